@@ -1,0 +1,27 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+# Only the core and its tests add core/ to this, so a plugin cannot see a private header.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/core/include
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
+	-Wvla $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
+
+# Every plugin is declared as plugins/NAME.la, so that all of them are built into one folder.
+PLUGIN_LINK = -module -avoid-version -shared -export-symbols-regex '^ibid_plugin$$'
+
+lib_LTLIBRARIES =
+plugin_LTLIBRARIES =
+check_LTLIBRARIES =
+check_PROGRAMS =
+pkginclude_HEADERS =
+pkgconfig_DATA =
+TESTS =
+EXTRA_DIST = LICENSE README.md dev doc etc
+
+include core/local.mk
+include core/net/local.mk
+include core/http/local.mk
+include handlers/local.mk
+include transports/local.mk
+include plugins/stores.mk
+include plugins/services.mk
+include tests/local.mk

@@ -1,0 +1,51 @@
+AC_INIT([ibid], [0.1.0])
+
+# After each probe Autoconf removes any core dump, and would complain each time that our core/ is a folder.
+rm() {
+    for name; do shift; test "$name" = core || set -- "$@" "$name"; done
+    command rm "$@"
+}
+
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_LN_S
+AC_SYS_LARGEFILE
+LT_INIT([disable-static dlopen])
+PKG_INSTALLDIR
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [AC_SUBST([SANITIZER_CFLAGS],
+                ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+
+PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 yaml-0.1 jansson])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+# IBID_OPTIONAL(CONDITIONAL, HEADER, LIBRARY, FUNCTION, WHAT NEEDS IT, DEBIAN PACKAGE)
+AC_DEFUN([IBID_OPTIONAL], [
+    found=no
+    AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$3], [$4], [found=yes])])
+    AM_CONDITIONAL([$1], [test $found = yes])
+    AS_IF([test $found = no], [left_out="$left_out
+    $5: install $6"])
+])
+IBID_OPTIONAL([HAVE_BDB], [db.h], [db], [db_env_create], [the bdb store], [libdb-dev])
+IBID_OPTIONAL([HAVE_HTTP_PARSER], [http_parser.h], [http_parser], [http_parser_init],
+              [the http and admin services], [libhttp-parser-dev])
+IBID_OPTIONAL([HAVE_CUNIT], [CUnit/CUnit.h], [cunit], [CU_initialize_registry], [the unit tests], [libcunit1-dev])
+
+AC_SUBST([plugindir], ['${libdir}/ibid-plugins'])
+AC_CONFIG_FILES([Makefile core/ibid.pc])
+AC_OUTPUT
+
+AS_IF([test -n "$left_out"], [AC_MSG_WARN([left out for want of a library:$left_out])])

@@ -1,0 +1,46 @@
+#include <ibid/log.h>
+#include <ibid/memory.h>
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void *ibid_allocated(void *pointer)
+{
+    if (!pointer) {
+        ibid_log(IBID_ERROR, "out of memory");
+        _Exit(EXIT_FAILURE);
+    }
+    return pointer;
+}
+
+void *ibid_alloc(size_t size)
+{
+    return ibid_allocated(calloc(1, size ? size : 1));
+}
+
+void *ibid_resize(void *old, size_t count, size_t item_size)
+{
+    return ibid_allocated(reallocarray(old, count ? count : 1, item_size));
+}
+
+char *ibid_copy(struct ibid_span span)
+{
+    char *copy = ibid_resize(NULL, span.size + 1, 1);
+
+    if (span.size)
+        memcpy(copy, span.data, span.size);
+    copy[span.size] = '\0';
+    return copy;
+}
+
+char *ibid_format(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    const int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return ibid_allocated(size < 0 ? NULL : text);
+}

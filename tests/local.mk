@@ -1,0 +1,8 @@
+# A test of a plugin links libibid, as the plugin does. A test of the core links libcore, to reach inside.
+UNIT_INCLUDES = $(AM_CPPFLAGS) -I$(srcdir)/tests/unit -DPLUGIN_FOLDER='"$(abs_builddir)/plugins/.libs"'
+UNIT_LIBS = tests/librunner.la -lcunit
+
+if HAVE_CUNIT
+check_LTLIBRARIES += tests/librunner.la
+tests_librunner_la_SOURCES = tests/unit/runner.c tests/unit/runner.h
+endif
