@@ -1,5 +1,7 @@
 #include "loop/loop.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 void loop_init(struct ibid_loop *loop, const struct loop_driver *driver, uint64_t now)
@@ -26,6 +28,11 @@ time_t ibid_loop_date(const struct ibid_loop *loop)
 uint64_t loop_deadline(const struct ibid_loop *loop)
 {
     return loop->timer_count ? loop->timers[1]->due : NEVER;
+}
+
+uint64_t loop_random(struct ibid_loop *loop)
+{
+    return hash_step(hash_step(0, ++loop->random), 0);
 }
 
 void loop_settle(struct ibid_loop *loop)

@@ -27,6 +27,7 @@ struct ibid_loop {
     size_t timer_capacity;
     struct ibid_list tasks;
     size_t unfinished_work;
+    uint64_t random; /* the driver seeds it */
 };
 
 void loop_init(struct ibid_loop *loop, const struct loop_driver *driver, uint64_t now);
@@ -37,6 +38,9 @@ void loop_settle(struct ibid_loop *loop);
 
 /* When the next timer is due, or NEVER. */
 uint64_t loop_deadline(const struct ibid_loop *loop);
+
+/* For jitter, never for secrets. */
+uint64_t loop_random(struct ibid_loop *loop);
 
 /* Calls `work->done` and frees `work`. */
 void loop_finish_work(struct ibid_loop *loop, struct work *work);

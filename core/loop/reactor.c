@@ -172,6 +172,7 @@ struct ibid_loop *reactor_new(struct ibid_error *error)
     struct reactor *reactor = ibid_alloc(sizeof *reactor);
     *reactor = (struct reactor){.base = base, .alarm_due = NEVER, .workers = workers};
     loop_init(&reactor->loop, &driver, monotonic_now());
+    reactor->loop.random = reactor->loop.now;
     event_assign(&reactor->alarm, base, -1, 0, on_alarm, reactor);
     reactor->finished_work = ibid_watch_new(&reactor->loop, workers_fd(workers), on_finished_work, reactor);
     ibid_watch_want(reactor->finished_work, IBID_READABLE);

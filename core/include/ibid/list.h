@@ -21,6 +21,10 @@ struct ibid_list {
 #define IBID_LIST_LAST(list, type, member)                                                                   \
     ((type *)ibid_list_item_((list), (list)->previous, offsetof(type, member)))
 
+/* The item before `item`, or NULL. */
+#define IBID_LIST_BEFORE(list, item, type, member)                                                           \
+    ((type *)ibid_list_item_((list), (item)->member.previous, offsetof(type, member)))
+
 static inline void *ibid_list_item_(const struct ibid_list *list, struct ibid_list *link, size_t offset)
 {
     return link == list ? NULL : (char *)link - offset;

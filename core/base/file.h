@@ -1,0 +1,13 @@
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include <ibid/buffer.h>
+#include <ibid/log.h>
+
+/* Adds a whole file of at most `limit` bytes to `out`, which the caller frees even on failure. */
+bool file_read(const char *path, size_t limit, struct ibid_buffer *out, struct ibid_error *error);
+
+/* Makes a folder for its owner alone, and any missing above it. One that exists is no error. */
+bool folder_make(const char *path, struct ibid_error *error);
+
+#endif

@@ -1,0 +1,328 @@
+#include "config/config.h"
+
+#include "base/hash.h"
+#include "config/options.h"
+#include "config/schema.h"
+#include "secret/keyring.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+
+struct reading {
+    struct source source;
+    struct config *config;
+    const struct tree *root;
+};
+
+static const char *keep_text(const struct reading *reading, struct ibid_span text)
+{
+    return arena_keep(reading->source.arena, ibid_copy(text));
+}
+
+static bool load(const struct reading *reading, const char *name, enum ibid_kind kind, unsigned line,
+                 struct plugin_use *use)
+{
+    const struct source *source = &reading->source;
+
+    *use = (struct plugin_use){.type = name, .line = line};
+    use->plugin = plugin_load(reading->config->plugin_path, name, kind, source->error);
+    if (!use->plugin)
+        source_fail(source, line, "%s", source->error->text);
+    return use->plugin != NULL;
+}
+
+/* Loads the plugin that `entry` names under `key`, and reads the entry into `core` and the plugin's settings.
+ */
+static bool read_plugin_entry(const struct reading *reading, const struct tree *entry, const char *key,
+                              enum ibid_kind kind, struct option_target core, struct plugin_use *use)
+{
+    const struct source *source = &reading->source;
+    const struct tree *name = tree_get(entry, key);
+
+    if (!name || name->kind != TREE_TEXT) {
+        source_fail(source, entry->line,
+                    "this entry needs \"%s: NAME\", naming a %s that `ibid plugins` lists", key,
+                    plugin_kind_name(kind));
+        return false;
+    }
+    if (!load(reading, name->text, kind, name->line, use))
+        return false;
+    use->settings = arena_alloc(source->arena, use->plugin->options.size);
+    const struct option_target targets[] = {core, {&use->plugin->options, use->settings}};
+    return options_read(source, entry, name->text, targets, IBID_COUNT_OF(targets));
+}
+
+/* Reads "NAME" or "{type: NAME, ...}". */
+static bool read_use(const struct reading *reading, const struct tree *entry, enum ibid_kind kind,
+                     struct plugin_use *use)
+{
+    const struct tree key = {.kind = TREE_TEXT, .line = entry->line, .text = "type"};
+    const struct tree *pair[] = {&key, entry};
+    const struct tree long_form = {.kind = TREE_MAP, .line = entry->line, .items = pair, .count = 2};
+
+    return read_plugin_entry(reading, entry->kind == TREE_TEXT ? &long_form : entry, "type", kind,
+                             (struct option_target){&use_options, use}, use);
+}
+
+static bool read_default_use(const struct reading *reading, const char *name, unsigned line,
+                             enum ibid_kind kind, struct plugin_use *use)
+{
+    return read_use(reading, &(struct tree){.kind = TREE_TEXT, .line = line, .text = name}, kind, use);
+}
+
+static bool count_entries(const struct reading *reading, const struct tree *list, const char *key,
+                          size_t *count)
+{
+    *count = list ? list->count : 0;
+    return !list || list->kind == TREE_LIST || list->kind == TREE_NOTHING ||
+           source_fail(&reading->source, list->line, "\"%s\" must be a list; begin each entry with \"- \"",
+                       key);
+}
+
+static bool check_secrets(const struct reading *reading, const struct tree *entry, struct link_config *link)
+{
+    const struct source *source = &reading->source;
+    unsigned line = tree_line_of(entry, link->secrets_dir ? "secrets_dir" : "secret_file");
+    struct keyring keyring = {0};
+
+    if (!link->secret_file && !link->secrets_dir && reading->config->secret_file) {
+        link->secret_file = reading->config->secret_file;
+        line = tree_line_of(reading->root, "secret_file");
+    }
+    const bool usable =
+        link->secrets_dir ? keyring_read_folder(&keyring, link->secrets_dir, source->error)
+        : link->secret_file
+            ? keyring_read_file(&keyring, link->secret_file, source->error) &&
+                  (keyring.count || ibid_fail(source->error, "%s holds no secret", link->secret_file))
+            : ibid_fail(source->error, "a link needs a \"secret_file\"");
+    keyring_free(&keyring);
+    return usable ||
+           source_fail(source, line, "%s; make a secret with `ibid keygen FILE` and copy it to both ends",
+                       source->error->text);
+}
+
+static bool read_link(const struct reading *reading, const struct tree *entry, struct link_config *link)
+{
+    const struct source *source = &reading->source;
+
+    if (!read_plugin_entry(reading, entry, "transport", IBID_KIND_TRANSPORT,
+                           (struct option_target){&link_options, link}, &link->transport))
+        return false;
+    link->dials = link->transport.plugin->transport.dials(link->transport.settings);
+    if (link->dials && !link->peer)
+        return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
+    if (link->peer && strcmp(link->peer, reading->config->node) == 0)
+        return source_fail(source, tree_line_of(entry, "peer"), "\"peer\" is this node's own name");
+    return check_secrets(reading, entry, link);
+}
+
+/* A label is the same at two nodes just when their handlers split alike. */
+static const char *handler_label(const struct reading *reading, const struct plugin_use *use)
+{
+    struct ibid_buffer label = {0};
+    struct ibid_buffer settings = {0};
+
+    ibid_buffer_add(&label, ibid_span_of(use->plugin->name));
+    if (use->plugin->handler.revision)
+        ibid_buffer_printf(&label, "/%u", use->plugin->handler.revision);
+    options_spell(&use->plugin->options, use->settings, &settings);
+    if (settings.size)
+        ibid_buffer_printf(&label, "#%08" PRIx32, (uint32_t)hash_span(0, ibid_buffer_span(&settings)));
+    ibid_buffer_free(&settings);
+    ibid_buffer_add_byte(&label, '\0');
+    return arena_keep(reading->source.arena, label.data);
+}
+
+static bool add_handler(const struct reading *reading, const struct plugin_use *use,
+                        struct handler_list *list)
+{
+    struct handler_list *all = &reading->config->handlers;
+    const char *label = handler_label(reading, use);
+    const struct handler *handler = handlers_find(all, ibid_span_of(label));
+
+    if (!handler) {
+        if (all->count == MAX_HANDLERS)
+            return source_fail(&reading->source, use->line, "a node can have at most %d different handlers",
+                               MAX_HANDLERS);
+        struct handler *fresh = arena_alloc(reading->source.arena, sizeof *fresh);
+        *fresh = (struct handler){&use->plugin->handler, use->settings, ibid_span_of(label)};
+        handler = all->items[all->count++] = fresh;
+    }
+    if (!handlers_find(list, handler->label))
+        list->items[list->count++] = handler;
+    return true;
+}
+
+static bool read_handlers(const struct reading *reading, unsigned line, struct pipeline_config *pipeline)
+{
+    const struct tree *entries = pipeline->handler_entries;
+    struct ibid_span defaults = entries ? IBID_SPAN("") : IBID_SPAN(DEFAULT_HANDLERS);
+    const size_t count = !entries ? 0 : entries->kind == TREE_LIST ? entries->count : 1;
+    struct plugin_use use;
+
+    for (struct ibid_span name; ibid_span_cut(&defaults, ',', &name);)
+        if (!read_default_use(reading, keep_text(reading, name), line, IBID_KIND_HANDLER, &use) ||
+            !add_handler(reading, &use, &pipeline->handlers))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        if (!read_use(reading, entries->kind == TREE_LIST ? entries->items[i] : entries, IBID_KIND_HANDLER,
+                      &use) ||
+            !add_handler(reading, &use, &pipeline->handlers))
+            return false;
+    return true;
+}
+
+/* The service is named by the URL's scheme, with or without a final "s". */
+static bool load_origin_service(const struct reading *reading, const struct tree *url, struct plugin_use *use)
+{
+    const char *end = strstr(url->text, "://");
+
+    if (!end || end == url->text)
+        return source_fail(&reading->source, url->line,
+                           "\"origin\" must be a URL such as http://127.0.0.1:8080, not \"%s\"", url->text);
+    char *scheme = arena_keep(reading->source.arena, ibid_copy(ibid_span_between(url->text, end)));
+    for (char *c = scheme; *c; c++)
+        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+    const char *plain = keep_text(reading, ibid_span(scheme, strlen(scheme) - 1));
+    const bool secure =
+        scheme[strlen(plain)] == 's' && load(reading, plain, IBID_KIND_SERVICE, url->line, use);
+    if (!secure && !load(reading, scheme, IBID_KIND_SERVICE, url->line, use))
+        return false;
+    if (!use->plugin->service.origin)
+        return source_fail(&reading->source, url->line, "the %s service cannot be an origin", use->type);
+    use->settings = arena_alloc(reading->source.arena, use->plugin->service.origin->options.size);
+    return true;
+}
+
+/* Unless some link admits strangers, a peer's name must be one that a link gives. */
+static bool check_peer_names(const struct reading *reading, struct ibid_texts names, const char *key,
+                             unsigned line)
+{
+    const struct config *config = reading->config;
+
+    for (size_t n = 0; n < names.count; n++) {
+        struct guess guess = {.typed = names.items[n]};
+        bool reachable = strcmp(guess.typed, "local") == 0;
+        for (size_t i = 0; i < config->link_count; i++) {
+            const char *peer = config->links[i].peer;
+            reachable |= !peer || strcmp(peer, guess.typed) == 0;
+            guess_offer(&guess, ibid_span_of(peer));
+        }
+        if (!reachable)
+            return source_fail(&reading->source, line,
+                               "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key,
+                               guess.typed, GUESS_ARGS(guess));
+    }
+    return true;
+}
+
+static const char *normal_path(const struct reading *reading, const char *path)
+{
+    struct ibid_buffer normal = {0};
+    struct ibid_span rest = ibid_span_of(path);
+
+    for (struct ibid_span segment; ibid_span_cut(&rest, '/', &segment);)
+        if (segment.size)
+            ibid_buffer_printf(&normal, "/%.*s", IBID_SPAN_ARGS(segment));
+    ibid_buffer_add_byte(&normal, '\0');
+    return arena_keep(reading->source.arena, normal.data);
+}
+
+static bool read_pipeline(const struct reading *reading, const struct tree *entry,
+                          struct pipeline_config *pipeline)
+{
+    static const struct ibid_origin_type no_origin;
+    const struct source *source = &reading->source;
+    const struct tree *url = tree_get(entry, "origin");
+    const struct tree *match = tree_get(entry, "match");
+    struct plugin_use *service = &pipeline->origin_service;
+
+    if (url && url->kind == TREE_TEXT && !load_origin_service(reading, url, service))
+        return false;
+    const struct ibid_origin_type *origin = service->plugin ? service->plugin->service.origin : &no_origin;
+    const struct option_target targets[] = {{&pipeline_options, pipeline},
+                                            {&origin->options, service->settings}};
+    if (!options_read(source, entry, url ? "a pipeline" : "a pipeline with no origin", targets,
+                      IBID_COUNT_OF(targets)))
+        return false;
+    if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
+        return source_fail(source, service->line, "%s", source->error->text);
+    pipeline->match.path = normal_path(reading, pipeline->match.path);
+    return check_peer_names(reading, pipeline->via, "via", tree_line_of(entry, "via")) &&
+           (!match || check_peer_names(reading, pipeline->match.from, "from", tree_line_of(match, "from"))) &&
+           read_handlers(reading, entry->line, pipeline);
+}
+
+static bool read_service(const struct reading *reading, const struct tree *entry, struct plugin_use *use)
+{
+    return read_use(reading, entry, IBID_KIND_SERVICE, use) &&
+           (use->plugin->service.start ||
+            source_fail(&reading->source, use->line, "%s is only for a pipeline's \"origin\"", use->type));
+}
+
+static bool read_lists(const struct reading *reading)
+{
+    struct config *config = reading->config;
+    bool read = count_entries(reading, config->link_entries, "links", &config->link_count) &&
+                count_entries(reading, config->service_entries, "services", &config->service_count) &&
+                count_entries(reading, config->pipeline_entries, "pipelines", &config->pipeline_count);
+
+    config->links = arena_alloc(&config->arena, config->link_count * sizeof *config->links);
+    config->services = arena_alloc(&config->arena, config->service_count * sizeof *config->services);
+    config->pipelines = arena_alloc(&config->arena, config->pipeline_count * sizeof *config->pipelines);
+    for (size_t i = 0; read && i < config->link_count; i++)
+        read = read_link(reading, config->link_entries->items[i], &config->links[i]);
+    for (size_t i = 0; read && i < config->service_count; i++)
+        read = read_service(reading, config->service_entries->items[i], &config->services[i]);
+    for (size_t i = 0; read && i < config->pipeline_count; i++)
+        read = read_pipeline(reading, config->pipeline_entries->items[i], &config->pipelines[i]);
+    return read;
+}
+
+static bool read_node(struct reading *reading)
+{
+    struct source *source = &reading->source;
+    struct config *config = reading->config;
+
+    if (!(reading->root = tree_read(source)))
+        return false;
+    char *folder = realpath(dirname(arena_keep(source->arena, ibid_copy(ibid_span_of(source->file)))), NULL);
+    if (!folder)
+        return source_fail(source, 1, "cannot find the file's folder: %s", strerror(errno));
+    source->folder = arena_keep(source->arena, folder);
+    return options_read(source, reading->root, "the config", &(struct option_target){&node_options, config},
+                        1) &&
+           (config->store_entry
+                ? read_use(reading, config->store_entry, IBID_KIND_STORE, &config->store)
+                : read_default_use(reading, DEFAULT_STORE, 1, IBID_KIND_STORE, &config->store)) &&
+           read_lists(reading);
+}
+
+struct config *config_read(const char *file, struct ibid_error *error)
+{
+    struct config *config = config_hold(ibid_alloc(sizeof *config));
+    struct reading reading = {.source = {.arena = &config->arena, .file = file, .error = error},
+                              .config = config};
+
+    config->file = keep_text(&reading, ibid_span_of(file));
+    if (read_node(&reading))
+        return config;
+    config_release(config);
+    return NULL;
+}
+
+struct config *config_hold(struct config *config)
+{
+    config->holders++;
+    return config;
+}
+
+void config_release(struct config *config)
+{
+    if (config && --config->holders == 0) {
+        arena_free(&config->arena);
+        free(config);
+    }
+}

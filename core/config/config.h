@@ -1,0 +1,102 @@
+/* One generation of a node's configuration. It never changes, and lasts as long as anything holds it. */
+#ifndef CONFIG_CONFIG_H
+#define CONFIG_CONFIG_H
+
+#include "codec/handlers.h"
+#include "codec/identity.h"
+#include "config/tree.h"
+#include "plugin/loader.h"
+
+/* A plugin with the settings that the config gives it. */
+struct plugin_use {
+    const union plugin *plugin;
+    void *settings;
+    const char *type;
+    unsigned line;
+};
+
+enum link_mode { MODE_AUTO, MODE_SEMANTIC, MODE_FAST };
+enum link_security { SECURITY_TLS, SECURITY_PLAIN };
+enum link_wire { WIRE_COMPACT, WIRE_STRICT };
+enum compare { COMPARE_CANONICAL, COMPARE_EXACT };
+
+struct engagement_settings {
+    uint64_t enter;
+    uint64_t leave;
+    uint64_t hold_down;
+};
+
+struct link_config {
+    struct plugin_use transport;
+    bool dials;
+    const char *peer;        /* NULL if a waiting link admits any name */
+    const char *secret_file; /* exactly one of these two is set */
+    const char *secrets_dir;
+    unsigned mode;
+    unsigned security;
+    unsigned wire;
+    uint64_t keepalive;
+    uint64_t dead_after;
+    uint64_t redial_max;
+    struct engagement_settings engagement;
+};
+
+struct match {
+    const char *host;
+    const char *path; /* with single slashes and none at the end, so the root is "" */
+    uint64_t port;
+    struct ibid_texts from;
+};
+
+struct pipeline_config {
+    struct match match;
+    const char *origin; /* either this, or `via` */
+    struct plugin_use origin_service;
+    struct ibid_texts via;
+    const struct tree *handler_entries;
+    struct handler_list handlers;
+    unsigned compare;
+    struct identity identity;
+    bool probe;
+    uint64_t collapse_wait;
+};
+
+struct reference_settings {
+    uint64_t max_size;
+    uint64_t write_after;
+};
+
+struct config {
+    unsigned holders;
+    struct arena arena;
+    const char *file;
+
+    const char *node;
+    const char *secret_file;
+    const char *state_dir;
+    struct ibid_texts plugin_path;
+    unsigned log_level;
+    uint64_t max_active;
+    uint64_t drain_timeout;
+    struct reference_settings references;
+    const struct tree *store_entry, *link_entries, *service_entries, *pipeline_entries;
+
+    struct plugin_use store;
+    struct link_config *links;
+    size_t link_count;
+    struct plugin_use *services;
+    size_t service_count;
+    struct pipeline_config *pipelines;
+    size_t pipeline_count;
+    struct handler_list handlers; /* those of every pipeline, once each */
+};
+
+/* Reads and checks a config and loads its plugins, but opens and creates nothing. Returns it held once, or
+ * NULL with "FILE:LINE: ..." in `error`. */
+struct config *config_read(const char *file, struct ibid_error *error);
+
+struct config *config_hold(struct config *config);
+/* Accepts NULL. */
+void config_release(struct config *config);
+
+#endif

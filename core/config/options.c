@@ -1,0 +1,221 @@
+#include "config/options.h"
+
+#include "base/bytes.h"
+#include "base/words.h"
+#include "config/quantity.h"
+
+#include <ibid/socket.h>
+#include <stdio.h>
+
+#define EACH_ROW(row, options) for (const struct ibid_option *row = (options)->rows; row && row->name; row++)
+
+static const char *absolute(const struct source *source, const char *path)
+{
+    return path[0] == '/' ? path : arena_keep(source->arena, ibid_format("%s/%s", source->folder, path));
+}
+
+static bool read_choice(const struct source *source, const struct ibid_option *row, const char *choices,
+                        const struct tree *value, unsigned *chosen)
+{
+    struct guess guess = {.typed = value->text};
+    struct ibid_span rest = ibid_span_of(choices);
+    struct ibid_span choice;
+
+    for (*chosen = 0; ibid_span_cut(&rest, '|', &choice); ++*chosen) {
+        if (ibid_span_is_nocase(choice, value->text))
+            return true;
+        guess_offer(&guess, choice);
+    }
+    return source_fail(source, value->line, "\"%s\" cannot be \"%s\"" GUESS_FORMAT "; it is one of %s",
+                       row->name, value->text, GUESS_ARGS(guess), choices);
+}
+
+static bool read_bool(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                      bool *truth)
+{
+    unsigned chosen;
+    const bool read = read_choice(source, row, "true|false|yes|no|on|off", value, &chosen);
+
+    *truth = chosen % 2 == 0;
+    return read;
+}
+
+static bool read_quantity(const struct source *source, const struct ibid_option *row,
+                          const struct tree *value, uint64_t *quantity)
+{
+    if (!quantity_parse(row->type, value->text, quantity))
+        return source_fail(source, value->line, "\"%s\" must be %s, not \"%s\"", row->name,
+                           quantity_form(row->type), value->text);
+    if (*quantity >= row->least && (!row->most || *quantity <= row->most))
+        return true;
+    const bool too_small = *quantity < row->least;
+    return source_fail(source, value->line, "\"%s\" must be at %s %s, not %s", row->name,
+                       too_small ? "least" : "most",
+                       quantity_spell(row->type, too_small ? row->least : row->most).text, value->text);
+}
+
+static bool read_address(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                         const char **address)
+{
+    struct ibid_span host;
+    unsigned port;
+
+    *address = value->text;
+    return ibid_address_split(value->text, &host, &port, source->error) ||
+           source_fail(source, value->line, "\"%s\": %s", row->name, source->error->text);
+}
+
+static bool require_text(const struct source *source, const struct ibid_option *row, const struct tree *value)
+{
+    if (value->kind == TREE_TEXT && value->text[0])
+        return true;
+    if (value->kind == TREE_LIST || value->kind == TREE_MAP)
+        return source_fail(source, value->line,
+                           "\"%s\" needs plain text here; quote text that has [ ] or { }", row->name);
+    return source_fail(source, value->line, "\"%s\" has no value", row->name);
+}
+
+static bool read_texts(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                       struct ibid_texts *texts)
+{
+    const size_t count = value->kind == TREE_LIST ? value->count : 1;
+    const char **items = arena_alloc(source->arena, count * sizeof *items);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct tree *item = value->kind == TREE_LIST ? value->items[i] : value;
+        if (!require_text(source, row, item))
+            return false;
+        items[i] = row->type == IBID_OPTION_PATHS ? absolute(source, item->text) : item->text;
+    }
+    *texts = (struct ibid_texts){items, count};
+    return true;
+}
+
+static bool read_value(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                       void *member)
+{
+    if (row->type == IBID_OPTION_TREE) {
+        *(const struct tree **)member = value;
+        return true;
+    }
+    if (row->type == IBID_OPTION_GROUP)
+        return options_read(source, value, row->name, &(struct option_target){row->group, member}, 1);
+    if (row->type == IBID_OPTION_TEXTS || row->type == IBID_OPTION_PATHS)
+        return read_texts(source, row, value, member);
+    if (!require_text(source, row, value))
+        return false;
+
+    switch (row->type) {
+    case IBID_OPTION_TEXT:
+    case IBID_OPTION_PATH:
+        *(const char **)member = row->type == IBID_OPTION_PATH ? absolute(source, value->text) : value->text;
+        return true;
+    case IBID_OPTION_ADDRESS:
+        return read_address(source, row, value, member);
+    case IBID_OPTION_BOOL:
+        return read_bool(source, row, value, member);
+    case IBID_OPTION_CHOICE:
+        return read_choice(source, row, row->choices, value, member);
+    case IBID_OPTION_NUMBER:
+    case IBID_OPTION_SIZE:
+    case IBID_OPTION_DURATION:
+        return read_quantity(source, row, value, member);
+    default:
+        return source_fail(source, value->line, "\"%s\" has a type that needs a later ibid", row->name);
+    }
+}
+
+static bool read_row(const struct source *source, const struct tree *map, const char *what,
+                     const struct ibid_option *row, void *member)
+{
+    const struct tree *value = tree_get(map, row->name);
+    const struct tree fallback = {
+        .kind = row->fallback ? TREE_TEXT : TREE_NOTHING, .line = map->line, .text = row->fallback};
+
+    if (value)
+        return read_value(source, row, value, member);
+    if (row->required)
+        return source_fail(source, map->line, "%s needs \"%s\": %s", what, row->name,
+                           row->help ? row->help : "");
+    if (row->type == IBID_OPTION_TREE || (!row->fallback && row->type != IBID_OPTION_GROUP))
+        return true;
+    return read_value(source, row, &fallback, member);
+}
+
+static bool check_key(const struct source *source, const struct tree *key, const char *what,
+                      const struct option_target *targets, size_t target_count)
+{
+    struct guess guess = {.typed = key->text};
+
+    for (size_t i = 0; i < target_count; i++)
+        EACH_ROW (row, targets[i].options)
+            if (strcmp(row->name, key->text) == 0)
+                return true;
+    for (size_t i = 0; i < target_count; i++)
+        EACH_ROW (row, targets[i].options)
+            guess_offer(&guess, ibid_span_of(row->name));
+    return source_fail(source, key->line, "%s has no option \"%s\"" GUESS_FORMAT, what, key->text,
+                       GUESS_ARGS(guess));
+}
+
+bool options_blame(const struct source *source, const struct tree *map)
+{
+    char key[MAX_NAME + 1] = "";
+
+    sscanf(source->error->text, "\"%63[^\"]", key);
+    return source_fail(source, tree_line_of(map, key), "%s", source->error->text);
+}
+
+bool options_read(const struct source *source, const struct tree *map, const char *what,
+                  const struct option_target *targets, size_t target_count)
+{
+    if (map->kind != TREE_MAP && map->kind != TREE_NOTHING)
+        return source_fail(source, map->line, "%s must be written as \"key: value\" pairs", what);
+    for (size_t i = 0; i < map->count; i += 2)
+        if (!check_key(source, map->items[i], what, targets, target_count))
+            return false;
+    for (const struct option_target *target = targets; target < targets + target_count; target++) {
+        EACH_ROW (row, target->options)
+            if (!read_row(source, map, what, row, (char *)target->settings + row->offset))
+                return false;
+        if (target->options->check && !target->options->check(target->settings, source->error))
+            return options_blame(source, map);
+    }
+    return true;
+}
+
+void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out)
+{
+    EACH_ROW (row, options) {
+        const void *member = (const char *)settings + row->offset;
+        const struct ibid_texts *texts = member;
+
+        switch (row->type) {
+        case IBID_OPTION_TEXT:
+        case IBID_OPTION_ADDRESS:
+            put_counted(out, ibid_span_of(*(const char *const *)member), 4);
+            break;
+        case IBID_OPTION_TEXTS:
+            put_big(out, texts->count, 4);
+            for (size_t i = 0; i < texts->count; i++)
+                put_counted(out, ibid_span_of(texts->items[i]), 4);
+            break;
+        case IBID_OPTION_BOOL:
+            put_big(out, *(const bool *)member, 1);
+            break;
+        case IBID_OPTION_CHOICE:
+            put_big(out, *(const unsigned *)member, 4);
+            break;
+        case IBID_OPTION_NUMBER:
+        case IBID_OPTION_SIZE:
+        case IBID_OPTION_DURATION:
+            put_big(out, *(const uint64_t *)member, 8);
+            break;
+        case IBID_OPTION_GROUP:
+            options_spell(row->group, member, out);
+            break;
+        default: /* a path says nothing to another machine */
+            break;
+        }
+    }
+}

@@ -1,0 +1,28 @@
+/* Fills in settings from a map of the config, as option tables direct. */
+#ifndef CONFIG_OPTIONS_H
+#define CONFIG_OPTIONS_H
+
+#include "config/tree.h"
+
+#include <ibid/option.h>
+
+/* A type for the core's own tables: the member is a `const struct tree *`, for the caller to read. */
+#define IBID_OPTION_TREE ((enum ibid_option_type)100)
+
+struct option_target {
+    const struct ibid_options *options;
+    void *settings; /* zeroed, and of `options->size` */
+};
+
+/* Several tables may share one map, as a link's keys are partly the core's and partly its transport's.
+ * `what` names the map in messages. Returns false with the source's error set. */
+bool options_read(const struct source *source, const struct tree *map, const char *what,
+                  const struct option_target *targets, size_t target_count);
+
+/* Reports a plugin's `check` failure, which is in the source's error, at the line of the option it names. */
+bool options_blame(const struct source *source, const struct tree *map);
+
+/* Adds every setting to `out`, so that equal settings give equal bytes on any machine. */
+void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out);
+
+#endif

@@ -1,0 +1,209 @@
+#include "config/schema.h"
+
+#include "base/words.h"
+#include "config/config.h"
+#include "config/options.h"
+
+#define DAY (86400 * IBID_SECOND)
+#define SUBTREE(settings, key, member)                                                                       \
+    .name = (key), .type = IBID_OPTION_TREE, .offset = offsetof(settings, member)
+
+static bool check_name(const char *key, const char *name, struct ibid_error *error)
+{
+    if (!name_is_valid(ibid_span_of(name)))
+        return ibid_fail(error, "\"%s\" cannot be \"%s\": a node's name is " NAME_RULE, key, name);
+    if (strcmp(name, "local") == 0 || strcmp(name, "mesh") == 0)
+        return ibid_fail(error, "\"%s\" cannot be \"%s\", a word that pipelines reserve", key, name);
+    return true;
+}
+
+static const struct ibid_options reference_options = {
+    .size = sizeof(struct reference_settings),
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct reference_settings, max_size, SIZE), .fallback = "64MiB", .least = 4096,
+             .help = "Memory for all peers' references; the store holds the same ones"},
+            {IBID_OPTION(struct reference_settings, write_after, DURATION), .fallback = "2s",
+             .least = IBID_MILLISECOND, .most = DAY,
+             .help = "How long a changed reference waits to be stored"},
+            {0},
+        },
+};
+
+static bool check_node(const void *settings, struct ibid_error *error)
+{
+    const struct config *config = settings;
+    return check_name("node", config->node, error);
+}
+
+const struct ibid_options node_options = {
+    .size = sizeof(struct config),
+    .check = check_node,
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct config, node, TEXT), .required = true, .help = "this node's name"},
+            {IBID_OPTION(struct config, secret_file, PATH), .help = "The secrets of links that name none"},
+            {IBID_OPTION(struct config, state_dir, PATH), .required = true,
+             .help = "a folder for the store and the control socket"},
+            {IBID_OPTION(struct config, plugin_path, PATHS),
+             .help = "Folders searched before the installed plugins"},
+            {IBID_OPTION(struct config, log_level, CHOICE), .choices = "debug|info|warning|error",
+             .fallback = "info", .help = "The least that is logged"},
+            {IBID_OPTION(struct config, max_active, NUMBER), .fallback = "8192", .least = 1, .most = 1000000,
+             .help = "Requests under way at once; more get 503"},
+            {IBID_OPTION(struct config, drain_timeout, DURATION), .fallback = "10s", .most = DAY,
+             .help = "How long a stopping node waits for requests under way"},
+            {IBID_OPTION(struct config, references, GROUP), .group = &reference_options},
+            {SUBTREE(struct config, "store", store_entry), .help = "Where references outlive the process"},
+            {SUBTREE(struct config, "links", link_entries), .help = "How peers are reached"},
+            {SUBTREE(struct config, "services", service_entries), .help = "What local programs talk to"},
+            {SUBTREE(struct config, "pipelines", pipeline_entries), .help = "Where requests go"},
+            {0},
+        },
+};
+
+static bool check_engagement(const void *settings, struct ibid_error *error)
+{
+    const struct engagement_settings *engagement = settings;
+    return engagement->leave < engagement->enter || ibid_fail(error, "\"leave\" must be less than \"enter\"");
+}
+
+static const struct ibid_options engagement_options = {
+    .size = sizeof(struct engagement_settings),
+    .check = check_engagement,
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct engagement_settings, enter, DURATION), .fallback = "250ms", .most = DAY,
+             .help = "The round-trip time at which auto turns semantic"},
+            {IBID_OPTION(struct engagement_settings, leave, DURATION), .fallback = "200ms", .most = DAY,
+             .help = "The round-trip time at which it turns fast again"},
+            {IBID_OPTION(struct engagement_settings, hold_down, DURATION), .fallback = "30s", .most = DAY,
+             .help = "The least time between two changes of mode"},
+            {0},
+        },
+};
+
+static bool check_link(const void *settings, struct ibid_error *error)
+{
+    const struct link_config *link = settings;
+
+    if (link->secret_file && link->secrets_dir)
+        return ibid_fail(error, "\"secrets_dir\" and \"secret_file\" exclude each other; keep one");
+    return !link->peer || check_name("peer", link->peer, error);
+}
+
+const struct ibid_options link_options = {
+    .size = sizeof(struct link_config),
+    .check = check_link,
+    .rows =
+        (const struct ibid_option[]){
+            {.name = "transport",
+             .type = IBID_OPTION_TEXT,
+             .offset = offsetof(struct link_config, transport.type),
+             .help = "The plugin that moves the bytes"},
+            {IBID_OPTION(struct link_config, peer, TEXT), .help = "The node at the other end"},
+            {IBID_OPTION(struct link_config, secret_file, PATH), .help = "Secrets for this link alone"},
+            {IBID_OPTION(struct link_config, secrets_dir, PATH),
+             .help = "A folder where NAME.secret admits NAME"},
+            {IBID_OPTION(struct link_config, mode, CHOICE), .choices = "auto|semantic|fast",
+             .fallback = "auto", .help = "When to send only what changed"},
+            {IBID_OPTION(struct link_config, security, CHOICE), .choices = "tls|plain", .fallback = "tls",
+             .help = "Whether to encrypt; both prove the secret"},
+            {IBID_OPTION(struct link_config, wire, CHOICE), .choices = "compact|strict",
+             .fallback = "compact", .help = "Whether to use ibid's extensions to FNWP-1"},
+            {IBID_OPTION(struct link_config, keepalive, DURATION), .fallback = "60s", .least = IBID_SECOND,
+             .most = DAY, .help = "How long the link may be idle before a ping"},
+            {IBID_OPTION(struct link_config, dead_after, DURATION), .fallback = "30s", .least = IBID_SECOND,
+             .most = DAY, .help = "How long an answer may be awaited with no sign of life"},
+            {IBID_OPTION(struct link_config, redial_max, DURATION), .fallback = "60s",
+             .least = 100 * IBID_MILLISECOND, .most = DAY, .help = "The longest pause between two dials"},
+            {IBID_OPTION(struct link_config, engagement, GROUP), .group = &engagement_options},
+            {0},
+        },
+};
+
+static bool check_match(const void *settings, struct ibid_error *error)
+{
+    const struct match *match = settings;
+    const char *colon = match->host ? strrchr(match->host, ':') : NULL;
+
+    if (match->path[0] != '/' || strpbrk(match->path, "?#* "))
+        return ibid_fail(error,
+                         "\"path\" must begin with / and have no query or wildcard, like /api, not \"%s\"",
+                         match->path);
+    if (match->host && (strpbrk(match->host, "/* ") || (colon && !strchr(colon, ']'))))
+        return ibid_fail(error, "\"host\" must be a bare name, not \"%s\"; a port goes in \"port\"",
+                         match->host);
+    return true;
+}
+
+static const struct ibid_options match_options = {
+    .size = sizeof(struct match),
+    .check = check_match,
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct match, host, TEXT), .help = "The name in the request's Host"},
+            {IBID_OPTION(struct match, port, NUMBER), .least = 1, .most = 65535,
+             .help = "The port in its Host"},
+            {IBID_OPTION(struct match, path, TEXT), .fallback = "/",
+             .help = "The segments its path begins with"},
+            {IBID_OPTION(struct match, from, TEXTS), .help = "The peers it may come from, or local"},
+            {0},
+        },
+};
+
+static const struct ibid_options identity_options = {
+    .size = sizeof(struct identity),
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct identity, query, TEXTS),
+             .help = "Query keys whose values change the reply's shape"},
+            {IBID_OPTION(struct identity, body, TEXTS), .help = "Names in the body whose values do"},
+            {0},
+        },
+};
+
+static bool check_pipeline(const void *settings, struct ibid_error *error)
+{
+    const struct pipeline_config *pipeline = settings;
+
+    if (pipeline->origin && pipeline->via.count)
+        return ibid_fail(error, "\"via\" and \"origin\" exclude each other; keep one");
+    if (!pipeline->origin && !pipeline->via.count)
+        return ibid_fail(error, "a pipeline needs \"origin\", to answer here, or \"via\", to ask a peer");
+    for (size_t i = 0; i < pipeline->via.count; i++)
+        if (!check_name("via", pipeline->via.items[i], error))
+            return false;
+    return true;
+}
+
+const struct ibid_options pipeline_options = {
+    .size = sizeof(struct pipeline_config),
+    .check = check_pipeline,
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct pipeline_config, match, GROUP), .group = &match_options},
+            {IBID_OPTION(struct pipeline_config, origin, TEXT), .help = "The URL that answers"},
+            {IBID_OPTION(struct pipeline_config, via, TEXTS),
+             .help = "The peer to ask, or the first of several that is up"},
+            {SUBTREE(struct pipeline_config, "handlers", handler_entries),
+             .help = "The handlers to try, in order"},
+            {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "canonical|exact",
+             .fallback = "canonical", .help = "Whether a reply that only looks different counts as the same"},
+            {IBID_OPTION(struct pipeline_config, identity, GROUP), .group = &identity_options},
+            {IBID_OPTION(struct pipeline_config, probe, BOOL), .fallback = "false",
+             .help = "Whether each request must get an answer of its own"},
+            {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .fallback = "15s",
+             .least = IBID_MILLISECOND, .most = DAY, .help = "How long a request waits for an identical one"},
+            {0},
+        },
+};
+
+const struct ibid_options use_options = {
+    .size = sizeof(struct plugin_use),
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct plugin_use, type, TEXT), .help = "The plugin's name"},
+            {0},
+        },
+};

@@ -1,0 +1,15 @@
+/* The keys that the core itself understands. */
+#ifndef CONFIG_SCHEMA_H
+#define CONFIG_SCHEMA_H
+
+#include <ibid/option.h>
+
+#define DEFAULT_STORE "bdb"
+#define DEFAULT_HANDLERS "json,xml,html,text,raw"
+
+extern const struct ibid_options node_options;     /* of a struct config */
+extern const struct ibid_options link_options;     /* of a struct link_config */
+extern const struct ibid_options pipeline_options; /* of a struct pipeline_config */
+extern const struct ibid_options use_options;      /* of a struct plugin_use */
+
+#endif

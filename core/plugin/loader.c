@@ -1,0 +1,193 @@
+#include "plugin/loader.h"
+
+#include "base/words.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct loaded {
+    union plugin plugin;
+    struct loaded *next;
+} * loaded_plugins;
+
+const char *plugin_kind_name(enum ibid_kind kind)
+{
+    static const char *const names[] = {"plugin", "handler", "transport", "store", "service"};
+    return names[(size_t)kind < IBID_COUNT_OF(names) ? kind : ANY_KIND];
+}
+
+/* Beside libibid, wherever that is, so that neither a build tree nor a moved prefix needs a setting. */
+static const char *installed_folder(void)
+{
+    static char folder[PATH_MAX];
+    Dl_info library;
+
+    if (!folder[0] && dladdr(folder, &library)) {
+        char *path = ibid_copy(ibid_span_of(library.dli_fname));
+        snprintf(folder, sizeof folder, "%s/ibid-plugins", dirname(path));
+        free(path);
+    }
+    return folder;
+}
+
+static const char *folder_at(struct ibid_texts folders, size_t index)
+{
+    return index < folders.count ? folders.items[index] : installed_folder();
+}
+
+static int by_file_name(const void *a, const void *b)
+{
+    return strcmp(strrchr(*(char *const *)a, '/'), strrchr(*(char *const *)b, '/'));
+}
+
+char *plugin_names(struct ibid_texts folders)
+{
+    struct ibid_buffer names = {0};
+    glob_t files = {0};
+
+    for (size_t i = 0; i <= folders.count; i++) {
+        char *pattern = ibid_format("%s/*.so", folder_at(folders, i));
+        glob(pattern, i ? GLOB_APPEND : 0, NULL, &files);
+        free(pattern);
+    }
+    if (files.gl_pathc)
+        qsort(files.gl_pathv, files.gl_pathc, sizeof(char *), by_file_name);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *file = files.gl_pathv[i];
+        const struct ibid_span name = ibid_span_between(strrchr(file, '/') + 1, strrchr(file, '.'));
+        if (name_is_valid(name) && !words_contain(ibid_buffer_span(&names), name))
+            words_add(&names, name);
+    }
+    globfree(&files);
+    ibid_buffer_add_byte(&names, '\0');
+    return names.data;
+}
+
+static bool is_complete(const union plugin *plugin)
+{
+    const struct ibid_transport *transport = &plugin->transport;
+    const struct ibid_store *store = &plugin->store;
+    const struct ibid_service *service = &plugin->service;
+
+    switch (plugin->stamp.kind) {
+    case IBID_KIND_HANDLER:
+        return true;
+    case IBID_KIND_TRANSPORT:
+        return transport->dials && transport->open && transport->dial && transport->close &&
+               transport->credit && transport->write && transport->hang_up;
+    case IBID_KIND_STORE:
+        return store->open && store->apply && store->scan && store->close;
+    case IBID_KIND_SERVICE:
+        return (!service->start || service->stop) &&
+               (!service->origin ||
+                (service->origin->open && service->origin->ask && service->origin->close));
+    default:
+        return false;
+    }
+}
+
+const union plugin *plugin_register(const struct ibid_stamp *declaration, struct ibid_error *error)
+{
+    union plugin plugin;
+
+    if (declaration->abi != IBID_ABI) {
+        ibid_fail(error, "it was built for plugin ABI %u, and this ibid has ABI %u; rebuild it",
+                  declaration->abi, IBID_ABI);
+        return NULL;
+    }
+    memset(&plugin, 0, sizeof plugin);
+    memcpy(&plugin, declaration, declaration->size < sizeof plugin ? declaration->size : sizeof plugin);
+    if (!name_is_valid(ibid_span_of(plugin.name)) || !is_complete(&plugin)) {
+        ibid_fail(error, "it lacks a name or a callback that every %s needs",
+                  plugin_kind_name(declaration->kind));
+        return NULL;
+    }
+    struct loaded *loaded = ibid_alloc(sizeof *loaded);
+    *loaded = (struct loaded){.plugin = plugin, .next = loaded_plugins};
+    loaded_plugins = loaded;
+    return &loaded->plugin;
+}
+
+static const union plugin *load_file(const char *path, const char *name, struct ibid_error *error)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct ibid_stamp *declaration = library ? dlsym(library, "ibid_plugin") : NULL;
+    const union plugin *plugin = declaration ? plugin_register(declaration, error) : NULL;
+
+    if (plugin && strcmp(plugin->name, name) == 0)
+        return plugin;
+    if (plugin) {
+        struct loaded *misnamed = loaded_plugins;
+        ibid_fail(error, "it calls itself \"%s\", so its file must be %s.so", plugin->name, plugin->name);
+        loaded_plugins = misnamed->next;
+        free(misnamed);
+    } else if (!library) {
+        ibid_fail(error, "%s", dlerror());
+    } else if (!declaration) {
+        ibid_fail(error, "it declares no ibid plugin");
+    }
+    ibid_fail(error, "cannot use %s: %s", path, error->text);
+    return NULL;
+}
+
+/* Sets `exists` if a plugin of this name is there, usable or not. */
+static const union plugin *find(struct ibid_texts folders, const char *name, bool *exists,
+                                struct ibid_error *error)
+{
+    const union plugin *plugin = NULL;
+
+    for (const struct loaded *loaded = loaded_plugins; loaded && !plugin; loaded = loaded->next)
+        if (strcmp(loaded->plugin.name, name) == 0)
+            plugin = &loaded->plugin;
+    *exists = plugin != NULL;
+    for (size_t i = 0; !*exists && name_is_valid(ibid_span_of(name)) && i <= folders.count; i++) {
+        char *path = ibid_format("%s/%s.so", folder_at(folders, i), name);
+        *exists = access(path, F_OK) == 0;
+        if (*exists)
+            plugin = load_file(path, name, error);
+        free(path);
+    }
+    return plugin;
+}
+
+static bool is_of_kind(const union plugin *plugin, enum ibid_kind kind)
+{
+    return plugin && (kind == ANY_KIND || plugin->stamp.kind == (uint32_t)kind);
+}
+
+static void explain_absence(struct ibid_texts folders, const char *name, enum ibid_kind kind,
+                            struct ibid_error *error)
+{
+    struct guess guess = {.typed = name};
+    char *names = plugin_names(folders);
+    bool exists;
+
+    for (char *rest = names, *other; (other = strsep(&rest, ","));)
+        if (is_of_kind(find(folders, other, &exists, error), kind))
+            guess_offer(&guess, ibid_span_of(other));
+    free(names);
+    ibid_fail(error,
+              "there is no %s \"%s\"" GUESS_FORMAT "; `ibid plugins` lists those in plugin_path and %s",
+              plugin_kind_name(kind), name, GUESS_ARGS(guess), installed_folder());
+}
+
+const union plugin *plugin_load(struct ibid_texts folders, const char *name, enum ibid_kind kind,
+                                struct ibid_error *error)
+{
+    bool exists;
+    const union plugin *plugin = find(folders, name, &exists, error);
+
+    if (is_of_kind(plugin, kind))
+        return plugin;
+    if (plugin)
+        ibid_fail(error, "\"%s\" is a %s, not a %s", name, plugin_kind_name(plugin->stamp.kind),
+                  plugin_kind_name(kind));
+    else if (!exists)
+        explain_absence(folders, name, kind, error);
+    return NULL;
+}

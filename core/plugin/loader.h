@@ -1,0 +1,38 @@
+/* Finds and loads plugins. They are never unloaded, so what is returned lasts as long as the process. */
+#ifndef PLUGIN_LOADER_H
+#define PLUGIN_LOADER_H
+
+#include <ibid/handler.h>
+#include <ibid/service.h>
+#include <ibid/store.h>
+#include <ibid/transport.h>
+
+/* A declaration at today's size, whatever size it was built with. */
+union plugin {
+    struct {
+        IBID_PLUGIN_MEMBERS;
+    };
+    struct ibid_handler handler;
+    struct ibid_transport transport;
+    struct ibid_store store;
+    struct ibid_service service;
+};
+
+/* For `kind` arguments. */
+#define ANY_KIND ((enum ibid_kind)0)
+
+/* Looks in `folders` and then among the installed plugins. Returns NULL with `error` set if the plugin is
+ * missing, unloadable, of another ABI or kind, or lacks a callback that its kind requires. */
+const union plugin *plugin_load(struct ibid_texts folders, const char *name, enum ibid_kind kind,
+                                struct ibid_error *error);
+
+/* Accepts a declaration that is already in this process, as if it had been loaded under its name. */
+const union plugin *plugin_register(const struct ibid_stamp *declaration, struct ibid_error *error);
+
+/* The names of the plugin files that plugin_load would see, sorted and separated by commas. The caller
+ * frees them. */
+char *plugin_names(struct ibid_texts folders);
+
+const char *plugin_kind_name(enum ibid_kind kind);
+
+#endif
