@@ -1,0 +1,39 @@
+/* Writes a pool's references behind to the store, and brings them back at start-up. A store that fails
+ * costs a warning and a colder restart, nothing more. */
+#ifndef CODEC_ARCHIVE_H
+#define CODEC_ARCHIVE_H
+
+#include "codec/references.h"
+#include "plugin/store.h"
+
+struct archive {
+    struct reference_pool pool;
+    struct store *store;
+    uint64_t write_after;
+    struct ibid_timer timer;
+    uint64_t last_number;
+    size_t backlog; /* references still to write in this round */
+    bool writing;
+    bool failing;
+};
+
+/* Where the references of a stored peer belong. */
+typedef struct references *archive_home(void *context, const char *peer, enum role role);
+
+void archive_init(struct archive *archive, struct store *store, const struct handler_list *handlers,
+                  size_t limit, uint64_t write_after);
+
+/* Blocks, so it is for start-up. Records that `keyring` cannot open are removed. */
+void archive_restore(struct archive *archive, const struct keyring *keyring, archive_home *home,
+                     void *context);
+
+/* Starts writing what has changed without the usual wait, from now on. */
+void archive_hurry(struct archive *archive);
+
+/* Whether everything has been written, or has failed to be. */
+bool archive_is_idle(const struct archive *archive);
+
+/* It must not be writing. */
+void archive_destroy(struct archive *archive);
+
+#endif

@@ -1,0 +1,138 @@
+#include "codec/layout.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+/* Past this a layout would outweigh its text, so the body goes to a coarser handler. */
+enum { MAX_FIELDS = 1 << 20 };
+
+struct ibid_splitter {
+    struct layout *layout;
+    size_t capacity;
+    const char *text;
+    const char *position; /* no field may begin before this */
+    const char *end;
+    bool broken;
+    bool record_begins;
+    size_t record; /* the field that began the current record, or will */
+    uint16_t key;
+};
+
+static void mark(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
+{
+    struct layout *layout = out->layout;
+    const uintptr_t start = (uintptr_t)value.data;
+
+    if (start < (uintptr_t)out->position || start > (uintptr_t)out->end ||
+        value.size > (uintptr_t)out->end - start || layout->count == MAX_FIELDS) {
+        out->broken = true;
+        return;
+    }
+    if (layout->count == out->capacity) {
+        out->capacity = 2 * out->capacity + 64;
+        layout->fields = ibid_resize(layout->fields, out->capacity, sizeof *layout->fields);
+    }
+    layout->fields[layout->count++] = (struct field){
+        .offset = (uint32_t)(value.data - out->text),
+        .size = (uint32_t)value.size,
+        .key = out->record_begins ? out->key : 0,
+        .flags = (uint8_t)(flags | (out->record_begins ? FIELD_BEGINS_RECORD : 0)),
+    };
+    out->position = value.data + value.size;
+    out->record_begins = false;
+}
+
+void ibid_field(struct ibid_splitter *out, struct ibid_span value)
+{
+    mark(out, value, 0);
+}
+
+void ibid_integer_field(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
+{
+    const bool fits = value.size >= 1 && value.size <= sizeof(uint64_t);
+    mark(out, value, fits ? FIELD_INTEGER | (flags & (IBID_SIGNED | IBID_BIG_ENDIAN)) : 0);
+}
+
+void ibid_record(struct ibid_splitter *out)
+{
+    out->record_begins = true;
+    out->record = out->layout->count;
+    out->key = 0;
+}
+
+void ibid_key(struct ibid_splitter *out, struct ibid_span key)
+{
+    if (out->key)
+        return;
+    out->key = (uint16_t)(hash_span(0, key) % UINT16_MAX + 1);
+    if (!out->record_begins)
+        out->layout->fields[out->record].key = out->key;
+}
+
+static void split_target(struct ibid_span query, struct ibid_splitter *out)
+{
+    struct ibid_span path;
+
+    ibid_span_cut(&query, '?', &path);
+    ibid_field(out, path);
+    for (struct ibid_span pair; ibid_span_cut(&query, '&', &pair);) {
+        const char *equals = memchr(pair.data, '=', pair.size);
+        ibid_field(out, equals ? ibid_span_between(equals + 1, pair.data + pair.size) : pair);
+    }
+}
+
+static void split_head(const struct ibid_head *head, struct ibid_splitter *out)
+{
+    struct ibid_span headers = head->headers;
+
+    ibid_record(out);
+    if (head->status)
+        ibid_field(out, ibid_span(out->text, 3));
+    else
+        split_target(head->target, out);
+    for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
+        ibid_record(out);
+        ibid_key(out, header.name);
+        ibid_field(out, header.value);
+    }
+}
+
+static bool try_handler(const struct handler *handler, struct ibid_span body, struct ibid_splitter *out)
+{
+    const struct ibid_handler *plugin = handler->plugin;
+
+    if (plugin->sniff && !plugin->sniff(handler->settings, body))
+        return false;
+    out->position = body.data;
+    out->broken = false;
+    ibid_record(out);
+    if (!plugin->split || (plugin->split(handler->settings, body, out) && !out->broken))
+        return true;
+    out->layout->count = out->layout->head_count;
+    return false;
+}
+
+struct layout *layout_new(struct ibid_span text, const struct message *message,
+                          const struct handler_list *handlers)
+{
+    struct layout *layout = ibid_alloc(sizeof *layout);
+    struct ibid_splitter out = {
+        .layout = layout, .text = text.data, .position = text.data, .end = text.data + text.size};
+
+    split_head(&message->head, &out);
+    layout->head_count = layout->count;
+    for (size_t i = 0; message->body.size && !layout->handler && i < handlers->count; i++)
+        if (try_handler(handlers->items[i], message->body, &out))
+            layout->handler = handlers->items[i]->plugin;
+    layout->opaque = message->body.size && !(layout->handler && layout->handler->split);
+    layout->fields = ibid_resize(layout->fields, layout->count, sizeof *layout->fields);
+    return layout;
+}
+
+void layout_free(struct layout *layout)
+{
+    if (layout)
+        free(layout->fields);
+    free(layout);
+}

@@ -1,0 +1,34 @@
+/* Where the fields of a message lie. What is between them is its skeleton. */
+#ifndef CODEC_LAYOUT_H
+#define CODEC_LAYOUT_H
+
+#include "codec/handlers.h"
+#include "message/text.h"
+
+/* The low bits are ibid_integer_field's flags. */
+enum { FIELD_INTEGER = 4, FIELD_BEGINS_RECORD = 8 };
+
+struct field {
+    uint32_t offset; /* in the text */
+    uint32_t size;
+    uint16_t key; /* of the record that it begins, hashed; 0 for none */
+    uint8_t flags;
+};
+
+struct layout {
+    struct field *fields;
+    size_t count;
+    size_t head_count;                  /* the first so many are the head's */
+    const struct ibid_handler *handler; /* NULL if the body is empty or no handler took it */
+    bool opaque;                        /* there is a body, and nothing is known of its shape */
+};
+
+/* Splits the head, then gives the body to the first handler that will have it. The same text and handlers
+ * give the same layout at both ends. */
+struct layout *layout_new(struct ibid_span text, const struct message *message,
+                          const struct handler_list *handlers);
+
+/* Accepts NULL. */
+void layout_free(struct layout *layout);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the far end must know of the pipeline that asks. It crosses as the request's first header, which no
+ * client can set and no origin sees. */
+#ifndef MESSAGE_TERMS_H
+#define MESSAGE_TERMS_H
+
+#include <ibid/buffer.h>
+
+#define TERMS_HEADER "Ibid-Hop"
+
+struct terms {
+    bool semantic; /* only then do the next two cross */
+    uint32_t template_id;
+    struct ibid_span handlers; /* labels, separated by commas */
+    bool exact;
+    bool probe;
+    struct ibid_span hops; /* the nodes passed before the sender, separated by commas */
+};
+
+/* Adds the header, unless it would say nothing. */
+void terms_write(const struct terms *terms, struct ibid_buffer *headers);
+
+/* Changes the template of the semantic terms that `headers` begins with. */
+void terms_rewrite_template(char *headers, uint32_t template_id);
+
+/* Takes the header off the front of `headers`, if it is there. Unknown words are ignored. */
+struct terms terms_take(struct ibid_span *headers);
+
+#endif
