@@ -13,15 +13,47 @@ libcore_la_CPPFLAGS = $(CORE_INCLUDES)
 libcore_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
 libcore_la_LIBADD = $(CORE_LIBS)
 libcore_la_SOURCES = \
-	core/base/buffer.c core/base/log.c core/base/log.h core/base/memory.c core/base/span.c \
+	core/base/arena.c core/base/arena.h core/base/buffer.c core/base/bytes.h core/base/file.c \
+	core/base/file.h core/base/hash.h core/base/log.c core/base/log.h core/base/memory.c core/base/span.c \
+	core/base/table.c core/base/table.h core/base/words.c core/base/words.h \
 	core/loop/loop.c core/loop/loop.h core/loop/reactor.c core/loop/reactor.h core/loop/workers.c \
 	core/loop/workers.h \
-	core/message/head.c core/message/port.c
+	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
+	core/secret/watch.c core/secret/watch.h \
+	core/message/head.c core/message/port.c core/message/terms.c core/message/terms.h core/message/text.c \
+	core/message/text.h \
+	core/plugin/loader.c core/plugin/loader.h core/plugin/store.c core/plugin/store.h \
+	core/codec/archive.c core/codec/archive.h core/codec/document.c core/codec/document.h \
+	core/codec/encoding.c core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h \
+	core/codec/identity.c core/codec/identity.h core/codec/journal.c core/codec/journal.h \
+	core/codec/layout.c core/codec/layout.h core/codec/packet.h core/codec/record.c core/codec/record.h \
+	core/codec/references.c core/codec/references.h core/codec/reply.c core/codec/request.c \
+	core/codec/scalar.c core/codec/scalar.h core/codec/squeeze.c core/codec/squeeze.h core/codec/turn.h \
+	core/codec/typed.c core/codec/typed.h \
+	core/config/config.c core/config/config.h core/config/options.c core/config/options.h \
+	core/config/quantity.c core/config/quantity.h core/config/schema.c core/config/schema.h \
+	core/config/tree.c core/config/tree.h \
+	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/connection.c \
+	core/link/connection.h core/link/courier.c core/link/courier.h core/link/delivery.c core/link/delivery.h \
+	core/link/engagement.c core/link/engagement.h core/link/fragments.c core/link/fragments.h \
+	core/link/frame.c core/link/frame.h core/link/handshake.c core/link/handshake.h core/link/link.c \
+	core/link/link.h core/link/outbox.c core/link/outbox.h core/link/peer.c core/link/peer.h \
+	core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h core/link/tls.c \
+	core/link/tls.h \
+	core/router/gate.c core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h \
+	core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
+	core/node/control.c core/node/control.h core/node/node.c core/node/node.h core/node/status.c \
+	core/cli/cli.c core/cli/cli.h core/cli/plugins.c core/cli/run.c core/cli/status.c
 
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =
 libibid_la_LIBADD = libcore.la
 libibid_la_LDFLAGS = -version-info 1:0:0 -export-symbols-regex '^ibid_'
+
+bin_PROGRAMS = ibid
+ibid_SOURCES = core/cli/main.c
+ibid_CPPFLAGS = $(CORE_INCLUDES)
+ibid_LDADD = libibid.la
 
 # libibid looks for its plugins beside itself, in the build tree as when installed.
 all-local:

@@ -1,0 +1,137 @@
+#include "cli/cli.h"
+
+#include "base/words.h"
+#include "secret/keyring.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct command {
+    const char *name;
+    const char *usage;
+    const char *summary;
+    const char *flags; /* the letters of those it takes */
+    bool needs_config;
+    size_t fewest_operands;
+    size_t most_operands;
+    int (*run)(const struct invocation *invocation);
+};
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    fputs("ibid: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return status;
+}
+
+static int command_check(const struct invocation *invocation)
+{
+    printf("%s: ok\n", invocation->config->file);
+    return EXIT_SUCCESS;
+}
+
+static int command_keygen(const struct invocation *invocation)
+{
+    struct ibid_error error;
+
+    if (!secret_generate(invocation->operands[0], &error))
+        return complain(EXIT_FAILURE, "%s", error.text);
+    printf("wrote %s; copy it to the node at the other end\n", invocation->operands[0]);
+    return EXIT_SUCCESS;
+}
+
+static const struct command commands[] = {
+    {"run", "-c FILE", "Run a node in the foreground, until SIGTERM or SIGINT", "c", true, 0, 0, command_run},
+    {"check", "-c FILE", "Check a config, and name the line of any mistake", "c", true, 0, 0, command_check},
+    {"keygen", "FILE", "Write a new secret", "", false, 1, 1, command_keygen},
+    {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "c", false, 0, 1,
+     command_plugins},
+    {"status", "-c FILE [--json]", "Ask the running node about its peers", "cj", true, 0, 0, command_status},
+};
+
+static int show_help(FILE *out, int status)
+{
+    fputs("ibid carries HTTP over slow or metered links, and sends only what changed.\n\n", out);
+    for (size_t i = 0; i < IBID_COUNT_OF(commands); i++)
+        fprintf(out, "  ibid %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
+    fputs("  ibid --help | --version\n\n"
+          "The exit status is 2 for a mistake in the command or the config, and 1 for any other failure.\n",
+          out);
+    return status;
+}
+
+static int misuse(const struct command *command, const char *problem, const char *word)
+{
+    return complain(EXIT_MISTAKE, "%s%s\nusage: ibid %s %s", problem, word, command->name, command->usage);
+}
+
+static int run_with_config(const struct command *command, struct invocation *invocation, const char *file)
+{
+    struct ibid_error error;
+
+    if (file && !(invocation->config = config_read(file, &error))) {
+        fprintf(stderr, "%s\n", error.text);
+        return EXIT_MISTAKE;
+    }
+    const int status = command->run(invocation);
+    config_release(invocation->config);
+    return fflush(stdout) == 0 ? status : complain(EXIT_FAILURE, "cannot write the output: %m");
+}
+
+static int invoke(const struct command *command, int argc, char **argv)
+{
+    static const struct option flags[] = {{"config", required_argument, NULL, 'c'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    struct invocation invocation = {0};
+    const char *file = NULL;
+
+    for (int flag; (flag = getopt_long(argc, argv, ":c:h", flags, NULL)) != -1;) {
+        if (flag == 'h') {
+            printf("usage: ibid %s %s\n%s.\n", command->name, command->usage, command->summary);
+            return EXIT_SUCCESS;
+        }
+        if (flag == ':')
+            return misuse(command, "a value must follow ", argv[optind - 1]);
+        if (!strchr(command->flags, flag))
+            return misuse(command, "this command has no such flag", "");
+        file = flag == 'c' ? optarg : file;
+        invocation.json |= flag == 'j';
+    }
+    invocation.operands = argv + optind;
+    invocation.operand_count = (size_t)(argc - optind);
+    if (command->needs_config && !file)
+        return misuse(command, "name the config with -c", "");
+    if (invocation.operand_count > command->most_operands)
+        return misuse(command, "did not expect ", invocation.operands[command->most_operands]);
+    if (invocation.operand_count < command->fewest_operands)
+        return misuse(command, "something is missing", "");
+    return run_with_config(command, &invocation, file);
+}
+
+int ibid_main(int argc, char **argv)
+{
+    if (argc < 2)
+        return show_help(stderr, EXIT_MISTAKE);
+    struct guess guess = {.typed = argv[1]};
+
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
+        return show_help(stdout, EXIT_SUCCESS);
+    if (strcmp(argv[1], "--version") == 0)
+        return puts(PACKAGE_STRING) < 0;
+    for (size_t i = 0; i < IBID_COUNT_OF(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return invoke(&commands[i], argc - 1, argv + 1);
+        guess_offer(&guess, ibid_span_of(commands[i].name));
+    }
+    return complain(EXIT_MISTAKE, "there is no command \"%s\"" GUESS_FORMAT "; see ibid --help", argv[1],
+                    GUESS_ARGS(guess));
+}

@@ -1,0 +1,26 @@
+/* The `ibid` program's commands. Each returns the exit status. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "config/config.h"
+
+enum { EXIT_MISTAKE = 2 /* in the command line or the config */ };
+
+struct invocation {
+    struct config *config; /* from -c; NULL without it */
+    bool json;
+    char *const *operands;
+    size_t operand_count;
+};
+
+/* All that the program itself calls; the rest is in libibid. */
+int ibid_main(int argc, char **argv);
+
+/* Prints "ibid: ..." to stderr and returns `status`. */
+int complain(int status, const char *format, ...) IBID_PRINTF(2, 3);
+
+int command_run(const struct invocation *invocation);
+int command_plugins(const struct invocation *invocation);
+int command_status(const struct invocation *invocation);
+
+#endif

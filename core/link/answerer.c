@@ -1,0 +1,281 @@
+#include "link/answerer.h"
+
+#include "link/courier.h"
+#include "link/delivery.h"
+#include "link/session.h"
+
+#include <stdlib.h>
+
+struct answer {
+    struct ibid_port port;
+    bool port_joined;
+    struct session *session; /* NULL once the link's part is over */
+    struct ibid_list in_answerer;
+    uint32_t seq;
+    bool semantic;
+    enum likeness likeness;
+
+    unsigned status;
+    struct ibid_buffer text;
+    size_t headers_at;
+    size_t body_at;
+    bool complete;
+    struct document *reply; /* takes the text's place if it is semantic */
+
+    struct courier courier;
+    struct turn turn;
+};
+
+void answerer_init(struct answerer *answerer)
+{
+    ibid_list_init(&answerer->answers);
+}
+
+static void free_if_unused(struct answer *answer)
+{
+    if (answer->session || answer->port_joined || answer->courier.working)
+        return;
+    ibid_buffer_free(&answer->text);
+    document_release(answer->reply);
+    free(answer);
+}
+
+/* Ends the link's part in the exchange. */
+static void retire(struct answer *answer)
+{
+    struct session *session = answer->session;
+
+    session->answerer.count--;
+    session->peer->network->answers_under_way--;
+    ibid_list_remove(&answer->in_answerer);
+    courier_recall(&answer->courier);
+    request_roll_back(&answer->turn);
+    turn_close(&answer->turn);
+    answer->session = NULL;
+    free_if_unused(answer);
+}
+
+static void fail(struct answer *answer, unsigned status, const char *why)
+{
+    frame_write_error(connection_output(answer->session->connection), &answer->seq, status, why);
+    retire(answer);
+}
+
+static struct answer *answer_of(struct courier *courier)
+{
+    return IBID_OWNER(courier, struct answer, courier);
+}
+
+static struct lane *plan_reply(struct courier *courier, struct encoding *encoding)
+{
+    struct answer *answer = answer_of(courier);
+    const char *text = answer->text.data;
+
+    if (answer->semantic) {
+        reply_plan(&answer->turn, answer->reply, answer->likeness, encoding);
+        return reply_may_be_reference(answer->reply) ? answer->turn.lane : NULL;
+    }
+    encoding->packet = (struct packet){
+        .form = FORM_RAW,
+        .status = answer->status,
+        .headers = ibid_span_between(text + answer->headers_at, text + answer->body_at - strlen("\r\n")),
+        .bytes = ibid_span_after(ibid_buffer_span(&answer->text), answer->body_at),
+    };
+    encoding->done = true;
+    return NULL;
+}
+
+static void write_reply(struct courier *courier, const struct packet *packet, struct ibid_buffer *out)
+{
+    frame_write_reply(out, answer_of(courier)->seq, packet);
+}
+
+static void reply_sent(struct courier *courier, const struct encoding *encoding)
+{
+    struct answer *answer = answer_of(courier);
+    struct peer *peer = answer->session->peer;
+
+    if (answer->semantic)
+        journal_commit(&peer->journal, &answer->turn, answer->seq, encoding);
+    peer->verdicts[packet_verdict(&encoding->packet)]++;
+    retire(answer);
+}
+
+static void courier_returned(struct courier *courier)
+{
+    free_if_unused(answer_of(courier));
+}
+
+static const char *own_name(const struct answer *answer)
+{
+    return answer->session->peer->network->config->node;
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+    const bool is_signed = answer->semantic && head_is_signed(head);
+
+    if (is_signed || head->status == 206)
+        answer->likeness = LIKENESS_EXACT;
+    if (head->length < MAX_TEXT_SIZE)
+        ibid_buffer_reserve(&answer->text, head->headers.size + (size_t)head->length + 16);
+    answer->status = head->status;
+    text_begin(&answer->text, head);
+    answer->headers_at = answer->text.size;
+    text_add_headers(&answer->text, head->headers, VERDICT_HEADER,
+                     answer->semantic && !is_signed ? "Date" : NULL);
+    text_end_head(&answer->text);
+    answer->body_at = answer->text.size;
+    answer->session->peer->http_bytes += head_http_size(head);
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+
+    if (answer->text.size + data.size > MAX_TEXT_SIZE) {
+        ibid_port_abort(port, 502, "%s: the link to %s carries replies of at most %d MiB", own_name(answer),
+                        answer->session->peer->name, MAX_TEXT_SIZE >> 20);
+        return;
+    }
+    ibid_buffer_add(&answer->text, data);
+    answer->session->peer->http_bytes += data.size;
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+
+    (void)trailers;
+    if (answer->semantic) {
+        answer->reply = document_new(ibid_buffer_span(&answer->text));
+        ibid_buffer_free(&answer->text);
+        if (!answer->reply) {
+            ibid_port_abort(port, 502, "%s: the reply's head has bytes that HTTP does not allow",
+                            own_name(answer));
+            return;
+        }
+    }
+    answer->complete = true;
+    courier_post(&answer->courier);
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+
+    answer->port_joined = false;
+    if (answer->session && !answer->complete)
+        fail(answer, fault->status, fault->why);
+    else
+        free_if_unused(answer);
+}
+
+static struct answer *answer_new(struct session *session, uint32_t seq)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    static const struct courier_type courier_type = {
+        .plan = plan_reply, .write = write_reply, .sent = reply_sent, .returned = courier_returned};
+    struct answer *answer = ibid_alloc(sizeof *answer);
+
+    answer->port.events = &events;
+    answer->session = session;
+    answer->seq = seq;
+    answer->turn = session_turn(session, ROLE_ANSWERER);
+    courier_init(&answer->courier, &courier_type, &session->outbox);
+    ibid_list_append(&session->answerer.answers, &answer->in_answerer);
+    session->answerer.count++;
+    session->peer->network->answers_under_way++;
+    return answer;
+}
+
+static void run(struct answer *answer, struct message request)
+{
+    struct peer *peer = answer->session->peer;
+    struct ibid_head *head = &request.head;
+    struct terms terms = terms_take(&head->headers);
+    struct ibid_buffer headers = {0};
+
+    peer->http_bytes += head_http_size(head) + request.body.size;
+    /* A compressed body would hide what changed. */
+    if (answer->semantic && !head_is_signed(head)) {
+        text_add_headers(&headers, head->headers, "Accept-Encoding", NULL);
+        ibid_buffer_add(&headers, IBID_SPAN("Accept-Encoding: identity\r\n"));
+        head->headers = ibid_buffer_span(&headers);
+    }
+    answer->port_joined = true;
+    peer->network->answer(peer->network->context, &answer->port, peer->name, &terms);
+    ibid_port_send_head(&answer->port, head);
+    if (terms.exact || (answer->semantic && ibid_headers_find(head->headers, "Range", NULL)))
+        answer->likeness = LIKENESS_EXACT;
+    ibid_port_send_data(&answer->port, request.body);
+    ibid_port_send_end(&answer->port, IBID_SPAN(""));
+    ibid_buffer_free(&headers);
+}
+
+bool answerer_receive(struct session *session, const struct frame *request)
+{
+    struct packet packet;
+    struct message message;
+
+    if (!frame_read_packet(request, &packet) || session->answerer.count >= MAX_OUTSTANDING)
+        return false;
+    struct answer *answer = answer_new(session, session->answerer.next_seq++);
+    answer->semantic = !packet_is_fast(&packet);
+    if (!answer->semantic) {
+        if (text_parse(packet.bytes, &message) && !message.head.status)
+            run(answer, message);
+        else
+            fail(answer, 400, "the request's head has bytes that HTTP does not allow");
+    } else if (request_receive(&answer->turn, &packet)) {
+        run(answer, answer->turn.reference->request->message);
+    } else {
+        session->peer->misses++;
+        frame_write_miss(connection_output(session->connection), answer->seq, packet.id);
+        retire(answer);
+    }
+    return true;
+}
+
+bool answerer_receive_miss(struct session *session, const struct frame *backwards_miss)
+{
+    if (backwards_miss->payload.size != ID_SIZE || session->answerer.count >= MAX_OUTSTANDING)
+        return false;
+    struct answer *answer = answer_new(session, backwards_miss->seq & ~SEQ_BACKWARDS);
+    const struct pin pin =
+        journal_find(&session->peer->journal, answer->seq, (const uint8_t *)backwards_miss->payload.data);
+
+    session->peer->misses++;
+    if (!pin.reply) {
+        fail(answer, 502, "the request was run, but its reply could not be rebuilt and is no longer held");
+        return true;
+    }
+    request_reopen(&answer->turn, pin.request);
+    answer->semantic = answer->complete = true;
+    answer->likeness = LIKENESS_NONE;
+    /* The pinned one is a reference by now, and another thread may be reading it. */
+    answer->reply = document_new(pin.reply->text);
+    courier_post(&answer->courier);
+    return true;
+}
+
+bool answerer_receive_reset(struct session *session)
+{
+    struct ibid_buffer *out = connection_output(session->connection);
+
+    if (session->answerer.count)
+        return false;
+    frame_end(out, frame_begin_reply(out, session->answerer.next_seq, OP_SEQ_RESET));
+    session->answerer.next_seq = 0;
+    return true;
+}
+
+void answerer_end(struct session *session)
+{
+    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+        ibid_port_abort(&answer->port, IBID_CANCELLED, "lost the link to %s", session->peer->name);
+        retire(answer);
+    }
+}

@@ -1,0 +1,28 @@
+/* The requests that a peer puts to this end. Each is really run; only the way its reply is sent depends on
+ * what was sent before. */
+#ifndef LINK_ANSWERER_H
+#define LINK_ANSWERER_H
+
+#include "link/frame.h"
+
+#include <ibid/list.h>
+
+struct session;
+
+struct answerer {
+    struct ibid_list answers;
+    size_t count;
+    uint32_t next_seq;
+};
+
+void answerer_init(struct answerer *answerer);
+
+/* Each is false if the frame is malformed or breaks a rule of the link. */
+bool answerer_receive(struct session *session, const struct frame *request);
+bool answerer_receive_miss(struct session *session, const struct frame *backwards_miss);
+bool answerer_receive_reset(struct session *session);
+
+/* Cancels every request under way. */
+void answerer_end(struct session *session);
+
+#endif

@@ -1,0 +1,401 @@
+#include "link/asker.h"
+
+#include "link/courier.h"
+#include "link/delivery.h"
+#include "link/session.h"
+
+#include <stdlib.h>
+
+enum { MAX_MISSES = 3 };
+
+enum stage {
+    GATHERING, /* the request has yet to end */
+    PARKED,
+    SENDING,
+    AWAITING,
+    RECOVERING, /* the reply could not be rebuilt, and has been asked for whole */
+};
+
+struct ask {
+    struct ibid_port port;
+    bool port_closed;
+    struct session *session; /* NULL once the link's part is over */
+    struct ibid_list in_asker;
+    enum stage stage;
+
+    const struct pipeline_config *pipeline;
+    const struct terms *terms;
+    bool semantic;
+    struct ibid_buffer text;
+    size_t headers_at;
+    struct document *request; /* takes the text's place if it is semantic */
+
+    struct courier courier;
+    struct turn turn;
+    enum verdict verdict; /* of the request */
+    uint32_t seq;
+    struct table_link by_seq;
+};
+
+void asker_init(struct asker *asker)
+{
+    ibid_list_init(&asker->asks);
+    ibid_list_init(&asker->parked);
+}
+
+static const char *own_name(const struct session *session)
+{
+    return session->peer->network->config->node;
+}
+
+static void free_if_unused(struct ask *ask)
+{
+    if (ask->session || !ask->port_closed || ask->courier.working)
+        return;
+    ibid_buffer_free(&ask->text);
+    document_release(ask->request);
+    free(ask);
+}
+
+/* Lets parked requests go. When the count of requests nears its limit, waits for a drain and resets it. */
+static void admit(struct session *session)
+{
+    struct asker *asker = &session->asker;
+    const uint32_t limit = session->peer->network->seq_limit;
+
+    if (session->connection->closed)
+        return;
+    if (asker->next_seq >= limit && asker->outstanding == 0 && !asker->resetting) {
+        struct ibid_buffer *out = connection_output(session->connection);
+        frame_end(out, frame_begin(out, OP_SEQ_RESET));
+        asker->resetting = true;
+    }
+    IBID_LIST_EACH (ask, &asker->parked, struct ask, in_asker) {
+        if (asker->next_seq >= limit || asker->outstanding == MAX_OUTSTANDING)
+            break;
+        ibid_list_append(&asker->asks, &ask->in_asker);
+        asker->outstanding++;
+        ask->stage = SENDING;
+        pulse_note_request(session);
+        courier_post(&ask->courier);
+    }
+}
+
+/* Ends the link's part in the exchange. */
+static void retire(struct ask *ask)
+{
+    struct session *session = ask->session;
+
+    if (ask->stage >= AWAITING)
+        table_remove(&session->asker.by_seq, &ask->by_seq);
+    if (ask->stage >= SENDING)
+        session->asker.outstanding--;
+    ibid_list_remove(&ask->in_asker);
+    courier_recall(&ask->courier);
+    request_roll_back(&ask->turn);
+    turn_close(&ask->turn);
+    ask->session = NULL;
+    free_if_unused(ask);
+    admit(session);
+}
+
+static struct ask *ask_of(struct courier *courier)
+{
+    return IBID_OWNER(courier, struct ask, courier);
+}
+
+/* A diff names its base, which holds still anyway. Only a first request is worth waiting for. */
+static struct lane *plan_request(struct courier *courier, struct encoding *encoding)
+{
+    struct ask *ask = ask_of(courier);
+
+    if (!ask->semantic) {
+        encoding->packet = (struct packet){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->text)};
+        encoding->done = true;
+        return NULL;
+    }
+    /* The one that missed is a reference by now, and another thread may be reading it. */
+    if (ask->turn.misses) {
+        struct document *copy = document_new(ask->request->text);
+        document_release(ask->request);
+        ask->request = copy;
+    }
+    request_plan(&ask->turn, ask->request, encoding);
+    return encoding->packet.first ? ask->turn.lane : NULL;
+}
+
+static void write_request(struct courier *courier, const struct packet *packet, struct ibid_buffer *out)
+{
+    (void)courier;
+    frame_write_request(out, packet);
+}
+
+static void request_sent(struct courier *courier, const struct encoding *encoding)
+{
+    struct ask *ask = ask_of(courier);
+    struct asker *asker = &ask->session->asker;
+
+    if (ask->semantic)
+        request_commit(&ask->turn, encoding);
+    ibid_buffer_free(&ask->text);
+    ask->verdict = packet_verdict(&encoding->packet);
+    ask->stage = AWAITING;
+    ask->seq = asker->next_seq++;
+    table_add(&asker->by_seq, &ask->by_seq, ask->seq);
+}
+
+static void courier_returned(struct courier *courier)
+{
+    free_if_unused(ask_of(courier));
+}
+
+static void write_terms(struct ask *ask)
+{
+    struct terms terms = *ask->terms;
+    struct ibid_buffer labels = {0};
+
+    terms.semantic = ask->semantic;
+    if (ask->semantic)
+        handlers_spell(&ask->pipeline->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
+    terms.handlers = ibid_buffer_span(&labels);
+    terms_write(&terms, &ask->text);
+    ibid_buffer_free(&labels);
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+    const struct session *session = ask->session;
+
+    if (ibid_headers_find(head->headers, "Upgrade", NULL))
+        ibid_port_abort(port, 501, "%s: the link to %s cannot carry an upgraded connection",
+                        own_name(session), session->peer->name);
+    ask->semantic = session_is_semantic(session);
+    text_begin(&ask->text, head);
+    ask->headers_at = ask->text.size;
+    write_terms(ask);
+    text_add_headers(&ask->text, head->headers, TERMS_HEADER, NULL);
+    text_end_head(&ask->text);
+    session->peer->http_bytes += head_http_size(head);
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    if (ask->text.size + data.size > MAX_TEXT_SIZE) {
+        ibid_port_abort(port, 413, "%s: the link to %s carries requests of at most %d MiB",
+                        own_name(ask->session), ask->session->peer->name, MAX_TEXT_SIZE >> 20);
+        return;
+    }
+    ibid_buffer_add(&ask->text, data);
+    ask->session->peer->http_bytes += data.size;
+}
+
+static bool make_document(struct ask *ask)
+{
+    struct message message;
+
+    if (!text_parse(ibid_buffer_span(&ask->text), &message))
+        return false;
+    terms_rewrite_template(ask->text.data + ask->headers_at,
+                           identity_template(&ask->pipeline->identity, &message));
+    ask->request = document_new(ibid_buffer_span(&ask->text));
+    ibid_buffer_free(&ask->text);
+    return true;
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    (void)trailers;
+    if (ask->semantic && !make_document(ask)) {
+        ibid_port_abort(port, 400, "%s: the request's head has bytes that HTTP does not allow",
+                        own_name(ask->session));
+        return;
+    }
+    ask->stage = PARKED;
+    ibid_list_append(&ask->session->asker.parked, &ask->in_asker);
+    admit(ask->session);
+}
+
+/* A request that is on the wire is seen through, so that its reply still becomes a reference. */
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    (void)fault;
+    ask->port_closed = true;
+    if (ask->session && ask->stage < AWAITING && !parcel_has_begun(&ask->courier.parcel))
+        retire(ask);
+    else
+        free_if_unused(ask);
+}
+
+void asker_ask(struct session *session, struct ibid_port *port, const struct pipeline_config *pipeline,
+               const struct terms *terms)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    static const struct courier_type courier_type = {
+        .plan = plan_request, .write = write_request, .sent = request_sent, .returned = courier_returned};
+    struct ask *ask = ibid_alloc(sizeof *ask);
+
+    ask->port.events = &events;
+    ask->session = session;
+    ask->pipeline = pipeline;
+    ask->terms = terms;
+    ask->turn = session_turn(session, ROLE_ASKER);
+    courier_init(&ask->courier, &courier_type, &session->outbox);
+    ibid_list_append(&session->asker.asks, &ask->in_asker);
+    ibid_port_join(session->peer->network->loop, port, &ask->port);
+}
+
+static void send_again(struct ask *ask, unsigned status_if_hopeless)
+{
+    struct session *session = ask->session;
+
+    request_missed(&ask->turn);
+    if (ask->turn.misses > MAX_MISSES)
+        ibid_port_abort(&ask->port, status_if_hopeless,
+                        "%s: %s and this node keep failing to understand each other", own_name(session),
+                        session->peer->name);
+    if (!ibid_port_open(&ask->port)) {
+        retire(ask);
+        return;
+    }
+    table_remove(&session->asker.by_seq, &ask->by_seq);
+    ask->stage = SENDING;
+    courier_post(&ask->courier);
+}
+
+static bool receive_miss(struct ask *ask, struct ibid_span hash)
+{
+    if (!ask->semantic || ask->stage != AWAITING ||
+        !ibid_span_equal(hash, ibid_span(ask->request->digest, ID_SIZE)))
+        return false;
+    ask->session->peer->misses++;
+    send_again(ask, 503);
+    return true;
+}
+
+static bool receive_error(struct ask *ask, const struct frame *frame)
+{
+    struct ibid_span why;
+    unsigned status;
+
+    if (!frame_read_error(frame, &status, &why))
+        return false;
+    if (ask->stage == RECOVERING && ibid_method_is_idempotent(ask->request->message.head.method)) {
+        send_again(ask, 502);
+        return true;
+    }
+    ibid_port_abort(&ask->port, status >= 400 && status <= 599 ? status : 502, "%.*s", IBID_SPAN_ARGS(why));
+    retire(ask);
+    return true;
+}
+
+static void receive_semantic(struct ask *ask, const struct packet *packet)
+{
+    struct session *session = ask->session;
+    const bool had_base = reply_has_candidates(&ask->turn);
+    struct document *reply = reply_receive(&ask->turn, packet);
+
+    session->peer->replies_received++;
+    if (!reply && ask->stage == AWAITING) {
+        session->peer->misses++;
+        ask->stage = RECOVERING;
+        frame_write_miss(connection_output(session->connection), ask->seq | SEQ_BACKWARDS,
+                         ask->request->digest);
+        return;
+    }
+    if (reply) {
+        const struct delivery delivery = {
+            .reply = packet_verdict(packet),
+            .request = ask->verdict,
+            .handler = reply->layout->handler ? reply->layout->handler->name : NULL,
+            .why_full = !reply_may_be_reference(reply)                 ? "error"
+                        : ask->stage == RECOVERING || ask->turn.misses ? "miss"
+                        : !had_base                                    ? "first"
+                        : reply->layout->opaque                        ? "opaque"
+                                                                       : "unlike",
+        };
+        deliver(session->peer, &ask->port, &reply->message, &delivery);
+    } else {
+        ibid_port_abort(&ask->port, 502, "%s: the reply from %s does not verify", own_name(session),
+                        session->peer->name);
+    }
+    document_release(reply);
+    retire(ask);
+}
+
+static bool receive_reply(struct ask *ask, const struct frame *frame)
+{
+    struct packet packet;
+
+    if (!frame_is_reply(frame) || !frame_read_packet(frame, &packet) ||
+        packet_is_fast(&packet) == ask->semantic)
+        return false;
+    if (ask->semantic) {
+        receive_semantic(ask, &packet);
+        return true;
+    }
+    const struct message reply = {
+        {.status = packet.status, .headers = packet.headers, .length = packet.bytes.size}, packet.bytes};
+    deliver(ask->session->peer, &ask->port, &reply, &delivery_fast);
+    retire(ask);
+    return true;
+}
+
+static bool receive_reset(struct session *session, uint32_t their_count)
+{
+    struct asker *asker = &session->asker;
+
+    if (!asker->resetting)
+        return false;
+    if (their_count != asker->next_seq)
+        ibid_log(IBID_WARNING, "%s had counted %u requests and this node %u; both now start again",
+                 session->peer->name, their_count, asker->next_seq);
+    asker->resetting = false;
+    asker->next_seq = 0;
+    admit(session);
+    return true;
+}
+
+bool asker_receive(struct session *session, const struct frame *frame)
+{
+    struct table_link *link = table_first(&session->asker.by_seq, frame->seq);
+
+    if (frame->opcode == OP_SEQ_RESET)
+        return receive_reset(session, frame->seq);
+    if (!link)
+        return false;
+    struct ask *ask = IBID_OWNER(link, struct ask, by_seq);
+    switch (frame->opcode) {
+    case OP_REQ_MISS:
+        return receive_miss(ask, frame->payload);
+    case OP_ERROR:
+        return receive_error(ask, frame);
+    default:
+        return receive_reply(ask, frame);
+    }
+}
+
+static void fail_all(struct ibid_list *asks, const struct session *session)
+{
+    IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
+        const bool sent = ask->stage >= AWAITING;
+        ibid_port_abort(&ask->port, sent ? 502 : 503, "%s: lost the link to %s %s the request was sent: %s",
+                        own_name(session), session->peer->name, sent ? "after" : "before",
+                        session->connection->why.text);
+        retire(ask);
+    }
+}
+
+void asker_end(struct session *session)
+{
+    fail_all(&session->asker.parked, session);
+    fail_all(&session->asker.asks, session);
+    table_free(&session->asker.by_seq);
+}

@@ -1,0 +1,180 @@
+#include "link/connection.h"
+
+#include "link/session.h"
+#include "link/tls.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Pongs and misses do not wait for credit, so a peer that asks and never reads must be stopped somewhere. */
+enum { MAX_OVERDRAFT = 1 << 20 };
+enum { KEPT_CAPACITY = 128 << 10 };
+
+static void empty(struct ibid_buffer *buffer)
+{
+    buffer->size = 0;
+    if (buffer->capacity > KEPT_CAPACITY)
+        ibid_buffer_free(buffer);
+}
+
+static void send_output(struct ibid_connection *connection)
+{
+    struct ibid_buffer *ready = connection->tls ? &connection->wire : &connection->output;
+
+    if (connection->tls && connection->output.size && tls_ready(connection->tls)) {
+        if (!tls_send(connection->tls, ibid_buffer_span(&connection->output)))
+            connection_close(connection, "TLS could not encrypt");
+        empty(&connection->output);
+    }
+    if (!ready->size)
+        return;
+    connection->traffic.sent += ready->size;
+    if (connection->session)
+        session_note_sent(connection->session, ready->size);
+    connection->link->transport->write(connection->channel, ibid_buffer_span(ready));
+    empty(ready);
+}
+
+static void flush(void *context)
+{
+    struct ibid_connection *connection = context;
+    bool more = true;
+
+    while (more && !connection->closed) {
+        const size_t credit = connection->link->transport->credit(connection->channel);
+        connection->overdraft = credit ? 0 : connection->overdraft + connection->output.size;
+        more =
+            credit && connection->session && session_fill(connection->session, &connection->output, credit);
+        send_output(connection);
+        if (connection->overdraft > MAX_OVERDRAFT)
+            connection_close(connection, "it sends but does not read");
+    }
+    if (connection->closed)
+        connection_reap(connection);
+}
+
+struct ibid_buffer *connection_output(struct ibid_connection *connection)
+{
+    ibid_task_post(&connection->flush);
+    return &connection->output;
+}
+
+bool connection_close(struct ibid_connection *connection, const char *format, ...)
+{
+    va_list arguments;
+
+    if (connection->closed)
+        return false;
+    va_start(arguments, format);
+    vsnprintf(connection->why.text, sizeof connection->why.text, format, arguments);
+    va_end(arguments);
+    connection->closed = true;
+    ibid_task_post(&connection->flush);
+    return false;
+}
+
+void connection_reap(struct ibid_connection *connection)
+{
+    if (connection->session)
+        session_end(connection->session);
+    send_output(connection);
+    connection->link->transport->hang_up(connection->channel);
+    link_connection_ended(connection);
+    handshake_destroy(&connection->handshake);
+    ibid_task_cancel(&connection->flush);
+    tls_free(connection->tls);
+    ibid_buffer_free(&connection->input);
+    ibid_buffer_free(&connection->output);
+    ibid_buffer_free(&connection->wire);
+    free(connection->remote);
+    explicit_bzero(&connection->secret, sizeof connection->secret);
+    free(connection);
+}
+
+static const struct secret *find_secret(void *context, const uint8_t id[SECRET_ID_SIZE])
+{
+    struct ibid_connection *connection = context;
+    const struct secret *secret = keyring_find(&connection->link->secrets->keyring, id, NULL);
+
+    if (secret)
+        connection->secret = *secret;
+    return secret;
+}
+
+struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote)
+{
+    struct ibid_connection *connection = ibid_alloc(sizeof *connection);
+
+    connection->link = link;
+    connection->channel = channel;
+    connection->remote = ibid_copy(ibid_span_of(remote));
+    connection->began_at = ibid_loop_now(ibid_link_loop(link));
+    ibid_task_init(&connection->flush, ibid_link_loop(link), flush, connection);
+    if (link->config->dials)
+        connection->secret = *link_dial_secret(link);
+    if (link->config->security == SECURITY_TLS)
+        connection->tls = link->config->dials ? tls_dial(&connection->secret, &connection->wire)
+                                              : tls_accept(find_secret, connection, &connection->wire);
+    handshake_begin(connection);
+    return connection;
+}
+
+/* Handles each whole frame in `bytes`, and returns what is left. */
+static struct ibid_span dispatch(struct ibid_connection *connection, struct ibid_span bytes)
+{
+    while (!connection->closed && bytes.size >= LENGTH_SIZE) {
+        const size_t size = load_big(bytes.data, LENGTH_SIZE);
+        if (!connection->peer && size > MAX_HANDSHAKE_FRAME_SIZE)
+            handshake_refuse_gibberish(connection);
+        if (size > MAX_FRAME_SIZE)
+            connection_close(connection, "it began a frame of %zu bytes, and the limit is %d", size,
+                             MAX_FRAME_SIZE);
+        if (connection->closed || bytes.size - LENGTH_SIZE < size)
+            break;
+        const struct ibid_span message = ibid_span(bytes.data + LENGTH_SIZE, size);
+        if (connection->session)
+            session_receive(connection->session, message);
+        else
+            handshake_receive(connection, message);
+        bytes = ibid_span_after(bytes, LENGTH_SIZE + size);
+    }
+    return bytes;
+}
+
+void ibid_connection_received(struct ibid_connection *connection, struct ibid_span bytes)
+{
+    struct ibid_buffer *input = &connection->input;
+    struct ibid_error error;
+
+    if (connection->closed)
+        return;
+    connection->traffic.received += bytes.size;
+    if (connection->session)
+        session_note_received(connection->session, bytes.size);
+    if (!connection->tls && input->size == 0) {
+        ibid_buffer_add(input, dispatch(connection, bytes));
+        return;
+    }
+    if (!connection->tls)
+        ibid_buffer_add(input, bytes);
+    else if (!tls_receive(connection->tls, bytes, input, &error))
+        connection_close(connection, "%s", error.text);
+    if (connection->wire.size)
+        ibid_task_post(&connection->flush);
+    ibid_buffer_drop(input, input->size - dispatch(connection, ibid_buffer_span(input)).size);
+    if (input->size == 0)
+        empty(input);
+}
+
+void ibid_connection_writable(struct ibid_connection *connection)
+{
+    if (connection->session)
+        session_note_writable(connection->session);
+    ibid_task_post(&connection->flush);
+}
+
+void ibid_connection_lost(struct ibid_connection *connection, const char *why)
+{
+    connection_close(connection, connection->peer ? "%s" : "%s, before the secret was proved", why);
+}

@@ -1,0 +1,71 @@
+/* FNWP-1's envelopes and frames, as doc/wire.md gives them. */
+#ifndef LINK_FRAME_H
+#define LINK_FRAME_H
+
+#include "base/bytes.h"
+#include "codec/packet.h"
+
+enum opcode {
+    OP_LEGACY = 0x00,
+    OP_REQ_FULL = 0x01,
+    OP_REQ_REPEAT = 0x02,
+    OP_REQ_RAW = 0x03,
+    OP_REQ_DIFF = 0x04,
+    OP_RESP_DIFF = 0x11,
+    OP_RESP_SAME = 0x13,
+    OP_RESP_RAW = 0x14,
+    OP_REQ_MISS = 0x21,
+    OP_ERROR = 0x30,
+    OP_SEQ_RESET = 0x40,
+    OP_HELLO = 0x50,
+    OP_RTT_PING = 0x60,
+    OP_RTT_PONG = 0x61,
+    OP_RTT_LOOP = 0x62,
+
+    /* ibid's handshake, on either wire. */
+    OP_OFFER = 0x70,
+    OP_PROOF = 0x71,
+
+    /* Compact only. The last two begin ranges, whose low bits describe the packet. */
+    OP_FRAGMENT = 0x72,
+    OP_COMPACT_REQUEST = 0x80,
+    OP_COMPACT_REPLY = 0xc0,
+};
+
+enum { LENGTH_SIZE = 4 };
+
+/* A typed packet can outgrow its text by 11 bytes a field. */
+enum { MAX_FRAME_SIZE = MAX_TEXT_SIZE + (1 << 20) };
+
+/* Set in the seq of a REQ_MISS that asks for a reply again. Real ones never get near it. */
+#define SEQ_BACKWARDS UINT32_C(0x80000000)
+
+struct frame {
+    unsigned opcode;
+    bool has_seq;
+    uint32_t seq;
+    struct ibid_span payload;
+};
+
+/* Reads what followed a length. False if the magic is missing. */
+bool frame_parse(struct ibid_span bytes, struct frame *frame);
+
+/* Each begins a frame at the end of `out`, and returns what frame_end needs once the payload is added. */
+size_t frame_begin(struct ibid_buffer *out, unsigned opcode);
+size_t frame_begin_reply(struct ibid_buffer *out, uint32_t seq, unsigned opcode);
+void frame_end(struct ibid_buffer *out, size_t start);
+
+void frame_write_request(struct ibid_buffer *out, const struct packet *packet);
+void frame_write_reply(struct ibid_buffer *out, uint32_t seq, const struct packet *packet);
+void frame_write_miss(struct ibid_buffer *out, uint32_t seq, const uint8_t hash[ID_SIZE]);
+/* `seq` is NULL for an error that ends the connection. */
+void frame_write_error(struct ibid_buffer *out, const uint32_t *seq, unsigned status, const char *why);
+
+bool frame_is_request(const struct frame *frame);
+bool frame_is_reply(const struct frame *frame);
+
+/* Of a request or reply; the packet's spans point into the frame. False if it is malformed. */
+bool frame_read_packet(const struct frame *frame, struct packet *packet);
+bool frame_read_error(const struct frame *frame, unsigned *status, struct ibid_span *why);
+
+#endif

@@ -1,0 +1,36 @@
+/* The first frames of a connection: who is there, what each end can do, and on a plain link the proof of the
+ * secret. It ends by beginning a session, or by closing the connection. */
+#ifndef LINK_HANDSHAKE_H
+#define LINK_HANDSHAKE_H
+
+#include "link/frame.h"
+#include "link/peer.h"
+
+enum { MAX_HANDSHAKE_FRAME_SIZE = 8192 };
+
+/* What the other end said of itself. */
+struct offer {
+    bool compact;
+    unsigned mode;
+    uint8_t incarnation[INCARNATION_SIZE];
+    uint32_t replies_received;
+    char *handlers;
+};
+
+struct handshake {
+    enum opcode awaited;
+    char name[MAX_NAME + 1];
+    struct offer offer;
+    struct ibid_buffer transcript; /* both ends' HELLO and OFFER, the dialler's first */
+    struct ibid_timer deadline;
+};
+
+void handshake_begin(struct ibid_connection *connection);
+void handshake_receive(struct ibid_connection *connection, struct ibid_span message);
+
+/* For bytes that cannot be a handshake. */
+void handshake_refuse_gibberish(struct ibid_connection *connection);
+
+void handshake_destroy(struct handshake *handshake);
+
+#endif

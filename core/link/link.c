@@ -1,0 +1,192 @@
+#include "link/link.h"
+
+#include "base/hash.h"
+#include "link/connection.h"
+#include "loop/loop.h"
+
+#include <stdlib.h>
+
+#define FIRST_BACKOFF (100 * IBID_MILLISECOND)
+/* A connection that lasted this long earns a quick redial. */
+#define STEADY_AFTER (5 * IBID_SECOND)
+#define COMPLAINT_INTERVAL (600 * IBID_SECOND)
+enum { MAX_STRANGERS = 2048 };
+
+struct ibid_loop *ibid_link_loop(const struct ibid_link *link)
+{
+    return link->network->loop;
+}
+
+/* A link that is down for a month fails the same way for a month, so it says so only now and then. */
+static void complain(struct ibid_link *link, const char *remote, const char *why)
+{
+    const uint64_t complaint = hash_span(0, ibid_span_of(why));
+    const uint64_t now = ibid_loop_now(ibid_link_loop(link));
+    const bool repeated = complaint == link->complaint && now - link->complained_at < COMPLAINT_INTERVAL;
+
+    ibid_log(repeated ? IBID_DEBUG : IBID_WARNING, "%s %s over %s: %s",
+             link->config->dials ? "cannot reach" : "refused",
+             link->config->dials ? link->config->peer : remote, link->transport->name, why);
+    if (!repeated) {
+        link->complaint = complaint;
+        link->complained_at = now;
+    }
+}
+
+/* The pause is partly random, so that a fleet does not come back all at once. */
+static void schedule_dial(struct ibid_link *link)
+{
+    if (!link->config->dials || link->dialling || ibid_timer_running(&link->redial))
+        return;
+    ibid_timer_start(&link->redial,
+                     link->backoff / 2 + loop_random(ibid_link_loop(link)) % (link->backoff / 2));
+    link->backoff += link->backoff / 2;
+    if (link->backoff > link->config->redial_max)
+        link->backoff = link->config->redial_max;
+}
+
+static void dial(void *context)
+{
+    struct ibid_link *link = context;
+
+    if (peer_get(link->network, link->config->peer)->session || !ibid_list_empty(&link->connections))
+        return;
+    link->dialling = true;
+    if (link_dial_secret(link))
+        link->transport->dial(link->state);
+    else
+        ibid_link_dial_failed(link, "the link has no secret");
+}
+
+void ibid_link_dial_failed(struct ibid_link *link, const char *why)
+{
+    link->dialling = false;
+    complain(link, NULL, why);
+    schedule_dial(link);
+}
+
+const struct secret *link_dial_secret(const struct ibid_link *link)
+{
+    const struct keyring *keyring = &link->secrets->keyring;
+
+    for (size_t i = 0; i < keyring->count; i++) {
+        const struct secret *secret = &keyring->secrets[(link->secret_turn + i) % keyring->count];
+        if (secret_admits(secret, link->config->peer))
+            return secret;
+    }
+    return NULL;
+}
+
+static void admit(struct ibid_connection *connection)
+{
+    if (!ibid_list_empty(&connection->as_stranger))
+        connection->link->stranger_count--;
+    ibid_list_remove(&connection->as_stranger);
+}
+
+struct ibid_connection *ibid_link_connected(struct ibid_link *link, void *channel, const char *remote)
+{
+    if (link->config->dials && !link_dial_secret(link)) {
+        ibid_link_dial_failed(link, "the link has no secret");
+        return NULL;
+    }
+    if (link->stranger_count == MAX_STRANGERS) {
+        struct ibid_connection *oldest =
+            IBID_LIST_FIRST(&link->strangers, struct ibid_connection, as_stranger);
+        admit(oldest);
+        connection_close(oldest, "more than %d connections have yet to prove a secret", MAX_STRANGERS);
+    }
+    struct ibid_connection *connection = connection_new(link, channel, remote);
+    link->dialling = false;
+    link->stranger_count++;
+    ibid_list_append(&link->connections, &connection->in_link);
+    ibid_list_append(&link->strangers, &connection->as_stranger);
+    return connection;
+}
+
+void link_connection_established(struct ibid_connection *connection)
+{
+    admit(connection);
+    connection->link->complaint = 0;
+    ibid_log(IBID_INFO, "%s is up, over %s with %s", connection->peer->name,
+             connection->link->transport->name, connection->remote);
+}
+
+void link_connection_ended(struct ibid_connection *connection)
+{
+    struct ibid_link *link = connection->link;
+    const struct peer *peer = connection->peer;
+
+    admit(connection);
+    ibid_list_remove(&connection->in_link);
+    if (!peer) {
+        complain(link, connection->remote, connection->why.text);
+        link->secret_turn++;
+        schedule_dial(link);
+        return;
+    }
+    ibid_log(IBID_INFO, "lost %s over %s: %s", peer->name, link->transport->name, connection->why.text);
+    const bool was_steady = ibid_loop_now(ibid_link_loop(link)) - connection->began_at >= STEADY_AFTER;
+    IBID_LIST_EACH (other, &link->network->links, struct ibid_link, in_network) {
+        if (!other->config->peer || strcmp(other->config->peer, peer->name) != 0)
+            continue;
+        if (was_steady)
+            other->backoff = FIRST_BACKOFF;
+        schedule_dial(other);
+    }
+}
+
+static void on_secrets_changed(void *context)
+{
+    struct ibid_link *link = context;
+
+    link->secret_turn = 0;
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link)
+        if (connection->peer &&
+            !keyring_find(&link->secrets->keyring, connection->secret.id, connection->peer->name))
+            connection_close(connection, "its secret was removed");
+    if (ibid_timer_running(&link->redial))
+        ibid_timer_start(&link->redial, link->backoff = FIRST_BACKOFF);
+}
+
+bool link_open(struct network *network, const struct link_config *config, struct ibid_error *error)
+{
+    struct ibid_link *link = ibid_alloc(sizeof *link);
+
+    *link = (struct ibid_link){.network = network,
+                               .config = config,
+                               .transport = &config->transport.plugin->transport,
+                               .backoff = FIRST_BACKOFF};
+    ibid_list_init(&link->connections);
+    ibid_list_init(&link->strangers);
+    ibid_timer_init(&link->redial, network->loop, dial, link);
+    link->secrets =
+        secret_watch_new(network->loop, config->secrets_dir ? config->secrets_dir : config->secret_file,
+                         config->secrets_dir != NULL, on_secrets_changed, link);
+    link->state = link->transport->open(link, config->transport.settings, error);
+    if (!link->state) {
+        link_close(link);
+        return false;
+    }
+    ibid_list_append(&network->links, &link->in_network);
+    struct peer *peer = config->peer ? peer_get(network, config->peer) : NULL;
+    if (peer && !peer->link)
+        peer->link = config;
+    if (config->dials)
+        ibid_timer_start(&link->redial, 0);
+    return true;
+}
+
+void link_close(struct ibid_link *link)
+{
+    ibid_list_remove(&link->in_network);
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link) {
+        connection_close(connection, "this node is stopping");
+        connection_reap(connection);
+    }
+    ibid_timer_stop(&link->redial);
+    if (link->state)
+        link->transport->close(link->state);
+    secret_watch_free(link->secrets);
+    free(link);
+}

@@ -1,0 +1,42 @@
+/* One entry under `links:`. It dials for ever or waits, and keeps its secrets fresh. */
+#ifndef LINK_LINK_H
+#define LINK_LINK_H
+
+#include "link/peer.h"
+#include "secret/watch.h"
+
+struct ibid_link {
+    struct network *network;
+    struct ibid_list in_network;
+    const struct link_config *config;
+    const struct ibid_transport *transport;
+    void *state; /* the transport's */
+    struct secret_watch *secrets;
+
+    struct ibid_list connections;
+    struct ibid_list strangers; /* the connections still in their handshake, oldest first */
+    size_t stranger_count;
+
+    bool dialling;
+    struct ibid_timer redial;
+    uint64_t backoff;
+    size_t secret_turn; /* which secret to dial with */
+
+    uint64_t complaint; /* the hash of the last one logged */
+    uint64_t complained_at;
+};
+
+/* Adds a link to the network. Blocks, so it is for start-up. */
+bool link_open(struct network *network, const struct link_config *config, struct ibid_error *error);
+
+/* Ends its connections and frees it. Not from inside one of its own callbacks. */
+void link_close(struct ibid_link *link);
+
+/* The secret to dial with, borrowed for the moment; NULL if the link has none left. */
+const struct secret *link_dial_secret(const struct ibid_link *link);
+
+/* For connections to report their fate. */
+void link_connection_established(struct ibid_connection *connection);
+void link_connection_ended(struct ibid_connection *connection);
+
+#endif

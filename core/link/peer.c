@@ -1,0 +1,59 @@
+#include "link/peer.h"
+
+#include "base/hash.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Well short of 0x464e5731, which would read as the magic. */
+#define SEQ_LIMIT (UINT32_C(1) << 30)
+
+void network_init(struct network *network, struct ibid_loop *loop, const struct config *config,
+                  struct reference_pool *pool, network_answerer *answer, void *context)
+{
+    *network = (struct network){.loop = loop,
+                                .config = config,
+                                .pool = pool,
+                                .answer = answer,
+                                .context = context,
+                                .seq_limit = SEQ_LIMIT};
+    random_fill(network->incarnation, INCARNATION_SIZE);
+    ibid_list_init(&network->peers);
+    ibid_list_init(&network->links);
+}
+
+void network_destroy(struct network *network)
+{
+    IBID_LIST_EACH (peer, &network->peers, struct peer, in_network) {
+        journal_clear(&peer->journal);
+        references_destroy(&peer->asked);
+        references_destroy(&peer->answered);
+        free(peer);
+    }
+    table_free(&network->by_name);
+}
+
+struct peer *peer_find(const struct network *network, struct ibid_span name)
+{
+    TABLE_EACH (peer, &network->by_name, hash_span(0, name), struct peer, by_name)
+        if (ibid_span_is(name, peer->name))
+            return peer;
+    return NULL;
+}
+
+struct peer *peer_get(struct network *network, const char *name)
+{
+    struct peer *peer = peer_find(network, ibid_span_of(name));
+
+    if (peer)
+        return peer;
+    peer = ibid_alloc(sizeof *peer);
+    peer->network = network;
+    snprintf(peer->name, sizeof peer->name, "%s", name);
+    references_init(&peer->asked, network->pool, peer->name, ROLE_ASKER);
+    references_init(&peer->answered, network->pool, peer->name, ROLE_ANSWERER);
+    journal_init(&peer->journal, &peer->answered);
+    table_add(&network->by_name, &peer->by_name, hash_span(0, ibid_span_of(name)));
+    ibid_list_append(&network->peers, &peer->in_network);
+    return peer;
+}

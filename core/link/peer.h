@@ -1,0 +1,67 @@
+/* A node's peers. A peer outlives its connections: it owns the references, and one session at a time speaks
+ * for it. */
+#ifndef LINK_PEER_H
+#define LINK_PEER_H
+
+#include "codec/journal.h"
+#include "link/engagement.h"
+
+enum { INCARNATION_SIZE = 8 };
+
+struct traffic {
+    uint64_t sent;
+    uint64_t received;
+};
+
+struct peer {
+    struct network *network;
+    struct table_link by_name;
+    struct ibid_list in_network;
+    char name[MAX_NAME + 1];
+    struct session *session; /* NULL while it is down */
+
+    struct references asked;
+    struct references answered;
+    struct journal journal;
+    uint32_t replies_received; /* what its journal's `sent` should be */
+    uint8_t incarnation[INCARNATION_SIZE];
+    struct engagement engagement;
+
+    /* For status. */
+    const struct link_config *link; /* the last used, or the first that names it, or NULL */
+    struct traffic traffic;         /* all that the transport carried */
+    uint64_t http_bytes;            /* what the same exchanges take as HTTP/1.1 */
+    uint64_t verdicts[VERDICT_FULL + 1];
+    uint64_t misses;
+};
+
+/* Joins `asker` to whatever answers a request from `peer`. `terms` lasts while the request's head is sent,
+ * and may be made exact meanwhile. */
+typedef void network_answerer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms);
+
+struct network {
+    struct ibid_loop *loop;
+    const struct config *config;
+    struct reference_pool *pool;
+    network_answerer *answer;
+    void *context;
+    uint8_t incarnation[INCARNATION_SIZE]; /* tells this run of the node from every other */
+    uint32_t seq_limit;                    /* the count of requests at which SEQ_RESET is sent */
+    struct table by_name;
+    struct ibid_list peers;
+    struct ibid_list links;
+    size_t answers_under_way;
+};
+
+void network_init(struct network *network, struct ibid_loop *loop, const struct config *config,
+                  struct reference_pool *pool, network_answerer *answer, void *context);
+
+/* Every link must be closed and every exchange over. */
+void network_destroy(struct network *network);
+
+struct peer *peer_find(const struct network *network, struct ibid_span name);
+
+/* Makes the peer if it is new. `name` must be valid. */
+struct peer *peer_get(struct network *network, const char *name);
+
+#endif

@@ -1,0 +1,125 @@
+#include "node/node.h"
+
+#include "link/link.h"
+#include "loop/loop.h"
+
+#include <stdlib.h>
+
+struct ibid_loop *ibid_node_loop(const struct ibid_node *node)
+{
+    return node->loop;
+}
+
+const char *ibid_node_name(const struct ibid_node *node)
+{
+    return node->config->node;
+}
+
+void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker)
+{
+    router_ask(&node->router, asker, NULL, NULL);
+}
+
+static bool blame(const struct ibid_node *node, const struct plugin_use *use, struct ibid_error *error)
+{
+    return ibid_fail(error, "%s:%u: %s: %s", node->config->file, use->line, use->type, error->text);
+}
+
+static struct references *references_of(void *context, const char *name, enum role role)
+{
+    struct peer *peer = peer_get(context, name);
+    return role == ROLE_ASKER ? &peer->asked : &peer->answered;
+}
+
+static void restore_references(struct ibid_node *node)
+{
+    struct ibid_buffer secrets = {0};
+
+    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network) {
+        const struct keyring *keyring = &link->secrets->keyring;
+        ibid_buffer_add(&secrets, ibid_span(keyring->secrets, keyring->count * sizeof *keyring->secrets));
+    }
+    struct keyring all = {(struct secret *)secrets.data, secrets.size / sizeof *all.secrets};
+    archive_restore(&node->archive, &all, references_of, &node->network);
+    keyring_free(&all);
+}
+
+static bool open_all(struct ibid_node *node, struct ibid_error *error)
+{
+    struct config *config = node->config;
+
+    if (!router_open(&node->router, config, node, &node->network, error))
+        return false;
+    if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
+                    error))
+        return blame(node, &config->store, error);
+    for (size_t i = 0; i < config->link_count; i++)
+        if (!link_open(&node->network, &config->links[i], error))
+            return blame(node, &config->links[i].transport, error);
+    restore_references(node);
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct plugin_use *use = &config->services[i];
+        if (!(node->services[i] = use->plugin->service.start(node, use->settings, error)))
+            return blame(node, use, error);
+    }
+    return true;
+}
+
+struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool *started,
+                             struct ibid_error *error)
+{
+    struct ibid_node *node = ibid_alloc(sizeof *node);
+
+    node->loop = node->store.loop = loop;
+    node->config = config_hold(config);
+    node->services = ibid_alloc(config->service_count * sizeof *node->services);
+    archive_init(&node->archive, &node->store, &config->handlers, config->references.max_size,
+                 config->references.write_after);
+    network_init(&node->network, loop, config, &node->archive.pool, router_ask, &node->router);
+    *started = open_all(node, error);
+    return node;
+}
+
+void node_drain(struct ibid_node *node)
+{
+    node->router.draining = true;
+    for (size_t i = 0; i < node->config->service_count; i++) {
+        const struct ibid_service *service = &node->config->services[i].plugin->service;
+        if (node->services[i] && service->drain)
+            service->drain(node->services[i]);
+    }
+}
+
+bool node_is_drained(const struct ibid_node *node)
+{
+    return node->router.active == 0 && node->network.answers_under_way == 0;
+}
+
+void node_stop(struct ibid_node *node)
+{
+    router_abort_all(&node->router);
+    loop_settle(node->loop);
+    for (size_t i = 0; i < node->config->service_count; i++)
+        if (node->services[i])
+            node->config->services[i].plugin->service.stop(node->services[i]);
+    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
+        link_close(link);
+    loop_settle(node->loop);
+    router_close(&node->router);
+    archive_hurry(&node->archive);
+}
+
+bool node_is_stopped(const struct ibid_node *node)
+{
+    return archive_is_idle(&node->archive);
+}
+
+void node_free(struct ibid_node *node)
+{
+    network_destroy(&node->network);
+    archive_destroy(&node->archive);
+    store_close(&node->store);
+    config_release(node->config);
+    free(node->services);
+    free(node);
+}

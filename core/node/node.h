@@ -1,0 +1,34 @@
+/* A whole node: its store, peers, links, router and services, on a loop that someone else drives. */
+#ifndef NODE_NODE_H
+#define NODE_NODE_H
+
+#include "codec/archive.h"
+#include "router/router.h"
+
+struct ibid_node {
+    struct ibid_loop *loop;
+    struct config *config;
+    struct store store;
+    struct archive archive;
+    struct network network;
+    struct router router;
+    void **services;
+};
+
+/* Opens everything in the config, which it holds. Blocks. On failure sets `error`, and the node, which is
+ * returned all the same, must be stopped. */
+struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool *started,
+                             struct ibid_error *error);
+
+/* A node ends in three steps, with the loop running between them. First it takes no new requests... */
+void node_drain(struct ibid_node *node);
+bool node_is_drained(const struct ibid_node *node);
+
+/* ...then aborts what is left and saves its references... */
+void node_stop(struct ibid_node *node);
+bool node_is_stopped(const struct ibid_node *node);
+
+/* ...and once it is stopped, and the loop has no work of its left, it is freed. */
+void node_free(struct ibid_node *node);
+
+#endif

@@ -1,0 +1,230 @@
+#include "router/gate.h"
+
+#include "base/hash.h"
+#include "router/passage.h"
+
+#include <stdlib.h>
+
+enum { MAX_WAITING_PROBES = 16, MAX_SHARED_BODY = 4 << 20 };
+
+/* A reply of unknown length that takes longer than this is a stream. */
+#define STREAM_AFTER (500 * IBID_MILLISECOND)
+
+struct group {
+    struct gate *gate;
+    struct table_link link;
+    bool open; /* to newcomers */
+    uint64_t writes;
+    struct ibid_head *request;
+    struct passage *leader;
+    struct ibid_list waiters;
+    size_t waiter_count;
+
+    struct ibid_head *reply; /* kept only for waiters */
+    struct ibid_buffer body;
+    struct ibid_timer stream_timer;
+};
+
+static void close_group(struct group *group)
+{
+    if (group->open)
+        table_remove(&group->gate->groups, &group->link);
+    group->open = false;
+}
+
+static struct group *led_by(const struct passage *passage)
+{
+    struct group *group = passage->seat.group;
+    return group && group->leader == passage ? group : NULL;
+}
+
+void gate_leave(struct passage *passage)
+{
+    struct seat *seat = &passage->seat;
+
+    if (!seat->group || led_by(passage))
+        return;
+    seat->group->waiter_count--;
+    seat->group = NULL;
+    ibid_list_remove(&seat->in_group);
+    ibid_timer_stop(&seat->patience);
+}
+
+static void go_alone(void *context)
+{
+    struct passage *passage = context;
+    const struct ibid_head *request = passage->seat.group->request;
+
+    gate_leave(passage);
+    if (ibid_port_open(&passage->front))
+        passage_go(passage, request);
+}
+
+/* Whoever still waits asks for itself. */
+static void disband(void *context)
+{
+    struct group *group = context;
+
+    close_group(group);
+    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group)
+        go_alone(waiter);
+    group->leader->seat.group = NULL;
+    ibid_timer_stop(&group->stream_timer);
+    ibid_buffer_free(&group->body);
+    free(group->reply);
+    free(group->request);
+    free(group);
+}
+
+static bool is_identical(const struct group *group, const struct passage *passage,
+                         const struct ibid_head *request)
+{
+    const struct passage *leader = group->leader;
+
+    return leader->route == passage->route && leader->terms.exact == passage->terms.exact &&
+           leader->terms.probe == passage->terms.probe &&
+           ibid_span_equal(group->request->method, request->method) &&
+           ibid_span_equal(group->request->target, request->target) &&
+           ibid_span_equal(group->request->headers, request->headers);
+}
+
+static struct group *find_group(const struct gate *gate, uint64_t hash, const struct passage *passage,
+                                const struct ibid_head *request)
+{
+    TABLE_EACH (group, &gate->groups, hash, struct group, link)
+        if (is_identical(group, passage, request))
+            return group;
+    return NULL;
+}
+
+static void wait_in(struct group *group, struct passage *passage)
+{
+    struct seat *seat = &passage->seat;
+
+    if (passage->terms.probe && group->waiter_count == MAX_WAITING_PROBES) {
+        ibid_port_abort(&passage->front, 503, "%s: %d identical probes are already waiting their turn",
+                        passage->config->node, MAX_WAITING_PROBES);
+        return;
+    }
+    seat->group = group;
+    group->waiter_count++;
+    ibid_list_append(&group->waiters, &seat->in_group);
+    ibid_timer_init(&seat->patience, passage->route->network->loop, go_alone, passage);
+    ibid_timer_start(&seat->patience, passage->route->pipeline->collapse_wait);
+}
+
+static void lead(struct group *group, struct passage *passage)
+{
+    group->leader = passage;
+    passage->seat.group = group;
+    passage_go(passage, group->request);
+}
+
+void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_head *request)
+{
+    const uint64_t hash = hash_span(hash_span(gate->seed, request->target), request->headers);
+    struct group *group = find_group(gate, hash, passage, request);
+
+    if (group && (group->writes == gate->writes || passage->terms.probe)) {
+        wait_in(group, passage);
+        return;
+    }
+    if (group)
+        close_group(group);
+    group = ibid_alloc(sizeof *group);
+    *group = (struct group){
+        .gate = gate, .open = true, .writes = gate->writes, .request = ibid_head_copy(request)};
+    ibid_list_init(&group->waiters);
+    ibid_timer_init(&group->stream_timer, passage->route->network->loop, disband, group);
+    table_add(&gate->groups, &group->link, hash);
+    lead(group, passage);
+}
+
+void gate_note_write(struct gate *gate)
+{
+    gate->writes++;
+}
+
+/* The group whose waiters will get this passage's reply, if there is one. */
+static struct group *sharing(const struct passage *passage)
+{
+    return passage->terms.probe ? NULL : led_by(passage);
+}
+
+static bool may_share(const struct ibid_head *reply)
+{
+    return (reply->length <= MAX_SHARED_BODY || reply->length == IBID_UNKNOWN_LENGTH) &&
+           !ibid_headers_find(reply->headers, "Set-Cookie", NULL) &&
+           !ibid_headers_list(reply->headers, "Cache-Control", "private") &&
+           !ibid_headers_list(reply->headers, "Content-Type", "text/event-stream");
+}
+
+void gate_reply_head(struct passage *passage, const struct ibid_head *reply)
+{
+    struct group *group = sharing(passage);
+
+    if (!group)
+        return;
+    if (!group->waiter_count || !may_share(reply)) {
+        disband(group);
+        return;
+    }
+    close_group(group);
+    group->reply = ibid_head_copy(reply);
+    if (reply->length == IBID_UNKNOWN_LENGTH)
+        ibid_timer_start(&group->stream_timer, STREAM_AFTER);
+}
+
+void gate_reply_data(struct passage *passage, struct ibid_span data)
+{
+    struct group *group = sharing(passage);
+
+    if (group && group->body.size + data.size > MAX_SHARED_BODY)
+        disband(group);
+    else if (group)
+        ibid_buffer_add(&group->body, data);
+}
+
+void gate_reply_end(struct passage *passage, struct ibid_span trailers)
+{
+    struct group *group = sharing(passage);
+
+    if (!group)
+        return;
+    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
+        gate_leave(waiter);
+        ibid_port_send_head(&waiter->front, group->reply);
+        ibid_port_send_data(&waiter->front, ibid_buffer_span(&group->body));
+        ibid_port_send_end(&waiter->front, trailers);
+    }
+    disband(group);
+}
+
+void gate_finish(struct passage *passage, const struct ibid_fault *fault)
+{
+    struct group *group = led_by(passage);
+
+    if (!group)
+        return;
+    struct passage *next = IBID_LIST_FIRST(&group->waiters, struct passage, seat.in_group);
+    if (next && passage->terms.probe) {
+        passage->seat.group = NULL;
+        gate_leave(next);
+        lead(group, next);
+        return;
+    }
+    /* A failure is an answer too, unless it is only the leader's own: its client left, or its path loops. */
+    if (fault && fault->status != IBID_CANCELLED && fault->status != 508) {
+        IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
+            gate_leave(waiter);
+            ibid_port_abort(&waiter->front, fault->status, "%s", fault->why);
+        }
+    }
+    disband(group);
+}
+
+bool gate_is_awaited(const struct passage *passage)
+{
+    const struct group *group = sharing(passage);
+    return group && group->waiter_count;
+}

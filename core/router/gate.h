@@ -1,0 +1,47 @@
+/* Collapses identical reads. The first goes ahead as leader, and those that come before its reply begins wait
+ * and get a copy. On a `via` pipeline that spares the link, and on an `origin` pipeline the origin.
+ *
+ * Probes wait here too, but then go one at a time, each for an answer of its own. */
+#ifndef ROUTER_GATE_H
+#define ROUTER_GATE_H
+
+#include "base/table.h"
+
+#include <ibid/port.h>
+
+struct passage;
+
+/* A zeroed one is ready, but `seed` should be random. */
+struct gate {
+    struct table groups;
+    uint64_t seed;
+    uint64_t writes; /* completed so far */
+};
+
+/* A passage's place at the gate. A zeroed one is nowhere. */
+struct seat {
+    struct group *group;
+    struct ibid_list in_group; /* of a waiter */
+    struct ibid_timer patience;
+};
+
+/* Takes a read with no body: sends it on as a leader, has it wait, or refuses it. */
+void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_head *request);
+
+/* Closes every group to newcomers, so that whoever wrote can read what they wrote. */
+void gate_note_write(struct gate *gate);
+
+/* Any passage reports its reply with these; they matter only for a leader. */
+void gate_reply_head(struct passage *passage, const struct ibid_head *reply);
+void gate_reply_data(struct passage *passage, struct ibid_span data);
+void gate_reply_end(struct passage *passage, struct ibid_span trailers);
+/* Its exchange with the route is over, or never began. */
+void gate_finish(struct passage *passage, const struct ibid_fault *fault);
+
+/* Whether others wait for this passage's reply. */
+bool gate_is_awaited(const struct passage *passage);
+
+/* The passage's asker has gone, so it waits no longer. */
+void gate_leave(struct passage *passage);
+
+#endif

@@ -1,0 +1,105 @@
+#include "router/match.h"
+
+#include <ctype.h>
+
+struct address address_of(const struct ibid_head *request, const char *from)
+{
+    struct address address = {.from = from, .port = 80};
+    struct ibid_span target = request->target;
+    struct ibid_span *host = &address.host;
+    uint64_t port;
+
+    ibid_span_cut(&target, '?', &address.path);
+    ibid_headers_find(request->headers, "Host", host);
+    const char *colon = host->size ? memrchr(host->data, ':', host->size) : NULL;
+    if (colon && ibid_span_to_number(ibid_span_between(colon + 1, host->data + host->size), &port)) {
+        address.port = port;
+        *host = ibid_span_between(host->data, colon);
+    }
+    if (host->size && host->data[host->size - 1] == '.')
+        host->size--;
+    return address;
+}
+
+static bool next_segment(struct ibid_span *rest, struct ibid_span *segment)
+{
+    while (ibid_span_cut(rest, '/', segment))
+        if (segment->size)
+            return true;
+    return false;
+}
+
+static int hex_value(char digit)
+{
+    return digit <= '9' ? digit - '0' : tolower((unsigned char)digit) - 'a' + 10;
+}
+
+/* Takes one character, percent-decoded, off a span that is not empty. */
+static char next_character(struct ibid_span *rest)
+{
+    const char *at = rest->data;
+    const bool escaped =
+        at[0] == '%' && rest->size >= 3 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+
+    *rest = ibid_span_after(*rest, escaped ? 3 : 1);
+    return (char)(escaped ? hex_value(at[1]) * 16 + hex_value(at[2]) : at[0]);
+}
+
+/* An origin reads /%61dmin as /admin, so a pipeline must too. */
+static bool segments_equal(struct ibid_span a, struct ibid_span b)
+{
+    while (a.size && b.size)
+        if (next_character(&a) != next_character(&b))
+            return false;
+    return a.size == b.size;
+}
+
+static bool path_matches(const char *prefix, struct ibid_span path)
+{
+    struct ibid_span rest = ibid_span_of(prefix);
+
+    for (struct ibid_span wanted, given; next_segment(&rest, &wanted);)
+        if (!next_segment(&path, &given) || !segments_equal(wanted, given))
+            return false;
+    return true;
+}
+
+/* Unless told otherwise a node answers anyone, but relays only for its own clients. */
+static bool source_matches(const struct pipeline_config *pipeline, const char *from)
+{
+    const struct ibid_texts allowed = pipeline->match.from;
+
+    if (!allowed.items)
+        return pipeline->origin || !from;
+    for (size_t i = 0; i < allowed.count; i++)
+        if (strcmp(allowed.items[i], "local") == 0 ? !from : from && strcmp(allowed.items[i], from) == 0)
+            return true;
+    return false;
+}
+
+bool pipeline_matches(const struct pipeline_config *pipeline, const struct address *address)
+{
+    const struct match *match = &pipeline->match;
+
+    return (!match->host || ibid_span_is_nocase(address->host, match->host)) &&
+           (!match->port || match->port == address->port) && path_matches(match->path, address->path) &&
+           source_matches(pipeline, address->from);
+}
+
+/* Servers differ in what ends a segment: some take a backslash, an escaped slash, a ';' or a NUL. */
+bool path_has_dot_segment(struct ibid_span path)
+{
+    size_t dots = 0;
+    bool only_dots = true;
+
+    for (bool at_end = false; !at_end;) {
+        at_end = path.size == 0;
+        const int c = at_end ? '/' : next_character(&path);
+        const bool separates = c == '/' || c == '\\';
+        if ((separates || c == ';' || c == '#' || c == '\0') && only_dots && (dots == 1 || dots == 2))
+            return true;
+        only_dots = separates || (only_dots && c == '.');
+        dots = separates ? 0 : dots + 1;
+    }
+    return false;
+}

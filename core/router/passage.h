@@ -1,0 +1,35 @@
+/* One exchange on its way through the router: a port that faces the asker, relayed to one that faces the
+ * route. Shared by the router, which begins and frees it, and the gate, which may hold it back. */
+#ifndef ROUTER_PASSAGE_H
+#define ROUTER_PASSAGE_H
+
+#include "router/gate.h"
+#include "router/route.h"
+
+struct passage {
+    struct router *router;
+    struct ibid_list in_router;
+    struct config *config; /* held */
+    bool counted;          /* among the active */
+
+    struct ibid_port front;
+    bool front_joined;
+    const char *from;
+    struct terms *given_terms; /* the previous hop's, until the head has come */
+
+    const struct route *route;
+    struct terms terms;
+    struct ibid_buffer hops;
+    bool is_write;
+    bool request_ended;
+
+    struct ibid_port back;
+    bool back_joined;
+
+    struct seat seat;
+};
+
+/* Sends the request on to its route, with its end if that has already come. */
+void passage_go(struct passage *passage, const struct ibid_head *request);
+
+#endif

@@ -1,0 +1,266 @@
+#include "router/router.h"
+
+#include "router/match.h"
+#include "router/passage.h"
+
+#include <stdlib.h>
+
+enum { MAX_HOPS = 16 };
+
+static struct passage *of_front(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct passage, front);
+}
+
+static struct passage *of_back(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct passage, back);
+}
+
+static void free_if_unused(struct passage *passage)
+{
+    if (passage->front_joined || passage->back_joined)
+        return;
+    passage->router->active -= passage->counted;
+    ibid_list_remove(&passage->in_router);
+    ibid_buffer_free(&passage->hops);
+    config_release(passage->config);
+    free(passage);
+}
+
+/* Lets the backpressure of `to`'s partner reach `from`'s. */
+static void relay_data(struct ibid_port *from, struct ibid_port *to, struct ibid_span data)
+{
+    ibid_port_send_data(to, data);
+    if (ibid_port_blocked(to))
+        ibid_port_pause(from);
+}
+
+static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct passage *passage = of_back(port);
+
+    if (passage->is_write)
+        gate_note_write(&passage->router->gate);
+    ibid_port_send_head(&passage->front, head);
+    gate_reply_head(passage, head);
+}
+
+static void on_reply_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct passage *passage = of_back(port);
+
+    gate_reply_data(passage, data);
+    /* One slow client must not hold up those who share its reply. */
+    if (gate_is_awaited(passage))
+        ibid_port_send_data(&passage->front, data);
+    else if (ibid_port_open(&passage->front))
+        relay_data(port, &passage->front, data);
+    else
+        ibid_port_abort(port, IBID_CANCELLED, "the client has gone");
+}
+
+static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct passage *passage = of_back(port);
+
+    if (passage->is_write)
+        gate_note_write(&passage->router->gate);
+    ibid_port_send_end(&passage->front, trailers);
+    gate_reply_end(passage, trailers);
+}
+
+static void on_back_resumed(struct ibid_port *port)
+{
+    ibid_port_resume(&of_back(port)->front);
+}
+
+static void finish_back(struct passage *passage, const struct ibid_fault *fault)
+{
+    if (fault && passage->is_write)
+        gate_note_write(&passage->router->gate);
+    if (fault)
+        ibid_port_abort(&passage->front, fault->status, "%s", fault->why);
+    gate_finish(passage, fault);
+}
+
+static void on_back_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct passage *passage = of_back(port);
+
+    passage->back_joined = false;
+    finish_back(passage, fault);
+    free_if_unused(passage);
+}
+
+void passage_go(struct passage *passage, const struct ibid_head *request)
+{
+    static const struct ibid_port_events events = {.head = on_reply_head,
+                                                   .data = on_reply_data,
+                                                   .end = on_reply_end,
+                                                   .resumed = on_back_resumed,
+                                                   .closed = on_back_closed};
+    struct ibid_error error;
+
+    passage->back.events = &events;
+    passage->back_joined = route_ask(passage->route, &passage->back, request, &passage->terms, &error);
+    if (!passage->back_joined)
+        finish_back(passage, &(struct ibid_fault){503, error.text});
+    else if (passage->request_ended)
+        ibid_port_send_end(&passage->back, IBID_SPAN(""));
+}
+
+static const struct route *find_route(const struct router *router, const struct address *address)
+{
+    for (size_t i = 0; i < router->config->pipeline_count; i++)
+        if (pipeline_matches(router->routes[i].pipeline, address))
+            return &router->routes[i];
+    return NULL;
+}
+
+/* Notes the nodes that the request has passed. False if it is going round in a loop. */
+static bool note_hops(struct passage *passage)
+{
+    struct ibid_span hops = passage->given_terms->hops;
+    size_t count = 0;
+
+    for (struct ibid_span hop; ibid_span_cut(&hops, ',', &hop);) {
+        if (++count >= MAX_HOPS || !name_is_valid(hop) || ibid_span_is(hop, passage->config->node))
+            return false;
+        words_add(&passage->hops, hop);
+    }
+    words_add(&passage->hops, ibid_span_of(passage->from));
+    passage->terms.hops = ibid_buffer_span(&passage->hops);
+    return true;
+}
+
+/* Finds the request's route, or aborts it. */
+static bool admit(struct passage *passage, const struct ibid_head *head)
+{
+    const struct router *router = passage->router;
+    const struct address address = address_of(head, passage->from);
+    const char *node = passage->config->node;
+    struct ibid_port *front = &passage->front;
+
+    if (router->draining)
+        ibid_port_abort(front, 503, "%s: this node is stopping", node);
+    else if (router->active >= passage->config->max_active)
+        ibid_port_abort(front, 503, "%s: %zu requests are already under way, which is max_active", node,
+                        router->active);
+    else if (passage->from && !note_hops(passage))
+        ibid_port_abort(front, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
+                        IBID_SPAN_ARGS(passage->given_terms->hops), passage->from);
+    else if ((!ibid_span_starts_with(head->target, "/") && !ibid_span_is(head->target, "*")) ||
+             path_has_dot_segment(address.path))
+        ibid_port_abort(front, 400, "%s: a path must begin with / and have no . or .. segment", node);
+    else if (!(passage->route = find_route(router, &address)))
+        ibid_port_abort(front, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
+                        IBID_SPAN_ARGS(address.host), IBID_SPAN_ARGS(address.path),
+                        passage->from ? passage->from : "local");
+    return passage->route != NULL;
+}
+
+static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct passage *passage = of_front(port);
+    struct terms *given = passage->given_terms;
+
+    if (!admit(passage, head))
+        return;
+    const struct pipeline_config *pipeline = passage->route->pipeline;
+    passage->counted = true;
+    passage->router->active++;
+    passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
+    passage->terms.probe = pipeline->probe || (given && given->probe);
+    if (given)
+        given->exact = passage->terms.exact;
+    passage->given_terms = NULL;
+
+    passage->is_write = !ibid_span_is(head->method, "GET") && !ibid_span_is(head->method, "HEAD");
+    if (!passage->is_write && head->length == 0)
+        gate_enter(&passage->router->gate, passage, head);
+    else
+        passage_go(passage, head);
+}
+
+static void on_request_data(struct ibid_port *port, struct ibid_span data)
+{
+    relay_data(port, &of_front(port)->back, data);
+}
+
+static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct passage *passage = of_front(port);
+
+    passage->request_ended = true;
+    ibid_port_send_end(&passage->back, trailers);
+}
+
+static void on_front_resumed(struct ibid_port *port)
+{
+    ibid_port_resume(&of_front(port)->back);
+}
+
+static void on_front_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct passage *passage = of_front(port);
+
+    passage->front_joined = false;
+    gate_leave(passage);
+    if (fault && !gate_is_awaited(passage))
+        ibid_port_abort(&passage->back, IBID_CANCELLED, "%s", fault->why);
+    free_if_unused(passage);
+}
+
+void router_ask(void *context, struct ibid_port *asker, const char *from, struct terms *terms)
+{
+    static const struct ibid_port_events events = {.head = on_request_head,
+                                                   .data = on_request_data,
+                                                   .end = on_request_end,
+                                                   .resumed = on_front_resumed,
+                                                   .closed = on_front_closed};
+    struct router *router = context;
+    struct passage *passage = ibid_alloc(sizeof *passage);
+
+    passage->router = router;
+    passage->config = config_hold(router->config);
+    passage->front.events = &events;
+    passage->front_joined = true;
+    passage->from = from;
+    passage->given_terms = terms;
+    ibid_list_append(&router->passages, &passage->in_router);
+    ibid_port_join(router->loop, asker, &passage->front);
+}
+
+bool router_open(struct router *router, struct config *config, struct ibid_node *node,
+                 struct network *network, struct ibid_error *error)
+{
+    *router = (struct router){.config = config, .loop = network->loop};
+    router->routes = ibid_alloc(config->pipeline_count * sizeof *router->routes);
+    random_fill(&router->gate.seed, sizeof router->gate.seed);
+    ibid_list_init(&router->passages);
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        if (!route_open(&router->routes[i], &config->pipelines[i], node, network, error))
+            return ibid_fail(error, "%s:%u: %s", config->file, config->pipelines[i].origin_service.line,
+                             error->text);
+    return true;
+}
+
+void router_abort_all(struct router *router)
+{
+    router->draining = true;
+    IBID_LIST_EACH (passage, &router->passages, struct passage, in_router) {
+        gate_leave(passage);
+        ibid_port_abort(&passage->front, passage->back_joined ? 502 : 503,
+                        "%s: this node stopped before the reply came", passage->config->node);
+        ibid_port_abort(&passage->back, IBID_CANCELLED, "this node is stopping");
+    }
+}
+
+void router_close(struct router *router)
+{
+    for (size_t i = 0; i < router->config->pipeline_count; i++)
+        route_close(&router->routes[i]);
+    free(router->routes);
+    table_free(&router->gate.groups);
+}

@@ -1,0 +1,30 @@
+/* Every request, from a local client or from a peer, comes here to find its pipeline. */
+#ifndef ROUTER_ROUTER_H
+#define ROUTER_ROUTER_H
+
+#include "router/gate.h"
+#include "router/route.h"
+
+struct router {
+    struct config *config;
+    struct ibid_loop *loop;
+    struct route *routes; /* one for each pipeline */
+    struct gate gate;
+    struct ibid_list passages;
+    size_t active;
+    bool draining; /* new requests get 503 */
+};
+
+/* Opens the origins. The router must be closed even after a failure. */
+bool router_open(struct router *router, struct config *config, struct ibid_node *node,
+                 struct network *network, struct ibid_error *error);
+
+/* Aborts every exchange. Let the loop deliver that before closing the router. */
+void router_abort_all(struct router *router);
+
+void router_close(struct router *router);
+
+/* A network_answerer, whose context is the router. For a local client `from` and `terms` are NULL. */
+void router_ask(void *router, struct ibid_port *asker, const char *from, struct terms *terms);
+
+#endif
