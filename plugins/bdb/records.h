@@ -1,0 +1,21 @@
+/* A store's records, and the total of their sizes, as they lie in the B-tree. */
+#ifndef BDB_RECORDS_H
+#define BDB_RECORDS_H
+
+#include "database.h"
+
+#include <ibid/store.h>
+
+/* A status beside Berkeley DB's: the changes would grow the total past `max_size`. */
+enum { RECORDS_FULL = -1 };
+
+/* Readies a new, empty tree. */
+int records_create(const struct database *database);
+
+/* These keep the contract in <ibid/store.h>. */
+int records_apply(const struct database *database, const struct ibid_change *changes, size_t count,
+                  bool durable, uint64_t max_size);
+int records_scan(const struct database *database, struct ibid_span from, ibid_store_visitor *visit,
+                 void *context);
+
+#endif
