@@ -1,0 +1,30 @@
+/* A server listens, and has a session for each client's connection. */
+#ifndef HTTP_SERVER_H
+#define HTTP_SERVER_H
+
+#include <ibid/http.h>
+#include <ibid/socket.h>
+
+struct ibid_http_server {
+    struct ibid_loop *loop;
+    struct ibid_http_server_settings settings;
+    ibid_http_answerer *ask;
+    void *context;
+    struct ibid_listener *listener; /* NULL once draining */
+    struct ibid_list sessions;
+    uint64_t session_count;
+    struct ibid_buffer scratch;
+    bool closed;
+};
+
+/* A session has gone. The last to go from a closed server frees it. */
+void server_release(struct ibid_http_server *server);
+
+/* Takes over `fd`. With a `refusal`, the client gets only that. */
+void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal);
+
+/* Neither frees a session before it returns. */
+void sessions_drain(struct ibid_list *sessions);
+void sessions_abort(struct ibid_list *sessions);
+
+#endif

@@ -1,0 +1,392 @@
+/* One client's connection, which carries one exchange at a time.
+ *
+ * Events only record what happened. `advance` then does whatever has become possible, and is the one place
+ * where a session is freed. It never runs inside another port's send. */
+#include "server.h"
+
+#include "reply.h"
+
+#include <stdlib.h>
+
+/* How long a client that has its last reply, and has gone quiet, gets to close first. */
+#define LINGER (2 * IBID_SECOND)
+
+enum input {
+    AWAITING_HEAD,
+    READING_BODY,
+    HOLDING, /* the request is read, and what follows must wait for its reply */
+    TUNNELLING,
+    CLOSING, /* read and thrown away, since closing on unread bytes resets, and can destroy the reply */
+};
+
+struct session {
+    struct ibid_http_server *server;
+    struct ibid_list link;
+    struct parser *parser;
+    struct writer writer;
+    struct ibid_port port;
+    struct ibid_timer timer;
+    struct ibid_task task;
+
+    char *backlog; /* holds `unread` */
+    struct ibid_span unread;
+    uint64_t closing_since;
+    enum input input;
+    unsigned status; /* of the reply, once it has begun */
+    struct terms terms;
+    bool joined;
+    bool client_ended;
+};
+
+static struct session *session_of(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct session, port);
+}
+
+static bool is_replying(const struct session *session)
+{
+    return session->status && !session->writer.finished;
+}
+
+static bool is_idle(const struct session *session)
+{
+    return session->input == AWAITING_HEAD && !parser_in_head(session->parser);
+}
+
+static void hang_up(struct session *session, const char *why)
+{
+    ibid_port_abort(&session->port, IBID_CANCELLED, "%s", why);
+    writer_close(&session->writer);
+    session->input = CLOSING;
+}
+
+static void begin_closing(struct session *session)
+{
+    if (session->input == CLOSING)
+        return;
+    session->input = CLOSING;
+    session->closing_since = ibid_loop_now(session->server->loop);
+    ibid_socket_end(session->writer.socket);
+}
+
+/* Tells the client of a fault, in words if no reply has begun, and otherwise by leaving that unfinished. */
+static void report(struct session *session, const struct ibid_fault *fault)
+{
+    if (parser_in_body(session->parser) || is_replying(session))
+        session->terms.keep_alive = false;
+    if (!session->status)
+        reply_write_fault(&session->writer, fault, ibid_loop_date(session->server->loop), &session->terms);
+    else if (is_replying(session) && session->writer.framing == FRAMING_UNTIL_CLOSE)
+        hang_up(session, fault->why);
+}
+
+static void refuse(struct session *session, const struct ibid_fault *fault)
+{
+    ibid_port_abort(&session->port, IBID_CANCELLED, "%s", fault->why);
+    session->terms.keep_alive = false;
+    report(session, fault);
+    begin_closing(session);
+}
+
+static void begin_request(struct session *session, struct part *part)
+{
+    struct ibid_http_server *server = session->server;
+
+    if (!request_accept(part, &server->scratch, &session->terms)) {
+        refuse(session, &part->error);
+        return;
+    }
+    if (!server->listener)
+        session->terms.keep_alive = false;
+    if (session->terms.expects_continue)
+        writer_put(&session->writer, IBID_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
+    session->input = READING_BODY;
+    session->joined = true;
+    server->ask(server->context, &session->port);
+    ibid_port_send_head(&session->port, &part->head);
+}
+
+static bool is_relaying(const struct session *session)
+{
+    return session->input == READING_BODY || session->input == TUNNELLING;
+}
+
+/* Returns what must wait. */
+static struct ibid_span consume(struct session *session, struct ibid_span bytes)
+{
+    struct part part;
+
+    while (is_relaying(session) || (session->input == AWAITING_HEAD && !writer_full(&session->writer))) {
+        switch (parser_next(session->parser, &bytes, &part)) {
+        case PART_NONE:
+            return bytes;
+        case PART_HEAD:
+            begin_request(session, &part);
+            break;
+        case PART_DATA:
+            ibid_port_send_data(&session->port, part.data);
+            break;
+        case PART_END:
+            session->input = HOLDING;
+            if (!session->terms.upgrading)
+                ibid_port_send_end(&session->port, part.data);
+            break;
+        case PART_ERROR:
+            refuse(session, &part.error);
+            break;
+        }
+    }
+    return session->input == CLOSING ? IBID_SPAN("") : bytes;
+}
+
+static void consume_backlog(struct session *session)
+{
+    session->unread = consume(session, session->unread);
+    if (session->unread.size == 0) {
+        free(session->backlog);
+        session->backlog = NULL;
+    }
+}
+
+static void act_on_reply(struct session *session)
+{
+    if (session->terms.upgrading && session->input == HOLDING) {
+        session->terms.upgrading = false;
+        if (session->status == 101) {
+            parser_begin_tunnel(session->parser);
+            session->input = TUNNELLING;
+        } else {
+            ibid_port_send_end(&session->port, IBID_SPAN(""));
+        }
+    } else if (session->input == READING_BODY && session->writer.finished &&
+               reply_is_refusal(session->status)) {
+        refuse(session, &(struct ibid_fault){IBID_CANCELLED, "the request was refused before it ended"});
+    }
+}
+
+/* A client that ends after a whole request may still be listening. */
+static void act_on_client_end(struct session *session)
+{
+    if (session->input == AWAITING_HEAD) {
+        begin_closing(session);
+    } else if (session->input == READING_BODY && !reply_is_refusal(session->status)) {
+        refuse(session, &(struct ibid_fault){400, "the client stopped before the end of its request"});
+    } else if (session->input == TUNNELLING) {
+        session->input = HOLDING;
+        ibid_port_send_end(&session->port, IBID_SPAN(""));
+    }
+    if (session->input == CLOSING && !writer_queued(&session->writer))
+        writer_close(&session->writer);
+}
+
+/* How long the client may do nothing; 0 while the next move is not its own. */
+static uint64_t patience(const struct session *session)
+{
+    const struct ibid_http_server_settings *settings = &session->server->settings;
+
+    if (writer_queued(&session->writer))
+        return settings->client_timeout;
+    switch (session->input) {
+    case AWAITING_HEAD:
+        return is_idle(session) ? settings->idle_timeout : settings->client_timeout;
+    case READING_BODY:
+        return ibid_port_blocked(&session->port) || is_replying(session) ? 0 : settings->client_timeout;
+    case CLOSING:
+        return LINGER;
+    default:
+        return 0;
+    }
+}
+
+static void session_free(struct session *session)
+{
+    struct ibid_http_server *server = session->server;
+
+    ibid_timer_stop(&session->timer);
+    ibid_task_cancel(&session->task);
+    ibid_list_remove(&session->link);
+    parser_free(session->parser);
+    free(session->backlog);
+    free(session);
+    server_release(server);
+}
+
+static void advance(void *context)
+{
+    struct session *session = context;
+
+    if (session->status)
+        act_on_reply(session);
+    if (session->backlog)
+        consume_backlog(session);
+    if (is_idle(session) && !session->server->listener)
+        begin_closing(session);
+    if (session->client_ended)
+        act_on_client_end(session);
+
+    if (session->writer.socket) {
+        const bool blocked = is_relaying(session) && ibid_port_blocked(&session->port);
+        ibid_socket_pause(session->writer.socket, session->backlog || blocked);
+        writer_watch(&session->writer, &session->timer, patience(session));
+    } else if (session->joined) {
+        ibid_timer_stop(&session->timer);
+    } else {
+        session_free(session);
+    }
+}
+
+static void on_timeout(void *context)
+{
+    struct session *session = context;
+
+    if (writer_extend(&session->writer, &session->timer, session->server->settings.client_timeout))
+        return;
+    if (writer_queued(&session->writer) || is_idle(session) || session->input == CLOSING)
+        hang_up(session, "the client stopped reading");
+    else
+        refuse(session, &(struct ibid_fault){408, "the request stalled for longer than client_timeout"});
+    advance(session);
+}
+
+static void on_received(void *context, struct ibid_span bytes)
+{
+    struct session *session = context;
+
+    if (session->input == CLOSING) {
+        const uint64_t lingered = ibid_loop_now(session->server->loop) - session->closing_since;
+        if (lingered < session->server->settings.client_timeout)
+            advance(session);
+        return;
+    }
+    const struct ibid_span rest = consume(session, bytes);
+    if (rest.size) {
+        session->backlog = ibid_copy(rest);
+        session->unread = ibid_span(session->backlog, rest.size);
+    }
+    advance(session);
+}
+
+static void on_ended(void *context)
+{
+    struct session *session = context;
+
+    session->client_ended = true;
+    advance(session);
+}
+
+static void on_failed(void *context, const char *why)
+{
+    hang_up(context, why);
+    advance(context);
+}
+
+static void on_drained(void *context)
+{
+    struct session *session = context;
+
+    ibid_port_resume(&session->port);
+    advance(session);
+}
+
+/* The task runs after the socket's own, and so sees what the client did not take. */
+static void after_writing(struct session *session)
+{
+    if (writer_full(&session->writer))
+        ibid_port_pause(&session->port);
+    ibid_task_post(&session->task);
+}
+
+static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct session *session = session_of(port);
+
+    if (parser_in_body(session->parser))
+        session->terms.keep_alive = false;
+    if (!session->status && reply_write(&session->writer, head, &session->terms))
+        session->status = head->status;
+    else
+        ibid_port_abort(port, 502, "the reply's head is malformed");
+    after_writing(session);
+}
+
+static void on_reply_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct session *session = session_of(port);
+
+    if (!session->status || !writer_data(&session->writer, data))
+        ibid_port_abort(port, 502, "the reply is longer than it said");
+    after_writing(session);
+}
+
+static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct session *session = session_of(port);
+
+    if (!session->status || !writer_end(&session->writer, trailers))
+        ibid_port_abort(port, 502, "the reply is shorter than it said");
+    after_writing(session);
+}
+
+static void on_resumed(struct ibid_port *port)
+{
+    advance(session_of(port));
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct session *session = session_of(port);
+
+    session->joined = false;
+    if (fault && session->input != CLOSING)
+        report(session, fault);
+    if (session->input == HOLDING && session->terms.keep_alive)
+        session->input = AWAITING_HEAD;
+    else
+        begin_closing(session);
+    session->status = 0;
+    session->terms = (struct terms){0};
+    advance(session);
+}
+
+void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal)
+{
+    static const struct ibid_socket_events socket_events = {
+        .received = on_received, .ended = on_ended, .failed = on_failed, .drained = on_drained};
+    static const struct ibid_port_events port_events = {
+        .head = on_reply_head,
+        .data = on_reply_data,
+        .end = on_reply_end,
+        .resumed = on_resumed,
+        .closed = on_closed,
+    };
+    struct session *session = ibid_alloc(sizeof *session);
+
+    session->server = server;
+    session->parser = parser_new(PARSER_OF_REQUESTS, &server->scratch);
+    session->writer.socket = ibid_socket_adopt(server->loop, fd, &socket_events, session);
+    session->port.events = &port_events;
+    ibid_timer_init(&session->timer, server->loop, on_timeout, session);
+    ibid_task_init(&session->task, server->loop, advance, session);
+    ibid_list_append(&server->sessions, &session->link);
+    if (refusal)
+        refuse(session, refusal);
+    advance(session);
+}
+
+void sessions_drain(struct ibid_list *sessions)
+{
+    IBID_LIST_EACH (session, sessions, struct session, link) {
+        session->terms.keep_alive = false;
+        ibid_task_post(&session->task);
+    }
+}
+
+void sessions_abort(struct ibid_list *sessions)
+{
+    IBID_LIST_EACH (session, sessions, struct session, link) {
+        if (ibid_port_open(&session->port))
+            refuse(session, &(struct ibid_fault){502, "ibid stopped before the reply came"});
+        hang_up(session, "ibid is stopping");
+        ibid_task_post(&session->task);
+    }
+}
