@@ -1,0 +1,28 @@
+/* Brings HTTP clients' requests to the node's pipelines, and takes pipelines' requests to HTTP origins. */
+#include "origin.h"
+
+#include <ibid/http.h>
+
+static void ask_node(void *node, struct ibid_port *asker)
+{
+    ibid_node_ask(node, asker);
+}
+
+static void *http_start(struct ibid_node *node, const void *settings, struct ibid_error *error)
+{
+    return ibid_http_server_open(ibid_node_loop(node), settings, ask_node, node, error);
+}
+
+static void http_drain(void *server)
+{
+    ibid_http_server_drain(server);
+}
+
+static void http_stop(void *server)
+{
+    ibid_http_server_close(server);
+}
+
+IBID_SERVICE(.name = "http", .summary = "Serves HTTP clients, and reaches http:// origins",
+             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings), NULL},
+             .start = http_start, .drain = http_drain, .stop = http_stop, .origin = &http_origin);
