@@ -48,7 +48,9 @@ static int on_name(http_parser *library, const char *at, size_t size)
     struct reading *reading = library->data;
 
     reading->name = ibid_span(at, size);
-    return ibid_is_token(reading->name) ? 0 : refuse(reading->part, 400, "a header's name is not a token");
+    if (!ibid_is_token(reading->name))
+        return refuse(reading->part, 400, "a header's name is not a token");
+    return 0;
 }
 
 static int on_value(http_parser *library, const char *at, size_t size)

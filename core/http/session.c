@@ -345,7 +345,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         begin_closing(session);
     session->status = 0;
     session->terms = (struct terms){0};
-    advance(session);
+    /* The answerer gets its `closed` first, and so is free for a pipelined request. */
+    ibid_task_post(&session->task);
 }
 
 void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal)
