@@ -1,2 +1,12 @@
 libcore_la_SOURCES += \
 	core/net/address.c core/net/address.h core/net/dial.c core/net/dial.h core/net/listener.c core/net/socket.c
+
+if HAVE_CUNIT
+check_PROGRAMS += tests/socket_test
+TESTS += tests/socket_test
+tests_socket_test_SOURCES = \
+	tests/unit/socket_rig.c tests/unit/socket_rig.h tests/unit/socket_tcp_test.c tests/unit/socket_test.c
+tests_socket_test_CPPFLAGS = $(UNIT_INCLUDES) $(CORE_INCLUDES)
+tests_socket_test_LDFLAGS = -export-dynamic
+tests_socket_test_LDADD = $(UNIT_LIBS) libcore.la
+endif
