@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { KEY_PREFIX = 'r', VERSION = 1 };
+enum { KEY_PREFIX = 'r', RECORD_VERSION = 1 };
 
 void record_key(uint64_t number, uint8_t key[RECORD_KEY_SIZE])
 {
@@ -53,7 +53,7 @@ void record_write(const struct record *record, struct ibid_buffer *value)
         put_big(&plain, record->latest_at[slot], 8);
         put_counted(&plain, record->replies[slot] ? record->replies[slot]->text : IBID_SPAN(""), 4);
     }
-    put_big(value, VERSION, 1);
+    put_big(value, RECORD_VERSION, 1);
     ibid_buffer_add(value, ibid_span(record->secret.id, SECRET_ID_SIZE));
     seal(record->secret.store_key, ibid_buffer_span(&plain), value);
     ibid_buffer_free(&plain);
@@ -86,7 +86,7 @@ bool record_read(struct record *record, struct ibid_span value, const struct key
 
     take_into(&in, id, sizeof id);
     const struct secret *secret = keyring_find(keyring, id, NULL);
-    if (version != VERSION || !secret)
+    if (version != RECORD_VERSION || !secret)
         return false;
     record->secret = *secret;
     const bool read =
