@@ -15,7 +15,7 @@ check_PROGRAMS =
 pkginclude_HEADERS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST = LICENSE README.md dev doc etc
+EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy dev doc etc tools
 
 include core/local.mk
 include core/net/local.mk
