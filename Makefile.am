@@ -25,3 +25,8 @@ include transports/local.mk
 include plugins/stores.mk
 include plugins/services.mk
 include tests/local.mk
+include tests/system.mk
+
+# Libtool leaves the loader's cache alone, so an ibid in /usr/local would not find its library.
+install-exec-hook:
+	test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH="$$PATH:/sbin" ldconfig

@@ -43,8 +43,13 @@ IBID_OPTIONAL([HAVE_HTTP_PARSER], [http_parser.h], [http_parser], [http_parser_i
               [the http and admin services], [libhttp-parser-dev])
 IBID_OPTIONAL([HAVE_CUNIT], [CUnit/CUnit.h], [cunit], [CU_initialize_registry], [the unit tests], [libcunit1-dev])
 
+AC_CHECK_PROGS([PYTHON], [python3])
+AM_CONDITIONAL([HAVE_PYTHON], [test -n "$PYTHON"])
+AS_IF([test -z "$PYTHON"], [left_out="$left_out
+    the system tests: install python3"])
+
 AC_SUBST([plugindir], ['${libdir}/ibid-plugins'])
 AC_CONFIG_FILES([Makefile core/ibid.pc])
 AC_OUTPUT
 
-AS_IF([test -n "$left_out"], [AC_MSG_WARN([left out for want of a library:$left_out])])
+AS_IF([test -n "$left_out"], [AC_MSG_WARN([left out for want of a package:$left_out])])

@@ -1,0 +1,34 @@
+SYSTEM_TESTS = \
+	tests/system/test_restart.py tests/system/test_security.py tests/system/test_links.py \
+	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
+	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \
+	tests/system/test_config.py tests/system/test_install.py tests/system/test_exporter.py
+
+EXTRA_DIST += $(SYSTEM_TESTS) \
+	tests/system/rig/__init__.py tests/system/rig/case.py tests/system/rig/node.py tests/system/rig/origin.py \
+	tests/system/rig/relay.py tests/system/rig/tools.py tests/system/rig/wire.py
+
+TEST_EXTENSIONS = .py
+PY_LOG_COMPILER = $(PYTHON) -B
+AM_TESTS_ENVIRONMENT = export IBID_BUILD='$(abs_builddir)';
+
+if HAVE_PYTHON
+if HAVE_BDB
+if HAVE_HTTP_PARSER
+TESTS += $(SYSTEM_TESTS)
+check_DATA = tests/stage/installed
+endif
+endif
+endif
+
+# What test_install.py works with. Libtool moves each library aside as it installs it, so this is done before any
+# test runs, and after all else is linked.
+tests/stage/installed: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(pkginclude_HEADERS) \
+		$(pkgconfig_DATA) $(check_PROGRAMS) $(check_LTLIBRARIES)
+	$(AM_V_GEN)rm -rf tests/stage
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/tests/stage' >tests/stage.log 2>&1 || \
+		{ cat tests/stage.log; exit 1; }
+	$(AM_V_at)touch $@
+
+clean-local:
+	rm -rf tests/stage tests/stage.log

@@ -1,0 +1,60 @@
+"""Where things are, and how to run and wait for them."""
+
+import os
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("IBID_BUILD", SOURCE / "build"))
+IBID = BUILD / "ibid"
+HOST = "127.0.0.1"
+# Seconds. Only a failing test waits this long.
+PATIENCE = 30
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+
+
+def check_sanitizers(output):
+    assert not re.search(r"\w+Sanitizer|: runtime error: ", output), output
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PATIENCE,
+                            **options)
+    check_sanitizers(result.stderr)
+    return result
+
+
+def ibid(*arguments, **options):
+    return run(IBID, *arguments, **options)
+
+
+class Address:
+    """A port that is bound but not listened on. A server can take it, as often as it restarts, but the system
+    gives it to nobody else, and in between it refuses connections."""
+
+    def __init__(self, host=HOST):
+        self.holder = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self.holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.holder.bind((host, 0))
+        self.host, self.port = self.holder.getsockname()[:2]
+
+    def __str__(self):
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def connect(self):
+        return socket.create_connection((self.host, self.port), PATIENCE)
+
+    def listen(self):
+        return socket.create_server((self.host, self.port), family=self.holder.family)
+
+    def close(self):
+        self.holder.close()

@@ -1,0 +1,155 @@
+"""Configs as people write them, and what `ibid check` says of their mistakes."""
+
+import shutil
+import unittest
+
+from rig import SOURCE, Case, ibid, run
+
+GOOD = """\
+node: ship
+secret_file: link.secret
+state_dir: state
+links:
+  - transport: tcp
+    peer: shore
+    connect: "127.0.0.1:9009"
+    mode: semantic
+    keepalive: 60s
+pipelines:
+  - via: shore
+    handlers: [json, text]
+"""
+
+
+class Checking(Case):
+    def check(self, text, command="check"):
+        (self.folder / "ship.yaml").write_bytes(text.encode())
+        return ibid(command, "-c", "ship.yaml", cwd=self.folder)
+
+    def assert_accepted(self, text):
+        result = self.check(text)
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "ship.yaml: ok\n", ""))
+
+    def assert_mistake(self, text, line, *words, command="check"):
+        result = self.check(text, command)
+        self.assertEqual(result.returncode, 2, result.stderr)
+        self.assertRegex(result.stderr, rf"^ship\.yaml:{line}: .*\n$")
+        for each in words:
+            self.assertIn(each, result.stderr)
+
+
+class Accepted(Checking):
+    def test_the_examples(self):
+        for name in "ship.yaml", "shore.yaml":
+            result = ibid("check", "-c", shutil.copy(SOURCE / "etc" / name, self.folder))
+            self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def test_checking_creates_nothing(self):
+        self.assert_accepted(GOOD)
+        self.assertFalse((self.folder / "state").exists())
+
+    def test_a_config_and_a_secret_saved_on_windows(self):
+        self.secret.write_bytes(b"\xef\xbb\xbf" + self.secret.read_bytes().replace(b"\n", b"\r\n"))
+        self.assert_accepted("\ufeff" + GOOD.replace("\n", "\r\n"))
+
+    def test_anchors_and_merges(self):
+        anchored = GOOD.replace("- via", "- &usual\n    via")
+        self.assert_accepted(anchored + "  - {<<: *usual, compare: exact}\n")
+
+
+class Words(Checking):
+    def test_a_misspelt_key_gets_the_nearest_word(self):
+        self.assert_mistake(GOOD.replace("keepalive", "keepalvie"), 9, '"keepalvie"', '"keepalive"')
+
+    def test_a_misspelt_plugin_option_gets_the_nearest_word(self):
+        self.assert_mistake(GOOD.replace("connect", "conect"), 7, '"conect"', '"connect"')
+
+    def test_a_misspelt_choice_gets_the_nearest_word(self):
+        self.assert_mistake(GOOD.replace("semantic", "semantik"), 8, '"semantik"', '"semantic"')
+
+    def test_a_misspelt_peer_gets_the_nearest_word(self):
+        self.assert_mistake(GOOD.replace("via: shore", "via: shroe"), 11, '"shroe"', '"shore"')
+
+    def test_lines_are_counted_alike_with_a_bom_and_crlf(self):
+        self.assert_mistake("\ufeff" + GOOD.replace("60s", "soon").replace("\n", "\r\n"), 9, '"soon"')
+
+    def test_a_value_out_of_range_gets_the_limit(self):
+        self.assert_mistake(GOOD.replace("60s", "5ms"), 9, "at least 1s")
+
+    def test_a_missing_key_is_named(self):
+        self.assert_mistake(GOOD.replace("node: ship\n", ""), 1, 'needs "node"')
+
+    def test_a_missing_secret_points_to_keygen(self):
+        self.assert_mistake(GOOD.replace("link.secret", "lost.secret"), 2, "lost.secret", "ibid keygen")
+
+    def test_run_reports_a_mistake_as_check_does(self):
+        self.assert_mistake(GOOD + "    origin: http://localhost\n", 11, "exclude each other", command="run")
+
+
+class Files(Checking):
+    def test_a_missing_file(self):
+        result = ibid("check", "-c", "nowhere.yaml", cwd=self.folder)
+
+        self.assertEqual(result.returncode, 2)
+        self.assertRegex(result.stderr, "nowhere.yaml.*No such file")
+
+    def test_an_empty_file(self):
+        self.assert_mistake("", 1, "empty")
+
+    def test_a_tab(self):
+        self.assert_mistake(GOOD.replace("    mode", "\tmode"), 8, "indent with spaces")
+
+    def test_a_duplicate_key(self):
+        self.assert_mistake(GOOD + "state_dir: other\n", 13, '"state_dir" is already set on line 3')
+
+    def test_an_alias_cycle(self):
+        self.assert_mistake(GOOD + "services: &self [*self]\n", 13, "cycle")
+
+    def test_an_alias_bomb(self):
+        levels = [f"&a{level} [{', '.join([f'*a{level - 1}'] * 10)}]" for level in range(1, 12)]
+        self.assert_mistake(GOOD + f"services: [&a0 x, {', '.join(levels)}]\n", 13, "counting each alias")
+
+    def test_deep_nesting(self):
+        self.assert_mistake(GOOD + "services: " + "[" * 2000 + "]" * 2000, 13, "nested more than")
+
+    def test_an_oversized_file(self):
+        self.assert_mistake(GOOD + "# padding\n" * 200_000, 1, "larger than")
+
+    def test_a_second_document(self):
+        self.assert_mistake(GOOD + "---\n" + GOOD, 13, "second YAML document")
+
+
+class Plugins(Checking):
+    WITH_ODD = GOOD.replace("json", "odd") + "plugin_path: [.]\n"
+
+    def build_odd(self, source):
+        result = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", "-o", self.folder / "odd.so",
+                     "-xc", "-", input="#include <ibid/handler.h>\n" + source)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_a_missing_plugin_gets_the_nearest_name(self):
+        self.assert_mistake(GOOD.replace("json", "jsno"), 12, 'no handler "jsno"', '"json"')
+
+    def test_a_plugin_of_the_wrong_kind(self):
+        self.assert_mistake(GOOD.replace("json", "tcp"), 12, '"tcp" is a transport, not a handler')
+
+    def test_a_plugin_for_another_abi(self):
+        self.build_odd('#undef IBID_ABI\n#define IBID_ABI 999\nIBID_HANDLER(.name = "odd");\n')
+        self.assert_mistake(self.WITH_ODD, 12, "odd.so", "ABI 999", "rebuild it")
+
+    def test_a_plugin_built_when_its_struct_was_shorter_still_loads(self):
+        self.build_odd("const struct { IBID_PLUGIN_MEMBERS; } ibid_plugin =\n"
+                       '    {{IBID_ABI, IBID_KIND_HANDLER, sizeof ibid_plugin}, "odd"};\n')
+        self.assert_accepted(self.WITH_ODD)
+
+    def test_a_library_that_is_no_plugin(self):
+        self.build_odd("int other;\n")
+        self.assert_mistake(self.WITH_ODD, 12, "declares no ibid plugin")
+
+    def test_a_file_that_is_no_library(self):
+        (self.folder / "odd.so").write_text("odd")
+        self.assert_mistake(self.WITH_ODD, 12, "cannot use", "odd.so")
+
+
+if __name__ == "__main__":
+    unittest.main()

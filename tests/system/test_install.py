@@ -1,0 +1,80 @@
+"""The plugin author's path, against the copy of ibid that `make check` installs under tests/stage."""
+
+import os
+import random
+import re
+import shutil
+import struct
+import unittest
+
+from rig import BUILD, SOURCE, Case, run
+
+STAGE = BUILD / "tests" / "stage"
+
+
+def installed(name):
+    [path] = [path for path in STAGE.rglob(name) if not path.is_dir()]
+    return path
+
+
+def gauges(levels):
+    records = [struct.pack("<HhI", number, level, random.Random(number).getrandbits(32))
+               for number, level in enumerate(levels)]
+    return b"GAUG" + struct.pack("<I", 1_700_000_000 + sum(levels)) + b"".join(records)
+
+
+class Installed(Case):
+    def setUp(self):
+        super().setUp()
+        # What a staged copy needs, and one in its final place does not.
+        self.staged = ["env", f"LD_LIBRARY_PATH={installed('libibid.so').parent}",
+                       f"PKG_CONFIG_PATH={installed('ibid.pc').parent}", f"PKG_CONFIG_SYSROOT_DIR={STAGE}"]
+        self.installed_ibid = [*self.staged, installed("ibid")]
+
+    def shell(self, command):
+        result = run(*self.staged, "sh", "-ec", command, cwd=self.folder)
+        self.assertEqual((result.returncode, result.stderr), (0, ""), command)
+        return result.stdout
+
+    def follow_the_tutorial(self):
+        shutil.copy(SOURCE / "doc" / "example" / "gauges.c", self.folder)
+        commands = re.search(r"```sh\n(.*?)```", (SOURCE / "doc" / "plugins.md").read_text(), re.DOTALL)[1]
+        plugindir = self.shell("pkg-config --variable=plugindir ibid").strip()
+        self.assertEqual(os.path.realpath(plugindir), os.path.realpath(installed("json.so").parent))
+
+        self.shell(commands.replace("sudo ", ""))
+        self.addCleanup(installed("gauges.so").unlink)
+
+    def test_every_public_header_is_installed_and_compiles_alone(self):
+        for header in (SOURCE / "core" / "include" / "ibid").glob("*.h"):
+            (self.folder / f"{header.stem}.c").write_text(f"#include <ibid/{header.name}>\n")
+
+        self.assertIn(str(STAGE), self.shell("pkg-config --cflags ibid"))
+        self.shell("cc -std=c11 -Wall -Wextra -Wpedantic -Werror -c $(pkg-config --cflags ibid) *.c")
+
+    def test_the_tutorials_handler_shrinks_an_exchange(self):
+        self.follow_the_tutorial()
+        self.assertIn("big_endian: true|false", run(*self.installed_ibid, "plugins", "gauges").stdout)
+        self.plan_pair(wire="strict")
+        for node in self.shore, self.ship:
+            usual = node.config["pipelines"][0]
+            node.config["pipelines"].insert(0, {**usual, "match": {"path": "/ours"}, "handlers": ["gauges"]})
+            node.start(self.installed_ibid)
+        self.await_link()
+        levels = list(range(-100, 100))
+        for target in "/ours", "/usual":
+            self.cross(gauges(levels), target)
+
+        levels[7] += 3
+        levels[150] -= 1
+        ours, usual = self.cross(gauges(levels), "/ours"), self.cross(gauges(levels), "/usual")
+
+        print(f"{usual.cost} bytes without the handler, and {ours.cost} with it")
+        self.assertEqual((usual.verdict, usual.details["handler"]), ("full", "raw"))
+        self.assertEqual((ours.verdict, ours.details["handler"]), ("diff", "gauges"))
+        self.assertLess(ours.cost, usual.cost / 10)
+        self.assertNotIn("handler", self.cross(gauges(levels)[:-1], "/ours").details)
+
+
+if __name__ == "__main__":
+    unittest.main()
