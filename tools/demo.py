@@ -43,7 +43,7 @@ class Buoys:
         return len(reporting)
 
     def page(self) -> bytes:
-        buoys = [{"id": f"buoy-{number:02}", **readings} for number, readings in enumerate(self.readings)]
+        buoys = [{"id": f"buoy-{number:02}"} | readings for number, readings in enumerate(self.readings)]
         return json.dumps({"area": "North Sea", "buoys": buoys}).encode()
 
 
@@ -91,7 +91,7 @@ def free_ports(*preferred: int) -> dict[int, int]:
             except OSError:
                 listener = socket.create_server((HOST, 0))
             ports[port] = held.enter_context(listener).getsockname()[1]
-        return ports
+    return ports
 
 
 def write_config(name: str, ports: dict[int, int], folder: Path) -> Path:
