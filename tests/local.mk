@@ -6,3 +6,5 @@ if HAVE_CUNIT
 check_LTLIBRARIES += tests/librunner.la
 tests_librunner_la_SOURCES = tests/unit/runner.c tests/unit/runner.h
 endif
+
+include tests/core.mk

@@ -1,0 +1,20 @@
+if HAVE_CUNIT
+CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/core $(CORE_CFLAGS)
+CORE_TEST_PLUGINS = \
+	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la
+SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
+
+check_PROGRAMS += tests/simulation
+TESTS += tests/simulation
+tests_simulation_CPPFLAGS = $(CORE_TEST_INCLUDES)
+# The plugins that it loads must call this copy of the core, not libibid's.
+tests_simulation_LDFLAGS = -export-dynamic
+tests_simulation_LDADD = libcore.la $(UNIT_LIBS)
+EXTRA_tests_simulation_DEPENDENCIES = $(CORE_TEST_PLUGINS)
+tests_simulation_SOURCES = $(SCRATCH) \
+	tests/sim/call.c tests/sim/call.h tests/sim/disk.c tests/sim/disk.h tests/sim/ledger.c tests/sim/ledger.h \
+	tests/sim/line.c tests/sim/line.h tests/sim/origin.c tests/sim/origin.h tests/sim/pair.c tests/sim/pair.h \
+	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
+	tests/sim/world.h \
+	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c
+endif

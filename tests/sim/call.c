@@ -1,0 +1,104 @@
+#include "call.h"
+
+#include "link/delivery.h"
+
+#include <stdlib.h>
+
+static struct call *call_of(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct call, port);
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct call *call = call_of(port);
+    struct ibid_span verdict;
+
+    call->head = arena_keep(&call->world->arena, ibid_head_copy(head));
+    if (ibid_headers_find(head->headers, VERDICT_HEADER, &verdict))
+        call->verdict = arena_keep(&call->world->arena, ibid_copy(verdict));
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    ibid_buffer_add(&call_of(port)->body, data);
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct call *call = call_of(port);
+    const struct message reply = {*call->head, ibid_buffer_span(&call->body)};
+
+    (void)trailers;
+    call->status = reply.head.status;
+    call->world->replies++;
+    EXPECT(call->world, ledger_vouches(call->question, &reply));
+    EXPECT(call->world, reply.head.length == reply.body.size || reply.head.length == IBID_UNKNOWN_LENGTH);
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct call *call = call_of(port);
+
+    call->ended = true;
+    call->ended_at = world_now(call->world);
+    call->fault = fault ? fault->status : 0;
+    call->question->refused += call->fault == 503;
+    call->question->open_calls--;
+    call->world->open_calls--;
+    if (fault)
+        ibid_log(IBID_DEBUG, "a call failed with %u: %s", fault->status, fault->why);
+    ibid_timer_stop(&call->patience);
+    ibid_buffer_free(&call->body);
+}
+
+static void give_up(void *context)
+{
+    struct call *call = context;
+
+    ibid_port_abort(&call->port, IBID_CANCELLED, "the client gave up");
+}
+
+struct call *call_begin(struct site *from, const struct site *to, struct request request)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    struct world *world = from->world;
+    struct call *call = arena_alloc(&world->arena, sizeof *call);
+    char *headers =
+        ibid_format("Host: %s\r\nAccept: */*\r\n%s", to->name, request.headers ? request.headers : "");
+    const struct ibid_head head = {.method = ibid_span_of(request.method ? request.method : "GET"),
+                                   .target = ibid_span_of(request.target),
+                                   .headers = ibid_span_of(headers)};
+
+    *call = (struct call){.question = ledger_ask(world, &(struct message){head, request.body}),
+                          .began_at = world_now(world),
+                          .verdict = "",
+                          .world = world,
+                          .port.events = &events};
+    ibid_list_append(&world->calls, &call->in_world);
+    world->open_calls++;
+    ibid_timer_init(&call->patience, &from->loop, give_up, call);
+    if (request.patience)
+        ibid_timer_start(&call->patience, request.patience);
+    ibid_node_ask(from->node, &call->port);
+    ibid_port_send(&call->port, &head, request.body);
+    free(headers);
+    return call;
+}
+
+struct call *call_await(struct call *call)
+{
+    AWAIT(call->world, call->ended);
+    return call;
+}
+
+bool call_came(const struct call *call, const char *how)
+{
+    return call->status && ibid_span_starts_with(ibid_span_of(call->verdict), how);
+}
+
+bool call_says(const struct call *call, const char *parameter)
+{
+    return strstr(call->verdict, parameter) != NULL;
+}

@@ -1,0 +1,47 @@
+/* A client's request and its outcome. Each whole reply is checked against the ledger as it arrives. */
+#ifndef SIM_CALL_H
+#define SIM_CALL_H
+
+#include "ledger.h"
+#include "site.h"
+
+/* Only the target is needed. */
+struct request {
+    const char *method;
+    const char *target;
+    const char *headers; /* whole lines */
+    struct ibid_span body;
+    uint64_t patience; /* after which the client gives up */
+};
+
+struct call {
+    struct question *question;
+    bool ended;
+    uint64_t began_at;
+    uint64_t ended_at;
+    unsigned status;     /* of a whole reply, or 0 */
+    unsigned fault;      /* otherwise, the status with which it was aborted */
+    const char *verdict; /* the value of Ibid-Verdict, or "" */
+
+    /* Private. */
+    struct world *world;
+    struct ibid_list in_world;
+    struct ibid_port port;
+    struct ibid_timer patience;
+    struct ibid_head *head;
+    struct ibid_buffer body;
+};
+
+/* Asks the node at `from`, which must be running, for a resource at `to`. The call belongs to the world. */
+struct call *call_begin(struct site *from, const struct site *to, struct request request);
+
+/* Runs the world until the call has ended, and returns it. */
+struct call *call_await(struct call *call);
+
+/* Whether the reply crossed in this way: "same", "diff" or "full". */
+bool call_came(const struct call *call, const char *how);
+
+/* Whether the verdict has a parameter, such as "request=full". */
+bool call_says(const struct call *call, const char *parameter);
+
+#endif

@@ -1,0 +1,103 @@
+#include "ledger.h"
+
+#include "base/hash.h"
+#include "call.h"
+#include "link/delivery.h"
+
+struct answer {
+    struct ibid_list link;
+    struct ibid_span text;
+    uint64_t given_at;
+};
+
+/* All of a message but the headers that ibid may write. The caller frees it. */
+static struct ibid_buffer spell(const struct message *message)
+{
+    struct ibid_buffer text = {0};
+
+    text_begin(&text, &message->head);
+    if (message->head.status)
+        text_add_headers(&text, message->head.headers, "Date", VERDICT_HEADER);
+    else
+        text_add_headers(&text, message->head.headers, "Accept-Encoding", NULL);
+    text_end_head(&text);
+    ibid_buffer_add(&text, message->body);
+    return text;
+}
+
+static struct ibid_span keep(struct world *world, const struct message *message)
+{
+    const struct ibid_buffer text = spell(message);
+    return ibid_span(arena_keep(&world->arena, text.data), text.size);
+}
+
+static struct question *find(const struct world *world, struct ibid_span text)
+{
+    TABLE_EACH (question, &world->questions, hash_span(0, text), struct question, by_text)
+        if (ibid_span_equal(question->text, text))
+            return question;
+    return NULL;
+}
+
+struct question *ledger_ask(struct world *world, const struct message *request)
+{
+    const struct ibid_span text = keep(world, request);
+    struct question *question = find(world, text);
+
+    if (!question) {
+        question = arena_alloc(&world->arena, sizeof *question);
+        question->text = text;
+        EXPECT(world, text_parse(text, &question->request));
+        ibid_list_init(&question->answers);
+        table_add(&world->questions, &question->by_text, hash_span(0, text));
+    }
+    question->asked++;
+    if (question->open_calls++ == 0)
+        question->open_since = world_now(world);
+    return question;
+}
+
+struct question *ledger_run(struct world *world, const struct message *request)
+{
+    struct question *asked_by_a_client = find(world, keep(world, request));
+
+    EXPECT(world, asked_by_a_client);
+    if (asked_by_a_client)
+        asked_by_a_client->runs++;
+    return asked_by_a_client;
+}
+
+void ledger_answer(struct world *world, struct question *question, const struct message *reply)
+{
+    struct answer *answer = arena_alloc(&world->arena, sizeof *answer);
+
+    answer->text = keep(world, reply);
+    answer->given_at = world_now(world);
+    ibid_list_append(&question->answers, &answer->link);
+}
+
+/* A call may share the reply to an identical one that was already waiting, but no older reply. */
+bool ledger_vouches(const struct question *question, const struct message *reply)
+{
+    struct ibid_buffer text = spell(reply);
+    bool given = false;
+
+    IBID_LIST_EACH (answer, &question->answers, struct answer, link)
+        given |= answer->given_at >= question->open_since &&
+                 ibid_span_equal(answer->text, ibid_buffer_span(&text));
+    ibid_buffer_free(&text);
+    return given;
+}
+
+void ledger_audit(struct world *world)
+{
+    EXPECT(world, world->open_calls == 0);
+    IBID_LIST_EACH (call, &world->calls, struct call, in_world) {
+        const struct question *question = call->question;
+        const unsigned admitted = question->asked - question->refused;
+        if (ibid_method_is_idempotent(question->request.head.method))
+            EXPECT(world, admitted > 0 || question->runs == 0);
+        else
+            EXPECT(world, question->runs <= admitted);
+    }
+}

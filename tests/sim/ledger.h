@@ -1,0 +1,37 @@
+/* What clients asked and what origins did about it, against which every outcome is judged. */
+#ifndef SIM_LEDGER_H
+#define SIM_LEDGER_H
+
+#include "message/text.h"
+#include "world.h"
+
+/* A request, however often it is made. It belongs to the world. */
+struct question {
+    struct table_link by_text;
+    struct ibid_span text;
+    struct message request;
+    unsigned asked;
+    unsigned refused; /* with 503, which promises that it was not run */
+    unsigned runs;
+    struct ibid_list answers;
+
+    unsigned open_calls;
+    uint64_t open_since; /* when that count last rose from 0 */
+};
+
+/* Notes that a client asks. */
+struct question *ledger_ask(struct world *world, const struct message *request);
+
+/* Notes that an origin runs a request. Fails, and returns NULL, if no client made it. */
+struct question *ledger_run(struct world *world, const struct message *request);
+
+/* Notes that an origin begins a reply that it will finish. */
+void ledger_answer(struct world *world, struct question *question, const struct message *reply);
+
+/* Whether an origin gave this very reply, and lately enough that it cannot have come from a cache. */
+bool ledger_vouches(const struct question *question, const struct message *reply);
+
+/* Checks that every call has ended and that no request ran more often than it may. */
+void ledger_audit(struct world *world);
+
+#endif

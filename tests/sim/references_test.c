@@ -1,0 +1,111 @@
+/* How references are kept in step, and mended when they are not. */
+#include "link/frame.h"
+#include "pair.h"
+
+#include <stdio.h>
+
+static unsigned misses(const struct pair *pair)
+{
+    return pair->tally.frames[OP_REQ_MISS] + pair->tally.backwards_misses;
+}
+
+TEST_ON_BOTH_WIRES(a_reply_lost_in_a_cut_is_rolled_back)
+{
+    pair_ask(pair, GET_TANKS);
+    pair->tanks->version++;
+    line_cut_after(pair->line, LISTENER, 10, TELL_BOTH);
+    EXPECT(world, pair_ask(pair, GET_TANKS)->fault == 502);
+
+    pair_start(pair);
+    EXPECT(world, call_came(pair_ask(pair, GET_TANKS), "diff"));
+    EXPECT(world, misses(pair) == 0);
+}
+
+TEST_ON_BOTH_WIRES(a_clean_restart_of_both_nodes_is_warm)
+{
+    pair_ask(pair, GET_TANKS);
+    site_stop(pair->ship);
+    site_stop(pair->shore);
+    pair_start(pair);
+    EXPECT(world, call_came(pair_ask(pair, GET_TANKS), "same"));
+    EXPECT(world, misses(pair) == 0);
+}
+
+/* Asks for many pages at once, and returns how many of the requests went whole. */
+static unsigned ask_for_pages(const struct pair *pair)
+{
+    enum { PAGES = 40 };
+    struct call *calls[PAGES];
+    unsigned whole = 0;
+    char target[32];
+
+    for (unsigned page = 0; page < PAGES; page++) {
+        snprintf(target, sizeof target, "/tanks?page=%u", page);
+        calls[page] = pair_begin(pair, (struct request){.target = target});
+    }
+    for (unsigned page = 0; page < PAGES; page++) {
+        EXPECT(pair->world, call_await(calls[page])->status == 200);
+        whole += call_says(calls[page], "request=full");
+    }
+    return whole;
+}
+
+TEST_ON_BOTH_WIRES(one_whole_request_heals_a_lost_answerer_store)
+{
+    EXPECT(world, ask_for_pages(pair) == 1 && misses(pair) == 0);
+    site_stop(pair->shore);
+    disk_wipe(&pair->shore->disk);
+    pair_start(pair);
+
+    EXPECT(world, ask_for_pages(pair) == 1);
+    EXPECT(world, misses(pair) > 1);
+}
+
+/* Leaves the ship with an older reply to `request` than the shore believes it has. */
+static void make_ship_stale(struct pair *pair, struct request request)
+{
+    pair_ask(pair, request);
+    world_run(pair->world, SECONDS(10));
+    pair_ask(pair, request);
+    site_crash(pair->ship);
+    pair_start(pair);
+}
+
+TEST_ON_BOTH_WIRES(a_reply_that_cannot_be_rebuilt_is_recovered_without_running_the_write_again)
+{
+    make_ship_stale(pair, POST_TANKS);
+    const struct call *call = pair_ask(pair, POST_TANKS);
+
+    EXPECT(world, call_came(call, "full") && call_says(call, "why=miss"));
+    EXPECT(world, pair->tally.backwards_misses == 1 && misses(pair) == 1);
+    EXPECT(world, call->question->runs == 3);
+    EXPECT(world, call_came(pair_ask(pair, POST_TANKS), "diff"));
+}
+
+TEST_ON_BOTH_WIRES(a_reply_to_a_client_that_gave_up_still_becomes_a_reference)
+{
+    pair->tanks->least_delay = SECONDS(2);
+    const struct call *call = pair_ask(pair, (struct request){.target = "/tanks", .patience = SECONDS(1)});
+
+    EXPECT(world, call->fault == IBID_CANCELLED);
+    world_run(world, SECONDS(5));
+    EXPECT(world, call_came(pair_ask(pair, GET_TANKS), "same"));
+}
+
+TEST_ON_BOTH_WIRES(credentials_keep_references_apart)
+{
+    static const char *const users[] = {"", "Authorization: Bearer alice\r\n",
+                                        "Authorization: Bearer bob\r\n", "Cookie: user=alice\r\n",
+                                        "cookie: user=bob\r\n"};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(users); i++) {
+        const struct call *call = pair_ask(pair, (struct request){.target = "/tanks", .headers = users[i]});
+        EXPECT(world, call_says(call, "request=full") && call_says(call, "why=first"));
+    }
+    for (size_t i = 0; i < IBID_COUNT_OF(users); i++)
+        EXPECT(world,
+               call_came(pair_ask(pair, (struct request){.target = "/tanks", .headers = users[i]}), "same"));
+    const struct call *stranger =
+        pair_ask(pair, (struct request){.target = "/tanks", .headers = "From: x\r\n"});
+    EXPECT(world, call_came(stranger, "same") && call_says(stranger, "request=diff"));
+}

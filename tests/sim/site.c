@@ -1,0 +1,127 @@
+#include "site.h"
+
+#include "line.h"
+#include "origin.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+#define SECRET "ibid1-000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"
+
+static void register_plugins(void)
+{
+    static bool registered;
+    const struct ibid_stamp *const declarations[] = {disk_plugin(), &line_plugin.stamp, &origin_plugin.stamp};
+    struct ibid_error error;
+
+    for (size_t i = 0; !registered && i < IBID_COUNT_OF(declarations); i++)
+        if (!plugin_register(declarations[i], &error))
+            errx(EXIT_FAILURE, "%s", error.text);
+    registered = true;
+}
+
+struct site *site_new(struct world *world, const char *name)
+{
+    struct site *site = arena_alloc(&world->arena, sizeof *site);
+
+    register_plugins();
+    site->world = world;
+    site->name = name;
+    world_init_loop(world, &site->loop);
+    ibid_list_append(&world->sites, &site->in_world);
+    ibid_buffer_printf(&site->pipelines, "- {match: {host: %s}, origin: 'sim://', compare: exact}\n", name);
+    return site;
+}
+
+void site_destroy(struct site *site)
+{
+    disk_wipe(&site->disk);
+    loop_destroy(&site->loop);
+    ibid_buffer_free(&site->settings);
+    ibid_buffer_free(&site->links);
+    ibid_buffer_free(&site->pipelines);
+}
+
+void site_route(struct site *site, const struct site *host, const struct site *via, const char *options)
+{
+    ibid_buffer_printf(&site->pipelines, "- {match: {host: %s}, via: %s, %s}\n", host->name, via->name,
+                       options);
+}
+
+static const char *write_config(const struct site *site)
+{
+    struct scratch *scratch = &site->world->scratch;
+    char *secret_name = ibid_format("%s.secret", site->name);
+    char *text = ibid_format("node: %s\n"
+                             "secret_file: '%s'\n"
+                             "state_dir: %s\n"
+                             "plugin_path: '" PLUGIN_FOLDER "'\n"
+                             "store: disk\n"
+                             "%.*s"
+                             "links:\n%.*s"
+                             "pipelines:\n%.*s",
+                             site->name, scratch_write(scratch, secret_name, IBID_SPAN(SECRET)), site->name,
+                             IBID_SPAN_ARGS(site->settings), IBID_SPAN_ARGS(site->links),
+                             IBID_SPAN_ARGS(site->pipelines));
+    const char *path = scratch_write(scratch, "node.yaml", ibid_span_of(text));
+
+    free(secret_name);
+    free(text);
+    return path;
+}
+
+void site_start(struct site *site)
+{
+    struct ibid_error error;
+    struct config *config = config_read(write_config(site), &error);
+    bool started = false;
+
+    disk_mount(&site->disk);
+    if (config)
+        site->node = node_start(&site->loop, config, &started, &error);
+    if (!started)
+        errx(EXIT_FAILURE, "%s", error.text);
+    if (site->seq_limit)
+        site->node->network.seq_limit = site->seq_limit;
+    config_release(config);
+}
+
+static void end_node(struct site *site)
+{
+    struct ibid_node *node = site->node;
+
+    site->node = NULL;
+    node_stop(node);
+    AWAIT(site->world, node_is_stopped(node) && !site->loop.unfinished_work);
+    loop_settle(&site->loop);
+    node_free(node);
+    EXPECT(site->world, loop_deadline(&site->loop) == NEVER);
+}
+
+void site_stop(struct site *site)
+{
+    const uint64_t limit = world_now(site->world) + site->node->config->drain_timeout;
+
+    node_drain(site->node);
+    while (!node_is_drained(site->node) && world_step(site->world, limit))
+        continue;
+    end_node(site);
+}
+
+/* The node is stopped in the usual way, so that leaks still show, but cut off from its lines and its disk. */
+void site_crash(struct site *site)
+{
+    site->crashing = site->disk.forgetful = true;
+    end_node(site);
+    site->crashing = site->disk.forgetful = false;
+}
+
+struct peer *site_peer(const struct site *site, const struct site *other)
+{
+    return peer_get(&site->node->network, other->name);
+}
+
+bool sites_are_linked(const struct site *one, const struct site *other)
+{
+    return one->node && other->node && site_peer(one, other)->session && site_peer(other, one)->session;
+}

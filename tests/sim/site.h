@@ -1,0 +1,49 @@
+/* A place where a node runs, with what outlives the node: its config, its loop and its disk. Its origin
+ * answers for the host that has the site's name. */
+#ifndef SIM_SITE_H
+#define SIM_SITE_H
+
+#include "disk.h"
+#include "node/node.h"
+#include "world.h"
+
+struct site {
+    struct world *world;
+    struct ibid_list in_world;
+    const char *name;
+    struct ibid_loop loop;
+    struct disk disk;
+    struct ibid_node *node; /* NULL while none runs */
+    bool crashing;          /* nothing that the node does now leaves the machine */
+
+    /* These count from the next start. The texts are lines of YAML. */
+    struct ibid_buffer settings;
+    struct ibid_buffer links;
+    struct ibid_buffer pipelines;
+    uint32_t seq_limit; /* 0 for the usual */
+};
+
+/* The site belongs to the world. `name` must last as long. */
+struct site *site_new(struct world *world, const char *name);
+void site_destroy(struct site *site);
+
+/* Sends requests for `host` by way of a neighbour. `options` are further keys of the pipeline, or "". */
+void site_route(struct site *site, const struct site *host, const struct site *via, const char *options);
+
+/* The last two run the world until the node is gone, so they are not for use in a callback. */
+void site_start(struct site *site);
+void site_stop(struct site *site);
+void site_crash(struct site *site);
+
+/* What the running node knows of another. */
+struct peer *site_peer(const struct site *site, const struct site *other);
+
+/* Whether each runs and has a session with the other. */
+bool sites_are_linked(const struct site *one, const struct site *other);
+
+static inline struct site *site_of(struct ibid_loop *loop)
+{
+    return IBID_OWNER(loop, struct site, loop);
+}
+
+#endif
