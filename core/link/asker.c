@@ -22,6 +22,7 @@ struct ask {
     struct session *session; /* NULL once the link's part is over */
     struct ibid_list in_asker;
     enum stage stage;
+    bool has_run; /* a reply came, so whatever befalls a second attempt, 503 would be untrue */
 
     const struct pipeline_config *pipeline;
     const struct terms *terms;
@@ -46,6 +47,11 @@ void asker_init(struct asker *asker)
 static const char *own_name(const struct session *session)
 {
     return session->peer->network->config->node;
+}
+
+static unsigned truthful(const struct ask *ask, unsigned status)
+{
+    return status == 503 && ask->has_run ? 502 : status;
 }
 
 static void free_if_unused(struct ask *ask)
@@ -252,13 +258,13 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
     ibid_port_join(session->peer->network->loop, port, &ask->port);
 }
 
-static void send_again(struct ask *ask, unsigned status_if_hopeless)
+static void send_again(struct ask *ask)
 {
     struct session *session = ask->session;
 
     request_missed(&ask->turn);
     if (ask->turn.misses > MAX_MISSES)
-        ibid_port_abort(&ask->port, status_if_hopeless,
+        ibid_port_abort(&ask->port, truthful(ask, 503),
                         "%s: %s and this node keep failing to understand each other", own_name(session),
                         session->peer->name);
     if (!ibid_port_open(&ask->port)) {
@@ -276,7 +282,7 @@ static bool receive_miss(struct ask *ask, struct ibid_span hash)
         !ibid_span_equal(hash, ibid_span(ask->request->digest, ID_SIZE)))
         return false;
     ask->session->peer->misses++;
-    send_again(ask, 503);
+    send_again(ask);
     return true;
 }
 
@@ -288,10 +294,11 @@ static bool receive_error(struct ask *ask, const struct frame *frame)
     if (!frame_read_error(frame, &status, &why))
         return false;
     if (ask->stage == RECOVERING && ibid_method_is_idempotent(ask->request->message.head.method)) {
-        send_again(ask, 502);
+        send_again(ask);
         return true;
     }
-    ibid_port_abort(&ask->port, status >= 400 && status <= 599 ? status : 502, "%.*s", IBID_SPAN_ARGS(why));
+    ibid_port_abort(&ask->port, status >= 400 && status <= 599 ? truthful(ask, status) : 502, "%.*s",
+                    IBID_SPAN_ARGS(why));
     retire(ask);
     return true;
 }
@@ -306,6 +313,7 @@ static void receive_semantic(struct ask *ask, const struct packet *packet)
     if (!reply && ask->stage == AWAITING) {
         session->peer->misses++;
         ask->stage = RECOVERING;
+        ask->has_run = true;
         frame_write_miss(connection_output(session->connection), ask->seq | SEQ_BACKWARDS,
                          ask->request->digest);
         return;
@@ -385,7 +393,7 @@ bool asker_receive(struct session *session, const struct frame *frame)
 static void fail_all(struct ibid_list *asks, const struct session *session)
 {
     IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
-        const bool sent = ask->stage >= AWAITING;
+        const bool sent = ask->stage >= AWAITING || ask->has_run;
         ibid_port_abort(&ask->port, sent ? 502 : 503, "%s: lost the link to %s %s the request was sent: %s",
                         own_name(session), session->peer->name, sent ? "after" : "before",
                         session->connection->why.text);

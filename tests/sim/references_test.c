@@ -82,6 +82,28 @@ TEST_ON_BOTH_WIRES(a_reply_that_cannot_be_rebuilt_is_recovered_without_running_t
     EXPECT(world, call_came(pair_ask(pair, POST_TANKS), "diff"));
 }
 
+/* The shore has room to pin only two replies, so the ship has to ask again. */
+TEST(a_request_that_has_run_is_not_refused_as_unsent)
+{
+    struct pair *pair = pair_new(0, "mode: semantic, security: plain", "");
+    struct world *world = pair->world;
+    struct request put = POST_TANKS;
+
+    put.method = "PUT";
+    ibid_buffer_printf(&pair->shore->settings, "references: {max_size: 16KiB}\n");
+    resource_add(world, (struct resource){.path = "/pumps", .rows = 12, .least_delay = MILLISECONDS(10)});
+    pair_start(pair);
+    make_ship_stale(pair, put);
+    struct call *call = pair_begin(pair, put);
+    pair_begin(pair, (struct request){.target = "/pumps?side=port"});
+    pair_begin(pair, (struct request){.target = "/pumps?side=starboard"});
+    AWAIT(world, pair->tally.backwards_misses == 1);
+    node_drain(pair->shore->node);
+
+    EXPECT(world, call_await(call)->fault == 502 && call->question->runs == 3);
+    world_end(world);
+}
+
 TEST_ON_BOTH_WIRES(a_reply_to_a_client_that_gave_up_still_becomes_a_reference)
 {
     pair->tanks->least_delay = SECONDS(2);
