@@ -168,6 +168,7 @@ static bool evict_from_lane(const struct lane *lane)
 
 static bool evict_oldest(const struct references *references)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what was freed had left the list */
     IBID_LIST_EACH (reference, &references->by_age, struct reference, by_age) {
         if (!reference->users) {
             forget(reference);
@@ -259,12 +260,26 @@ void reference_demote(struct reference *reference)
     ibid_list_append(lane->references.next, &reference->in_lane);
 }
 
-void reference_changed(struct reference *reference)
+static void mark_unsaved(struct reference *reference)
 {
     struct reference_pool *pool = reference->lane->owner->pool;
 
     if (ibid_list_empty(&reference->unsaved))
         ibid_list_append(&pool->unsaved, &reference->unsaved);
     notify(pool);
+}
+
+void reference_changed(struct reference *reference)
+{
+    mark_unsaved(reference);
     weigh(reference);
+}
+
+void references_use_secret(struct references *references, const struct secret *secret)
+{
+    if (memcmp(references->secret.id, secret->id, SECRET_ID_SIZE) != 0)
+        IBID_LIST_EACH (reference, &references->by_age, struct reference, by_age)
+            if (reference->stored_as)
+                mark_unsaved(reference);
+    references->secret = *secret;
 }

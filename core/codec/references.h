@@ -89,6 +89,9 @@ void references_init(struct references *references, struct reference_pool *pool,
 /* What is in the store stays there. */
 void references_destroy(struct references *references);
 
+/* Sets the secret that they are stored under, and has them stored afresh if it is another. */
+void references_use_secret(struct references *references, const struct secret *secret);
+
 struct reference *references_find(const struct references *references, const uint8_t hash[ID_SIZE]);
 
 /* How `by_hash` and `lanes` are keyed, so that what a packet names can be looked up. */

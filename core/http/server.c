@@ -56,6 +56,11 @@ void ibid_http_server_drain(struct ibid_http_server *server)
     sessions_drain(&server->sessions);
 }
 
+bool ibid_http_server_is_drained(const struct ibid_http_server *server)
+{
+    return sessions_are_flushed(&server->sessions);
+}
+
 static void free_if_unused(struct ibid_http_server *server)
 {
     if (server->closed && server->session_count == 0) {

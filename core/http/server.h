@@ -23,6 +23,8 @@ void server_release(struct ibid_http_server *server);
 /* Takes over `fd`. With a `refusal`, the client gets only that. */
 void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal);
 
+bool sessions_are_flushed(const struct ibid_list *sessions);
+
 /* Neither frees a session before it returns. */
 void sessions_drain(struct ibid_list *sessions);
 void sessions_abort(struct ibid_list *sessions);

@@ -60,17 +60,34 @@ struct ibid_buffer *connection_output(struct ibid_connection *connection)
     return &connection->output;
 }
 
+static void close_for(struct ibid_connection *connection, bool tell, const char *format, va_list arguments)
+{
+    if (connection->closed)
+        return;
+    vsnprintf(connection->why.text, sizeof connection->why.text, format, arguments);
+    if (tell)
+        frame_write_error(&connection->output, NULL, 403, connection->why.text);
+    connection->closed = true;
+    ibid_task_post(&connection->flush);
+}
+
 bool connection_close(struct ibid_connection *connection, const char *format, ...)
 {
     va_list arguments;
 
-    if (connection->closed)
-        return false;
     va_start(arguments, format);
-    vsnprintf(connection->why.text, sizeof connection->why.text, format, arguments);
+    close_for(connection, false, format, arguments);
     va_end(arguments);
-    connection->closed = true;
-    ibid_task_post(&connection->flush);
+    return false;
+}
+
+bool connection_refuse(struct ibid_connection *connection, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    close_for(connection, true, format, arguments);
+    va_end(arguments);
     return false;
 }
 
@@ -142,19 +159,15 @@ static struct ibid_span dispatch(struct ibid_connection *connection, struct ibid
     return bytes;
 }
 
-void ibid_connection_received(struct ibid_connection *connection, struct ibid_span bytes)
+/* Returns whether the bytes end in the middle of a frame. */
+static bool take_in(struct ibid_connection *connection, struct ibid_span bytes)
 {
     struct ibid_buffer *input = &connection->input;
     struct ibid_error error;
 
-    if (connection->closed)
-        return;
-    connection->traffic.received += bytes.size;
-    if (connection->session)
-        session_note_received(connection->session, bytes.size);
     if (!connection->tls && input->size == 0) {
         ibid_buffer_add(input, dispatch(connection, bytes));
-        return;
+        return input->size > 0;
     }
     if (!connection->tls)
         ibid_buffer_add(input, bytes);
@@ -162,9 +175,23 @@ void ibid_connection_received(struct ibid_connection *connection, struct ibid_sp
         connection_close(connection, "%s", error.text);
     if (connection->wire.size)
         ibid_task_post(&connection->flush);
-    ibid_buffer_drop(input, input->size - dispatch(connection, ibid_buffer_span(input)).size);
+    const size_t used = input->size - dispatch(connection, ibid_buffer_span(input)).size;
+    ibid_buffer_drop(input, used);
     if (input->size == 0)
         empty(input);
+    return input->size > 0 || used == 0;
+}
+
+void ibid_connection_received(struct ibid_connection *connection, struct ibid_span bytes)
+{
+    if (connection->closed)
+        return;
+    connection->traffic.received += bytes.size;
+    if (connection->session)
+        session_note_received(connection->session, bytes.size);
+    const bool mid_frame = take_in(connection, bytes);
+    if (connection->session)
+        session_note_mid_frame(connection->session, mid_frame);
 }
 
 void ibid_connection_writable(struct ibid_connection *connection)
@@ -176,5 +203,10 @@ void ibid_connection_writable(struct ibid_connection *connection)
 
 void ibid_connection_lost(struct ibid_connection *connection, const char *why)
 {
-    connection_close(connection, connection->peer ? "%s" : "%s, before the secret was proved", why);
+    if (connection->peer)
+        connection_close(connection, "%s", why);
+    else
+        connection_close(connection,
+                         "%s, before the secret was proved; both ends need the same secret and \"security\"",
+                         why);
 }

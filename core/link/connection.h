@@ -40,6 +40,9 @@ struct ibid_buffer *connection_output(struct ibid_connection *connection);
  * end a function that fails. */
 bool connection_close(struct ibid_connection *connection, const char *format, ...) IBID_PRINTF(2, 3);
 
+/* The same, and tells the other end, whose operator is as likely to be the one who must act. */
+bool connection_refuse(struct ibid_connection *connection, const char *format, ...) IBID_PRINTF(2, 3);
+
 /* Ends the session, sends what is in the output, hangs up and frees a closed connection. */
 void connection_reap(struct ibid_connection *connection);
 

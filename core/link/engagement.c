@@ -3,8 +3,8 @@
 /* Each sample counts for a quarter. */
 enum { SMOOTHING = 4 };
 
-static bool wants_other_mode(const struct engagement *engagement, const struct engagement_settings *settings,
-                             uint64_t rtt)
+bool engagement_disagrees(const struct engagement *engagement, const struct engagement_settings *settings,
+                          uint64_t rtt)
 {
     return engagement->semantic ? rtt <= settings->leave : rtt >= settings->enter;
 }
@@ -14,11 +14,11 @@ bool engagement_sample(struct engagement *engagement, const struct engagement_se
 {
     engagement->rtt = engagement->measured ? (engagement->rtt * (SMOOTHING - 1) + rtt) / SMOOTHING : rtt;
     engagement->measured = true;
-    if (now >= engagement->held_until && wants_other_mode(engagement, settings, engagement->rtt)) {
+    if (now >= engagement->held_until && engagement_disagrees(engagement, settings, engagement->rtt)) {
         engagement->semantic = !engagement->semantic;
         engagement->held_until = now + settings->hold_down;
     }
-    return wants_other_mode(engagement, settings, rtt);
+    return engagement_disagrees(engagement, settings, rtt);
 }
 
 bool engagement_is_semantic(const struct engagement *engagement, unsigned ours, unsigned theirs)

@@ -18,6 +18,9 @@ struct engagement {
 bool engagement_sample(struct engagement *engagement, const struct engagement_settings *settings,
                        uint64_t rtt, uint64_t now);
 
+bool engagement_disagrees(const struct engagement *engagement, const struct engagement_settings *settings,
+                          uint64_t rtt);
+
 /* The mode of the exchanges that this end asks. `ours` and `theirs` are each end's enum link_mode. */
 bool engagement_is_semantic(const struct engagement *engagement, unsigned ours, unsigned theirs);
 

@@ -3,8 +3,6 @@
 #include "link/connection.h"
 #include "link/session.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { OFFER_VERSION = 1, FEATURE_COMPACT = 1, NONCE_SIZE = 16, MAX_PEERS = 16384 };
@@ -19,22 +17,10 @@ static const char *own_name(const struct ibid_connection *connection)
     return connection->link->network->config->node;
 }
 
-/* Tells the other end too, whose operator is as likely to be the one who must act. */
-static IBID_PRINTF(2, 3) bool refuse(struct ibid_connection *connection, const char *format, ...)
-{
-    struct ibid_error why;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(why.text, sizeof why.text, format, arguments);
-    va_end(arguments);
-    frame_write_error(connection_output(connection), NULL, 403, why.text);
-    return connection_close(connection, "%s", why.text);
-}
-
 void handshake_refuse_gibberish(struct ibid_connection *connection)
 {
-    refuse(connection, "that is not FNWP-1; both ends must be ibid nodes with the same \"security\"");
+    connection_refuse(connection,
+                      "that is not FNWP-1; both ends must be ibid nodes with the same \"security\"");
 }
 
 static void write_offer(const struct ibid_connection *connection, const char *peer_name,
@@ -98,8 +84,8 @@ static bool check_secret(struct ibid_connection *connection, const uint8_t id[SE
     const char *name = connection->handshake.name;
     const struct secret *secret = keyring_find(&connection->link->secrets->keyring, id, name);
 
-    if (!secret)
-        return refuse(connection, "the secret that %s offers is not one that admits it", name);
+    if (!secret || !link_admits(connection->link, secret, name))
+        return connection_refuse(connection, "the secret that %s offers is not one that admits it", name);
     connection->secret = *secret;
     return true;
 }
@@ -112,7 +98,8 @@ static void finish(struct ibid_connection *connection)
     if (!check_secret(connection, connection->secret.id))
         return;
     if (network->by_name.count >= MAX_PEERS && !peer_find(network, ibid_span_of(handshake->name))) {
-        refuse(connection, "%s already has %d peers, which is the limit", own_name(connection), MAX_PEERS);
+        connection_refuse(connection, "%s already has %d peers, which is the limit", own_name(connection),
+                          MAX_PEERS);
         return;
     }
     connection->peer = peer_get(network, handshake->name);
@@ -128,15 +115,15 @@ static void receive_hello(struct ibid_connection *connection, struct reader in)
     const struct ibid_span name = take_counted(&in, 1);
 
     if (!reader_finished(&in) || !name_is_valid(name)) {
-        refuse(connection, "a node's name is " NAME_RULE);
+        connection_refuse(connection, "a node's name is " NAME_RULE);
     } else if (ibid_span_is(name, own_name(connection))) {
         struct ibid_buffer *out = connection_output(connection);
         frame_end(out, frame_begin(out, OP_RTT_LOOP));
         connection_close(connection,
                          "it has this node's own name, so the link loops back or two nodes share a name");
     } else if (expected && !ibid_span_is(name, expected)) {
-        refuse(connection, "the link is for the peer %s, but the node that came is %.*s", expected,
-               IBID_SPAN_ARGS(name));
+        connection_refuse(connection, "the link is for the peer %s, but the node that came is %.*s", expected,
+                          IBID_SPAN_ARGS(name));
     } else {
         memcpy(handshake->name, name.data, name.size);
         handshake->awaited = OP_OFFER;
@@ -158,7 +145,7 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
     const void *secret_id =
         connection->tls ? (const void *)connection->secret.id : take(&in, SECRET_ID_SIZE + NONCE_SIZE).data;
     if (in.overrun || version != OFFER_VERSION) {
-        refuse(connection, "the handshake is not version %d", OFFER_VERSION);
+        connection_refuse(connection, "the handshake is not version %d", OFFER_VERSION);
         return;
     }
     if (!dials(connection)) {
@@ -183,7 +170,7 @@ static void receive_proof(struct ibid_connection *connection, struct ibid_span p
 
     signer_free(signer);
     if (!proved) {
-        refuse(connection, "%s did not prove the secret", connection->handshake.name);
+        connection_refuse(connection, "%s did not prove the secret", connection->handshake.name);
         return;
     }
     if (dials(connection))
@@ -205,7 +192,7 @@ void handshake_receive(struct ibid_connection *connection, struct ibid_span mess
     } else if (frame.opcode == OP_RTT_LOOP) {
         connection_close(connection, "the node there has this node's own name; does the link loop back?");
     } else if (frame.opcode != handshake->awaited) {
-        refuse(connection, "opcode 0x%02x came before the secret was proved", frame.opcode);
+        connection_refuse(connection, "opcode 0x%02x came before the secret was proved", frame.opcode);
     } else if (frame.opcode == OP_PROOF) {
         receive_proof(connection, frame.payload);
     } else {

@@ -77,6 +77,40 @@ const struct secret *link_dial_secret(const struct ibid_link *link)
     return NULL;
 }
 
+static bool reserves(const struct ibid_link *link, const char *name)
+{
+    const struct keyring *keyring = &link->secrets->keyring;
+
+    if (link->config->peer)
+        return strcmp(link->config->peer, name) == 0;
+    for (size_t i = 0; i < keyring->count; i++)
+        if (strcmp(keyring->secrets[i].owner, name) == 0)
+            return true;
+    return false;
+}
+
+bool link_admits(const struct ibid_link *link, const struct secret *secret, const char *name)
+{
+    bool reserved = false;
+
+    IBID_LIST_EACH (other, &link->network->links, struct ibid_link, in_network) {
+        if (!reserves(other, name))
+            continue;
+        if (keyring_find(&other->secrets->keyring, secret->id, name))
+            return true;
+        reserved = true;
+    }
+    return !reserved;
+}
+
+bool link_is_drained(const struct ibid_link *link)
+{
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link)
+        if (connection->session && !connection->closed && !link->transport->credit(connection->channel))
+            return false;
+    return true;
+}
+
 static void admit(struct ibid_connection *connection)
 {
     if (!ibid_list_empty(&connection->as_stranger))

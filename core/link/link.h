@@ -35,6 +35,13 @@ void link_close(struct ibid_link *link);
 /* The secret to dial with, borrowed for the moment; NULL if the link has none left. */
 const struct secret *link_dial_secret(const struct ibid_link *link);
 
+/* Whether one of the link's secrets proves this name. A secret that a whole fleet shares does not prove a
+ * name that another link keeps for secrets of its own. */
+bool link_admits(const struct ibid_link *link, const struct secret *secret, const char *name);
+
+/* Whether nothing waits to be sent on it. */
+bool link_is_drained(const struct ibid_link *link);
+
 /* For connections to report their fate. */
 void link_connection_established(struct ibid_connection *connection);
 void link_connection_ended(struct ibid_connection *connection);

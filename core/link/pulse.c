@@ -3,8 +3,10 @@
 #include "config/quantity.h"
 #include "link/session.h"
 
-/* With more than this on the line around it, a slow pong says nothing about the line itself. */
-enum { CROWDED = 2048 };
+/* With more than this on the line around it, a slow pong may only have been queued. */
+enum { CROWDED = 2048, DOUBTS_THAT_CONVINCE = 3 };
+
+enum { PING_ECHO_SIZE = 12 };
 
 static uint64_t later(uint64_t a, uint64_t b)
 {
@@ -29,6 +31,7 @@ static void ping(struct session *session)
     pulse->pinging = true;
     pulse->pinged_at = now(pulse);
     pulse->crowd = pulse->unheard_bytes + out->size;
+    pulse->saturated = false;
     const size_t start = frame_begin(out, OP_RTT_PING);
     put_big(out, ++pulse->ping_id, 4);
     put_big(out, pulse->pinged_at, 8);
@@ -106,6 +109,40 @@ void pulse_note_received(struct pulse *pulse, size_t size)
 void pulse_note_writable(struct pulse *pulse)
 {
     pulse->drained_at = now(pulse);
+    pulse->saturated = true;
+}
+
+void pulse_note_bulk(struct pulse *pulse)
+{
+    pulse->saturated = true;
+}
+
+static void pong(struct session *session, struct ibid_span id_and_time)
+{
+    struct ibid_buffer *out = connection_output(session->connection);
+    const size_t start = frame_begin(out, OP_RTT_PONG);
+
+    ibid_buffer_add(out, id_and_time);
+    put_big(out, now(&session->pulse), 8);
+    put_big(out, now(&session->pulse), 8);
+    frame_end(out, start);
+}
+
+/* The sender's ping may be stuck behind its own long frame, so it is told unasked that the frame is arriving.
+ */
+void pulse_note_mid_frame(struct session *session, bool mid_frame)
+{
+    static const char no_ping[PING_ECHO_SIZE];
+    struct pulse *pulse = &session->pulse;
+
+    if (!pulse->mid_frame)
+        pulse->mid_frame_since = now(pulse);
+    pulse->mid_frame = mid_frame;
+    if (mid_frame &&
+        now(pulse) - later(pulse->mid_frame_since, pulse->sent_at) >= session->config->dead_after / 3) {
+        pulse->sent_at = now(pulse);
+        pong(session, ibid_span(no_ping, sizeof no_ping));
+    }
 }
 
 void pulse_note_request(struct session *session)
@@ -125,18 +162,28 @@ void pulse_note_request(struct session *session)
 bool pulse_receive_ping(struct session *session, struct ibid_span payload)
 {
     struct reader in = {.rest = payload};
-    const struct ibid_span id_and_time = take(&in, 12);
+    const struct ibid_span id_and_time = take(&in, PING_ECHO_SIZE);
 
     take_counted(&in, 4);
     if (!reader_finished(&in))
         return false;
-    struct ibid_buffer *out = connection_output(session->connection);
-    const size_t start = frame_begin(out, OP_RTT_PONG);
-    ibid_buffer_add(out, id_and_time);
-    put_big(out, now(&session->pulse), 8);
-    put_big(out, now(&session->pulse), 8);
-    frame_end(out, start);
+    pong(session, id_and_time);
     return true;
+}
+
+/* A slow sample from a full line is never believed. From a line that is merely in use, the least of several
+ * is. */
+static bool is_believable(struct pulse *pulse, const struct engagement *engagement, uint64_t *rtt)
+{
+    if (pulse->crowd <= CROWDED || !engagement->measured || *rtt <= engagement->rtt) {
+        pulse->doubtful = 0;
+        return true;
+    }
+    if (pulse->saturated)
+        return false;
+    *rtt = pulse->least_doubtful = pulse->doubtful ? sooner(pulse->least_doubtful, *rtt) : *rtt;
+    pulse->doubtful = (pulse->doubtful + 1) % DOUBTS_THAT_CONVINCE;
+    return pulse->doubtful == 0;
 }
 
 /* Probes grow rare while they agree with the mode, and come quickly when one does not. */
@@ -145,9 +192,10 @@ static void take_sample(struct session *session, uint64_t rtt)
     struct pulse *pulse = &session->pulse;
     struct engagement *engagement = &session->peer->engagement;
     const bool was_semantic = session_is_semantic(session);
-    const bool spoiled = pulse->crowd > CROWDED && engagement->measured && rtt > engagement->rtt;
 
-    if (!spoiled && engagement_sample(engagement, &session->config->engagement, rtt, now(pulse)))
+    if (is_believable(pulse, engagement, &rtt))
+        engagement_sample(engagement, &session->config->engagement, rtt, now(pulse));
+    if (!pulse->saturated && engagement_disagrees(engagement, &session->config->engagement, rtt))
         pulse->probe_interval = PROBE_MIN_INTERVAL;
     else
         pulse->probe_interval =

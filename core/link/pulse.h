@@ -21,8 +21,14 @@ struct pulse {
     bool pinging;
     uint32_t ping_id;
     uint64_t pinged_at;
-    size_t crowd; /* bytes that may have held the ping or its pong up */
+    size_t crowd;      /* bytes that may have held the ping or its pong up */
+    bool saturated;    /* the line was full meanwhile */
+    unsigned doubtful; /* slow samples in a row that a crowd may explain */
+    uint64_t least_doubtful;
     uint64_t probe_interval;
+
+    bool mid_frame;
+    uint64_t mid_frame_since;
 };
 
 void pulse_begin(struct session *session);
@@ -31,6 +37,10 @@ void pulse_end(struct session *session);
 void pulse_note_sent(struct pulse *pulse, size_t size);
 void pulse_note_received(struct pulse *pulse, size_t size);
 void pulse_note_writable(struct pulse *pulse);
+/* Something is coming in pieces, because it was more than the other end's line would take. */
+void pulse_note_bulk(struct pulse *pulse);
+/* After each read: whether a frame has been left unfinished. */
+void pulse_note_mid_frame(struct session *session, bool mid_frame);
 
 /* A request is about to be queued. */
 void pulse_note_request(struct session *session);

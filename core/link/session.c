@@ -39,7 +39,8 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     if (peer->link != config)
         peer->engagement = (struct engagement){0};
     peer->link = config;
-    peer->asked.secret = peer->answered.secret = connection->secret;
+    references_use_secret(&peer->asked, &connection->secret);
+    references_use_secret(&peer->answered, &connection->secret);
     peer->traffic.sent += connection->traffic.sent;
     peer->traffic.received += connection->traffic.received;
     resume(peer, offer);
@@ -92,6 +93,7 @@ static bool receive_frame(struct session *session, const struct frame *frame)
         return receive_numbered(session, frame);
     switch (frame->opcode) {
     case OP_FRAGMENT:
+        pulse_note_bulk(&session->pulse);
         return receive_fragment(session, frame->payload);
     case OP_RTT_PING:
         return pulse_receive_ping(session, frame->payload);
@@ -121,15 +123,15 @@ static bool receive_fragment(struct session *session, struct ibid_span payload)
 
 void session_receive(struct session *session, struct ibid_span message)
 {
+    struct ibid_connection *connection = session->connection;
     struct frame frame;
 
     if (!frame_parse(message, &frame))
-        connection_close(session->connection, "it sent a frame without the magic FNW1");
+        connection_refuse(connection, "a frame came without the magic FNW1");
     else if (!receive_frame(session, &frame))
-        connection_close(session->connection,
-                         "it sent a frame (opcode 0x%02x) that is malformed, out of place, "
-                         "or of another wire version",
-                         frame.opcode);
+        connection_refuse(connection,
+                          "a frame (opcode 0x%02x) was malformed, out of place, or of another wire version",
+                          frame.opcode);
 }
 
 bool session_fill(struct session *session, struct ibid_buffer *out, size_t credit)
@@ -147,6 +149,11 @@ void session_note_received(struct session *session, size_t size)
 {
     session->peer->traffic.received += size;
     pulse_note_received(&session->pulse, size);
+}
+
+void session_note_mid_frame(struct session *session, bool mid_frame)
+{
+    pulse_note_mid_frame(session, mid_frame || session->reassembly.size);
 }
 
 void session_note_writable(struct session *session)

@@ -44,6 +44,7 @@ void session_receive(struct session *session, struct ibid_span message);
 bool session_fill(struct session *session, struct ibid_buffer *out, size_t credit);
 void session_note_sent(struct session *session, size_t size);
 void session_note_received(struct session *session, size_t size);
+void session_note_mid_frame(struct session *session, bool mid_frame);
 void session_note_writable(struct session *session);
 
 #endif

@@ -92,7 +92,17 @@ void node_drain(struct ibid_node *node)
 
 bool node_is_drained(const struct ibid_node *node)
 {
-    return node->router.active == 0 && node->network.answers_under_way == 0;
+    if (node->router.active || node->network.answers_under_way)
+        return false;
+    for (size_t i = 0; i < node->config->service_count; i++) {
+        const struct ibid_service *service = &node->config->services[i].plugin->service;
+        if (service->is_drained && !service->is_drained(node->services[i]))
+            return false;
+    }
+    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
+        if (!link_is_drained(link))
+            return false;
+    return true;
 }
 
 void node_stop(struct ibid_node *node)

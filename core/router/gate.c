@@ -113,11 +113,12 @@ static void wait_in(struct group *group, struct passage *passage)
     ibid_timer_start(&seat->patience, passage->route->pipeline->collapse_wait);
 }
 
-static void lead(struct group *group, struct passage *passage)
+/* An origin that replies at once disbands the group, so `request` is the group's own only for a probe. */
+static void lead(struct group *group, struct passage *passage, const struct ibid_head *request)
 {
     group->leader = passage;
     passage->seat.group = group;
-    passage_go(passage, group->request);
+    passage_go(passage, request);
 }
 
 void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_head *request)
@@ -137,7 +138,7 @@ void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_he
     ibid_list_init(&group->waiters);
     ibid_timer_init(&group->stream_timer, passage->route->network->loop, disband, group);
     table_add(&gate->groups, &group->link, hash);
-    lead(group, passage);
+    lead(group, passage, request);
 }
 
 void gate_note_write(struct gate *gate)
@@ -210,7 +211,7 @@ void gate_finish(struct passage *passage, const struct ibid_fault *fault)
     if (next && passage->terms.probe) {
         passage->seat.group = NULL;
         gate_leave(next);
-        lead(group, next);
+        lead(group, next, group->request);
         return;
     }
     /* A failure is an answer too, unless it is only the leader's own: its client left, or its path loops. */

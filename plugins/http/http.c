@@ -18,6 +18,11 @@ static void http_drain(void *server)
     ibid_http_server_drain(server);
 }
 
+static bool http_is_drained(const void *server)
+{
+    return ibid_http_server_is_drained(server);
+}
+
 static void http_stop(void *server)
 {
     ibid_http_server_close(server);
@@ -25,4 +30,5 @@ static void http_stop(void *server)
 
 IBID_SERVICE(.name = "http", .summary = "Serves HTTP clients, and reaches http:// origins",
              .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings), NULL},
-             .start = http_start, .drain = http_drain, .stop = http_stop, .origin = &http_origin);
+             .start = http_start, .drain = http_drain, .is_drained = http_is_drained, .stop = http_stop,
+             .origin = &http_origin);

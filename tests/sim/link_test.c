@@ -78,6 +78,41 @@ TEST(auto_mode_enters_holds_down_and_leaves)
     world_end(world);
 }
 
+TEST(auto_mode_enters_though_the_link_is_never_quiet)
+{
+    struct pair *pair = pair_new(0, "mode: auto, security: plain", "");
+    struct world *world = pair->world;
+    const struct call *call = NULL;
+
+    resource_add(world, (struct resource){.path = "/chart", .rows = 200});
+    pair->line->window = 1 << 20;
+    pair_start(pair);
+    pair->line->latency = MILLISECONDS(300);
+    for (unsigned poll = 0; poll < 400; poll++) {
+        const char *target = arena_keep(&world->arena, ibid_format("/chart?client=%u", poll % 8));
+        call = pair_begin(pair, (struct request){.target = target});
+        world_run(world, MILLISECONDS(150));
+    }
+    AWAIT(world, call->ended);
+    EXPECT(world, call_came(call, "same"));
+    world_end(world);
+}
+
+TEST_ON_BOTH_WIRES(a_transfer_that_takes_minutes_behind_a_deep_buffer_is_not_given_up)
+{
+    struct ibid_buffer upload = {0};
+
+    pair->line->rate = 960;
+    pair->line->window = 1 << 20;
+    pair->line->largest_piece = 256;
+    resource_write(&(struct resource){.format = FORMAT_BINARY, .rows = 25000}, 0, &upload);
+    const struct call *call = pair_ask(
+        pair, (struct request){.method = "PUT", .target = "/tanks", .body = ibid_buffer_span(&upload)});
+
+    EXPECT(world, call->status == 200 && call->ended_at - call->began_at > SECONDS(200));
+    ibid_buffer_free(&upload);
+}
+
 TEST(an_idle_day_costs_under_200_kb_with_tls)
 {
     struct pair *pair = pair_new(0, "security: tls", "");

@@ -161,7 +161,7 @@ class Nonsense(Case):
         self.assert_ends_the_connection(envelope(b"something else"), "without the magic")
 
     def test_a_truncated_frame_ends_the_connection(self):
-        self.assert_ends_the_connection(envelope(MAGIC + bytes([Op.REQ_DIFF, 1, 2])), "that is malformed")
+        self.assert_ends_the_connection(envelope(MAGIC + bytes([Op.REQ_DIFF, 1, 2])), "was malformed")
 
 
 if __name__ == "__main__":

@@ -141,6 +141,17 @@ class Signals(Case):
         self.assertEqual(slow.result().text, "hello")
         self.shore.await_exit()
 
+    def test_sigterm_waits_for_a_client_that_is_still_reading(self):
+        self.pair(mode="fast", wire="strict")
+        self.origin.serve(bytes(12_000_000))
+
+        with self.ship.http.connect() as client, client.makefile("rb") as reply:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            reply.readline()
+            self.ship.terminate()
+            self.assertEqual(reply.read().count(0), 12_000_000)
+        self.ship.await_exit()
+
     def test_a_drain_gives_up_at_its_timeout(self):
         self.plan_pair()
         self.shore.config["drain_timeout"] = "50ms"

@@ -8,6 +8,18 @@ from rig.wire import Op, frames
 TLS_HANDSHAKE_RECORD = b"\x16\x03"
 
 
+class Names(Case):
+    def test_the_fleets_secret_cannot_take_the_name_of_a_peer_with_its_own(self):
+        office_secret, for_office, for_fleet = self.new_secret("office.secret"), self.address(), self.address()
+        shore = self.node("shore", links=[self.listening(for_office, peer="office", secret_file=office_secret),
+                                          self.listening(for_fleet)])
+
+        self.node("office", links=[self.dialling("shore", for_fleet)])
+
+        shore.await_log("the secret that office offers is not one that admits it")
+        self.assertFalse(shore.peer("office")["up"])
+
+
 class Secrecy(Case):
     def test_a_link_is_encrypted_by_default(self):
         self.pair(wire="strict")

@@ -33,6 +33,9 @@ struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop,
 /* Stops listening, and closes each connection as soon as it has no request under way. */
 void ibid_http_server_drain(struct ibid_http_server *server);
 
+/* Whether every client has been sent all of its reply. */
+bool ibid_http_server_is_drained(const struct ibid_http_server *server);
+
 /* Aborts what is left. The memory goes once the loop has given every port its `closed`. Accepts NULL. */
 void ibid_http_server_close(struct ibid_http_server *server);
 

@@ -51,6 +51,9 @@ struct ibid_service {
     /* The node is shutting down: take no new work, but finish what is under way. May be NULL. */
     void (*drain)(void *service);
 
+    /* Whether that is finished. NULL means at once. */
+    bool (*is_drained)(const void *service);
+
     /* Aborts what is left and frees the state. The loop runs on until every port has had its `closed`. */
     void (*stop)(void *service);
 
