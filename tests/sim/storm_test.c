@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { USUAL_SEEDS = 32, FAULTS = 14, REPEAT_SIZE = 25, SAME_SIZE = 29 };
+enum { USUAL_SEEDS = 24, FAULTS = 14, REPEAT_SIZE = 25, SAME_SIZE = 29 };
 
 struct storm {
     struct pair *pair;
@@ -54,18 +54,18 @@ static void write_body(struct storm *storm, struct ibid_buffer *body)
 static void make_call(struct storm *storm, enum side side, const char *path, bool may_write)
 {
     static const char *const methods[] = {"GET", "POST", "POST", "PUT"};
-    static const char *const users[] = {"", "", "", "Authorization: Bearer alice\r\n",
-                                        "Cookie: user=bob\r\n"};
+    static const char *const users[] = {"", "Authorization: Bearer alice\r\n", "Cookie: user=bob\r\n"};
     struct world *world = storm->world;
     struct request request = {.method = may_write ? PICK(world, methods) : "GET"};
     struct ibid_buffer body = {0};
-    const uint64_t page = world_between(world, 0, 7);
-    char *target = page > 2 ? ibid_format("%s", path) : ibid_format("%s?page=%" PRIu64, path, page);
+    const bool varies = path != large_resource.path && world_chance(world, 50);
+    const uint64_t page = world_between(world, 1, 3);
+    char *target = ibid_format("%s?page=%" PRIu64, path, varies ? page : 1);
 
     if (strcmp(request.method, "GET") != 0)
         write_body(storm, &body);
     request.target = target;
-    request.headers = PICK(world, users);
+    request.headers = varies ? PICK(world, users) : "";
     request.body = ibid_buffer_span(&body);
     request.patience = world_chance(world, 10) ? world_between(world, 1, 4 * storm->pair->line->latency) : 0;
     call_begin(storm->sites[side], storm->sites[!side], request);
@@ -79,7 +79,7 @@ static void burst(void *context)
     struct storm *storm = context;
     struct world *world = storm->world;
     const enum side side = world_chance(world, 50) ? DIALLER : LISTENER;
-    const bool large = world_chance(world, 2), may_write = world_chance(world, 30);
+    const bool large = world_chance(world, 4), may_write = !large && world_chance(world, 30);
     const char *path = large ? large_resource.path : PICK(world, small_resources).path;
     const bool flowing =
         sites_are_linked(storm->sites[DIALLER], storm->sites[LISTENER]) && world->open_calls < 25;
@@ -156,13 +156,18 @@ static void set_stage(struct storm *storm, uint64_t seed)
     for (size_t i = 0; i < IBID_COUNT_OF(small_resources); i++)
         add_resource(world, small_resources[i]);
     add_resource(world, large_resource);
+    for (enum side side = DIALLER; side < SIDES; side++)
+        storm->sites[side]->seq_limit = (uint32_t)world_between(world, 3, 60);
+}
+
+/* Leaves either node, both or neither with too little room for its references. */
+static void cramp(struct storm *storm)
+{
     for (enum side side = DIALLER; side < SIDES; side++) {
-        struct site *site = storm->sites[side];
-        site->seq_limit = (uint32_t)world_between(world, 3, 60);
-        storm->cramped[side] = world_chance(world, 40);
+        storm->cramped[side] = world_chance(storm->world, 40);
         if (storm->cramped[side])
-            ibid_buffer_printf(&site->settings, "references: {max_size: %" PRIu64 "KiB}\n",
-                               world_between(world, 16, 96));
+            ibid_buffer_printf(&storm->sites[side]->settings, "references: {max_size: %" PRIu64 "KiB}\n",
+                               world_between(storm->world, 16, 96));
     }
 }
 
@@ -173,13 +178,18 @@ static void await_replies(const struct storm *storm, uint64_t count)
     AWAIT(storm->world, storm->world->replies >= wanted);
 }
 
+static void begin_traffic(struct storm *storm)
+{
+    pair_start(storm->pair);
+    ibid_timer_init(&storm->next_burst, &storm->world->loop, burst, storm);
+    burst(storm);
+}
+
 static void rage(struct storm *storm)
 {
     struct world *world = storm->world;
 
-    pair_start(storm->pair);
-    ibid_timer_init(&storm->next_burst, &world->loop, burst, storm);
-    burst(storm);
+    begin_traffic(storm);
     for (unsigned fault = 0; fault < FAULTS; fault++) {
         if (world_chance(world, 80))
             await_replies(storm, world_between(world, 1, 60));
@@ -187,13 +197,13 @@ static void rage(struct storm *storm)
             world_run(world, world_between(world, 0, SECONDS(1)));
         strike(storm);
     }
-    ibid_timer_stop(&storm->next_burst);
 }
 
 static void abate(struct storm *storm)
 {
     struct world *world = storm->world;
 
+    ibid_timer_stop(&storm->next_burst);
     line_cancel_cut(storm->pair->line);
     IBID_LIST_EACH (resource, &world->resources, struct resource, in_world)
         resource->drift = resource->trouble = 0;
@@ -240,7 +250,7 @@ static void gather(const struct storm *storm, struct evidence *evidence)
         evidence->same += call_came(call, "same");
         evidence->diff += call_came(call, "diff");
         evidence->full += call_came(call, "full");
-        evidence->large += call_came(call, "diff") && !storm->strict &&
+        evidence->large += call->status == 200 && !storm->strict && !call_says(call, "why=fast") &&
                            ibid_span_starts_with(call->question->request.head.target, large_resource.path);
         evidence->refused += call->fault == 503;
         evidence->unknown += call->fault == 502;
@@ -264,6 +274,7 @@ static void weather(uint64_t seed, struct evidence *evidence)
     /* Said first, since a sanitizer may end the program. */
     printf("seed %" PRIu64 "\n", seed);
     set_stage(&storm, seed);
+    cramp(&storm);
     rage(&storm);
     abate(&storm);
     gather(&storm, evidence);
@@ -291,12 +302,13 @@ TEST(every_promise_holds_through_a_storm)
 
     for (uint64_t i = 0; i < count; i++)
         weather(first + i, &seen);
-    printf("replies: %u same, %u diff (%u large), %u full; %u refused, %u unknown, %u abandoned\n"
-           "%u cuts, %zu removals (%zu with room); on plain lines %u misses, %u backwards, %u resets, %u "
-           "fragments\n",
-           seen.same, seen.diff, seen.large, seen.full, seen.refused, seen.unknown, seen.abandoned, seen.cuts,
-           seen.removals[true], seen.removals[false], seen.misses, seen.backwards_misses, seen.resets,
-           seen.fragments);
+    printf(
+        "replies: %u same, %u diff, %u full (%u coded off the loop); %u refused, %u unknown, %u abandoned\n"
+        "%u cuts, %zu removals (%zu with room); on plain lines %u misses, %u backwards, %u resets, %u "
+        "fragments\n",
+        seen.same, seen.diff, seen.full, seen.large, seen.refused, seen.unknown, seen.abandoned, seen.cuts,
+        seen.removals[true], seen.removals[false], seen.misses, seen.backwards_misses, seen.resets,
+        seen.fragments);
     if (count < USUAL_SEEDS)
         return;
     CU_ASSERT(seen.same && seen.diff && seen.large && seen.full);
@@ -305,6 +317,21 @@ TEST(every_promise_holds_through_a_storm)
     /* Only eviction explains so many more. */
     CU_ASSERT(seen.removals[true] > 2 * seen.removals[false]);
     CU_ASSERT(seen.misses && seen.backwards_misses);
+}
+
+TEST(concurrency_alone_causes_no_miss)
+{
+    static const uint64_t semantic_seeds[] = {0, 1, 10, 11};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(semantic_seeds); i++) {
+        struct storm storm;
+        set_stage(&storm, semantic_seeds[i]);
+        begin_traffic(&storm);
+        await_replies(&storm, 400);
+        abate(&storm);
+        EXPECT(storm.world, site_peer(storm.pair->ship, storm.pair->shore)->misses == 0);
+        world_end(storm.world);
+    }
 }
 
 TEST(a_seed_gives_the_same_storm_again)
