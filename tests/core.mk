@@ -16,5 +16,20 @@ tests_simulation_SOURCES = $(SCRATCH) \
 	tests/sim/line.c tests/sim/line.h tests/sim/origin.c tests/sim/origin.h tests/sim/pair.c tests/sim/pair.h \
 	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
 	tests/sim/world.h \
-	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c
+	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c \
+	tests/sim/wire_test.c
+
+check_PROGRAMS += tests/core
+TESTS += tests/core
+tests_core_CPPFLAGS = $(CORE_TEST_INCLUDES)
+tests_core_LDFLAGS = -export-dynamic
+tests_core_LDADD = libcore.la $(UNIT_LIBS)
+EXTRA_tests_core_DEPENDENCIES = $(CORE_TEST_PLUGINS)
+tests_core_SOURCES = $(SCRATCH) \
+	tests/unit/core_engagement_test.c tests/unit/core_eviction_test.c tests/unit/core_frame_test.c \
+	tests/unit/core_identity_test.c tests/unit/core_keyring_test.c tests/unit/core_layout_test.c \
+	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
+	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
+	tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
+	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c
 endif

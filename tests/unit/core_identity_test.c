@@ -1,0 +1,52 @@
+#include "codec/identity.h"
+#include "core_rig.h"
+
+static uint32_t template_of(struct identity identity, const char *line, const char *host, const char *body)
+{
+    struct document *request = document_of("%s HTTP/1.1\r\nHost: %s\r\n\r\n%s", line, host, body);
+    const uint32_t template_id = identity_template(&identity, &request->message);
+
+    document_release(request);
+    return template_id;
+}
+
+static uint32_t by_address(const char *line, const char *host)
+{
+    return template_of((struct identity){.query = TEXTS("entity", "action")}, line, host, "");
+}
+
+static uint32_t by_body(const char *body)
+{
+    return template_of((struct identity){.body = TEXTS("Type")}, "POST /", "shore", body);
+}
+
+TEST(method_host_and_path_make_the_template)
+{
+    const uint32_t usual = by_address("GET /api/tanks", "shore");
+
+    CU_ASSERT(by_address("GET //api///tanks?limit=5&order=up", "SHORE") == usual);
+    CU_ASSERT(by_address("PUT /api/tanks", "shore") != usual);
+    CU_ASSERT(by_address("GET /api/tanks", "ship") != usual);
+    CU_ASSERT(by_address("GET /apitanks", "shore") != usual);
+    CU_ASSERT(by_address("GET /tanks/api", "shore") != usual);
+}
+
+TEST(only_the_named_query_keys_join_it)
+{
+    const uint32_t usual = by_address("GET /api?entity=sensors&action=values&name=X", "shore");
+
+    CU_ASSERT(by_address("GET /api?subentity=1&action=values&entity=sensors", "shore") == usual);
+    CU_ASSERT(by_address("GET /api?entity=sensors&action=list", "shore") != usual);
+    CU_ASSERT(by_address("GET /api?entity=values&action=sensors", "shore") != usual);
+}
+
+TEST(a_body_key_is_found_in_json_forms_and_xml)
+{
+    const uint32_t wind = by_body("{\"Type\":\"wind\",\"speed\":3}");
+
+    CU_ASSERT(by_body("{\"SubType\": \"x\", \"note\": \"Type\", \"Type\" : \"wind\"}") == wind);
+    CU_ASSERT(by_body("speed=9&Type=wind&gust=1") == wind);
+    CU_ASSERT(by_body("<r><Type>wind</Type></r>") == wind);
+    CU_ASSERT(by_body("{\"Type\":\"rain\",\"speed\":3}") != wind);
+    CU_ASSERT(by_body("Type") == by_body(""));
+}

@@ -1,0 +1,88 @@
+#include "codec/record.h"
+#include "core_rig.h"
+
+#define REQUEST "GET /tanks HTTP/1.1\r\nAuthorization: Bearer swordfish\r\n\r\n"
+#define REPLY "200\r\nSet-Cookie: user=alice\r\n\r\n[1, 2]"
+
+static struct secret secret = {.id = {1}, .store_key = {2}};
+static const struct keyring keyring = {&secret, 1};
+
+/* The caller frees it. */
+static struct ibid_buffer stored_value(void)
+{
+    struct record record = {.peer = "shore",
+                            .role = ROLE_ANSWERER,
+                            .secret = secret,
+                            .asked_at = 7,
+                            .latest_at = {8},
+                            .request = document_of(REQUEST),
+                            .replies = {document_of(REPLY)}};
+    struct ibid_buffer value = {0};
+
+    record_write(&record, &value);
+    record_clear(&record);
+    return value;
+}
+
+static bool is_readable(struct ibid_span value, const struct keyring *keys)
+{
+    struct record record = {0};
+    const bool read = record_read(&record, value, keys);
+
+    record_clear(&record);
+    return read;
+}
+
+TEST(a_record_comes_back_whole_but_shows_nothing_in_clear)
+{
+    static const char *const words[] = {"shore", "tanks", "swordfish", "alice"};
+    struct ibid_buffer value = stored_value();
+    struct record record = {0};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(words); i++)
+        CU_ASSERT(!memmem(value.data, value.size, words[i], strlen(words[i])));
+    CU_ASSERT_FATAL(record_read(&record, ibid_buffer_span(&value), &keyring));
+    CU_ASSERT_STRING_EQUAL(record.peer, "shore");
+    CU_ASSERT(record.role == ROLE_ANSWERER && record.asked_at == 7 && record.latest_at[0] == 8);
+    ASSERT_BYTES(record.request->text, REQUEST);
+    ASSERT_BYTES(record.replies[0]->text, REPLY);
+    CU_ASSERT(!record.replies[1]);
+    record_clear(&record);
+    ibid_buffer_free(&value);
+}
+
+TEST(any_damage_to_a_record_is_noticed)
+{
+    struct ibid_buffer value = stored_value();
+
+    for (size_t i = 0; i < value.size; i++) {
+        CU_ASSERT(!is_readable(ibid_span(value.data, i), &keyring));
+        value.data[i] ^= 0x10;
+        CU_ASSERT(!is_readable(ibid_buffer_span(&value), &keyring));
+        value.data[i] ^= 0x10;
+    }
+    CU_ASSERT(is_readable(ibid_buffer_span(&value), &keyring));
+    ibid_buffer_free(&value);
+}
+
+TEST(a_record_of_another_secret_or_a_later_version_is_not_read)
+{
+    struct ibid_buffer value = stored_value();
+
+    CU_ASSERT(!is_readable(ibid_buffer_span(&value), &(struct keyring){0}));
+    CU_ASSERT(!is_readable(ibid_buffer_span(&value), &(struct keyring){&(struct secret){.id = {1}}, 1}));
+    value.data[0]++;
+    CU_ASSERT(!is_readable(ibid_buffer_span(&value), &keyring));
+    ibid_buffer_free(&value);
+}
+
+TEST(record_keys_sort_by_number)
+{
+    uint8_t lower[RECORD_KEY_SIZE], higher[RECORD_KEY_SIZE];
+
+    record_key(255, lower);
+    record_key(256, higher);
+    CU_ASSERT(memcmp(lower, higher, RECORD_KEY_SIZE) < 0 &&
+              record_number(ibid_span(higher, sizeof higher)) == 256);
+    CU_ASSERT(record_number(IBID_SPAN("x12345678")) == 0 && record_number(IBID_SPAN("r1")) == 0);
+}
