@@ -38,16 +38,26 @@ static struct group *led_by(const struct passage *passage)
     return group && group->leader == passage ? group : NULL;
 }
 
-void gate_leave(struct passage *passage)
+static void unseat(struct passage *passage)
 {
     struct seat *seat = &passage->seat;
 
-    if (!seat->group || led_by(passage))
-        return;
     seat->group->waiter_count--;
     seat->group = NULL;
     ibid_list_remove(&seat->in_group);
     ibid_timer_stop(&seat->patience);
+}
+
+void gate_leave(struct passage *passage)
+{
+    const struct group *group = passage->seat.group;
+
+    if (!group || led_by(passage))
+        return;
+    unseat(passage);
+    /* A leader whose own client had gone went on only for its waiters. */
+    if (!group->waiter_count && !ibid_port_open(&group->leader->front))
+        ibid_port_abort(&group->leader->back, IBID_CANCELLED, "every client has gone");
 }
 
 static void go_alone(void *context)
@@ -193,7 +203,7 @@ void gate_reply_end(struct passage *passage, struct ibid_span trailers)
     if (!group)
         return;
     IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
-        gate_leave(waiter);
+        unseat(waiter);
         ibid_port_send_head(&waiter->front, group->reply);
         ibid_port_send_data(&waiter->front, ibid_buffer_span(&group->body));
         ibid_port_send_end(&waiter->front, trailers);
@@ -210,14 +220,14 @@ void gate_finish(struct passage *passage, const struct ibid_fault *fault)
     struct passage *next = IBID_LIST_FIRST(&group->waiters, struct passage, seat.in_group);
     if (next && passage->terms.probe) {
         passage->seat.group = NULL;
-        gate_leave(next);
+        unseat(next);
         lead(group, next, group->request);
         return;
     }
     /* A failure is an answer too, unless it is only the leader's own: its client left, or its path loops. */
     if (fault && fault->status != IBID_CANCELLED && fault->status != 508) {
         IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
-            gate_leave(waiter);
+            unseat(waiter);
             ibid_port_abort(&waiter->front, fault->status, "%s", fault->why);
         }
     }

@@ -24,6 +24,24 @@ TEST_ON_BOTH_WIRES(a_waiter_that_waits_too_long_goes_by_itself)
     EXPECT(world, leader->question->runs == 2);
 }
 
+/* The waiter first gives up, and then goes by itself. */
+TEST(a_shared_read_is_cancelled_when_its_last_client_leaves)
+{
+    struct pair *pair = pair_on_wire("compact");
+    struct world *world = pair->world;
+    const uint64_t patiences[] = {SECONDS(2), HOURS(1)};
+    struct site *site = pair->shore;
+
+    for (size_t i = 0; i < IBID_COUNT_OF(patiences); i++) {
+        pair->tanks->least_delay = HOURS(10);
+        call_begin(site, site, (struct request){.target = "/tanks", .patience = SECONDS(1)});
+        pair->tanks->least_delay = 0;
+        call_await(call_begin(site, site, (struct request){.target = "/tanks", .patience = patiences[i]}));
+        EXPECT(world, node_is_drained(site->node));
+    }
+    world_end(world);
+}
+
 TEST(probes_go_one_at_a_time_from_a_bounded_queue)
 {
     enum { ADMITTED = 17, PROBES = 25 };
