@@ -1,5 +1,8 @@
 #include "codec/document.h"
 
+#include "codec/compact/attic.h"
+#include "codec/compact/model.h"
+
 #include <stdlib.h>
 
 struct document *document_new(struct ibid_span text)
@@ -28,6 +31,8 @@ void document_release(struct document *document)
 {
     if (document && --document->holders == 0) {
         layout_free(document->layout);
+        model_free(document->model);
+        free(document->attic);
         free(document);
     }
 }
@@ -52,5 +57,6 @@ size_t document_weight(const struct document *document)
     if (!document)
         return 0;
     const size_t fields = document->layout ? document->layout->count : 0;
-    return sizeof *document + document->text.size + fields * sizeof(struct field);
+    return sizeof *document + document->text.size + fields * sizeof(struct field) +
+           model_weight(document->model) + (document->attic ? document->attic->size : 0);
 }

@@ -9,12 +9,23 @@
 /* The size of req_hash, which is the front of a request's digest, and of same_id. */
 enum { ID_SIZE = 16 };
 
+/* The encoder's memory, along a chain of documents, of whether the field coder or zstd does better. */
+struct method_memory {
+    bool fields_won;
+    bool incompressible;
+    uint8_t pause; /* documents from one contest to the next */
+    uint8_t pause_left;
+};
+
 struct document {
     unsigned holders;
     struct ibid_span text;
     struct message message;
     uint8_t digest[DIGEST_SIZE];
     struct layout *layout; /* NULL until it is needed */
+    struct model *model;   /* NULL unless the field coder brought it */
+    struct attic *attic;   /* NULL unless a compact diff brought it */
+    struct method_memory methods;
 };
 
 /* Copies `text`. Returns the document held once, or NULL if the text is not a valid message. */

@@ -1,10 +1,10 @@
 #include "codec/encoding.h"
 
-#include "codec/squeeze.h"
+#include "codec/compact/method.h"
 #include "codec/typed.h"
 
 /* Each is about a millisecond of work. */
-enum { HEAVY_WHOLE_SIZE = 2048, HEAVY_DIFF_SIZE = 64 << 10 };
+enum { HEAVY_FOR_ZSTD = 2048, HEAVY_FOR_FIELDS = 64 << 10 };
 
 void encoding_begin(struct encoding *encoding, const struct dialect *dialect, struct document *document,
                     struct document *base)
@@ -40,27 +40,8 @@ void encoding_finish_raw(struct encoding *encoding, struct document *document)
 bool encoding_is_heavy(const struct encoding *encoding)
 {
     return !encoding->done && encoding->dialect->compact &&
-           encoding->document->text.size > (encoding->base ? HEAVY_DIFF_SIZE : HEAVY_WHOLE_SIZE);
-}
-
-/* A whole message is sent once, so it is worth much more time than a diff. */
-static int zstd_level(size_t size, bool whole)
-{
-    if (size > 2 << 20)
-        return 5;
-    return whole && size <= 256 << 10 ? 19 : 9;
-}
-
-static void run_compact(struct encoding *encoding)
-{
-    const struct ibid_span text = encoding->document->text;
-    const struct document *base = encoding->base;
-
-    squeeze(text, base ? base->text : IBID_SPAN(""), zstd_level(text.size, !base), &encoding->bytes);
-    if (encoding->bytes.size >= text.size)
-        encoding->packet.form = FORM_PLAIN;
-    else
-        encoding->packet.form = base ? FORM_ZSTD_DIFF : FORM_ZSTD;
+           encoding->document->text.size >
+               (compact_wants_zstd(encoding->base) ? HEAVY_FOR_ZSTD : HEAVY_FOR_FIELDS);
 }
 
 void encoding_run(struct encoding *encoding)
@@ -69,7 +50,8 @@ void encoding_run(struct encoding *encoding)
     struct packet *packet = &encoding->packet;
 
     if (encoding->dialect->compact) {
-        run_compact(encoding);
+        packet->form =
+            compact_encode(encoding->base, encoding->document, encoding->dialect, &encoding->bytes);
     } else {
         const struct document *base = layout->opaque ? NULL : encoding->base;
         typed_encode(base, encoding->document, encoding->template_id, &encoding->bytes);
@@ -100,9 +82,6 @@ static bool rebuild(const struct packet *packet, const struct document *base, st
         }
         ibid_buffer_add(text, packet->bytes);
         return true;
-    case FORM_ZSTD:
-    case FORM_ZSTD_DIFF:
-        return unsqueeze(packet->bytes, base ? base->text : IBID_SPAN(""), MAX_TEXT_SIZE, text);
     case FORM_TYPED:
     case FORM_TYPED_DIFF:
         return typed_decode(base, packet->bytes, text);
@@ -118,6 +97,8 @@ struct document *packet_decode(const struct packet *packet, const struct dialect
 
     if (base)
         document_layout(base, &dialect->handlers);
+    if (packet->form == FORM_ZSTD || packet->form == FORM_ZSTD_DIFF || packet->form == FORM_FIELDS)
+        return compact_decode(packet->form, base, packet->bytes, dialect);
     struct document *document = rebuild(packet, base, &text) ? document_new(ibid_buffer_span(&text)) : NULL;
     ibid_buffer_free(&text);
     return document;

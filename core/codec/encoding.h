@@ -8,6 +8,7 @@
 struct dialect {
     bool compact;
     struct handler_list handlers;
+    uint64_t era; /* models made in another are not used, since the other end has restarted without them */
 };
 
 /* A zeroed one is empty. */

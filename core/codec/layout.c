@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Past this a layout would outweigh its text, so the body goes to a coarser handler. */
-enum { MAX_FIELDS = 1 << 20 };
-
 struct ibid_splitter {
     struct layout *layout;
     size_t capacity;
@@ -113,6 +110,11 @@ static bool try_handler(const struct handler *handler, struct ibid_span body, st
     return false;
 }
 
+static bool is_opaque(const struct message *message, const struct ibid_handler *handler)
+{
+    return message->body.size && !(handler && handler->split);
+}
+
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers)
 {
@@ -125,8 +127,21 @@ struct layout *layout_new(struct ibid_span text, const struct message *message,
     for (size_t i = 0; message->body.size && !layout->handler && i < handlers->count; i++)
         if (try_handler(handlers->items[i], message->body, &out))
             layout->handler = handlers->items[i]->plugin;
-    layout->opaque = message->body.size && !(layout->handler && layout->handler->split);
-    layout->fields = ibid_resize(layout->fields, layout->count, sizeof *layout->fields);
+    layout->opaque = is_opaque(message, layout->handler);
+    layout->fields = ibid_resize(layout->fields, layout->count + 1, sizeof *layout->fields);
+    layout->fields[layout->count] = (struct field){.offset = (uint32_t)text.size, .flags = FIELD_LAST};
+    return layout;
+}
+
+struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
+                            size_t head_size, const struct ibid_handler *handler)
+{
+    struct layout *layout = ibid_alloc(sizeof *layout);
+
+    *layout = (struct layout){
+        .fields = fields, .count = count, .handler = handler, .opaque = is_opaque(message, handler)};
+    while (layout->head_count < count && fields[layout->head_count].offset < head_size)
+        layout->head_count++;
     return layout;
 }
 

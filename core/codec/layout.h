@@ -6,7 +6,10 @@
 #include "message/text.h"
 
 /* The low bits are ibid_integer_field's flags. */
-enum { FIELD_INTEGER = 4, FIELD_BEGINS_RECORD = 8 };
+enum { FIELD_INTEGER = 4, FIELD_BEGINS_RECORD = 8, FIELD_LAST = 16 };
+
+/* Past this a layout would outweigh its text, so the body goes to a coarser handler. */
+enum { MAX_FIELDS = 1 << 20 };
 
 struct field {
     uint32_t offset; /* in the text */
@@ -16,7 +19,7 @@ struct field {
 };
 
 struct layout {
-    struct field *fields;
+    struct field *fields; /* after them comes one more, empty, at the end of the text: FIELD_LAST */
     size_t count;
     size_t head_count;                  /* the first so many are the head's */
     const struct ibid_handler *handler; /* NULL if the body is empty or no handler took it */
@@ -27,6 +30,10 @@ struct layout {
  * give the same layout at both ends. */
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers);
+
+/* Takes over fields that a packet has described, with their last. They have no keys. */
+struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
+                            size_t head_size, const struct ibid_handler *handler);
 
 /* Accepts NULL. */
 void layout_free(struct layout *layout);

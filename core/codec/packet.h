@@ -9,9 +9,10 @@ enum form {
     FORM_PLAIN,     /* the text */
     FORM_ZSTD,      /* the text, compressed */
     FORM_ZSTD_DIFF, /* the same, with the base as dictionary */
+    FORM_FIELDS,    /* the field coder's */
     /* The specification's. */
-    FORM_NAMED = 4, /* nothing: REQ_REPEAT or RESP_SAME */
-    FORM_RAW,       /* a request's text, or a reply's body with `status` and `headers` apart */
+    FORM_NAMED, /* nothing: REQ_REPEAT or RESP_SAME */
+    FORM_RAW,   /* a request's text, or a reply's body with `status` and `headers` apart */
     FORM_TYPED,
     FORM_TYPED_DIFF,
 };
@@ -41,7 +42,9 @@ static inline enum verdict packet_verdict(const struct packet *packet)
 {
     if (packet->form == FORM_NAMED)
         return VERDICT_SAME;
-    return packet->form == FORM_ZSTD_DIFF || packet->form == FORM_TYPED_DIFF ? VERDICT_DIFF : VERDICT_FULL;
+    return packet->form == FORM_ZSTD_DIFF || packet->form == FORM_FIELDS || packet->form == FORM_TYPED_DIFF
+               ? VERDICT_DIFF
+               : VERDICT_FULL;
 }
 
 static inline const char *verdict_name(enum verdict verdict)

@@ -17,6 +17,8 @@
 /* A 200 and any other status are kept apart, so that a 304 does not displace the body that it stands for. */
 enum { REPLY_SLOTS = 2 };
 
+enum { SKETCH_SIZE = 32 };
+
 struct lane {
     struct references *owner;
     struct table_link by_id;
@@ -47,6 +49,7 @@ struct reference {
     bool accepted; /* it has been answered, so it is final */
     unsigned users;
     size_t weight;
+    uint16_t sketch[SKETCH_SIZE]; /* hashes of the request's fields; zero until they are needed */
 
     uint64_t stored_as; /* its number in the store; 0 if it is not there */
     struct ibid_list unsaved;
@@ -122,6 +125,12 @@ void reference_demote(struct reference *reference);
 /* Call after changing an accepted reference, which must be held. Weighs it, has it stored, and evicts others
  * if the pool is over its limit. */
 void reference_changed(struct reference *reference);
+
+/* The one before it in its lane, or NULL. */
+static inline struct reference *reference_older(const struct reference *reference)
+{
+    return IBID_LIST_BEFORE(&reference->lane->references, reference, struct reference, in_lane);
+}
 
 static inline unsigned reply_slot(const struct document *reply)
 {

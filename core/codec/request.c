@@ -1,5 +1,6 @@
 #include "codec/turn.h"
 
+#include "codec/kin.h"
 #include "codec/typed.h"
 
 /* How many references a diff is tried against before it counts as a miss. */
@@ -35,11 +36,6 @@ static void enter_lane(struct turn *turn, const struct document *request, const 
     pick_handlers(turn, request);
 }
 
-static struct reference *older(const struct reference *reference)
-{
-    return IBID_LIST_BEFORE(&reference->lane->references, reference, struct reference, in_lane);
-}
-
 static struct reference *newest(const struct lane *lane)
 {
     return IBID_LIST_LAST(&lane->references, struct reference, in_lane);
@@ -50,7 +46,7 @@ static struct reference *newest_shared(const struct lane *lane)
     struct reference *reference = newest(lane);
 
     while (reference && !reference->shared)
-        reference = older(reference);
+        reference = reference_older(reference);
     return reference;
 }
 
@@ -79,7 +75,10 @@ void request_plan(struct turn *turn, struct document *request, struct encoding *
     } else if (!base && !turn->dialect.compact) {
         encoding_finish_raw(encoding, request);
     } else {
-        base = whole ? NULL : base;
+        if (whole)
+            base = NULL;
+        else if (base && turn->dialect.compact)
+            base = closest_kin(base, request, &turn->dialect.handlers);
         encoding_begin(encoding, &turn->dialect, request, base ? base->request : NULL);
         encoding->packet.base = base ? reference_name(base->request->digest) : 0;
     }
@@ -172,7 +171,7 @@ static struct document *try_lane(struct turn *turn, const struct packet *packet)
         return NULL;
     TABLE_EACH (lane, &turn->references->lanes, header.template_id, struct lane, by_id)
         for (struct reference *base = newest(lane); base && !request && tries++ < MAX_CANDIDATES;
-             base = older(base))
+             base = reference_older(base))
             request = try_base(turn, packet, base);
     return request;
 }

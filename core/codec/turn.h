@@ -5,7 +5,7 @@
 #include "codec/encoding.h"
 #include "codec/references.h"
 
-/* Set the first two members and `dialect.compact`, and zero the rest. */
+/* Set the first two members and the dialect but for its handlers, and zero the rest. */
 struct turn {
     struct references *references;
     struct signer *signer; /* of same_id */

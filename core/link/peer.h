@@ -25,6 +25,7 @@ struct peer {
     struct journal journal;
     uint32_t replies_received; /* what its journal's `sent` should be */
     uint8_t incarnation[INCARNATION_SIZE];
+    uint64_t era; /* how many incarnations of it this one has met */
     struct engagement engagement;
 
     /* For status. */

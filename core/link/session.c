@@ -10,6 +10,7 @@ static void resume(struct peer *peer, const struct offer *offer)
         return;
     }
     memcpy(peer->incarnation, offer->incarnation, INCARNATION_SIZE);
+    peer->era++;
     journal_clear(&peer->journal);
     peer->journal.sent = peer->replies_received = 0;
 }
@@ -70,7 +71,7 @@ struct turn session_turn(const struct session *session, enum role role)
 
     return (struct turn){.references = role == ROLE_ASKER ? &peer->asked : &peer->answered,
                          .signer = session->signer,
-                         .dialect.compact = session->compact};
+                         .dialect = {.compact = session->compact, .era = peer->era}};
 }
 
 static bool receive_fragment(struct session *session, struct ibid_span payload);

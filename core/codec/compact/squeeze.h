@@ -1,7 +1,7 @@
 /* zstd frames without their magic number, against an optional dictionary of raw content. Any thread may
  * call these. */
-#ifndef CODEC_SQUEEZE_H
-#define CODEC_SQUEEZE_H
+#ifndef COMPACT_SQUEEZE_H
+#define COMPACT_SQUEEZE_H
 
 #include <ibid/buffer.h>
 

@@ -1,4 +1,4 @@
-#include "codec/squeeze.h"
+#include "codec/compact/squeeze.h"
 
 #include "base/bytes.h"
 

@@ -1,0 +1,156 @@
+#include "codec/compact/matcher.h"
+
+#include <stdlib.h>
+
+enum { GRAM = 4, MOST_TRIES = 24, GOOD_ENOUGH = 256, NEARBY = 24 };
+
+/* Indexing both documents costs more than a short text can save. */
+enum { LEAST_TO_INDEX = 8 };
+
+/* Rough prices, in bits. */
+enum { LETTER_PRICE = 5, STEP_PRICE = 5 };
+
+/* Chains together the places where each GRAM bytes occur, latest first. Places are kept plus one. */
+struct matcher {
+    uint32_t *latest;
+    uint32_t *earlier;
+    unsigned hash_shift;
+    size_t indexed;
+};
+
+struct choice {
+    struct step step;
+    long saving;
+};
+
+void matcher_free(struct matcher *matcher)
+{
+    if (matcher) {
+        free(matcher->latest);
+        free(matcher->earlier);
+    }
+    free(matcher);
+}
+
+static uint32_t *chain_for(const struct matcher *matcher, const char *bytes)
+{
+    uint32_t gram;
+
+    memcpy(&gram, bytes, GRAM);
+    return &matcher->latest[gram * UINT32_C(0x9e3779b1) >> matcher->hash_shift];
+}
+
+static void index_text(struct matcher *matcher, const char *text, size_t origin, size_t end)
+{
+    for (size_t at = matcher->indexed; at < end; at++) {
+        uint32_t *chain = chain_for(matcher, text + (at - origin));
+        matcher->earlier[at] = *chain;
+        *chain = (uint32_t)at + 1;
+    }
+}
+
+static struct matcher *matcher_new(const struct pass *pass)
+{
+    struct matcher *matcher = ibid_alloc(sizeof *matcher);
+    const unsigned bits = bit_length(pass->base.size / 8 | 0xff);
+
+    matcher->hash_shift = 32 - bits;
+    matcher->latest = ibid_alloc(sizeof(uint32_t) << bits);
+    matcher->earlier = ibid_resize(NULL, pass->base.size + pass->target.size, sizeof(uint32_t));
+    index_text(matcher, pass->base.text, 0, pass->base.size - GRAM + 1);
+    matcher->indexed = pass->base.size;
+    return matcher;
+}
+
+/* Of the new text only edits are indexed, since the rest is in the base already. */
+static void catch_up(struct pass *pass, size_t start, size_t at)
+{
+    struct matcher *matcher = pass->matcher;
+
+    if (matcher->indexed < start)
+        matcher->indexed = start;
+    index_text(matcher, pass->new.text, pass->base.size, at);
+    if (matcher->indexed < at)
+        matcher->indexed = at;
+}
+
+static size_t match_size(const struct pass *pass, size_t from, size_t at, size_t end)
+{
+    const size_t room =
+        from < pass->base.size && pass->base.size - from < end - at ? pass->base.size - from : end - at;
+    const char *a = pass_bytes(pass, from);
+    const char *b = pass_bytes(pass, at);
+    size_t size = 0;
+
+    while (size + 8 <= room && memcmp(a + size, b + size, 8) == 0)
+        size += 8;
+    while (size < room && a[size] == b[size])
+        size++;
+    return size;
+}
+
+static void consider(const struct pass *pass, const struct search *search, size_t at, size_t from,
+                     struct choice *best)
+{
+    if (from >= at)
+        return;
+    struct step step = {STEP_ALONG, from, match_size(pass, from, at, search->end)};
+    const long far_price = (long)bit_length(at - from);
+    const long near_price =
+        (long)bit_length(from > search->beside ? from - search->beside : search->beside - from) + 3;
+    long price = 0;
+
+    if (at + step.size == search->end && from + step.size == search->old_end) {
+        step.kind = STEP_TAIL;
+        price = -2;
+    } else if (from != search->beside) {
+        step.kind = near_price < far_price ? STEP_NEAR : STEP_FAR;
+        price = near_price < far_price ? near_price : far_price;
+    }
+    const long saving = (long)step.size * LETTER_PRICE - price - STEP_PRICE - (long)bit_length(step.size);
+    if (saving > best->saving)
+        *best = (struct choice){step, saving};
+}
+
+static struct choice best_at(struct pass *pass, const struct search *search, size_t at, size_t beside)
+{
+    const struct search shifted = {search->start, search->end, beside, search->old_at, search->old_end};
+    const size_t left = search->end - at;
+    const char first = *pass_bytes(pass, at);
+    struct choice best = {.step.kind = STEP_LETTER};
+
+    consider(pass, &shifted, at, beside, &best);
+    if (left <= search->old_end - search->old_at)
+        consider(pass, &shifted, at, search->old_end - left, &best);
+    if (best.step.size >= GOOD_ENOUGH || best.step.size == left)
+        return best;
+    for (size_t from = beside > NEARBY ? beside - NEARBY : 0; from < at && from < beside + NEARBY; from++)
+        if (*pass_bytes(pass, from) == first)
+            consider(pass, &shifted, at, from, &best);
+    if (left < GRAM || (!pass->matcher && left - best.step.size < LEAST_TO_INDEX))
+        return best;
+
+    if (!pass->matcher)
+        pass->matcher = matcher_new(pass);
+    catch_up(pass, search->start, at);
+    uint32_t place = *chain_for(pass->matcher, pass_bytes(pass, at));
+    for (int tries = 0; place && tries < MOST_TRIES && best.step.size < GOOD_ENOUGH; tries++) {
+        consider(pass, &shifted, at, place - 1, &best);
+        place = pass->matcher->earlier[place - 1];
+    }
+    return best;
+}
+
+struct step matcher_step(struct pass *pass, const struct search *search)
+{
+    const size_t at = pass->base.size + pass->new.size;
+
+    if (at == search->end)
+        return (struct step){.kind = STEP_END};
+    const struct choice now = best_at(pass, search, at, search->beside);
+    /* A letter first may open the way to a better copy. */
+    if (now.step.kind != STEP_LETTER && now.step.size < GOOD_ENOUGH && at + now.step.size < search->end &&
+        best_at(pass, search, at + 1, search->beside + 1).saving > now.saving + 2)
+        return (struct step){.kind = STEP_LETTER};
+    return now.step;
+}

@@ -1,0 +1,156 @@
+#include "codec/compact/method.h"
+
+#include "codec/compact/attic.h"
+#include "codec/compact/fields.h"
+#include "codec/compact/model.h"
+#include "codec/compact/squeeze.h"
+
+#include <stdlib.h>
+
+/* zstd wins only on text, and not on so little that its own framing matters. */
+enum { LEAST_TEXT_FOR_ZSTD = 200, LONGEST_PAUSE = 32 };
+
+/* Spelling a byte out takes far longer than copying one, so past this much new text zstd takes over. */
+enum { LETTERS_FOR_ANY = 4096, BYTES_PER_LETTER = 16 };
+
+/* The dictionary for a message that has no base. It is part of the wire format, and can never change. */
+static const char common_text[] =
+    "<!DOCTYPE html><html><head><title></title></head><body></body></html><?xml version=\"1.0\" "
+    "encoding=\"UTF-8\"?>"
+    "{\"error\":\"status\":\"message\":\"timestamp\":\"name\":\"value\":null,true,false,"
+    "404 Not Found500 Internal Server Error503 Service Unavailable\r\n"
+    "Set-Cookie: ; Path=/; HttpOnly\r\nLocation: https://\r\nVary: Accept-Encoding\r\nAccept-Ranges: "
+    "bytes\r\n"
+    "X-Content-Type-Options: nosniff\r\nAccess-Control-Allow-Origin: *\r\nExpires: \r\nLast-Modified:  "
+    "GMT\r\n"
+    "ETag: \"\r\nServer: nginx\r\nCache-Control: no-cache, no-store, max-age=0\r\n"
+    "If-Modified-Since: \r\nIf-None-Match: \"\r\nAuthorization: Bearer Basic \r\nReferer: http://\r\n"
+    "Accept-Language: en-US,en;q=0.9\r\nUser-Agent: Mozilla/5.0 (curl/python-requests/Go-http-client/1.1\r\n"
+    "Content-Type: application/x-www-form-urlencoded\r\nContent-Type: application/octet-stream\r\n"
+    "Content-Type: text/html\r\nContent-Type: text/xml\r\n200\r\nContent-Type: text/plain; charset=utf-8\r\n"
+    "Accept-Encoding: identity\r\nAccept-Encoding: gzip, deflate, br\r\nAccept: */*\r\n"
+    "Content-Type: application/json\r\n\r\nPOST /api/GET /metrics HTTP/1.1\r\n"
+    "Ibid-Hop: template=;handlers=json,xml,html,text,raw;exact\r\nHost: localhost:127.0.0.1:80";
+
+/* The caller frees it. */
+static struct ibid_buffer dictionary_for(const struct document *base, uint64_t era)
+{
+    struct ibid_buffer dictionary = {0};
+
+    ibid_buffer_add(&dictionary, base ? attic_of(base, era) : ibid_span(common_text, sizeof common_text - 1));
+    ibid_buffer_add(&dictionary, base ? base->text : IBID_SPAN(""));
+    return dictionary;
+}
+
+/* zstd does not say what was new, so all of the base is kept. */
+static struct attic *attic_after_zstd(const struct document *base, uint64_t era)
+{
+    return base ? attic_extend(attic_of(base, era), base->text, era) : NULL;
+}
+
+bool compact_wants_zstd(const struct document *base)
+{
+    return !base || (base->methods.pause && !base->methods.fields_won);
+}
+
+/* Where zstd is known to be the method, it runs off the loop and can take its time. */
+static int zstd_level(const struct document *base, size_t size)
+{
+    enum { QUICK = 3, CAREFUL = 9, THOROUGH = 19 };
+
+    if (size > 2 << 20 || (base && base->methods.incompressible))
+        return QUICK;
+    return size <= (compact_wants_zstd(base) ? 256 << 10 : 4 << 10) ? THOROUGH : CAREFUL;
+}
+
+/* The loser sits out twice as long each time that it loses again. */
+static void note_winner(struct method_memory *memory, bool fields_won)
+{
+    const bool again = memory->pause && memory->fields_won == fields_won;
+
+    memory->pause = (uint8_t)(!again ? 1 : memory->pause < LONGEST_PAUSE ? 2 * memory->pause : memory->pause);
+    memory->pause_left = memory->pause - 1;
+    memory->fields_won = fields_won;
+}
+
+static bool suits_zstd(const struct fields_result *fields, size_t packet_size, size_t text_size)
+{
+    return fields->edit_bytes >= LEAST_TEXT_FOR_ZSTD || packet_size >= LEAST_TEXT_FOR_ZSTD + text_size / 8;
+}
+
+/* On numbers the field coder gets the benefit of the doubt, since its model would go on improving. */
+static bool zstd_wins(const struct fields_result *fields, size_t packet_size, size_t squeezed_size)
+{
+    return !fields->model || squeezed_size + (packet_size - fields->edit_bytes) / 8 < packet_size;
+}
+
+/* Puts zstd's packet in `out`, if it is better than the field coder's that is there. */
+static bool try_zstd(const struct document *base, struct ibid_span text, uint64_t era,
+                     const struct fields_result *fields, struct ibid_buffer *out)
+{
+    struct ibid_buffer dictionary = dictionary_for(base, era);
+    struct ibid_buffer squeezed = {0};
+
+    squeeze(text, ibid_buffer_span(&dictionary), zstd_level(base, text.size), &squeezed);
+    ibid_buffer_free(&dictionary);
+    const bool wins = zstd_wins(fields, out->size, squeezed.size);
+    ibid_buffer_free(wins ? out : &squeezed);
+    if (wins)
+        *out = squeezed;
+    return wins;
+}
+
+static void bequeath(struct document *document, struct model *model, struct attic *attic)
+{
+    model_free(document->model);
+    free(document->attic);
+    document->model = model;
+    document->attic = attic;
+}
+
+enum form compact_encode(const struct document *base, struct document *document,
+                         const struct dialect *dialect, struct ibid_buffer *out)
+{
+    const struct ibid_span text = document->text;
+    struct method_memory *memory = &document->methods;
+    struct fields_result fields = {0};
+    enum form form = FORM_FIELDS;
+
+    *memory = base ? base->methods : (struct method_memory){0};
+    const bool contest = memory->pause_left == 0;
+    const bool tries_fields = base && (contest || memory->fields_won);
+    memory->pause_left -= !contest;
+    if (tries_fields)
+        fields = fields_encode(base, document, dialect, LETTERS_FOR_ANY + text.size / BYTES_PER_LETTER, out);
+    bequeath(document, fields.model, fields.attic);
+    if (!fields.model || (contest && suits_zstd(&fields, out->size, text.size))) {
+        if (try_zstd(base, text, dialect->era, &fields, out))
+            form = base ? FORM_ZSTD_DIFF : FORM_ZSTD;
+        if (tries_fields)
+            note_winner(memory, form == FORM_FIELDS);
+    }
+    memory->incompressible = out->size >= text.size - text.size / 32;
+    if (out->size >= text.size)
+        form = FORM_PLAIN;
+    if (form != FORM_FIELDS)
+        bequeath(document, NULL, form == FORM_ZSTD_DIFF ? attic_after_zstd(base, dialect->era) : NULL);
+    return form;
+}
+
+struct document *compact_decode(enum form form, const struct document *base, struct ibid_span packet,
+                                const struct dialect *dialect)
+{
+    if (form == FORM_FIELDS)
+        return fields_decode(base, packet, dialect);
+
+    struct ibid_buffer dictionary = dictionary_for(base, dialect->era);
+    struct ibid_buffer text = {0};
+    struct document *document = unsqueeze(packet, ibid_buffer_span(&dictionary), MAX_TEXT_SIZE, &text)
+                                    ? document_new(ibid_buffer_span(&text))
+                                    : NULL;
+    if (document)
+        document->attic = attic_after_zstd(base, dialect->era);
+    ibid_buffer_free(&dictionary);
+    ibid_buffer_free(&text);
+    return document;
+}

@@ -1,0 +1,75 @@
+#include "codec/kin.h"
+
+#include "base/hash.h"
+#include "codec/compact/align.h"
+
+/* A large request is seldom one of a crowd, and must be split off the loop. */
+enum { LARGEST_COMPARED = 16 << 10 };
+
+/* A field that has held still along a chain of requests probably names their sender. */
+enum { STEADY_FIELD_PRICE = 16 };
+
+static struct ibid_span field_text(const struct document *document, size_t i)
+{
+    const struct field *field = &document->layout->fields[i];
+    return ibid_span(document->text.data + field->offset, field->size);
+}
+
+static void make_sketch(struct document *document, const struct handler_list *handlers,
+                        uint16_t sketch[SKETCH_SIZE])
+{
+    const size_t count = document_layout(document, handlers)->count;
+
+    memset(sketch, 0, SKETCH_SIZE * sizeof *sketch);
+    for (size_t i = 0; i < count; i++)
+        sketch[i % SKETCH_SIZE] = (uint16_t)hash_span(sketch[i % SKETCH_SIZE], field_text(document, i)) | 1;
+}
+
+static size_t price_against(const struct document *base, const struct document *request)
+{
+    const size_t count = request->layout->count;
+    size_t price = base->layout->count > count ? 8 : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const bool present = i < base->layout->count;
+        const unsigned change =
+            change_price(present ? field_text(base, i) : IBID_SPAN(""), field_text(request, i));
+        const bool steady = !present || (base->model && !(base->model->histories[i].changes & 1));
+        price += change + (change && steady ? STEADY_FIELD_PRICE : 0);
+    }
+    return price;
+}
+
+/* For each part of the request, the newest reference that has the same is a candidate. */
+struct reference *closest_kin(struct reference *newest, struct document *request,
+                              const struct handler_list *handlers)
+{
+    struct reference *best = newest;
+    size_t best_price = SIZE_MAX;
+    uint16_t unmatched[SKETCH_SIZE];
+
+    if (request->text.size > LARGEST_COMPARED || newest->lane->count == 1)
+        return newest;
+    make_sketch(request, handlers, unmatched);
+    for (struct reference *other = newest; other; other = reference_older(other)) {
+        bool is_candidate = other == newest;
+        if (!other->shared || other->request->text.size > LARGEST_COMPARED)
+            continue;
+        if (!other->sketch[0])
+            make_sketch(other->request, handlers, other->sketch);
+        for (size_t i = 0; i < SKETCH_SIZE; i++) {
+            const bool matches = unmatched[i] && unmatched[i] == other->sketch[i];
+            is_candidate |= matches;
+            unmatched[i] = matches ? 0 : unmatched[i];
+        }
+        if (!is_candidate)
+            continue;
+        document_layout(other->request, handlers);
+        const size_t price = price_against(other->request, request);
+        if (price < best_price) {
+            best = other;
+            best_price = price;
+        }
+    }
+    return best;
+}
