@@ -20,8 +20,8 @@ libcore_la_SOURCES = \
 	core/loop/workers.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
 	core/secret/watch.c core/secret/watch.h \
-	core/message/head.c core/message/port.c core/message/terms.c core/message/terms.h core/message/text.c \
-	core/message/text.h \
+	core/message/head.c core/message/port.c core/message/port.h core/message/terms.c core/message/terms.h \
+	core/message/text.c core/message/text.h \
 	core/plugin/loader.c core/plugin/loader.h core/plugin/store.c core/plugin/store.h \
 	core/codec/archive.c core/codec/archive.h core/codec/compact/align.c core/codec/compact/align.h \
 	core/codec/compact/attic.c core/codec/compact/attic.h core/codec/compact/calendar.c \
@@ -43,13 +43,14 @@ libcore_la_SOURCES = \
 	core/config/config.c core/config/config.h core/config/options.c core/config/options.h \
 	core/config/quantity.c core/config/quantity.h core/config/schema.c core/config/schema.h \
 	core/config/tree.c core/config/tree.h \
-	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/connection.c \
-	core/link/connection.h core/link/courier.c core/link/courier.h core/link/delivery.c core/link/delivery.h \
-	core/link/engagement.c core/link/engagement.h core/link/fragments.c core/link/fragments.h \
-	core/link/frame.c core/link/frame.h core/link/handshake.c core/link/handshake.h core/link/link.c \
-	core/link/link.h core/link/outbox.c core/link/outbox.h core/link/peer.c core/link/peer.h \
-	core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h core/link/tls.c \
-	core/link/tls.h \
+	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/chunks.c \
+	core/link/chunks.h core/link/connection.c core/link/connection.h core/link/courier.c core/link/courier.h \
+	core/link/delivery.c core/link/delivery.h core/link/engagement.c core/link/engagement.h \
+	core/link/fragments.c core/link/fragments.h core/link/frame.c core/link/frame.h core/link/gathering.c \
+	core/link/gathering.h core/link/handshake.c core/link/handshake.h core/link/inflow.c core/link/inflow.h \
+	core/link/link.c core/link/link.h core/link/outbox.c core/link/outbox.h core/link/peer.c \
+	core/link/peer.h core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h \
+	core/link/stream.c core/link/stream.h core/link/tls.c core/link/tls.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h \
 	core/router/gate.c core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h \
 	core/router/route.c core/router/route.h core/router/router.c core/router/router.h \

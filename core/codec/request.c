@@ -134,6 +134,14 @@ void request_missed(struct turn *turn)
         doubt(turn->base);
 }
 
+void request_accept(struct turn *turn)
+{
+    if (!turn->reference || turn->reference->accepted)
+        return;
+    turn->reference->shared = turn->reference->accepted = true;
+    reference_changed(turn->reference);
+}
+
 void request_roll_back(struct turn *turn)
 {
     if (!turn->reference || turn->reference->accepted)

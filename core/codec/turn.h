@@ -33,6 +33,9 @@ bool request_receive(struct turn *turn, const struct packet *packet);
 /* The answerer's step when the reply to an earlier request must be sent again. */
 void request_reopen(struct turn *turn, struct document *request);
 
+/* At either end: the reply is a stream, so the request is final with no reply to remember. */
+void request_accept(struct turn *turn);
+
 /* At either end: the exchange brought no reply, so a new request does not count as shared. */
 void request_roll_back(struct turn *turn);
 

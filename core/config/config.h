@@ -58,6 +58,7 @@ struct pipeline_config {
     unsigned compare;
     struct identity identity;
     bool probe;
+    unsigned priority;
     uint64_t collapse_wait;
 };
 

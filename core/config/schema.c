@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "config/config.h"
 #include "config/options.h"
+#include "message/terms.h"
 
 #define DAY (86400 * IBID_SECOND)
 #define SUBTREE(settings, key, member)                                                                       \
@@ -193,6 +194,8 @@ const struct ibid_options pipeline_options = {
             {IBID_OPTION(struct pipeline_config, identity, GROUP), .group = &identity_options},
             {IBID_OPTION(struct pipeline_config, probe, BOOL), .fallback = "false",
              .help = "Whether each request must get an answer of its own"},
+            {IBID_OPTION(struct pipeline_config, priority, CHOICE), .choices = PRIORITY_NAMES,
+             .fallback = "normal", .help = "Whose frames go first on a busy link"},
             {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .fallback = "15s",
              .least = IBID_MILLISECOND, .most = DAY, .help = "How long a request waits for an identical one"},
             {0},

@@ -16,9 +16,7 @@ struct answer {
     enum likeness likeness;
 
     unsigned status;
-    struct ibid_buffer text;
-    size_t headers_at;
-    size_t body_at;
+    struct gathering gathering;
     bool complete;
     struct document *reply; /* takes the text's place if it is semantic */
 
@@ -35,7 +33,6 @@ static void free_if_unused(struct answer *answer)
 {
     if (answer->session || answer->port_joined || answer->courier.working)
         return;
-    ibid_buffer_free(&answer->text);
     document_release(answer->reply);
     free(answer);
 }
@@ -49,6 +46,7 @@ static void retire(struct answer *answer)
     session->peer->network->answers_under_way--;
     ibid_list_remove(&answer->in_answerer);
     courier_recall(&answer->courier);
+    gathering_destroy(&answer->gathering);
     request_roll_back(&answer->turn);
     turn_close(&answer->turn);
     answer->session = NULL;
@@ -69,7 +67,7 @@ static struct answer *answer_of(struct courier *courier)
 static struct lane *plan_reply(struct courier *courier, struct encoding *encoding)
 {
     struct answer *answer = answer_of(courier);
-    const char *text = answer->text.data;
+    const char *text = answer->gathering.text.data;
 
     if (answer->semantic) {
         reply_plan(&answer->turn, answer->reply, answer->likeness, encoding);
@@ -78,8 +76,9 @@ static struct lane *plan_reply(struct courier *courier, struct encoding *encodin
     encoding->packet = (struct packet){
         .form = FORM_RAW,
         .status = answer->status,
-        .headers = ibid_span_between(text + answer->headers_at, text + answer->body_at - strlen("\r\n")),
-        .bytes = ibid_span_after(ibid_buffer_span(&answer->text), answer->body_at),
+        .headers = ibid_span_between(text + answer->gathering.headers_at,
+                                     text + answer->gathering.body_at - strlen("\r\n")),
+        .bytes = ibid_span_after(ibid_buffer_span(&answer->gathering.text), answer->gathering.body_at),
     };
     encoding->done = true;
     return NULL;
@@ -111,6 +110,32 @@ static const char *own_name(const struct answer *answer)
     return answer->session->peer->network->config->node;
 }
 
+/* The reply cannot cross whole. `trailers` is NULL unless it has ended. */
+static void stream_or_refuse(struct answer *answer, const struct ibid_span *trailers)
+{
+    const struct session *session = answer->session;
+    const struct gathering *gathering = &answer->gathering;
+
+    if (!session->compact) {
+        ibid_port_abort(&answer->port, 502,
+                        "%s: the link to %s has the strict wire, which has no streams, and "
+                        "this reply cannot cross whole: %s",
+                        own_name(answer), session->peer->name, gathering->why);
+    } else if (stream_reply(&answer->gathering, trailers, answer->courier.parcel.priority, answer->seq)) {
+        answer->port_joined = trailers != NULL;
+        request_accept(&answer->turn);
+        retire(answer);
+    } else {
+        ibid_port_abort(&answer->port, 502, "%s: %d streams to %s are open already", own_name(answer),
+                        MAX_STREAMS, session->peer->name);
+    }
+}
+
+static void on_overflow(struct gathering *gathering)
+{
+    stream_or_refuse(IBID_OWNER(gathering, struct answer, gathering), NULL);
+}
+
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct answer *answer = IBID_OWNER(port, struct answer, port);
@@ -118,39 +143,29 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
 
     if (is_signed || head->status == 206)
         answer->likeness = LIKENESS_EXACT;
-    if (head->length < MAX_TEXT_SIZE)
-        ibid_buffer_reserve(&answer->text, head->headers.size + (size_t)head->length + 16);
     answer->status = head->status;
-    text_begin(&answer->text, head);
-    answer->headers_at = answer->text.size;
-    text_add_headers(&answer->text, head->headers, VERDICT_HEADER,
+    gathering_begin(&answer->gathering, head, answer->semantic);
+    text_add_headers(&answer->gathering.text, head->headers, VERDICT_HEADER,
                      answer->semantic && !is_signed ? "Date" : NULL);
-    text_end_head(&answer->text);
-    answer->body_at = answer->text.size;
-    answer->session->peer->http_bytes += head_http_size(head);
+    gathering_end_head(&answer->gathering, head);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
 {
-    struct answer *answer = IBID_OWNER(port, struct answer, port);
-
-    if (answer->text.size + data.size > MAX_TEXT_SIZE) {
-        ibid_port_abort(port, 502, "%s: the link to %s carries replies of at most %d MiB", own_name(answer),
-                        answer->session->peer->name, MAX_TEXT_SIZE >> 20);
-        return;
-    }
-    ibid_buffer_add(&answer->text, data);
-    answer->session->peer->http_bytes += data.size;
+    gathering_add(&IBID_OWNER(port, struct answer, port)->gathering, data);
 }
 
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct answer *answer = IBID_OWNER(port, struct answer, port);
 
-    (void)trailers;
+    if (!gathering_end(&answer->gathering, trailers)) {
+        stream_or_refuse(answer, &trailers);
+        return;
+    }
     if (answer->semantic) {
-        answer->reply = document_new(ibid_buffer_span(&answer->text));
-        ibid_buffer_free(&answer->text);
+        answer->reply = document_new(ibid_buffer_span(&answer->gathering.text));
+        ibid_buffer_free(&answer->gathering.text);
         if (!answer->reply) {
             ibid_port_abort(port, 502, "%s: the reply's head has bytes that HTTP does not allow",
                             own_name(answer));
@@ -185,6 +200,7 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
     answer->seq = seq;
     answer->turn = session_turn(session, ROLE_ANSWERER);
     courier_init(&answer->courier, &courier_type, &session->outbox);
+    gathering_init(&answer->gathering, session, &answer->port, on_overflow);
     ibid_list_append(&session->answerer.answers, &answer->in_answerer);
     session->answerer.count++;
     session->peer->network->answers_under_way++;
@@ -208,6 +224,7 @@ static void run(struct answer *answer, struct message request)
     answer->port_joined = true;
     peer->network->answer(peer->network->context, &answer->port, peer->name, &terms);
     ibid_port_send_head(&answer->port, head);
+    answer->courier.parcel.priority = terms.priority;
     if (terms.exact || (answer->semantic && ibid_headers_find(head->headers, "Range", NULL)))
         answer->likeness = LIKENESS_EXACT;
     ibid_port_send_data(&answer->port, request.body);

@@ -2,6 +2,7 @@
 
 #include "link/courier.h"
 #include "link/delivery.h"
+#include "link/inflow.h"
 #include "link/session.h"
 
 #include <stdlib.h>
@@ -27,8 +28,7 @@ struct ask {
     const struct pipeline_config *pipeline;
     const struct terms *terms;
     bool semantic;
-    struct ibid_buffer text;
-    size_t headers_at;
+    struct gathering gathering;
     struct document *request; /* takes the text's place if it is semantic */
 
     struct courier courier;
@@ -58,7 +58,6 @@ static void free_if_unused(struct ask *ask)
 {
     if (ask->session || !ask->port_closed || ask->courier.working)
         return;
-    ibid_buffer_free(&ask->text);
     document_release(ask->request);
     free(ask);
 }
@@ -98,6 +97,7 @@ static void retire(struct ask *ask)
         session->asker.outstanding--;
     ibid_list_remove(&ask->in_asker);
     courier_recall(&ask->courier);
+    gathering_destroy(&ask->gathering);
     request_roll_back(&ask->turn);
     turn_close(&ask->turn);
     ask->session = NULL;
@@ -116,7 +116,7 @@ static struct lane *plan_request(struct courier *courier, struct encoding *encod
     struct ask *ask = ask_of(courier);
 
     if (!ask->semantic) {
-        encoding->packet = (struct packet){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->text)};
+        encoding->packet = (struct packet){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->gathering.text)};
         encoding->done = true;
         return NULL;
     }
@@ -143,7 +143,7 @@ static void request_sent(struct courier *courier, const struct encoding *encodin
 
     if (ask->semantic)
         request_commit(&ask->turn, encoding);
-    ibid_buffer_free(&ask->text);
+    gathering_destroy(&ask->gathering);
     ask->verdict = packet_verdict(&encoding->packet);
     ask->stage = AWAITING;
     ask->seq = asker->next_seq++;
@@ -164,50 +164,61 @@ static void write_terms(struct ask *ask)
     if (ask->semantic)
         handlers_spell(&ask->pipeline->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
     terms.handlers = ibid_buffer_span(&labels);
-    terms_write(&terms, &ask->text);
+    terms_write(&terms, &ask->gathering.text);
     ibid_buffer_free(&labels);
+}
+
+/* The request cannot cross whole. `trailers` is NULL unless it has ended. */
+static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
+{
+    const struct session *session = ask->session;
+    const struct gathering *gathering = &ask->gathering;
+
+    if (!session->compact) {
+        ibid_port_abort(&ask->port, gathering->status,
+                        "%s: the link to %s has the strict wire, which has no streams, and "
+                        "this request cannot cross whole: %s",
+                        own_name(session), session->peer->name, gathering->why);
+    } else if (stream_request(&ask->gathering, trailers, ask->courier.parcel.priority)) {
+        ask->port_closed = true;
+        retire(ask);
+    } else {
+        ibid_port_abort(&ask->port, 503, "%s: %d streams to %s are open already", own_name(session),
+                        MAX_STREAMS, session->peer->name);
+    }
+}
+
+static void on_overflow(struct gathering *gathering)
+{
+    stream_or_refuse(IBID_OWNER(gathering, struct ask, gathering), NULL);
 }
 
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
-    const struct session *session = ask->session;
 
-    if (ibid_headers_find(head->headers, "Upgrade", NULL))
-        ibid_port_abort(port, 501, "%s: the link to %s cannot carry an upgraded connection",
-                        own_name(session), session->peer->name);
-    ask->semantic = session_is_semantic(session);
-    text_begin(&ask->text, head);
-    ask->headers_at = ask->text.size;
+    ask->semantic = session_is_semantic(ask->session);
+    gathering_begin(&ask->gathering, head, ask->semantic);
     write_terms(ask);
-    text_add_headers(&ask->text, head->headers, TERMS_HEADER, NULL);
-    text_end_head(&ask->text);
-    session->peer->http_bytes += head_http_size(head);
+    text_add_headers(&ask->gathering.text, head->headers, TERMS_HEADER, NULL);
+    gathering_end_head(&ask->gathering, head);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
 {
-    struct ask *ask = IBID_OWNER(port, struct ask, port);
-
-    if (ask->text.size + data.size > MAX_TEXT_SIZE) {
-        ibid_port_abort(port, 413, "%s: the link to %s carries requests of at most %d MiB",
-                        own_name(ask->session), ask->session->peer->name, MAX_TEXT_SIZE >> 20);
-        return;
-    }
-    ibid_buffer_add(&ask->text, data);
-    ask->session->peer->http_bytes += data.size;
+    gathering_add(&IBID_OWNER(port, struct ask, port)->gathering, data);
 }
 
 static bool make_document(struct ask *ask)
 {
     struct message message;
 
-    if (!text_parse(ibid_buffer_span(&ask->text), &message))
+    if (!text_parse(ibid_buffer_span(&ask->gathering.text), &message))
         return false;
-    terms_rewrite_template(ask->text.data + ask->headers_at,
+    terms_rewrite_template(ask->gathering.text.data + ask->gathering.headers_at,
                            identity_template(&ask->pipeline->identity, &message));
-    ask->request = document_new(ibid_buffer_span(&ask->text));
-    ibid_buffer_free(&ask->text);
+    ask->request = document_new(ibid_buffer_span(&ask->gathering.text));
+    ibid_buffer_free(&ask->gathering.text);
     return true;
 }
 
@@ -215,7 +226,10 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
-    (void)trailers;
+    if (!gathering_end(&ask->gathering, trailers)) {
+        stream_or_refuse(ask, &trailers);
+        return;
+    }
     if (ask->semantic && !make_document(ask)) {
         ibid_port_abort(port, 400, "%s: the request's head has bytes that HTTP does not allow",
                         own_name(ask->session));
@@ -254,6 +268,8 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
     ask->terms = terms;
     ask->turn = session_turn(session, ROLE_ASKER);
     courier_init(&ask->courier, &courier_type, &session->outbox);
+    ask->courier.parcel.priority = terms->priority;
+    gathering_init(&ask->gathering, session, &ask->port, on_overflow);
     ibid_list_append(&session->asker.asks, &ask->in_asker);
     ibid_port_join(session->peer->network->loop, port, &ask->port);
 }
@@ -297,8 +313,7 @@ static bool receive_error(struct ask *ask, const struct frame *frame)
         send_again(ask);
         return true;
     }
-    ibid_port_abort(&ask->port, status >= 400 && status <= 599 ? truthful(ask, status) : 502, "%.*s",
-                    IBID_SPAN_ARGS(why));
+    ibid_port_abort(&ask->port, truthful(ask, status), "%.*s", IBID_SPAN_ARGS(why));
     retire(ask);
     return true;
 }
@@ -356,6 +371,18 @@ static bool receive_reply(struct ask *ask, const struct frame *frame)
     return true;
 }
 
+static bool receive_stream(struct ask *ask, const struct frame *frame)
+{
+    const bool was_open = ibid_port_open(&ask->port);
+
+    if (!inflow_receive_reply(ask->session, frame, &ask->port, ask->verdict, ask->courier.parcel.priority))
+        return false;
+    ask->port_closed |= was_open;
+    request_accept(&ask->turn);
+    retire(ask);
+    return true;
+}
+
 static bool receive_reset(struct session *session, uint32_t their_count)
 {
     struct asker *asker = &session->asker;
@@ -385,6 +412,8 @@ bool asker_receive(struct session *session, const struct frame *frame)
         return receive_miss(ask, frame->payload);
     case OP_ERROR:
         return receive_error(ask, frame);
+    case OP_STREAM_REPLY:
+        return receive_stream(ask, frame);
     default:
         return receive_reply(ask, frame);
     }

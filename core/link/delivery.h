@@ -15,8 +15,10 @@ struct delivery {
 
 extern const struct delivery delivery_fast;
 
-/* Adds a Date if the reply has none, and counts it in the peer's figures. */
+/* Each adds a Date if the reply has none, and counts it in the peer's figures. */
 void deliver(struct peer *peer, struct ibid_port *port, const struct message *reply,
              const struct delivery *delivery);
+void deliver_reply_head(struct peer *peer, struct ibid_port *port, const struct ibid_head *reply,
+                        const struct delivery *delivery);
 
 #endif

@@ -199,6 +199,8 @@ bool frame_read_error(const struct frame *frame, unsigned *status, struct ibid_s
     struct reader in = {.rest = frame->payload};
 
     *status = (unsigned)take_big(&in, 2);
+    if (*status < 400 || *status > 599)
+        *status = 502;
     *why = take_counted(&in, 2);
     return reader_finished(&in);
 }

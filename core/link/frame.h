@@ -26,11 +26,20 @@ enum opcode {
     OP_OFFER = 0x70,
     OP_PROOF = 0x71,
 
-    /* Compact only. The last two begin ranges, whose low bits describe the packet. */
+    /* Compact only. The last three begin ranges, whose low bits describe the payload. */
     OP_FRAGMENT = 0x72,
+    OP_STREAM_REQUEST = 0x73,
+    OP_STREAM_REPLY = 0x74,
+    OP_STREAM_HEAD = 0x75,
+    OP_STREAM_END = 0x76,
+    OP_STREAM_WINDOW = 0x77,
+    OP_STREAM_ABORT = 0x78,
+    OP_STREAM_DATA = 0x7c,
     OP_COMPACT_REQUEST = 0x80,
     OP_COMPACT_REPLY = 0xc0,
 };
+
+enum { DATA_COMPRESSED = 1, DATA_MORE = 2 };
 
 enum { LENGTH_SIZE = 4 };
 
@@ -64,8 +73,19 @@ void frame_write_error(struct ibid_buffer *out, const uint32_t *seq, unsigned st
 bool frame_is_request(const struct frame *frame);
 bool frame_is_reply(const struct frame *frame);
 
+static inline bool frame_is_data(unsigned opcode)
+{
+    return (opcode & ~(unsigned)(DATA_COMPRESSED | DATA_MORE)) == OP_STREAM_DATA;
+}
+
+static inline bool frame_is_of_stream(unsigned opcode)
+{
+    return (opcode >= OP_STREAM_REQUEST && opcode <= OP_STREAM_ABORT) || frame_is_data(opcode);
+}
+
 /* Of a request or reply; the packet's spans point into the frame. False if it is malformed. */
 bool frame_read_packet(const struct frame *frame, struct packet *packet);
+/* A status that is no error's is read as 502. */
 bool frame_read_error(const struct frame *frame, unsigned *status, struct ibid_span *why);
 
 #endif

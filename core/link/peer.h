@@ -37,7 +37,7 @@ struct peer {
 };
 
 /* Joins `asker` to whatever answers a request from `peer`. `terms` lasts while the request's head is sent,
- * and may be made exact meanwhile. */
+ * and meanwhile takes on what the pipeline here adds. */
 typedef void network_answerer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms);
 
 struct network {

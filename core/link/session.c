@@ -1,5 +1,7 @@
 #include "link/session.h"
 
+#include "link/inflow.h"
+
 #include <stdlib.h>
 
 /* Brings the references back to what the peer really has of them. */
@@ -35,6 +37,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     outbox_init(&session->outbox, &connection->flush, session->compact);
     asker_init(&session->asker);
     answerer_init(&session->answerer);
+    streams_init(&session->streams, config->dials);
 
     connection->session = peer->session = session;
     if (peer->link != config)
@@ -53,6 +56,7 @@ void session_end(struct session *session)
     session->connection->session = session->peer->session = NULL;
     asker_end(session);
     answerer_end(session);
+    streams_end(session);
     pulse_end(session);
     reassembly_free(&session->reassembly);
     signer_free(session->signer);
@@ -92,6 +96,8 @@ static bool receive_frame(struct session *session, const struct frame *frame)
         return false;
     if (frame->has_seq)
         return receive_numbered(session, frame);
+    if (frame_is_of_stream(frame->opcode))
+        return inflow_receive(session, frame);
     switch (frame->opcode) {
     case OP_FRAGMENT:
         pulse_note_bulk(&session->pulse);
@@ -154,7 +160,7 @@ void session_note_received(struct session *session, size_t size)
 
 void session_note_mid_frame(struct session *session, bool mid_frame)
 {
-    pulse_note_mid_frame(session, mid_frame || session->reassembly.size);
+    pulse_note_mid_frame(session, mid_frame || session->reassembly.size || session->streams.arriving);
 }
 
 void session_note_writable(struct session *session)

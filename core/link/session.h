@@ -7,6 +7,7 @@
 #include "link/connection.h"
 #include "link/outbox.h"
 #include "link/pulse.h"
+#include "link/stream.h"
 
 /* The most requests that one end may have unanswered. */
 enum { MAX_OUTSTANDING = 4096 };
@@ -25,6 +26,8 @@ struct session {
     struct pulse pulse;
     struct asker asker;
     struct answerer answerer;
+    struct streams streams;
+    size_t held; /* bytes of messages gathered to cross whole */
 };
 
 /* Sets the connection's session, and ends any older one of the same peer. */

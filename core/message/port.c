@@ -1,4 +1,4 @@
-#include <ibid/port.h>
+#include "message/port.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -55,6 +55,19 @@ void ibid_port_join(struct ibid_loop *loop, struct ibid_port *asker, struct ibid
 {
     attach(asker, answerer, loop);
     attach(answerer, asker, loop);
+}
+
+void port_hand_over(struct ibid_port *from, struct ibid_port *to)
+{
+    const bool resumption_is_due = !ibid_list_empty(&from->notice.link);
+
+    attach(to, from->other, from->notice.loop);
+    to->flags = from->flags;
+    to->other->other = to;
+    from->other = NULL;
+    ibid_task_cancel(&from->notice);
+    if (resumption_is_due)
+        ibid_task_post(&to->notice);
 }
 
 bool ibid_port_open(const struct ibid_port *port)

@@ -15,6 +15,24 @@ static void add_word(struct ibid_buffer *out, size_t start, struct ibid_span wor
     ibid_buffer_add(out, value);
 }
 
+static struct ibid_span priority_name(enum priority priority)
+{
+    struct ibid_span names = IBID_SPAN(PRIORITY_NAMES);
+    struct ibid_span name = {0};
+
+    for (unsigned i = 0; i <= priority; i++)
+        ibid_span_cut(&names, '|', &name);
+    return name;
+}
+
+static enum priority priority_named(struct ibid_span name)
+{
+    for (enum priority priority = 0; priority < PRIORITIES; priority++)
+        if (ibid_span_equal(name, priority_name(priority)))
+            return priority;
+    return PRIORITY_NORMAL;
+}
+
 void terms_write(const struct terms *terms, struct ibid_buffer *headers)
 {
     const size_t start = headers->size;
@@ -29,6 +47,8 @@ void terms_write(const struct terms *terms, struct ibid_buffer *headers)
         add_word(headers, start, IBID_SPAN("exact"), none);
     if (terms->probe)
         add_word(headers, start, IBID_SPAN("probe"), none);
+    if (terms->priority != PRIORITY_NORMAL)
+        add_word(headers, start, IBID_SPAN("priority="), priority_name(terms->priority));
     if (terms->hops.size)
         add_word(headers, start, IBID_SPAN("hops="), terms->hops);
     if (headers->size > start)
@@ -70,6 +90,8 @@ struct terms terms_take(struct ibid_span *headers)
             terms.handlers = value;
         } else if (ibid_span_is(word, "hops")) {
             terms.hops = value;
+        } else if (ibid_span_is(word, "priority")) {
+            terms.priority = priority_named(value);
         }
         terms.exact |= ibid_span_is(word, "exact");
         terms.probe |= ibid_span_is(word, "probe");

@@ -7,12 +7,18 @@
 
 #define TERMS_HEADER "Ibid-Hop"
 
+/* Which frames go first when several wait. The order here is PRIORITY_NAMES's, with the default first. */
+enum priority { PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_LOW, PRIORITY_BULK, PRIORITIES };
+
+#define PRIORITY_NAMES "normal|high|low|bulk"
+
 struct terms {
     bool semantic; /* only then do the next two cross */
     uint32_t template_id;
     struct ibid_span handlers; /* labels, separated by commas */
     bool exact;
     bool probe;
+    enum priority priority;
     struct ibid_span hops; /* the nodes passed before the sender, separated by commas */
 };
 

@@ -172,8 +172,12 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     passage->router->active++;
     passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
     passage->terms.probe = pipeline->probe || (given && given->probe);
-    if (given)
+    passage->terms.priority =
+        given && given->priority != PRIORITY_NORMAL ? given->priority : pipeline->priority;
+    if (given) {
         given->exact = passage->terms.exact;
+        given->priority = passage->terms.priority;
+    }
     passage->given_terms = NULL;
 
     passage->is_write = !ibid_span_is(head->method, "GET") && !ibid_span_is(head->method, "HEAD");

@@ -49,6 +49,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     if (fault)
         ibid_log(IBID_DEBUG, "a call failed with %u: %s", fault->status, fault->why);
     ibid_timer_stop(&call->patience);
+    ibid_timer_stop(&call->dawdle);
+    ibid_timer_stop(&call->stall);
     ibid_buffer_free(&call->body);
 }
 
@@ -57,6 +59,33 @@ static void give_up(void *context)
     struct call *call = context;
 
     ibid_port_abort(&call->port, IBID_CANCELLED, "the client gave up");
+}
+
+static void resume(void *context)
+{
+    struct call *call = context;
+
+    ibid_port_resume(&call->port);
+}
+
+static void finish_request(void *context)
+{
+    struct call *call = context;
+
+    ibid_port_send_data(&call->port, call->unsent);
+    ibid_port_send_end(&call->port, IBID_SPAN(""));
+}
+
+static void send_slowly(struct call *call, struct ibid_head head, struct request request)
+{
+    const size_t half = request.body.size / 2;
+    const struct ibid_span rest = ibid_span_after(request.body, half);
+
+    head.length = IBID_UNKNOWN_LENGTH;
+    call->unsent = ibid_span(arena_keep(&call->world->arena, ibid_copy(rest)), rest.size);
+    ibid_port_send_head(&call->port, &head);
+    ibid_port_send_data(&call->port, ibid_span(request.body.data, half));
+    ibid_timer_start(&call->dawdle, request.dawdle);
 }
 
 struct call *call_begin(struct site *from, const struct site *to, struct request request)
@@ -82,7 +111,16 @@ struct call *call_begin(struct site *from, const struct site *to, struct request
     if (request.patience)
         ibid_timer_start(&call->patience, request.patience);
     ibid_node_ask(from->node, &call->port);
-    ibid_port_send(&call->port, &head, request.body);
+    ibid_timer_init(&call->dawdle, &from->loop, finish_request, call);
+    ibid_timer_init(&call->stall, &from->loop, resume, call);
+    if (request.stall) {
+        ibid_port_pause(&call->port);
+        ibid_timer_start(&call->stall, request.stall);
+    }
+    if (request.dawdle)
+        send_slowly(call, head, request);
+    else
+        ibid_port_send(&call->port, &head, request.body);
     free(headers);
     return call;
 }

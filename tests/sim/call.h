@@ -12,6 +12,8 @@ struct request {
     const char *headers; /* whole lines */
     struct ibid_span body;
     uint64_t patience; /* after which the client gives up */
+    uint64_t dawdle;   /* for so long it stops in the middle of a body of unknown length */
+    uint64_t stall;    /* for so long it takes none of the reply */
 };
 
 struct call {
@@ -28,6 +30,9 @@ struct call {
     struct ibid_list in_world;
     struct ibid_port port;
     struct ibid_timer patience;
+    struct ibid_timer dawdle;
+    struct ibid_timer stall;
+    struct ibid_span unsent;
     struct ibid_head *head;
     struct ibid_buffer body;
 };

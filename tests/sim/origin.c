@@ -18,6 +18,8 @@ struct visit {
     struct ibid_buffer request_body;
     struct question *question;
     unsigned fate;
+    bool dawdles;
+    size_t first_part; /* of the body */
     struct ibid_buffer headers;
     struct ibid_buffer body;
 };
@@ -25,6 +27,16 @@ struct visit {
 static struct visit *visit_of(struct ibid_port *port)
 {
     return IBID_OWNER(port, struct visit, port);
+}
+
+static void finish_reply(void *context)
+{
+    struct visit *visit = context;
+
+    if (visit->fate == BREAKS_OFF)
+        ibid_port_abort(&visit->port, 502, "the origin broke off");
+    ibid_port_send_data(&visit->port, ibid_span_after(ibid_buffer_span(&visit->body), visit->first_part));
+    ibid_port_send_end(&visit->port, IBID_SPAN(""));
 }
 
 static void reply(void *context)
@@ -35,16 +47,17 @@ static void reply(void *context)
                                    .headers = ibid_buffer_span(&visit->headers),
                                    .length =
                                        world_chance(visit->world, 80) ? body.size : IBID_UNKNOWN_LENGTH};
-    const size_t first_part = world_between(visit->world, 0, body.size);
 
+    visit->first_part = world_between(visit->world, 0, body.size);
     if (visit->fate != BREAKS_OFF)
         ledger_answer(visit->world, visit->question, &(struct message){head, body});
     ibid_port_send_head(&visit->port, &head);
-    ibid_port_send_data(&visit->port, ibid_span(body.data, first_part));
-    if (visit->fate == BREAKS_OFF)
-        ibid_port_abort(&visit->port, 502, "the origin broke off");
-    ibid_port_send_data(&visit->port, ibid_span_after(body, first_part));
-    ibid_port_send_end(&visit->port, IBID_SPAN(""));
+    ibid_port_send_data(&visit->port, ibid_span(body.data, visit->first_part));
+    ibid_timer_init(&visit->timer, visit->timer.loop, finish_reply, visit);
+    if (visit->dawdles)
+        ibid_timer_start(&visit->timer, SECONDS(3));
+    else
+        finish_reply(visit);
 }
 
 static void compose(struct visit *visit, struct resource *resource)
@@ -87,6 +100,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
         ibid_port_abort(port, 503, "the origin refused");
         return;
     }
+    visit->dawdles = world_chance(world, resource->dawdling);
     compose(visit, resource);
     ibid_timer_start(&visit->timer, resource->least_delay + world_between(world, 0, resource->extra_delay));
 }

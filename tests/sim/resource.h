@@ -17,6 +17,7 @@ struct resource {
     unsigned version;     /* each write raises it */
     unsigned drift;       /* the chance in 100 that a read does too */
     unsigned trouble;     /* the chance in 100 of another status than 200, or of no whole reply */
+    unsigned dawdling;    /* the chance in 100 that a reply stops for some seconds in its middle */
     uint64_t least_delay; /* before the reply */
     uint64_t extra_delay; /* at most */
     struct ibid_list in_world;

@@ -23,7 +23,7 @@ struct storm {
 /* What must have happened over many storms, lest they prove nothing. */
 struct evidence {
     unsigned same, diff, full, large, refused, unknown, abandoned;
-    unsigned cuts, misses, backwards_misses, resets, fragments;
+    unsigned cuts, misses, backwards_misses, resets, fragments, streams, stream_aborts;
     size_t removals[2]; /* from the stores of roomy and of cramped nodes */
     uint64_t bytes;
 };
@@ -68,6 +68,8 @@ static void make_call(struct storm *storm, enum side side, const char *path, boo
     request.headers = varies ? PICK(world, users) : "";
     request.body = ibid_buffer_span(&body);
     request.patience = world_chance(world, 10) ? world_between(world, 1, 4 * storm->pair->line->latency) : 0;
+    request.dawdle = body.size && world_chance(world, 10) ? world_between(world, 1, SECONDS(2)) : 0;
+    request.stall = world_chance(world, 5) ? SECONDS(4) : 0;
     call_begin(storm->sites[side], storm->sites[!side], request);
     ibid_buffer_free(&body);
     free(target);
@@ -134,6 +136,7 @@ static void shape_line(struct world *world, struct line *line)
 static void add_resource(struct world *world, struct resource resource)
 {
     resource.trouble = 12;
+    resource.dawdling = 6;
     resource.extra_delay = world_chance(world, 50) ? MILLISECONDS(5) : MILLISECONDS(1500);
     resource_add(world, resource);
 }
@@ -206,7 +209,7 @@ static void abate(struct storm *storm)
     ibid_timer_stop(&storm->next_burst);
     line_cancel_cut(storm->pair->line);
     IBID_LIST_EACH (resource, &world->resources, struct resource, in_world)
-        resource->drift = resource->trouble = 0;
+        resource->drift = resource->trouble = resource->dawdling = 0;
     AWAIT(world, world->open_calls == 0);
     world_run(world, SECONDS(60));
     EXPECT(world, sites_are_linked(storm->sites[DIALLER], storm->sites[LISTENER]));
@@ -264,6 +267,8 @@ static void gather(const struct storm *storm, struct evidence *evidence)
     evidence->misses += tally->frames[OP_REQ_MISS];
     evidence->backwards_misses += tally->backwards_misses;
     evidence->resets += tally->frames[OP_SEQ_RESET];
+    evidence->streams += tally->frames[OP_STREAM_REQUEST] + tally->frames[OP_STREAM_REPLY];
+    evidence->stream_aborts += tally->frames[OP_STREAM_ABORT];
     evidence->fragments += tally->frames[OP_FRAGMENT];
 }
 
@@ -313,7 +318,7 @@ TEST(every_promise_holds_through_a_storm)
         return;
     CU_ASSERT(seen.same && seen.diff && seen.large && seen.full);
     CU_ASSERT(seen.refused && seen.unknown && seen.abandoned);
-    CU_ASSERT(seen.cuts && seen.resets && seen.fragments);
+    CU_ASSERT(seen.cuts && seen.resets && seen.fragments && seen.streams && seen.stream_aborts);
     /* Only eviction explains so many more. */
     CU_ASSERT(seen.removals[true] > 2 * seen.removals[false]);
     CU_ASSERT(seen.misses && seen.backwards_misses);

@@ -5,10 +5,11 @@ TEST(terms_cross_as_the_first_header)
 {
     struct ibid_buffer headers = {0};
 
-    terms_write(&(struct terms){true, 0xabc, IBID_SPAN("json/1,raw"), true, true, IBID_SPAN("a,b")},
-                &headers);
+    terms_write(
+        &(struct terms){true, 0xabc, IBID_SPAN("json/1,raw"), true, true, PRIORITY_LOW, IBID_SPAN("a,b")},
+        &headers);
     ASSERT_BYTES(ibid_buffer_span(&headers),
-                 "Ibid-Hop: template=00000abc;handlers=json/1,raw;exact;probe;hops=a,b\r\n");
+                 "Ibid-Hop: template=00000abc;handlers=json/1,raw;exact;probe;priority=low;hops=a,b\r\n");
     terms_rewrite_template(headers.data, 0xfedc0198);
     ibid_buffer_add(&headers, IBID_SPAN("Host: x\r\n"));
 

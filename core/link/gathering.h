@@ -1,0 +1,43 @@
+/* Collects a message so that it can cross whole, and notices when it is too large or too slow for that. */
+#ifndef LINK_GATHERING_H
+#define LINK_GATHERING_H
+
+#include "message/text.h"
+
+#include <ibid/port.h>
+
+struct session;
+
+struct gathering {
+    struct session *session;
+    struct ibid_port *port;
+    bool semantic;
+    void (*overflowed)(struct gathering *gathering);
+
+    struct ibid_buffer text; /* the owner writes the head, between `begin` and `end_head` */
+    size_t headers_at;
+    size_t body_at;
+    uint64_t length;
+    const char *why; /* it cannot cross whole; NULL while it can */
+    unsigned status; /* for refusing a request on that account */
+
+    uint64_t deadline;
+    struct ibid_timer timer;
+    size_t counted; /* in the session's `held` */
+};
+
+/* `overflowed` is called from the loop, if the message has not ended by then and the port is still open. */
+void gathering_init(struct gathering *gathering, struct session *session, struct ibid_port *port,
+                    void (*overflowed)(struct gathering *));
+
+void gathering_begin(struct gathering *gathering, const struct ibid_head *head, bool semantic);
+void gathering_end_head(struct gathering *gathering, const struct ibid_head *head);
+void gathering_add(struct gathering *gathering, struct ibid_span data);
+
+/* Returns whether the message can cross whole after all. */
+bool gathering_end(struct gathering *gathering, struct ibid_span trailers);
+
+/* Frees the text, which the owner may do earlier. Harmless a second time. */
+void gathering_destroy(struct gathering *gathering);
+
+#endif
