@@ -110,7 +110,10 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
     if (!read_plugin_entry(reading, entry, "transport", IBID_KIND_TRANSPORT,
                            (struct option_target){&link_options, link}, &link->transport))
         return false;
-    link->dials = link->transport.plugin->transport.dials(link->transport.settings);
+    const struct ibid_transport *transport = &link->transport.plugin->transport;
+    link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
+    if (transport->is_slow && !tree_get(entry, "mode"))
+        link->mode = MODE_SEMANTIC;
     if (link->dials && !link->peer)
         return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
     if (link->peer && strcmp(link->peer, reading->config->node) == 0)

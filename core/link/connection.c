@@ -119,7 +119,8 @@ static const struct secret *find_secret(void *context, const uint8_t id[SECRET_I
     return secret;
 }
 
-struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote)
+struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote,
+                                       const struct secret *dialled_with)
 {
     struct ibid_connection *connection = ibid_alloc(sizeof *connection);
 
@@ -128,11 +129,12 @@ struct ibid_connection *connection_new(struct ibid_link *link, void *channel, co
     connection->remote = ibid_copy(ibid_span_of(remote));
     connection->began_at = ibid_loop_now(ibid_link_loop(link));
     ibid_task_init(&connection->flush, ibid_link_loop(link), flush, connection);
-    if (link->config->dials)
-        connection->secret = *link_dial_secret(link);
+    connection->dialled = dialled_with != NULL;
+    if (dialled_with)
+        connection->secret = *dialled_with;
     if (link->config->security == SECURITY_TLS)
-        connection->tls = link->config->dials ? tls_dial(&connection->secret, &connection->wire)
-                                              : tls_accept(find_secret, connection, &connection->wire);
+        connection->tls = dialled_with ? tls_dial(&connection->secret, &connection->wire)
+                                       : tls_accept(find_secret, connection, &connection->wire);
     handshake_begin(connection);
     return connection;
 }

@@ -12,6 +12,7 @@ struct ibid_connection {
     struct ibid_list as_stranger;
     void *channel;
     char *remote;
+    bool dialled; /* by this end */
     uint64_t began_at;
     struct secret secret;
     struct traffic traffic;
@@ -31,7 +32,9 @@ struct ibid_connection {
     struct ibid_error why;
 };
 
-struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote);
+/* `dialled_with` is NULL if the other end dialled. */
+struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote,
+                                       const struct secret *dialled_with);
 
 /* Where to add whole frames, which go out at the end of this turn ahead of any parcel. */
 struct ibid_buffer *connection_output(struct ibid_connection *connection);

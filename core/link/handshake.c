@@ -7,11 +7,6 @@
 
 enum { OFFER_VERSION = 1, FEATURE_COMPACT = 1, NONCE_SIZE = 16, MAX_PEERS = 16384 };
 
-static bool dials(const struct ibid_connection *connection)
-{
-    return connection->link->config->dials;
-}
-
 static const char *own_name(const struct ibid_connection *connection)
 {
     return connection->link->network->config->node;
@@ -71,7 +66,7 @@ static void send_proof(struct ibid_connection *connection)
     const size_t start = frame_begin(out, OP_PROOF);
     uint8_t proof[TAG_SIZE];
 
-    signer_sign(signer, role_name(dials(connection)), ibid_buffer_span(&connection->handshake.transcript),
+    signer_sign(signer, role_name(connection->dialled), ibid_buffer_span(&connection->handshake.transcript),
                 proof);
     signer_free(signer);
     ibid_buffer_add(out, ibid_span(proof, sizeof proof));
@@ -148,7 +143,7 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
         connection_refuse(connection, "the handshake is not version %d", OFFER_VERSION);
         return;
     }
-    if (!dials(connection)) {
+    if (!connection->dialled) {
         if (!check_secret(connection, secret_id))
             return;
         introduce(connection, handshake->name);
@@ -156,7 +151,7 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
     handshake->awaited = OP_PROOF;
     if (connection->tls)
         finish(connection);
-    else if (!dials(connection))
+    else if (!connection->dialled)
         send_proof(connection);
 }
 
@@ -165,7 +160,7 @@ static void receive_proof(struct ibid_connection *connection, struct ibid_span p
     struct signer *signer = signer_new(connection->secret.challenge_key);
     const bool proved =
         proof.size == TAG_SIZE &&
-        signer_verify(signer, role_name(!dials(connection)),
+        signer_verify(signer, role_name(!connection->dialled),
                       ibid_buffer_span(&connection->handshake.transcript), (const uint8_t *)proof.data);
 
     signer_free(signer);
@@ -173,7 +168,7 @@ static void receive_proof(struct ibid_connection *connection, struct ibid_span p
         connection_refuse(connection, "%s did not prove the secret", connection->handshake.name);
         return;
     }
-    if (dials(connection))
+    if (connection->dialled)
         send_proof(connection);
     finish(connection);
 }
@@ -216,7 +211,7 @@ void handshake_begin(struct ibid_connection *connection)
     ibid_timer_init(&handshake->deadline, ibid_link_loop(connection->link), give_up, connection);
     /* It takes two round trips. */
     ibid_timer_start(&handshake->deadline, 2 * config->dead_after);
-    if (dials(connection))
+    if (connection->dialled)
         introduce(connection, config->peer);
 }
 

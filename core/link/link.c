@@ -17,8 +17,18 @@ struct ibid_loop *ibid_link_loop(const struct ibid_link *link)
     return link->network->loop;
 }
 
+const char *ibid_link_node(const struct ibid_link *link)
+{
+    return link->network->config->node;
+}
+
+const char *ibid_link_peer(const struct ibid_link *link)
+{
+    return link->config->peer;
+}
+
 /* A link that is down for a month fails the same way for a month, so it says so only now and then. */
-static void complain(struct ibid_link *link, const char *remote, const char *why)
+void link_complain(struct ibid_link *link, const char *remote, const char *why)
 {
     const uint64_t complaint = hash_span(0, ibid_span_of(why));
     const uint64_t now = ibid_loop_now(ibid_link_loop(link));
@@ -26,7 +36,7 @@ static void complain(struct ibid_link *link, const char *remote, const char *why
 
     ibid_log(repeated ? IBID_DEBUG : IBID_WARNING, "%s %s over %s: %s",
              link->config->dials ? "cannot reach" : "refused",
-             link->config->dials ? link->config->peer : remote, link->transport->name, why);
+             link->config->dials ? link->config->peer : remote, link->config->transport.type, why);
     if (!repeated) {
         link->complaint = complaint;
         link->complained_at = now;
@@ -61,7 +71,7 @@ static void dial(void *context)
 void ibid_link_dial_failed(struct ibid_link *link, const char *why)
 {
     link->dialling = false;
-    complain(link, NULL, why);
+    link_complain(link, NULL, why);
     schedule_dial(link);
 }
 
@@ -120,17 +130,24 @@ static void admit(struct ibid_connection *connection)
 
 struct ibid_connection *ibid_link_connected(struct ibid_link *link, void *channel, const char *remote)
 {
-    if (link->config->dials && !link_dial_secret(link)) {
-        ibid_link_dial_failed(link, "the link has no secret");
-        return NULL;
-    }
+    const struct secret *secret = link->config->dials ? link_dial_secret(link) : NULL;
+
+    if (!link->config->dials || secret)
+        return link_add_connection(link, channel, remote, secret);
+    ibid_link_dial_failed(link, "the link has no secret");
+    return NULL;
+}
+
+struct ibid_connection *link_add_connection(struct ibid_link *link, void *channel, const char *remote,
+                                            const struct secret *dialled_with)
+{
     if (link->stranger_count == MAX_STRANGERS) {
         struct ibid_connection *oldest =
             IBID_LIST_FIRST(&link->strangers, struct ibid_connection, as_stranger);
         admit(oldest);
         connection_close(oldest, "more than %d connections have yet to prove a secret", MAX_STRANGERS);
     }
-    struct ibid_connection *connection = connection_new(link, channel, remote);
+    struct ibid_connection *connection = connection_new(link, channel, remote, dialled_with);
     link->dialling = false;
     link->stranger_count++;
     ibid_list_append(&link->connections, &connection->in_link);
@@ -143,7 +160,7 @@ void link_connection_established(struct ibid_connection *connection)
     admit(connection);
     connection->link->complaint = 0;
     ibid_log(IBID_INFO, "%s is up, over %s with %s", connection->peer->name,
-             connection->link->transport->name, connection->remote);
+             connection->link->config->transport.type, connection->remote);
 }
 
 void link_connection_ended(struct ibid_connection *connection)
@@ -154,12 +171,13 @@ void link_connection_ended(struct ibid_connection *connection)
     admit(connection);
     ibid_list_remove(&connection->in_link);
     if (!peer) {
-        complain(link, connection->remote, connection->why.text);
+        link_complain(link, connection->remote, connection->why.text);
         link->secret_turn++;
         schedule_dial(link);
         return;
     }
-    ibid_log(IBID_INFO, "lost %s over %s: %s", peer->name, link->transport->name, connection->why.text);
+    ibid_log(IBID_INFO, "lost %s over %s: %s", peer->name, link->config->transport.type,
+             connection->why.text);
     const bool was_steady = ibid_loop_now(ibid_link_loop(link)) - connection->began_at >= STEADY_AFTER;
     IBID_LIST_EACH (other, &link->network->links, struct ibid_link, in_network) {
         if (!other->config->peer || strcmp(other->config->peer, peer->name) != 0)

@@ -42,6 +42,14 @@ bool link_admits(const struct ibid_link *link, const struct secret *secret, cons
 /* Whether nothing waits to be sent on it. */
 bool link_is_drained(const struct ibid_link *link);
 
+/* ibid_link_connected for a link that may both dial and be dialled; either ends the link's own attempt.
+ * `dialled_with` is NULL if the other end dialled. */
+struct ibid_connection *link_add_connection(struct ibid_link *link, void *channel, const char *remote,
+                                            const struct secret *dialled_with);
+
+/* Logs why a peer could not be reached or was refused, unless that was said lately. */
+void link_complain(struct ibid_link *link, const char *remote, const char *why);
+
 /* For connections to report their fate. */
 void link_connection_established(struct ibid_connection *connection);
 void link_connection_ended(struct ibid_connection *connection);

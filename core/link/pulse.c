@@ -49,7 +49,7 @@ static uint64_t deadline(const struct session *session)
         return later(pulse->pinged_at, later(pulse->heard_at, pulse->drained_at)) + config->dead_after;
     /* The listener waits longer, so that on an idle link only the dialler pings. */
     const uint64_t idle = sooner(pulse->heard_at, pulse->sent_at) + config->keepalive +
-                          (config->dials ? 0 : config->keepalive / 4);
+                          (session->connection->dialled ? 0 : config->keepalive / 4);
     const uint64_t due = pulse->asking ? sooner(idle, pulse->asked_at + config->dead_after / 2) : idle;
     return later(due, pulse->pinged_at + PROBE_MIN_INTERVAL);
 }

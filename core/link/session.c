@@ -37,7 +37,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     outbox_init(&session->outbox, &connection->flush, session->compact);
     asker_init(&session->asker);
     answerer_init(&session->answerer);
-    streams_init(&session->streams, config->dials);
+    streams_init(&session->streams, connection->dialled);
 
     connection->session = peer->session = session;
     if (peer->link != config)

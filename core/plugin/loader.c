@@ -78,8 +78,10 @@ static bool is_complete(const union plugin *plugin)
     case IBID_KIND_HANDLER:
         return true;
     case IBID_KIND_TRANSPORT:
-        return transport->dials && transport->open && transport->dial && transport->close &&
-               transport->credit && transport->write && transport->hang_up;
+        return transport->open && transport->close &&
+               (transport->send ? transport->describe != NULL
+                                : transport->dials && transport->dial && transport->credit &&
+                                      transport->write && transport->hang_up);
     case IBID_KIND_STORE:
         return store->open && store->apply && store->scan && store->close;
     case IBID_KIND_SERVICE:

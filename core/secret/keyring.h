@@ -16,6 +16,7 @@ struct secret {
     uint8_t challenge_key[KEY_SIZE];
     uint8_t same_id_key[KEY_SIZE];
     uint8_t store_key[KEY_SIZE];
+    uint8_t packet_key[KEY_SIZE];
     char owner[MAX_NAME + 1]; /* the only peer that it admits; empty for any */
 };
 
