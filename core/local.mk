@@ -48,9 +48,13 @@ libcore_la_SOURCES = \
 	core/link/delivery.c core/link/delivery.h core/link/engagement.c core/link/engagement.h \
 	core/link/fragments.c core/link/fragments.h core/link/frame.c core/link/frame.h core/link/gathering.c \
 	core/link/gathering.h core/link/handshake.c core/link/handshake.h core/link/inflow.c core/link/inflow.h \
-	core/link/link.c core/link/link.h core/link/outbox.c core/link/outbox.h core/link/peer.c \
-	core/link/peer.h core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h \
-	core/link/stream.c core/link/stream.h core/link/tls.c core/link/tls.h \
+	core/link/link.c core/link/link.h core/link/outbox.c core/link/outbox.h core/link/packet/air.c \
+	core/link/packet/air.h core/link/packet/conversation.c core/link/packet/conversation.h \
+	core/link/packet/format.c core/link/packet/format.h core/link/packet/layer.c core/link/packet/layer.h \
+	core/link/packet/receiver.c core/link/packet/receiver.h core/link/packet/sender.c \
+	core/link/packet/sender.h core/link/peer.c core/link/peer.h core/link/pulse.c core/link/pulse.h \
+	core/link/session.c core/link/session.h core/link/stream.c core/link/stream.h core/link/tls.c \
+	core/link/tls.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h \
 	core/router/gate.c core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h \
 	core/router/route.c core/router/route.h core/router/router.c core/router/router.h \

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "link/connection.h"
+#include "link/packet/layer.h"
 #include "loop/loop.h"
 
 #include <stdlib.h>
@@ -115,6 +116,8 @@ bool link_admits(const struct ibid_link *link, const struct secret *secret, cons
 
 bool link_is_drained(const struct ibid_link *link)
 {
+    if (link->transport == &packet_layer)
+        return packet_layer_is_drained(link->state);
     IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link)
         if (connection->session && !connection->closed && !link->transport->credit(connection->channel))
             return false;
@@ -207,7 +210,9 @@ bool link_open(struct network *network, const struct link_config *config, struct
 
     *link = (struct ibid_link){.network = network,
                                .config = config,
-                               .transport = &config->transport.plugin->transport,
+                               .transport = config->transport.plugin->transport.send
+                                                ? &packet_layer
+                                                : &config->transport.plugin->transport,
                                .backoff = FIRST_BACKOFF};
     ibid_list_init(&link->connections);
     ibid_list_init(&link->strangers);

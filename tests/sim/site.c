@@ -2,6 +2,7 @@
 
 #include "line.h"
 #include "origin.h"
+#include "radio.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 static void register_plugins(void)
 {
     static bool registered;
-    const struct ibid_stamp *const declarations[] = {disk_plugin(), &line_plugin.stamp, &origin_plugin.stamp};
+    const struct ibid_stamp *const declarations[] = {disk_plugin(), &line_plugin.stamp, &radio_plugin.stamp,
+                                                     &origin_plugin.stamp};
     struct ibid_error error;
 
     for (size_t i = 0; !registered && i < IBID_COUNT_OF(declarations); i++)

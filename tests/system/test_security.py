@@ -10,9 +10,9 @@ TLS_HANDSHAKE_RECORD = b"\x16\x03"
 
 class Names(Case):
     def test_the_fleets_secret_cannot_take_the_name_of_a_peer_with_its_own(self):
-        office_secret, for_office, for_fleet = self.new_secret("office.secret"), self.address(), self.address()
-        shore = self.node("shore", links=[self.listening(for_office, peer="office", secret_file=office_secret),
-                                          self.listening(for_fleet)])
+        for_office = self.listening(self.address(), peer="office", secret_file=self.new_secret("own.secret"))
+        for_fleet = self.address()
+        shore = self.node("shore", links=[for_office, self.listening(for_fleet)])
 
         self.node("office", links=[self.dialling("shore", for_fleet)])
 
