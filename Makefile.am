@@ -26,6 +26,7 @@ include plugins/stores.mk
 include plugins/services.mk
 include tests/local.mk
 include tests/system.mk
+include tests/bench/local.mk
 
 # Libtool leaves the loader's cache alone, so an ibid in /usr/local would not find its library.
 install-exec-hook:

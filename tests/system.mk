@@ -2,7 +2,8 @@ SYSTEM_TESTS = \
 	tests/system/test_restart.py tests/system/test_security.py tests/system/test_links.py \
 	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
 	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \
-	tests/system/test_config.py tests/system/test_install.py tests/system/test_exporter.py
+	tests/system/test_config.py tests/system/test_install.py tests/system/test_exporter.py \
+	tests/system/test_estimate.py
 
 EXTRA_DIST += $(SYSTEM_TESTS) \
 	tests/system/rig/__init__.py tests/system/rig/case.py tests/system/rig/node.py tests/system/rig/origin.py \

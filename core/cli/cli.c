@@ -1,9 +1,9 @@
 #include "cli/cli.h"
 
 #include "base/words.h"
+#include "cli/flags.h"
 #include "secret/keyring.h"
 
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ struct command {
     const char *name;
     const char *usage;
     const char *summary;
-    const char *flags; /* the letters of those it takes */
+    const char *flags; /* the long names of those it takes */
     bool needs_config;
     size_t fewest_operands;
     size_t most_operands;
@@ -48,12 +48,20 @@ static int command_keygen(const struct invocation *invocation)
 }
 
 static const struct command commands[] = {
-    {"run", "-c FILE", "Run a node in the foreground, until SIGTERM or SIGINT", "c", true, 0, 0, command_run},
-    {"check", "-c FILE", "Check a config, and name the line of any mistake", "c", true, 0, 0, command_check},
+    {"run", "-c FILE", "Run a node in the foreground, until SIGTERM or SIGINT", "config", true, 0, 0,
+     command_run},
+    {"check", "-c FILE", "Check a config, and name the line of any mistake", "config", true, 0, 0,
+     command_check},
     {"keygen", "FILE", "Write a new secret", "", false, 1, 1, command_keygen},
-    {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "c", false, 0, 1,
+    {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "config", false, 0, 1,
      command_plugins},
-    {"status", "-c FILE [--json]", "Ask the running node about its peers", "cj", true, 0, 0, command_status},
+    {"status", "-c FILE [--json]", "Ask the running node about its peers", "config,json", true, 0, 0,
+     command_status},
+    {"estimate",
+     "URL|FILE... [--every DURATION] [--count N] [-H 'Name: value']... [--data TEXT|@FILE]\n"
+     "                [-c FILE] [--fields] [--json]",
+     "Poll a URL, or read saved replies, and show what ibid would save",
+     "every,count,header,data,config,fields,json", false, 1, SIZE_MAX, command_estimate},
 };
 
 static int show_help(FILE *out, int status)
@@ -72,8 +80,9 @@ static int misuse(const struct command *command, const char *problem, const char
     return complain(EXIT_MISTAKE, "%s%s\nusage: ibid %s %s", problem, word, command->name, command->usage);
 }
 
-static int run_with_config(const struct command *command, struct invocation *invocation, const char *file)
+static int run_with_config(const struct command *command, struct invocation *invocation)
 {
+    const char *file = invocation->config_file;
     struct ibid_error error;
 
     if (file && !(invocation->config = config_read(file, &error))) {
@@ -85,36 +94,31 @@ static int run_with_config(const struct command *command, struct invocation *inv
     return fflush(stdout) == 0 ? status : complain(EXIT_FAILURE, "cannot write the output: %m");
 }
 
+static int obey(const struct command *command, struct invocation *invocation)
+{
+    if (invocation->help) {
+        printf("usage: ibid %s %s\n%s.\n", command->name, command->usage, command->summary);
+        return EXIT_SUCCESS;
+    }
+    if (command->needs_config && !invocation->config_file)
+        return misuse(command, "name the config with -c", "");
+    if (invocation->operand_count > command->most_operands)
+        return misuse(command, "did not expect ", invocation->operands[command->most_operands]);
+    if (invocation->operand_count < command->fewest_operands)
+        return misuse(command, "something is missing", "");
+    return run_with_config(command, invocation);
+}
+
 static int invoke(const struct command *command, int argc, char **argv)
 {
-    static const struct option flags[] = {{"config", required_argument, NULL, 'c'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
     struct invocation invocation = {0};
-    const char *file = NULL;
+    struct ibid_error error;
+    const int status = flags_read(argc, argv, command->flags, &invocation, &error)
+                           ? obey(command, &invocation)
+                           : misuse(command, error.text, "");
 
-    for (int flag; (flag = getopt_long(argc, argv, ":c:h", flags, NULL)) != -1;) {
-        if (flag == 'h') {
-            printf("usage: ibid %s %s\n%s.\n", command->name, command->usage, command->summary);
-            return EXIT_SUCCESS;
-        }
-        if (flag == ':')
-            return misuse(command, "a value must follow ", argv[optind - 1]);
-        if (!strchr(command->flags, flag))
-            return misuse(command, "this command has no such flag", "");
-        file = flag == 'c' ? optarg : file;
-        invocation.json |= flag == 'j';
-    }
-    invocation.operands = argv + optind;
-    invocation.operand_count = (size_t)(argc - optind);
-    if (command->needs_config && !file)
-        return misuse(command, "name the config with -c", "");
-    if (invocation.operand_count > command->most_operands)
-        return misuse(command, "did not expect ", invocation.operands[command->most_operands]);
-    if (invocation.operand_count < command->fewest_operands)
-        return misuse(command, "something is missing", "");
-    return run_with_config(command, &invocation, file);
+    flags_free(&invocation);
+    return status;
 }
 
 int ibid_main(int argc, char **argv)

@@ -6,9 +6,17 @@
 
 enum { EXIT_MISTAKE = 2 /* in the command line or the config */ };
 
+/* A flag that is not given leaves its member zero. */
 struct invocation {
-    struct config *config; /* from -c; NULL without it */
+    const char *config_file;
+    struct config *config; /* read from that file */
+    bool help;
     bool json;
+    bool fields;
+    uint64_t every;
+    uint64_t count;
+    struct ibid_texts headers;
+    const char *data;
     char *const *operands;
     size_t operand_count;
 };
@@ -20,6 +28,7 @@ int ibid_main(int argc, char **argv);
 int complain(int status, const char *format, ...) IBID_PRINTF(2, 3);
 
 int command_run(const struct invocation *invocation);
+int command_estimate(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);
 int command_status(const struct invocation *invocation);
 

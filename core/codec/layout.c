@@ -14,6 +14,7 @@ struct ibid_splitter {
     bool record_begins;
     size_t record; /* the field that began the current record, or will */
     uint16_t key;
+    const struct key_observer *observer;
 };
 
 static void mark(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
@@ -63,6 +64,8 @@ void ibid_key(struct ibid_splitter *out, struct ibid_span key)
     if (out->key)
         return;
     out->key = (uint16_t)(hash_span(0, key) % UINT16_MAX + 1);
+    if (out->observer)
+        out->observer->see(out->observer->context, out->record, key);
     if (!out->record_begins)
         out->layout->fields[out->record].key = out->key;
 }
@@ -118,9 +121,18 @@ static bool is_opaque(const struct message *message, const struct ibid_handler *
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers)
 {
+    return layout_observed(text, message, handlers, NULL);
+}
+
+struct layout *layout_observed(struct ibid_span text, const struct message *message,
+                               const struct handler_list *handlers, const struct key_observer *observer)
+{
     struct layout *layout = ibid_alloc(sizeof *layout);
-    struct ibid_splitter out = {
-        .layout = layout, .text = text.data, .position = text.data, .end = text.data + text.size};
+    struct ibid_splitter out = {.layout = layout,
+                                .text = text.data,
+                                .position = text.data,
+                                .end = text.data + text.size,
+                                .observer = observer};
 
     split_head(&message->head, &out);
     layout->head_count = layout->count;

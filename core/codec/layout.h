@@ -31,6 +31,15 @@ struct layout {
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers);
 
+/* Is told each key, with the field that begins its record. For any one field, the last word holds. */
+struct key_observer {
+    void (*see)(void *context, size_t field, struct ibid_span key);
+    void *context;
+};
+
+struct layout *layout_observed(struct ibid_span text, const struct message *message,
+                               const struct handler_list *handlers, const struct key_observer *observer);
+
 /* Takes over fields that a packet has described, with their last. They have no keys. */
 struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
                             size_t head_size, const struct ibid_handler *handler);

@@ -316,6 +316,41 @@ struct config *config_read(const char *file, struct ibid_error *error)
     return NULL;
 }
 
+static bool improvise_pipeline(const struct reading *reading, const char *origin, struct ibid_span host,
+                               struct pipeline_config *pipeline)
+{
+    if (!origin)
+        return read_handlers(reading, 0, pipeline);
+    const struct tree key = {.kind = TREE_TEXT, .text = "origin"};
+    const struct tree value = {.kind = TREE_TEXT, .text = keep_text(reading, ibid_span_of(origin))};
+    const struct tree *pair[] = {&key, &value};
+
+    if (!read_pipeline(reading, &(struct tree){.kind = TREE_MAP, .items = pair, .count = 2}, pipeline))
+        return false;
+    pipeline->match.host = keep_text(reading, host);
+    return true;
+}
+
+struct config *config_improvise(const char *origin, struct ibid_span host, struct ibid_texts plugin_path,
+                                struct ibid_error *error)
+{
+    struct config *config = ibid_alloc(sizeof *config);
+    const struct reading reading = {.source = {.arena = &config->arena, .folder = ".", .error = error},
+                                    .config = config};
+
+    *config = (struct config){.holders = 1,
+                              .file = "ibid",
+                              .node = "local",
+                              .plugin_path = plugin_path,
+                              .max_active = 1,
+                              .pipeline_count = 1};
+    config->pipelines = arena_alloc(&config->arena, sizeof *config->pipelines);
+    if (improvise_pipeline(&reading, origin, host, config->pipelines))
+        return config;
+    config_release(config);
+    return NULL;
+}
+
 struct config *config_hold(struct config *config)
 {
     config->holders++;

@@ -96,6 +96,12 @@ struct config {
  * NULL with "FILE:LINE: ..." in `error`. */
 struct config *config_read(const char *file, struct ibid_error *error);
 
+/* The same for a node with no file, store, links or services. Its one pipeline has the defaults, and takes
+ * requests for `host` to `origin`. With no origin it is good only for its handlers. `plugin_path` must
+ * last as long as it does. */
+struct config *config_improvise(const char *origin, struct ibid_span host, struct ibid_texts plugin_path,
+                                struct ibid_error *error);
+
 struct config *config_hold(struct config *config);
 /* Accepts NULL. */
 void config_release(struct config *config);

@@ -30,6 +30,8 @@ bool source_fail(const struct source *source, unsigned line, const char *format,
     va_start(arguments, format);
     vsnprintf(what.text, sizeof what.text, format, arguments);
     va_end(arguments);
+    if (!source->file)
+        return ibid_fail(source->error, "%s", what.text);
     return ibid_fail(source->error, "%s:%u: %s", source->file, line, what.text);
 }
 

@@ -20,7 +20,7 @@ struct tree {
 /* What every step of reading a config needs. */
 struct source {
     struct arena *arena; /* owns all results */
-    const char *file;    /* as the user named it */
+    const char *file;    /* as the user named it; if NULL, errors name no place */
     const char *folder;  /* absolute */
     struct ibid_error *error;
 };

@@ -106,6 +106,8 @@ bool rehearse(struct rehearsal *rehearsal, const struct message *request, const 
               struct rehearsed *result, struct ibid_error *error)
 {
     const bool is_signed = head_is_signed(&reply->head);
+    const bool exact =
+        is_signed || reply->head.status == 206 || ibid_headers_find(request->head.headers, "Range", NULL);
     struct document *asked = request_document(rehearsal, request);
     struct document *answered = document_of(reply, &(struct terms){0}, is_signed ? NULL : "Date");
     struct turn turns[2];
@@ -118,7 +120,7 @@ bool rehearse(struct rehearsal *rehearsal, const struct message *request, const 
                                     .signer = rehearsal->signer,
                                     .dialect.compact = rehearsal->compact};
     if (crossed && !(send_request(turns, asked, result) &&
-                     send_reply(turns, answered, is_signed ? LIKENESS_EXACT : rehearsal->likeness, result)))
+                     send_reply(turns, answered, exact ? LIKENESS_EXACT : rehearsal->likeness, result)))
         crossed = ibid_fail(error, "a message was not rebuilt as it was sent; a handler must split the same "
                                    "bytes the same way each time");
     turn_close(&turns[ROLE_ASKER]);

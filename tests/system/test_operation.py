@@ -8,7 +8,7 @@ import unittest
 from rig import Case, ibid, readings
 from rig.node import ask
 
-COMMANDS = ["run", "check", "keygen", "plugins", "status"]
+COMMANDS = ["run", "check", "keygen", "plugins", "status", "estimate"]
 
 
 class Commands(Case):

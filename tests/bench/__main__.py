@@ -1,0 +1,41 @@
+"""Runs benchmarks, and prints each as Markdown. To add one, give it a module and a line in BENCHMARKS."""
+
+import argparse
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import link_bytes
+import scaling
+
+BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
+    "bytes": link_bytes.run,
+    "scaling": scaling.run,
+}
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else os.uname().machine}, {os.cpu_count()} cores"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "./dev bench", formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="benchmarks:\n" + "\n".join(f"  {name:12}{run.__doc__}" for name, run in BENCHMARKS.items()))
+    parser.add_argument("names", nargs="*", metavar="NAME", help="which to run; all of them by default")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the bytes benchmark there, as SVG")
+    options = parser.parse_args()
+    for name in options.names:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
+
+    print(machine())
+    for name in options.names or BENCHMARKS:
+        print(f"\n## {BENCHMARKS[name].__doc__}\n", flush=True)
+        BENCHMARKS[name](options)
+
+
+if __name__ == "__main__":
+    main()
