@@ -1,6 +1,7 @@
 #include "estimate/rehearsal.h"
 
 #include "link/frame.h"
+#include "link/gathering.h"
 
 enum { POOL_LIMIT = 256 << 20 };
 
@@ -102,6 +103,18 @@ static bool send_reply(struct turn turns[2], struct document *reply, enum likene
     return rebuilt != NULL;
 }
 
+static bool can_cross_whole(const struct document *document, struct ibid_error *error)
+{
+    if (!document)
+        return ibid_fail(error, "a message is larger than %d MiB, or has a head that HTTP does not allow",
+                         MAX_TEXT_SIZE >> 20);
+    return document->text.size <= MOST_IF_SEMANTIC ||
+           ibid_fail(error,
+                     "a message of %zu bytes is over %d MiB, so ibid would compress it as a stream and send "
+                     "no differences",
+                     document->text.size, MOST_IF_SEMANTIC >> 20);
+}
+
 bool rehearse(struct rehearsal *rehearsal, const struct message *request, const struct message *reply,
               struct rehearsed *result, struct ibid_error *error)
 {
@@ -111,9 +124,7 @@ bool rehearse(struct rehearsal *rehearsal, const struct message *request, const 
     struct document *asked = request_document(rehearsal, request);
     struct document *answered = document_of(reply, &(struct terms){0}, is_signed ? NULL : "Date");
     struct turn turns[2];
-    bool crossed = (asked && answered) ||
-                   ibid_fail(error, "a message is larger than %d MiB, or has a head that HTTP does not allow",
-                             MAX_TEXT_SIZE >> 20);
+    bool crossed = can_cross_whole(asked, error) && can_cross_whole(answered, error);
 
     for (int role = 0; role < 2; role++)
         turns[role] = (struct turn){.references = &rehearsal->ends[role],

@@ -30,8 +30,6 @@ static size_t zstd_size(struct ibid_span text, struct ibid_span dictionary)
     ZSTD_CCtx *context = ibid_allocated(ZSTD_createCCtx());
 
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
-    /* The level's own window could not reach back over a large message. */
-    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, 25);
     ZSTD_CCtx_refPrefix(context, dictionary.data, dictionary.size);
     const size_t size = ZSTD_compress2(context, out, room, text.data, text.size);
     ibid_allocated(ZSTD_isError(size) ? NULL : out);

@@ -2,9 +2,6 @@
 
 #include "link/session.h"
 
-/* Only a whole message can become a reference, which is worth some memory. In fast mode nothing is gained. */
-enum { MOST_IF_FAST = 64 << 10, MOST_IF_SEMANTIC = 4 << 20 };
-
 /* Once a session holds this much, only small messages are gathered. Strict refuses the rest, so it holds
  * more. */
 enum { MOST_HELD = 16 << 20, MOST_HELD_IF_STRICT = 64 << 20, ALWAYS_GATHERED = 16 << 10 };

@@ -6,6 +6,9 @@
 
 #include <ibid/port.h>
 
+/* Only a whole message can become a reference, which is worth some memory. In fast mode nothing is gained. */
+enum { MOST_IF_FAST = 64 << 10, MOST_IF_SEMANTIC = 4 << 20 };
+
 struct session;
 
 struct gathering {

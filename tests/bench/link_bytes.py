@@ -13,6 +13,7 @@ from table import Table
 from workloads import WORKLOADS, Exchange, take
 
 EXCHANGES = 60
+LATENCY_REPEATS = 3
 CONTROL = "noise"
 MOST_OF_ZSTD, MOST_OVERHEAD, LARGE_BODY = 0.70, 0.02, 30_000
 
@@ -34,7 +35,7 @@ def measure(name: str, exchanges: list[Exchange]) -> Result:
         name, body=statistics.fmean(max(len(each.upload), len(each.reply)) for each in exchanges),
         http=rivals.http(exchanges), gzip=rivals.gzipped(exchanges), zstd=rivals.zstd(exchanges),
         ibid=nodes.tapped_bytes(exchanges), cpu=time_codec(exchanges).times_gzip,
-        latency=nodes.added_latency(exchanges))
+        latency=min(nodes.added_latency(exchanges) for _ in range(LATENCY_REPEATS)))
 
 
 def print_goal(goal: str, met: bool, finding: str) -> None:

@@ -192,7 +192,7 @@ def sparklines(dice: random.Random) -> Iterator[Exchange]:
             points.append(round(points[-1] + dice.gauss(0, 0.3), 2))
         if len(series["wind"]) >= 240:
             recent: dict[str, object] = {name: points[-240:] for name, points in series.items()}
-            yield Exchange(as_json({"end": now, **recent}))
+            yield Exchange(as_json({"end": now} | recent))
 
 
 def sensor_uploads(dice: random.Random, count: int = 30) -> Iterator[Exchange]:

@@ -187,6 +187,9 @@ class Trouble(Estimating):
         self.refused(1, f"{large} is larger than", good, large)
         self.refused(1, f"cannot read {good}x", good, f"{good}x")
 
+    def test_no_saving_is_promised_on_what_a_node_would_stream(self):
+        self.refused(1, "over 4 MiB", *self.files("calm", bytes(5 << 20)))
+
     def test_mistakes_in_the_command(self):
         url = self.origin.url
         for words, *arguments in [
