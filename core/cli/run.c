@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 struct run {
     struct ibid_loop *loop;
@@ -70,6 +71,16 @@ static bool run_node(struct run *run, struct config *config, struct ibid_error *
     return started;
 }
 
+/* Each client and each request to an origin takes a descriptor, and the usual soft limit is only 1024. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int command_run(const struct invocation *invocation)
 {
     struct ibid_error error;
@@ -79,6 +90,7 @@ int command_run(const struct invocation *invocation)
         return complain(EXIT_FAILURE, "%s", error.text);
     log_set_level((enum ibid_level)invocation->config->log_level);
     signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
     struct ibid_watch *watches[] = {reactor_watch_signal(run.loop, SIGTERM, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGINT, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGHUP, on_hang_up, &run)};

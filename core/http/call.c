@@ -1,13 +1,13 @@
 /* One connection to an origin. As in session.c, events record what happened, and `advance` follows up. */
 #include "client.h"
 
+#include "fields.h"
 #include "reply.h"
 
 #include <stdlib.h>
 
 /* Shorter than common servers wait, so that they seldom close a connection just as we use it. */
 #define IDLE_LIFETIME (1500 * IBID_MILLISECOND)
-#define LONGEST_DIAL (10 * IBID_SECOND)
 
 enum stage {
     UNASKED, /* in the pool, or joined and yet to get a request */
@@ -29,7 +29,9 @@ struct call {
     enum stage stage;
     unsigned status;
     struct terms terms;
+    struct ibid_buffer kept_host; /* the request's own Host, if that is what was sent */
     bool joined;
+    bool dialling;
     bool may_have_run; /* some of the request may have reached the origin */
 };
 
@@ -48,11 +50,12 @@ static void fail(struct call *call, unsigned status, const char *what, const cha
 
 static void dial(struct call *call)
 {
-    const struct ibid_http_client_settings *settings = &call->client->settings;
-    const uint64_t timeout = settings->timeout < LONGEST_DIAL ? settings->timeout : LONGEST_DIAL;
+    struct ibid_error error;
 
-    call->writer.socket =
-        ibid_socket_dial(call->client->loop, settings->address, timeout, &socket_events, call);
+    call->dialling = true;
+    call->writer.socket = client_dial(call->client, &socket_events, call, &error);
+    if (!call->writer.socket)
+        fail(call, 503, "", error.text);
 }
 
 /* How long the origin may do nothing; 0 while the next move is not its own. */
@@ -60,7 +63,7 @@ static uint64_t patience(const struct call *call)
 {
     if (call->stage == UNASKED)
         return call->joined ? 0 : IDLE_LIFETIME;
-    if (ibid_socket_fd(call->writer.socket) < 0 || ibid_port_blocked(&call->port))
+    if (call->dialling || ibid_port_blocked(&call->port))
         return 0;
     const bool owes_reply = call->stage == AWAITING_HEAD || call->stage == READING_SIZED_BODY;
     const bool is_due = writer_queued(&call->writer) || (owes_reply && writer_looks_whole(&call->writer));
@@ -76,6 +79,7 @@ static void call_free(struct call *call)
     ibid_list_remove(&call->link);
     parser_free(call->parser);
     ibid_buffer_free(&call->writer.copy);
+    ibid_buffer_free(&call->kept_host);
     free(call);
     client_free_if_unused(client);
 }
@@ -102,6 +106,12 @@ static void begin_reply(struct call *call, struct part *part)
 {
     if (!reply_accept(part, &call->client->scratch, &call->terms)) {
         fail(call, 502, "bad reply: ", part->error.why);
+        return;
+    }
+    if (part->kinds & FIELD_LOCATION)
+        client_relocate(call->client, ibid_buffer_span(&call->kept_host), &part->head);
+    if (part->head.headers.size > IBID_MAX_HEAD_SIZE) {
+        fail(call, 502, "bad reply: ", "its head is too large");
         return;
     }
     /* The origin may never read the rest of a request that it has answered. */
@@ -213,6 +223,7 @@ static void on_connected(void *context)
 {
     struct call *call = context;
 
+    call->dialling = false;
     call->may_have_run = true;
     advance(call);
 }
@@ -241,13 +252,16 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *give
     const struct ibid_http_client_settings *settings = &call->client->settings;
     const bool reused = call->writer.socket != NULL;
     struct ibid_head head = *given;
+    struct ibid_span host;
 
     if (call->stage != UNASKED) {
         fail(call, 502, "the request has two heads", "");
         return;
     }
-    if (settings->rewrite)
-        settings->rewrite(settings->context, &head);
+    client_retarget(call->client, &head);
+    call->kept_host.size = 0;
+    if (settings->keeps_host && ibid_headers_find(head.headers, "Host", &host))
+        ibid_buffer_add(&call->kept_host, host);
     if (!reused)
         dial(call);
     call->stage = AWAITING_HEAD;

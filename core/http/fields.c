@@ -12,11 +12,17 @@ enum field_kind field_kind_of(struct ibid_span name)
         struct ibid_span name;
         enum field_kind kind;
     } known[] = {
-        KNOWN("Connection", FIELD_CONNECTION), KNOWN("Content-Length", FIELD_CONTENT_LENGTH),
-        KNOWN("Expect", FIELD_EXPECT),         KNOWN("Host", FIELD_HOST),
-        KNOWN("Keep-Alive", FIELD_OTHER_HOP),  KNOWN("TE", FIELD_OTHER_HOP),
-        KNOWN("Trailer", FIELD_TRAILER),       KNOWN("Transfer-Encoding", FIELD_TRANSFER_ENCODING),
+        KNOWN("Connection", FIELD_CONNECTION),
+        KNOWN("Content-Length", FIELD_CONTENT_LENGTH),
+        KNOWN("Expect", FIELD_EXPECT),
+        KNOWN("Host", FIELD_HOST),
+        KNOWN("Keep-Alive", FIELD_OTHER_HOP),
+        KNOWN("TE", FIELD_OTHER_HOP),
+        KNOWN("Trailer", FIELD_TRAILER),
+        KNOWN("Transfer-Encoding", FIELD_TRANSFER_ENCODING),
         KNOWN("Upgrade", FIELD_UPGRADE),
+        KNOWN("Location", FIELD_LOCATION),
+        KNOWN("Content-Location", FIELD_LOCATION),
     };
 #undef KNOWN
     const struct ibid_span proxy = IBID_SPAN("Proxy-");

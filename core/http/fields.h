@@ -14,6 +14,7 @@ enum field_kind {
     FIELD_TRANSFER_ENCODING = 1 << 5,
     FIELD_UPGRADE = 1 << 6,
     FIELD_OTHER_HOP = 1 << 7,
+    FIELD_LOCATION = 1 << 8, /* or Content-Location */
 
     /* What each hop writes for itself. */
     FIELDS_OF_HOP =

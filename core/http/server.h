@@ -8,12 +8,15 @@
 struct ibid_http_server {
     struct ibid_loop *loop;
     struct ibid_http_server_settings settings;
+    char *name;
+    struct ibid_tls *tls; /* NULL for plain HTTP */
     ibid_http_answerer *ask;
     void *context;
     struct ibid_listener *listener; /* NULL once draining */
     struct ibid_list sessions;
     uint64_t session_count;
     struct ibid_buffer scratch;
+    struct ibid_buffer rewritten; /* a request's headers */
     bool closed;
 };
 
@@ -21,7 +24,8 @@ struct ibid_http_server {
 void server_release(struct ibid_http_server *server);
 
 /* Takes over `fd`. With a `refusal`, the client gets only that. */
-void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal);
+void session_start(struct ibid_http_server *server, int fd, const char *remote,
+                   const struct ibid_fault *refusal);
 
 bool sessions_are_flushed(const struct ibid_list *sessions);
 

@@ -4,6 +4,7 @@
  * where a session is freed. It never runs inside another port's send. */
 #include "server.h"
 
+#include "forwarded.h"
 #include "reply.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ struct session {
     struct ibid_timer timer;
     struct ibid_task task;
 
+    char *client;  /* its IP address, if requests are to carry that */
     char *backlog; /* holds `unread` */
     struct ibid_span unread;
     uint64_t closing_since;
@@ -36,6 +38,7 @@ struct session {
     struct terms terms;
     bool joined;
     bool client_ended;
+    bool ended_during_reply;
 };
 
 static struct session *session_of(struct ibid_port *port)
@@ -82,17 +85,32 @@ static void report(struct session *session, const struct ibid_fault *fault)
 
 static void refuse(struct session *session, const struct ibid_fault *fault)
 {
-    ibid_port_abort(&session->port, IBID_CANCELLED, "%s", fault->why);
+    struct ibid_error named;
+
+    ibid_fail(&named, "%s: %s", session->server->name, fault->why);
+    ibid_port_abort(&session->port, IBID_CANCELLED, "%s", named.text);
     session->terms.keep_alive = false;
-    report(session, fault);
+    report(session, &(struct ibid_fault){fault->status, named.text});
     begin_closing(session);
+}
+
+static bool name_client(struct session *session, struct part *part)
+{
+    struct ibid_buffer *headers = &session->server->rewritten;
+
+    headers->size = 0;
+    forwarded_write(headers, part->head.headers, session->client, session->server->tls != NULL);
+    part->head.headers = ibid_buffer_span(headers);
+    part->error = (struct ibid_fault){431, "the head leaves no room for X-Forwarded-For"};
+    return part->head.target.size + headers->size <= IBID_MAX_HEAD_SIZE;
 }
 
 static void begin_request(struct session *session, struct part *part)
 {
     struct ibid_http_server *server = session->server;
 
-    if (!request_accept(part, &server->scratch, &session->terms)) {
+    if (!request_accept(part, &server->scratch, &session->terms) ||
+        (session->client && !name_client(session, part))) {
         refuse(session, &part->error);
         return;
     }
@@ -179,6 +197,19 @@ static void act_on_client_end(struct session *session)
         writer_close(&session->writer);
 }
 
+/* A client that has closed looks like one that has half-closed until it is written to, and a stream may have
+ * nothing more to write. One that half-closes does so straight after its request, before any reply. */
+static uint64_t patience_with_quiet_stream(const struct session *session)
+{
+    const uint64_t timeout = session->server->settings.client_timeout;
+
+    /* An origin's timeout bounds the wait for a head or a stated length, and a tunnel passes the end on. */
+    if (!session->client_ended || !is_replying(session) || session->writer.framing == FRAMING_LENGTH ||
+        session->status == 101)
+        return 0;
+    return session->ended_during_reply && LINGER < timeout ? LINGER : timeout;
+}
+
 /* How long the client may do nothing; 0 while the next move is not its own. */
 static uint64_t patience(const struct session *session)
 {
@@ -191,6 +222,8 @@ static uint64_t patience(const struct session *session)
         return is_idle(session) ? settings->idle_timeout : settings->client_timeout;
     case READING_BODY:
         return ibid_port_blocked(&session->port) || is_replying(session) ? 0 : settings->client_timeout;
+    case HOLDING:
+        return patience_with_quiet_stream(session);
     case CLOSING:
         return LINGER;
     default:
@@ -206,6 +239,7 @@ static void session_free(struct session *session)
     ibid_task_cancel(&session->task);
     ibid_list_remove(&session->link);
     parser_free(session->parser);
+    free(session->client);
     free(session->backlog);
     free(session);
     server_release(server);
@@ -243,6 +277,8 @@ static void on_timeout(void *context)
         return;
     if (writer_queued(&session->writer) || is_idle(session) || session->input == CLOSING)
         hang_up(session, "the client stopped reading");
+    else if (session->input == HOLDING)
+        hang_up(session, "the client has gone");
     else
         refuse(session, &(struct ibid_fault){408, "the request stalled for longer than client_timeout"});
     advance(session);
@@ -271,6 +307,7 @@ static void on_ended(void *context)
     struct session *session = context;
 
     session->client_ended = true;
+    session->ended_during_reply = is_replying(session);
     advance(session);
 }
 
@@ -296,6 +333,11 @@ static void after_writing(struct session *session)
     ibid_task_post(&session->task);
 }
 
+static void reject_reply(struct session *session, const char *why)
+{
+    ibid_port_abort(&session->port, 502, "%s: %s", session->server->name, why);
+}
+
 static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct session *session = session_of(port);
@@ -305,7 +347,7 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     if (!session->status && reply_write(&session->writer, head, &session->terms))
         session->status = head->status;
     else
-        ibid_port_abort(port, 502, "the reply's head is malformed");
+        reject_reply(session, "the reply's head is malformed");
     after_writing(session);
 }
 
@@ -314,7 +356,7 @@ static void on_reply_data(struct ibid_port *port, struct ibid_span data)
     struct session *session = session_of(port);
 
     if (!session->status || !writer_data(&session->writer, data))
-        ibid_port_abort(port, 502, "the reply is longer than it said");
+        reject_reply(session, "the reply is longer than it said");
     after_writing(session);
 }
 
@@ -323,7 +365,7 @@ static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
     struct session *session = session_of(port);
 
     if (!session->status || !writer_end(&session->writer, trailers))
-        ibid_port_abort(port, 502, "the reply is shorter than it said");
+        reject_reply(session, "the reply is shorter than it said");
     after_writing(session);
 }
 
@@ -349,7 +391,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     ibid_task_post(&session->task);
 }
 
-void session_start(struct ibid_http_server *server, int fd, const struct ibid_fault *refusal)
+void session_start(struct ibid_http_server *server, int fd, const char *remote,
+                   const struct ibid_fault *refusal)
 {
     static const struct ibid_socket_events socket_events = {
         .received = on_received, .ended = on_ended, .failed = on_failed, .drained = on_drained};
@@ -365,6 +408,10 @@ void session_start(struct ibid_http_server *server, int fd, const struct ibid_fa
     session->server = server;
     session->parser = parser_new(PARSER_OF_REQUESTS, &server->scratch);
     session->writer.socket = ibid_socket_adopt(server->loop, fd, &socket_events, session);
+    if (server->tls)
+        ibid_socket_secure(session->writer.socket, server->tls, NULL, server->settings.client_timeout);
+    if (server->settings.forwarded_for)
+        session->client = forwarded_client(remote);
     session->port.events = &port_events;
     ibid_timer_init(&session->timer, server->loop, on_timeout, session);
     ibid_task_init(&session->task, server->loop, advance, session);
@@ -394,7 +441,7 @@ void sessions_abort(struct ibid_list *sessions)
 {
     IBID_LIST_EACH (session, sessions, struct session, link) {
         if (ibid_port_open(&session->port))
-            refuse(session, &(struct ibid_fault){502, "ibid stopped before the reply came"});
+            refuse(session, &(struct ibid_fault){502, "this node stopped before the reply came"});
         hang_up(session, "ibid is stopping");
         ibid_task_post(&session->task);
     }

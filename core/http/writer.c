@@ -4,7 +4,6 @@
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 
 enum { FULL_QUEUE = 128 * 1024, LARGEST_COPY = 128 * 1024 };
 
@@ -146,11 +145,9 @@ bool writer_extend(struct writer *writer, struct ibid_timer *timer, uint64_t tim
 
 void writer_close(struct writer *writer)
 {
-    static const struct linger reset = {.l_onoff = 1};
-
-    if (writer->socket && writer->framing == FRAMING_UNTIL_CLOSE &&
-        (!writer->finished || writer_queued(writer)))
-        setsockopt(ibid_socket_fd(writer->socket), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    ibid_socket_close(writer->socket);
+    if (writer->framing == FRAMING_UNTIL_CLOSE && (!writer->finished || writer_queued(writer)))
+        ibid_socket_reset(writer->socket);
+    else
+        ibid_socket_close(writer->socket);
     writer->socket = NULL;
 }

@@ -1,6 +1,7 @@
 #include <ibid/socket.h>
 
 #include "net/dial.h"
+#include "net/shield.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -24,6 +25,10 @@ struct ibid_socket {
     int fd;
     int send_error; /* reported once what arrived before it has been read */
 
+    struct shield *shield; /* NULL without TLS */
+    uint64_t handshake_timeout;
+    struct ibid_timer handshake; /* runs for as long as that does */
+
     struct ibid_buffer queue;
     size_t sent; /* from the front of `queue` */
     struct ibid_task flush;
@@ -41,9 +46,14 @@ static bool is_reading(const struct ibid_socket *socket)
     return !socket->paused && !socket->input_ended && !socket->failed;
 }
 
+static bool is_shaking_hands(const struct ibid_socket *socket)
+{
+    return ibid_timer_running(&socket->handshake);
+}
+
 static void update_watch(struct ibid_socket *socket)
 {
-    if (socket->watch)
+    if (socket->watch && !is_shaking_hands(socket))
         ibid_watch_want(socket->watch,
                         (is_reading(socket) ? IBID_READABLE : 0) | (socket->congested ? IBID_WRITABLE : 0));
 }
@@ -58,6 +68,7 @@ static void forget_queue(struct ibid_socket *socket)
 static void fail(struct ibid_socket *socket, const char *why)
 {
     socket->failed = true;
+    ibid_timer_stop(&socket->handshake);
     forget_queue(socket);
     update_watch(socket);
     socket->events->failed(socket->context, why);
@@ -68,30 +79,40 @@ static bool is_transient(int error)
     return error == EAGAIN || error == EINTR;
 }
 
+static void fail_with(struct ibid_socket *socket, int cause)
+{
+    struct ibid_error error; /* the shield's own text would go with the socket */
+
+    ibid_fail(&error, "%s", socket->shield ? shield_failure(socket->shield) : strerror(cause));
+    fail(socket, error.text);
+}
+
 static void receive(struct ibid_socket *socket)
 {
     char bytes[READ_SIZE];
-    const ssize_t size = recv(socket->fd, bytes, sizeof bytes, 0);
+    const ssize_t size = socket->shield ? shield_receive(socket->shield, bytes, sizeof bytes)
+                                        : recv(socket->fd, bytes, sizeof bytes, 0);
 
     if (size > 0) {
         if (socket->send_error)
             ibid_task_post(&socket->flush);
         socket->events->received(socket->context, ibid_span(bytes, (size_t)size));
     } else if (socket->send_error) {
-        fail(socket, strerror(socket->send_error));
+        fail_with(socket, socket->send_error);
     } else if (size == 0) {
         socket->input_ended = true;
         update_watch(socket);
         socket->events->ended(socket->context);
     } else if (!is_transient(errno)) {
-        fail(socket, strerror(errno));
+        fail_with(socket, errno);
     }
 }
 
 static void send_queue(struct ibid_socket *socket)
 {
-    const ssize_t size =
-        send(socket->fd, socket->queue.data + socket->sent, ibid_socket_queued(socket), MSG_NOSIGNAL);
+    const struct ibid_span bytes = ibid_span_after(ibid_buffer_span(&socket->queue), socket->sent);
+    const ssize_t size = socket->shield ? shield_send(socket->shield, bytes)
+                                        : send(socket->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
 
     if (size < 0 && !is_transient(errno)) {
         socket->send_error = errno;
@@ -107,25 +128,32 @@ static void send_queue(struct ibid_socket *socket)
     }
 }
 
+static void send_end(struct ibid_socket *socket)
+{
+    socket->congested = socket->shield && shield_end(socket->shield) < 0 && is_transient(errno);
+    if (!socket->congested)
+        shutdown(socket->fd, SHUT_WR);
+}
+
 static void flush(void *context)
 {
     struct ibid_socket *socket = context;
     const bool had_queue = ibid_socket_queued(socket) > 0;
 
-    if (socket->fd < 0 || socket->failed)
+    if (socket->fd < 0 || socket->failed || is_shaking_hands(socket))
         return;
     if (had_queue)
         send_queue(socket);
+    if (socket->ending && !socket->send_error && !ibid_socket_queued(socket))
+        send_end(socket);
     update_watch(socket);
     if (socket->send_error) {
         /* The other end may have said why before it hung up. */
         if (is_reading(socket))
             receive(socket);
         else
-            fail(socket, strerror(socket->send_error));
-    } else if (!socket->congested) {
-        if (socket->ending)
-            shutdown(socket->fd, SHUT_WR);
+            fail_with(socket, socket->send_error);
+    } else if (!ibid_socket_queued(socket)) {
         if (!ibid_timer_running(&socket->trim))
             ibid_timer_start(&socket->trim, QUEUE_LIFETIME);
         if (had_queue && socket->events->drained)
@@ -137,14 +165,51 @@ static void trim(void *context)
 {
     struct ibid_socket *socket = context;
 
-    if (ibid_socket_queued(socket) == 0)
+    if (!ibid_socket_queued(socket) && !socket->congested)
         forget_queue(socket);
+}
+
+static void begin_talking(struct ibid_socket *socket)
+{
+    update_watch(socket);
+    ibid_task_post(&socket->flush);
+    if (socket->events->connected)
+        socket->events->connected(socket->context);
+}
+
+static void begin_handshake(struct ibid_socket *socket)
+{
+    ibid_timer_start(&socket->handshake, socket->handshake_timeout);
+    ibid_watch_want(socket->watch, IBID_WRITABLE);
+}
+
+static void shake_hands(struct ibid_socket *socket)
+{
+    const int awaited = shield_shake_hands(socket->shield, socket->fd);
+
+    if (awaited < 0) {
+        fail_with(socket, errno);
+    } else if (awaited) {
+        ibid_watch_want(socket->watch, (unsigned)awaited);
+    } else {
+        ibid_timer_stop(&socket->handshake);
+        begin_talking(socket);
+    }
+}
+
+static void on_handshake_timeout(void *context)
+{
+    fail(context, "the TLS handshake took too long");
 }
 
 static void on_ready(void *context, unsigned events)
 {
     struct ibid_socket *socket = context;
 
+    if (is_shaking_hands(socket)) {
+        shake_hands(socket);
+        return;
+    }
     if (events & IBID_WRITABLE)
         ibid_task_post(&socket->flush);
     if ((events & IBID_READABLE) && is_reading(socket))
@@ -159,6 +224,7 @@ static struct ibid_socket *socket_new(struct ibid_loop *loop, const struct ibid_
     *socket = (struct ibid_socket){.loop = loop, .events = events, .context = context, .fd = -1};
     ibid_task_init(&socket->flush, loop, flush, socket);
     ibid_timer_init(&socket->trim, loop, trim, socket);
+    ibid_timer_init(&socket->handshake, loop, on_handshake_timeout, socket);
     return socket;
 }
 
@@ -192,9 +258,10 @@ static void on_dialled(void *context, int fd, const char *why)
         return;
     }
     attach(socket, fd);
-    ibid_task_post(&socket->flush);
-    if (socket->events->connected)
-        socket->events->connected(socket->context);
+    if (socket->shield)
+        begin_handshake(socket);
+    else
+        begin_talking(socket);
 }
 
 struct ibid_socket *ibid_socket_dial(struct ibid_loop *loop, const char *address, uint64_t timeout,
@@ -204,6 +271,14 @@ struct ibid_socket *ibid_socket_dial(struct ibid_loop *loop, const char *address
 
     socket->dial = dial_start(loop, address, timeout, on_dialled, socket);
     return socket;
+}
+
+void ibid_socket_secure(struct ibid_socket *socket, struct ibid_tls *tls, const char *host, uint64_t timeout)
+{
+    socket->shield = shield_new(tls, host);
+    socket->handshake_timeout = timeout;
+    if (socket->fd >= 0)
+        begin_handshake(socket);
 }
 
 int ibid_socket_fd(const struct ibid_socket *socket)
@@ -237,19 +312,37 @@ void ibid_socket_end(struct ibid_socket *socket)
     ibid_task_post(&socket->flush);
 }
 
-void ibid_socket_close(struct ibid_socket *socket)
+static void socket_free(struct ibid_socket *socket, bool resetting)
 {
+    static const struct linger reset = {.l_onoff = 1};
+
     if (!socket)
         return;
     dial_cancel(socket->dial);
-    ibid_task_cancel(&socket->flush);
-    ibid_timer_stop(&socket->trim);
     ibid_watch_free(socket->watch);
     if (socket->fd >= 0) {
-        if (ibid_socket_queued(socket))
+        if (ibid_socket_queued(socket) && !is_shaking_hands(socket))
             send_queue(socket);
+        if (resetting)
+            setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+        else if (socket->shield && !ibid_socket_queued(socket))
+            shield_end(socket->shield);
         close(socket->fd);
     }
+    ibid_task_cancel(&socket->flush);
+    ibid_timer_stop(&socket->trim);
+    ibid_timer_stop(&socket->handshake);
+    shield_free(socket->shield);
     ibid_buffer_free(&socket->queue);
     free(socket);
+}
+
+void ibid_socket_close(struct ibid_socket *socket)
+{
+    socket_free(socket, false);
+}
+
+void ibid_socket_reset(struct ibid_socket *socket)
+{
+    socket_free(socket, true);
 }

@@ -120,7 +120,8 @@ static void begin_visit(void *node, struct ibid_port *asker)
 
 static void *admin_start(struct ibid_node *node, const void *settings, struct ibid_error *error)
 {
-    return ibid_http_server_open(ibid_node_loop(node), settings, begin_visit, node, error);
+    return ibid_http_server_open(ibid_node_loop(node), ibid_node_name(node), settings, begin_visit, node,
+                                 error);
 }
 
 static void admin_drain(void *server)
@@ -134,5 +135,6 @@ static void admin_stop(void *server)
 }
 
 IBID_SERVICE(.name = "admin", .summary = "Health, status and Prometheus metrics, read-only",
-             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings), NULL},
+             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings),
+                         ibid_http_server_check},
              .start = admin_start, .drain = admin_drain, .stop = admin_stop);

@@ -10,7 +10,7 @@ static void ask_node(void *node, struct ibid_port *asker)
 
 static void *http_start(struct ibid_node *node, const void *settings, struct ibid_error *error)
 {
-    return ibid_http_server_open(ibid_node_loop(node), settings, ask_node, node, error);
+    return ibid_http_server_open(ibid_node_loop(node), ibid_node_name(node), settings, ask_node, node, error);
 }
 
 static void http_drain(void *server)
@@ -28,7 +28,8 @@ static void http_stop(void *server)
     ibid_http_server_close(server);
 }
 
-IBID_SERVICE(.name = "http", .summary = "Serves HTTP clients, and reaches http:// origins",
-             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings), NULL},
+IBID_SERVICE(.name = "http", .summary = "Serves HTTP clients, and reaches http:// and https:// origins",
+             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings),
+                         ibid_http_server_check},
              .start = http_start, .drain = http_drain, .is_drained = http_is_drained, .stop = http_stop,
              .origin = &http_origin);

@@ -1,129 +1,76 @@
 #include "origin.h"
 
+#include "mapping.h"
+
 #include <ibid/http.h>
 #include <ibid/socket.h>
 #include <stdlib.h>
-#include <strings.h>
 
 struct settings {
     uint64_t timeout;
     const char *host_header;
     bool strip_path;
+    const char *ca_file;
 };
 
 struct origin {
     struct ibid_http_client *client;
-    struct ibid_span base;
-    size_t stripped_segments;
-    struct ibid_buffer target;
+    struct mapping mapping;
 };
 
-struct url {
-    struct ibid_span authority;
-    struct ibid_span base;
-};
-
-static struct url split_url(const char *text)
-{
-    const char *authority = text + strlen("http://");
-    const char *base = strchrnul(authority, '/');
-
-    return (struct url){ibid_span_between(authority, base), ibid_span_of(base)};
-}
-
-/* "host:port", for the caller to free. */
-static char *address_of(struct url url)
-{
-    const struct ibid_span text = url.authority;
-    const bool has_port = memchr(text.data, ':', text.size) && text.data[text.size - 1] != ']';
-
-    return ibid_format("%.*s%s", IBID_SPAN_ARGS(text), has_port ? "" : ":80");
-}
-
-static bool check_url(const char *text, struct ibid_error *error)
-{
-    struct ibid_span host;
-    unsigned port;
-
-    if (strncasecmp(text, "https://", strlen("https://")) == 0)
-        return ibid_fail(error, "https:// origins are not supported; use http://");
-    if (strncasecmp(text, "http://", strlen("http://")) != 0)
-        return ibid_fail(error, "the origin \"%s\" does not begin with http://", text);
-    const struct url url = split_url(text);
-    if (memchr(url.authority.data, '@', url.authority.size))
-        return ibid_fail(error, "an origin's URL cannot hold a user or password");
-    for (const char *c = text; *c; c++)
-        if ((unsigned char)*c <= ' ' || strchr("?#\x7f", *c))
-            return ibid_fail(error, "the origin \"%s\" cannot hold a query, a fragment or blanks", text);
-    if (!ibid_http_is_host(url.authority))
-        return ibid_fail(error, "the origin \"%s\" is not of the form http://HOST[:PORT][/PATH]", text);
-
-    char *address = address_of(url);
-    const bool valid = ibid_address_split(address, &host, &port, error);
-    free(address);
-    return valid;
-}
-
-static bool origin_check(const char *url, const void *given, struct ibid_error *error)
+static bool check_settings(const void *given, struct ibid_error *error)
 {
     const struct settings *settings = given;
 
     if (settings->host_header && !ibid_http_is_host(ibid_span_of(settings->host_header)))
         return ibid_fail(error, "\"host_header\" must be origin, client, or a host such as example.org:8080");
-    return check_url(url, error);
+    if (!settings->ca_file)
+        return true;
+    struct ibid_tls *tls = ibid_tls_for_client(settings->ca_file, error);
+    const bool loaded = tls != NULL;
+    ibid_tls_free(tls);
+    return loaded;
 }
 
-/* Takes one segment of a path, and the slashes before it, off `target`. False if there is none. */
-static bool skip_segment(struct ibid_span *target)
+static bool origin_check(const char *text, const void *given, struct ibid_error *error)
 {
-    size_t start = 0;
+    const struct settings *settings = given;
+    struct url url = {0};
 
-    while (start < target->size && target->data[start] == '/')
-        start++;
-    size_t end = start;
-    while (end < target->size && target->data[end] != '/' && target->data[end] != '?')
-        end++;
-    *target = ibid_span_after(*target, end);
-    return end > start;
+    if (!url_check(text, error))
+        return false;
+    url_split(ibid_span_of(text), &url);
+    return url.secure || !settings->ca_file || ibid_fail(error, "\"ca_file\" is only for an https:// origin");
 }
 
-static void rewrite_target(void *context, struct ibid_head *head)
+static void retarget(void *mapping, struct ibid_span target, struct ibid_buffer *out)
 {
-    struct origin *origin = context;
-    struct ibid_span rest = head->target;
-    struct ibid_buffer *target = &origin->target;
+    mapping_write_target(mapping, target, out);
+}
 
-    if (!ibid_span_starts_with(rest, "/"))
-        return;
-    /* The pipeline has matched, so its segments need only be counted off. */
-    for (size_t i = 0; i < origin->stripped_segments; i++)
-        skip_segment(&rest);
-    target->size = 0;
-    ibid_buffer_add(target, origin->base);
-    if (target->data[target->size - 1] == '/' && ibid_span_starts_with(rest, "/"))
-        target->size--;
-    ibid_buffer_add(target, rest);
-    head->target = ibid_buffer_span(target);
+static void relocate(void *mapping, struct ibid_span host, struct ibid_span location, struct ibid_buffer *out)
+{
+    mapping_write_location(mapping, host, location, out);
 }
 
 static void *origin_open(struct ibid_node *node, const struct ibid_origin_place *place, const void *given,
                          struct ibid_error *error)
 {
     const struct settings *settings = given;
+    struct url url = {0};
 
     if (!origin_check(place->url, settings, error))
         return NULL;
-    const struct url url = split_url(place->url);
+    url_split(ibid_span_of(place->url), &url);
     struct origin *origin = ibid_alloc(sizeof *origin);
-    origin->base = url.base.size ? url.base : IBID_SPAN("/");
-    for (struct ibid_span path = ibid_span_of(place->path); settings->strip_path && skip_segment(&path);)
-        origin->stripped_segments++;
+    origin->mapping = (struct mapping){url, ibid_span_of(settings->strip_path ? place->path : "")};
 
+    const struct endpoint endpoint = url_endpoint(url.authority, url.secure);
     const struct ibid_span choice = ibid_span_of(settings->host_header);
     const bool keeps_host = choice.size ? ibid_span_is_nocase(choice, "client") : place->matches_host;
     const bool is_literal = choice.size && !keeps_host && !ibid_span_is_nocase(choice, "origin");
     char *host = ibid_copy(is_literal ? choice : url.authority);
-    char *address = address_of(url);
+    char *address = ibid_format("%.*s:%u", IBID_SPAN_ARGS(endpoint.host), (unsigned)endpoint.port);
     char *name = ibid_format("node %s, origin %s", ibid_node_name(node), place->url);
     const struct ibid_http_client_settings client = {
         .address = address,
@@ -131,8 +78,11 @@ static void *origin_open(struct ibid_node *node, const struct ibid_origin_place 
         .host = host,
         .keeps_host = keeps_host,
         .timeout = settings->timeout,
-        .rewrite = origin->base.size > 1 || origin->stripped_segments ? rewrite_target : NULL,
-        .context = origin,
+        .secure = url.secure,
+        .ca_file = settings->ca_file,
+        .retarget = url.rest.size > 1 || origin->mapping.stripped.size ? retarget : NULL,
+        .relocate = relocate,
+        .context = &origin->mapping,
     };
     origin->client = ibid_http_client_open(ibid_node_loop(node), &client);
     free(name);
@@ -153,7 +103,6 @@ static void origin_close(void *state)
     struct origin *origin = state;
 
     ibid_http_client_close(origin->client);
-    ibid_buffer_free(&origin->target);
     free(origin);
 }
 
@@ -166,11 +115,13 @@ static const struct ibid_option options[] = {
          "The Host to send: origin, client, or a host; by default client if the pipeline matches on host"},
     {IBID_OPTION(struct settings, strip_path, BOOL), .fallback = "false",
      .help = "Drop the pipeline's match path from the front of each target"},
+    {IBID_OPTION(struct settings, ca_file, PATH),
+     .help = "The certificates, in PEM form, to trust for an https:// origin in place of the system's"},
     {0},
 };
 
 const struct ibid_origin_type http_origin = {
-    .options = {options, sizeof(struct settings), NULL},
+    .options = {options, sizeof(struct settings), check_settings},
     .check = origin_check,
     .open = origin_open,
     .ask = origin_ask,

@@ -1,4 +1,4 @@
-/* What answers for `origin: http://host[:port][/base]`. */
+/* What answers for `origin: http[s]://host[:port][/base]`. */
 #ifndef HTTP_ORIGIN_H
 #define HTTP_ORIGIN_H
 

@@ -30,8 +30,12 @@ static void start_with(uint64_t client_timeout, uint64_t origin_timeout)
     rig_start();
     host_open(&site);
     front = free_address();
-    server = ibid_http_server_open(
-        loop, &(struct ibid_http_server_settings){front.text, 2, client_timeout, LONG}, relay, NULL, &error);
+    server = ibid_http_server_open(loop, "ship",
+                                   &(struct ibid_http_server_settings){.listen = front.text,
+                                                                       .max_connections = 2,
+                                                                       .client_timeout = client_timeout,
+                                                                       .idle_timeout = LONG},
+                                   relay, NULL, &error);
     client = ibid_http_client_open(
         loop, &(struct ibid_http_client_settings){
                   .address = site.address.text, .name = "the site", .host = "a", .timeout = origin_timeout});

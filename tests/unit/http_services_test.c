@@ -40,7 +40,10 @@ static void check(const char *name, const char *request, struct talker *hearer, 
 {
     const struct ibid_service *plugin = load_plugin(name);
     const struct address address = free_address();
-    const struct ibid_http_server_settings settings = {address.text, 9, 60 * IBID_SECOND, 60 * IBID_SECOND};
+    const struct ibid_http_server_settings settings = {.listen = address.text,
+                                                       .max_connections = 9,
+                                                       .client_timeout = 60 * IBID_SECOND,
+                                                       .idle_timeout = 60 * IBID_SECOND};
     struct ibid_error error;
     struct talker user;
     void *service = plugin->start(NULL, &settings, &error);
@@ -106,9 +109,9 @@ TEST(the_origin_gets_the_target_and_host_that_its_pipeline_asks_for)
 
 TEST(origin_urls_are_checked)
 {
-    static const char *const good[] = {"http://a", "HTTP://a:81/", "http://[::1]", "http://[::1]:81/v1"};
+    static const char *const good[] = {"http://a", "HTTP://a:81/", "http://[::1]", "https://[::1]:81/v1"};
     static const char *const bad[] = {"http://",     "http://a:0", "http://a:",    "http://u@a",
-                                      "http://a/?q", "http://::1", "http://a/b c", "https://a"};
+                                      "http://a/?q", "http://::1", "http://a/b c", "ftp://a"};
     void *settings = origin_settings(NULL, false);
     struct ibid_error error;
 
@@ -116,7 +119,7 @@ TEST(origin_urls_are_checked)
         CU_ASSERT(origin_type->check(good[i], settings, &error));
     for (size_t i = 0; i < IBID_COUNT_OF(bad); i++)
         CU_ASSERT(!origin_type->check(bad[i], settings, &error));
-    CU_ASSERT_PTR_NOT_NULL(strstr(error.text, "not supported"));
+    CU_ASSERT_PTR_NOT_NULL(strstr(error.text, "http:// or https://"));
     free(settings);
 }
 

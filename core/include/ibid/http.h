@@ -16,16 +16,22 @@ struct ibid_http_server_settings {
     uint64_t max_connections;
     uint64_t client_timeout; /* for a client that stalls in sending a request or in taking a reply */
     uint64_t idle_timeout;   /* between requests */
+    const char *cert_file;   /* with `key_file`, for TLS; otherwise NULL */
+    const char *key_file;
+    bool forwarded_for; /* add the X-Forwarded- headers to each request */
 };
 
 /* The rows that fill in those settings. A service's own may begin with them. */
 extern const struct ibid_option ibid_http_server_options[];
+/* The check that goes with them. */
+bool ibid_http_server_check(const void *settings, struct ibid_error *error);
 
 /* Must join `asker` to a port that will answer. The request follows. */
 typedef void ibid_http_answerer(void *context, struct ibid_port *asker);
 
-/* Begins to listen. Keeps no pointer into `settings`. Returns NULL with `error` set on failure. */
-struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop,
+/* Begins to listen. `name`, the node's, begins the text of each fault. Keeps no pointer into it or into
+ * `settings`. Returns NULL with `error` set on failure. */
+struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop, const char *name,
                                                const struct ibid_http_server_settings *settings,
                                                ibid_http_answerer *ask, void *context,
                                                struct ibid_error *error);
@@ -47,10 +53,14 @@ struct ibid_http_client_settings {
     const char *host;    /* the Host header to send */
     bool keeps_host;     /* a request's own Host, if it has one, goes instead */
     uint64_t timeout;    /* without progress, before a reply's head or within a body of stated length */
+    bool secure;         /* speak TLS, and verify the host in `address` */
+    const char *ca_file; /* whom to trust, or NULL for the system's roots; read at the first request */
 
-    /* May alter each request's head as it leaves. The spans need last only until its next call. May be NULL.
-     */
-    void (*rewrite)(void *context, struct ibid_head *head);
+    /* Each adds to `out` what should go in place of a request's target, or of a reply's Location or
+     * Content-Location. `host` is the Host that the origin was sent. Either may be NULL. */
+    void (*retarget)(void *context, struct ibid_span target, struct ibid_buffer *out);
+    void (*relocate)(void *context, struct ibid_span host, struct ibid_span location,
+                     struct ibid_buffer *out);
     void *context;
 };
 

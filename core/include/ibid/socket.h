@@ -18,7 +18,7 @@ struct ibid_socket_events {
     void (*ended)(void *context);                            /* the other end will send no more */
     void (*failed)(void *context, const char *why);          /* nothing follows; close the socket */
     void (*drained)(void *context);   /* the system has taken all that was written; may be NULL */
-    void (*connected)(void *context); /* a dial succeeded; may be NULL */
+    void (*connected)(void *context); /* a dial, or with TLS the handshake, succeeded; may be NULL */
 };
 
 /* Takes over a connected descriptor. `events` must outlast the socket. */
@@ -29,6 +29,19 @@ struct ibid_socket *ibid_socket_adopt(struct ibid_loop *loop, int fd, const stru
  * or `failed`. What is written meanwhile is kept until then. */
 struct ibid_socket *ibid_socket_dial(struct ibid_loop *loop, const char *address, uint64_t timeout,
                                      const struct ibid_socket_events *events, void *context);
+
+/* What TLS connections share. Each file is PEM, and is read at once. Both return NULL with `error` set on
+ * failure. A client trusts the certificates in `ca_file`, or if that is NULL the system's. */
+struct ibid_tls *ibid_tls_for_client(const char *ca_file, struct ibid_error *error);
+struct ibid_tls *ibid_tls_for_server(const char *cert_file, const char *key_file, struct ibid_error *error);
+
+/* Its sockets may outlast it. Accepts NULL. */
+void ibid_tls_free(struct ibid_tls *tls);
+
+/* Makes a socket that was just adopted or dialled speak TLS 1.2 or later. `host` is the name or address that
+ * the server must prove, or NULL if this end is the server. The handshake may take up to `timeout`, and
+ * nothing written is sent before it. From then on only close_notify is `ended`; a bare close is `failed`. */
+void ibid_socket_secure(struct ibid_socket *socket, struct ibid_tls *tls, const char *host, uint64_t timeout);
 
 /* For socket options. -1 until connected. */
 int ibid_socket_fd(const struct ibid_socket *socket);
@@ -47,6 +60,9 @@ void ibid_socket_end(struct ibid_socket *socket);
 
 /* Frees the socket, after one last try at sending the queue. No event follows. Accepts NULL. */
 void ibid_socket_close(struct ibid_socket *socket);
+
+/* The same, but the other end sees a failure and not an end. */
+void ibid_socket_reset(struct ibid_socket *socket);
 
 struct ibid_listener;
 
