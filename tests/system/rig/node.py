@@ -4,6 +4,8 @@ import concurrent.futures
 import contextlib
 import http.client
 import json
+import os
+import re
 import signal
 import subprocess
 
@@ -41,10 +43,14 @@ class Node:
                        "services": [{"type": "http", "listen": str(self.http)},
                                     {"type": "admin", "listen": str(self.admin)}]}
 
-    def start(self, command=(IBID,)):
+    def write_config(self):
         self.file.write_text(json.dumps(self.config, default=str, indent=1))
+
+    def start(self, command=(IBID,), environment=None):
+        self.write_config()
         with self.log_file.open("w") as log:
-            self.process = subprocess.Popen([*command, "run", "-c", self.file], stderr=log)
+            self.process = subprocess.Popen([*command, "run", "-c", self.file], stderr=log,
+                                            env={**os.environ, **(environment or {})})
         self.await_log(f"{self.name} is running")
 
     def terminate(self):
@@ -88,6 +94,10 @@ class Node:
         with self.showing_log():
             wait_until(lambda: self.process.poll() is not None or words in self.log, f"it logs '{words}'")
             assert words in self.log, f"it exited without logging '{words}'"
+
+    def peak_memory(self):
+        with open(f"/proc/{self.process.pid}/status") as status:
+            return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
 
     def status(self):
         return json.loads(ask(self.admin, "GET", "/status").body)
