@@ -38,10 +38,12 @@ struct addrinfo *address_resolve(const char *address, int flags, struct ibid_err
     if (!ibid_address_split(address, &host, &port, error))
         return NULL;
     char *name = ibid_copy(host);
+    errno = 0;
     const int failure = getaddrinfo(name, strrchr(address, ':') + 1, &hints, &found);
+    /* With no descriptor to ask through, glibc says that the name is unknown. */
+    const bool is_ours = failure == EAI_SYSTEM || errno == EMFILE || errno == ENFILE;
     if (failure)
-        ibid_fail(error, "cannot look up %s: %s", name,
-                  failure == EAI_SYSTEM ? strerror(errno) : gai_strerror(failure));
+        ibid_fail(error, "cannot look up %s: %s", name, is_ours ? strerror(errno) : gai_strerror(failure));
     free(name);
     return failure ? NULL : found;
 }

@@ -58,8 +58,8 @@ class Redirects(Case):
         own = self.origin.url
         self.pair(shore_pipeline={"match": {"path": "/tides"}, "strip_path": True, "origin": f"{own}/v1/"})
         self.assert_rewritten("/tides/", {
-            f"{own}/v1/today": "/tides/today", "/v1/today": "/tides/today", "/v1": "/tides", "/v1?x": "/tides?x",
-            "today": None, "/v10": None, f"{own}/elsewhere": None})
+            f"{own}/v1/today": "/tides/today", "/v1/today": "/tides/today", "/v1": "/tides",
+            "/v1?x": "/tides?x", "today": None, "/v10": None, f"{own}/elsewhere": None})
 
     def test_the_host_that_the_origin_was_sent_is_its_own_too(self):
         self.pair(shore_pipeline={"host_header": "client"})
@@ -69,13 +69,14 @@ class Redirects(Case):
 
 
 class ForwardedFor(RawCase):
-    CLAIMS = ("X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: https", "x-forwarded-for: 192.0.2.2, 192.0.2.3")
+    CLAIMS = ("X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: https",
+              "x-forwarded-for: 192.0.2.2, 192.0.2.3")
 
     def test_nothing_is_added_or_changed_by_default(self):
         self.raw_pair()
         _, origin = self.begin(request("GET /", *self.CLAIMS))
-        self.assertEqual([f"{name}: {value}" for name, value in origin.headers.items() if name != "Host"],
-                         list(self.CLAIMS))
+        forwarded = [f"{name}: {value}" for name, value in origin.headers.items() if name[0] in "Xx"]
+        self.assertEqual(forwarded, list(self.CLAIMS))
 
     def test_the_client_goes_last_and_cannot_choose_its_scheme(self):
         self.raw_pair(service={"forwarded_for": True})

@@ -31,7 +31,8 @@ class Curl(Case):
         if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("Range", ""))):
             return Reply(FIRMWARE)
         first, last = int(wanted[1]), int(wanted[2] or len(FIRMWARE) - 1)
-        return Reply(FIRMWARE[first:last + 1], 206, {"Content-Range": f"bytes {first}-{last}/{len(FIRMWARE)}"})
+        return Reply(FIRMWARE[first:last + 1], 206,
+                     {"Content-Range": f"bytes {first}-{last}/{len(FIRMWARE)}"})
 
     def curl(self, *options):
         result = run("curl", "-q", "-sS", "--fail", "--noproxy", "", "--proxy", f"http://{self.ship.http}",
@@ -58,7 +59,8 @@ class Git(Case):
 
     def run_backend(self, request):
         path, _, query = request.target.partition("?")
-        variables = {f"HTTP_{name.upper().replace('-', '_')}": value for name, value in request.headers.items()}
+        variables = {f"HTTP_{name.upper().replace('-', '_')}": value
+                     for name, value in request.headers.items()}
         output = subprocess.check_output(["git", "http-backend"], input=request.body, env={
             **self.environment, **variables, "GIT_PROJECT_ROOT": str(self.folder), "GIT_HTTP_EXPORT_ALL": "1",
             "REQUEST_METHOD": request.method, "PATH_INFO": path, "QUERY_STRING": query, "REMOTE_USER": "a",
@@ -108,8 +110,9 @@ class Prometheus(Case):
         (self.folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
             "job_name": "quay", "scrape_interval": "500ms", "proxy_url": f"http://{self.ship.http}",
             "static_configs": [{"targets": ["station:9100"]}]}]}))
-        prometheus = subprocess.Popen(["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                                       f"--web.listen-address={self.web}", "--log.level=error"], cwd=self.folder)
+        prometheus = subprocess.Popen(
+            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+             f"--web.listen-address={self.web}", "--log.level=error"], cwd=self.folder)
         self.addCleanup(prometheus.wait)
         self.addCleanup(prometheus.kill)
 

@@ -69,7 +69,8 @@ class Semantic(StreamCase):
         self.assertEqual(origin.hear_body(), b"onetwo")
 
     def test_trailers_cross_both_ways_in_a_quick_exchange(self):
-        client, origin = self.begin(request("POST /", CHUNKED, "Trailer: Sum"), chunk(b"up"), head("0", "Sum: 1"))
+        client, origin = self.begin(request("POST /", CHUNKED, "Trailer: Sum"), chunk(b"up"),
+                                    head("0", "Sum: 1"))
         self.assertEqual((origin.hear_body(), origin.trailers["Sum"]), (b"up", "1"))
         origin.say(head(OK, CHUNKED, "Trailer: Sum"), chunk(b"down"), head("0", "Sum: 2"))
         self.assertEqual((client.hear_message(), client.trailers["Sum"]), (b"down", "2"))

@@ -136,7 +136,8 @@ class Origins(TlsCase):
     def test_check_reads_ca_file(self):
         self.assert_check_says("cannot read .*absent: No such file", pipeline={"ca_file": "absent"})
         self.assert_check_says("holds no usable certificate", pipeline={"ca_file": self.secret})
-        self.assert_check_says("only for an https", pipeline={"ca_file": self.authority, "origin": "http://a"})
+        self.assert_check_says("only for an https",
+                               pipeline={"ca_file": self.authority, "origin": "http://a"})
 
 
 class Clients(TlsCase):
@@ -147,8 +148,9 @@ class Clients(TlsCase):
     def client(self, *pieces, address=None):
         context = ssl.create_default_context(cafile=self.authority)
         context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
-        client = self.talker(context.wrap_socket((address or self.ship.http).connect(), server_hostname="station",
-                                                 suppress_ragged_eofs=False))
+        connection = (address or self.ship.http).connect()
+        client = self.talker(
+            context.wrap_socket(connection, server_hostname="station", suppress_ragged_eofs=False))
         client.say(*pieces)
         return client
 

@@ -55,7 +55,8 @@ class Semantic(RawCase):
 
     def test_a_204_has_no_framing(self):
         client = self.exchange(request(), head("HTTP/1.1 204 No Content", CHUNKED))
-        self.assertEqual([client.headers[name] for name in ("Transfer-Encoding", "Content-Length")], [None] * 2)
+        self.assertNotIn("Transfer-Encoding", client.headers)
+        self.assertNotIn("Content-Length", client.headers)
         self.assert_in_step(client)
 
     def test_a_pooled_connection_that_speaks_unasked_is_dropped(self):
