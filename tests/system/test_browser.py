@@ -58,7 +58,7 @@ class Chromium(RawCase):
             talker.say(reply())
 
     def converse(self, talker):
-        with contextlib.suppress(CutOff, OSError, ValueError):
+        with contextlib.suppress(CutOff, OSError, ValueError), contextlib.closing(talker):
             while True:
                 self.answer(talker)
 

@@ -1,7 +1,6 @@
 """Bodies far larger than a node may hold."""
 
 import random
-import select
 import unittest
 
 from rig.raw import OK, RawCase, head, reply, request
@@ -24,13 +23,8 @@ def pour(talker):
 class Semantic(RawCase):
     def setUp(self):
         super().setUp()
-        # The relay is too slow for this, and keeps all that it carries.
-        self.plan_pair(shore_pipeline={"origin": f"http://{self.site_address}"}, mode=self.mode)
-        self.ship.config["links"][0]["connect"] = str(self.link_address)
-        for node in self.shore, self.ship:
-            # Or a sanitized node would count all that it had freed.
-            node.start(environment={"ASAN_OPTIONS": "quarantine_size_mb=1"})
-        self.await_link()
+        # A sanitized node would otherwise count all that it had freed.
+        self.raw_pair(direct=True, environment={"ASAN_OPTIONS": "quarantine_size_mb=1"})
         self.memory_at_rest = [node.peak_memory() for node in (self.ship, self.shore)]
 
     def assert_arrives_in_little_memory(self, hearer):
@@ -40,9 +34,7 @@ class Semantic(RawCase):
             self.assertLess(node.peak_memory() - at_rest, 32 * MEBIBYTE, node.name)
 
     def assert_only_it_stalls(self, speaker, pouring):
-        """Waits until the speaker can send no more, and then sends another request past it."""
-        while select.select([], [speaker.socket], [], 0.2)[1]:
-            self.assertFalse(pouring.done(), "all of it was taken, though none was read")
+        speaker.await_stall(pouring)
         client, origin = self.begin(request("GET /other"))
         origin.say(reply(b"quick"))
         self.assertEqual(client.hear_message(), b"quick")

@@ -100,9 +100,11 @@ class Semantic(StreamCase):
         self.assertEqual(origin.hear_rest(), b"")
         self.shore.await_active(0)
 
-    def test_a_reset_during_a_long_poll_reaches_the_origin(self):
+    def test_a_stream_that_begins_after_its_client_has_gone_is_cancelled(self):
         client, origin = self.begin(request())
         client.reset()
+        self.ship.await_active(0)
+        origin.say(head(OK, EVENTS, CHUNKED))
         self.assertEqual(origin.hear_rest(), b"")
 
     def test_an_abandoned_upload_never_looks_whole(self):
@@ -141,6 +143,13 @@ class QuietStream(StreamCase):
         client, origin = self.open_events()
         client.close()
         self.assertEqual(origin.hear_rest(), b"")
+
+    def test_an_abandoned_long_poll_holds_the_origin_no_longer_than_its_timeout(self):
+        self.raw_pair(pipeline={"timeout": "500ms"})
+        client, origin = self.begin(request())
+        client.close()
+        self.assertEqual(origin.hear_rest(), b"")
+        self.ship.await_active(0)
 
     def test_a_client_that_half_closed_at_the_start_is_served_until_client_timeout(self):
         self.raw_pair(service={"client_timeout": "1s"})

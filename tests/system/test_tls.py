@@ -8,7 +8,7 @@ import unittest
 from rig import ibid, run
 from rig.raw import CHUNKED, OK, UPGRADE, RawCase, chunk, head, reply, request
 
-LARGE = random.Random(1).randbytes(8 << 20)
+LARGE = random.Random(1).randbytes(1 << 20) * 48
 
 
 @unittest.skipUnless(shutil.which("openssl"), "needs openssl")
@@ -30,6 +30,16 @@ class TlsCase(RawCase):
                      *(signing if subject else ["-addext", "keyUsage=keyCertSign"]))
         return {"cert_file": self.folder / f"{name}.pem", "key_file": self.folder / f"{name}.key"}
 
+    def assert_large_bodies_wait_for_their_readers(self):
+        client = self.client(request("POST /", f"Content-Length: {len(LARGE)}"))
+        sending = self.threads.submit(client.say, LARGE)
+        origin = self.accept()
+        client.await_stall(sending)
+        body = origin.hear_message()
+        sending.result()
+        origin.await_stall(self.threads.submit(origin.say, reply(body)))
+        self.assertTrue(client.hear_message() == LARGE)
+
     def assert_check_says(self, words, service=None, pipeline=None):
         node = self.new_node("ship", pipelines=[{"origin": "https://localhost", **(pipeline or {})}])
         node.config["services"][0].update(service or {})
@@ -47,7 +57,7 @@ class Origins(TlsCase):
         self.context.sni_callback = lambda _, name, __: self.names_asked_for.append(name)
         self.url = f"https://{host}:{self.site.getsockname()[1]}"
         pipeline = {"origin": self.url, "ca_file": self.authority, **pipeline}
-        self.raw_pair(pipeline={key: value for key, value in pipeline.items() if value})
+        self.raw_pair(pipeline={key: value for key, value in pipeline.items() if value}, direct=True)
 
     def accept(self):
         return self.talker(self.context.wrap_socket(super().accept().socket, server_side=True))
@@ -114,13 +124,9 @@ class Origins(TlsCase):
         origin.end()
         self.assert_cut_off(client)
 
-    def test_large_bodies_cross_both_ways(self):
+    def test_large_bodies_wait_for_their_readers(self):
         self.secure_pair()
-        client = self.client(request("POST /", f"Content-Length: {len(LARGE)}"))
-        self.threads.submit(client.say, LARGE)
-        origin = self.accept()
-        self.threads.submit(origin.say, reply(origin.hear_message()))
-        self.assertTrue(client.hear_message() == LARGE)
+        self.assert_large_bodies_wait_for_their_readers()
 
     def test_a_half_close_is_a_close_notify_and_the_tunnel_outlives_it(self):
         self.secure_pair()
@@ -154,15 +160,13 @@ class Clients(TlsCase):
         client.say(*pieces)
         return client
 
-    def test_large_bodies_cross_both_ways_and_the_origin_may_learn_the_scheme(self):
+    def test_large_bodies_wait_for_their_readers(self):
+        self.raw_pair(service=self.identity, direct=True)
+        self.assert_large_bodies_wait_for_their_readers()
+
+    def test_the_origin_may_learn_the_scheme(self):
         self.raw_pair(service={**self.identity, "forwarded_for": True})
-        client = self.client(request("POST /", f"Content-Length: {len(LARGE)}"))
-        sending = self.threads.submit(client.say, LARGE)
-        origin = self.accept()
-        self.threads.submit(origin.say, reply(origin.hear_message()))
-        sending.result()
-        self.assertTrue(client.hear_message() == LARGE)
-        self.assertEqual(origin.headers["X-Forwarded-Proto"], "https")
+        self.assertEqual(self.begin(request())[1].headers["X-Forwarded-Proto"], "https")
 
     def test_only_a_whole_reply_ends_with_close_notify(self):
         self.raw_pair(service=self.identity)

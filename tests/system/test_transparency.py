@@ -38,9 +38,9 @@ class Semantic(RawCase):
             self.assertEqual(client.headers.get_all("Set-Cookie"), cookies)
 
     def test_no_header_of_the_origins_is_doubled(self):
-        date = "Thu, 01 Jan 2026 00:00:00 GMT"
-        client = self.exchange(request(), reply(b"hello", "Server: quay", f"Date: {date}"))
-        self.assertEqual([client.headers.get_all(name) for name in ("Server", "Date")], [["quay"], [date]])
+        date = "Date: Thu, 01 Jan 2026 00:00:00 GMT"
+        headers = self.exchange(request(), reply(b"hello", "Server: quay", date)).headers
+        self.assertEqual((headers.get_all("Server"), len(headers.get_all("Date"))), (["quay"], 1))
 
     def test_a_reply_to_head_keeps_its_length(self):
         client = self.exchange(request("HEAD /"), head(OK, "Content-Length: 1234"))

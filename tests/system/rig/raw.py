@@ -2,8 +2,10 @@
 
 import concurrent.futures
 import http.client
+import select
 import socket
 import struct
+import time
 
 from .case import Case
 from .tools import HOST, PATIENCE
@@ -95,6 +97,12 @@ class Talker:
         except ConnectionResetError:
             pass
 
+    def await_stall(self, sending):
+        """`sending` is the future of a thread that says more than the buffers on the way can hold."""
+        while select.select([], [self.socket], [], 0.2)[1]:
+            assert not sending.done(), "all of it was taken, though none was read"
+            time.sleep(0.01)
+
     def end(self):
         self.socket.shutdown(socket.SHUT_WR)
 
@@ -120,12 +128,16 @@ class RawCase(Case):
         self.threads = concurrent.futures.ThreadPoolExecutor()
         self.addCleanup(self.threads.shutdown, wait=False)
 
-    def raw_pair(self, service=None, pipeline=None, **link):
-        """`service` has options for the ship's http service, and `pipeline` for the shore's pipeline."""
+    def raw_pair(self, service=None, pipeline=None, direct=False, environment=None, **link):
+        """`service` has options for the ship's http service, and `pipeline` for the shore's pipeline. A
+        `direct` link avoids the relay, which is slow and keeps all that it carries."""
         self.plan_pair(shore_pipeline={"origin": f"http://{self.site_address}", **(pipeline or {})},
                        mode=self.mode, **link)
         self.ship.config["services"][0].update(service or {})
-        self.start_pair()
+        if direct:
+            self.ship.config["links"][0]["connect"] = str(self.link_address)
+        for node in self.shore, self.ship:
+            node.start(environment=environment)
         self.await_link()
 
     def talker(self, connection):
