@@ -26,6 +26,8 @@ libcore_la_SOURCES = \
 	core/codec/archive.c core/codec/archive.h core/codec/compact/align.c core/codec/compact/align.h \
 	core/codec/compact/attic.c core/codec/compact/attic.h core/codec/compact/calendar.c \
 	core/codec/compact/calendar.h core/codec/compact/edit.c core/codec/compact/edit.h \
+	core/codec/compact/course.c core/codec/compact/course.h core/codec/compact/gap.c \
+	core/codec/compact/gap.h core/codec/compact/numeral.c core/codec/compact/numeral.h \
 	core/codec/compact/fields.c core/codec/compact/fields.h core/codec/compact/forecast.c \
 	core/codec/compact/forecast.h core/codec/compact/index.c core/codec/compact/index.h \
 	core/codec/compact/matcher.c core/codec/compact/matcher.h core/codec/compact/method.c \

@@ -33,4 +33,15 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
 	tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
 	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c
+
+check_PROGRAMS += tests/compact
+TESTS += tests/compact
+tests_compact_CPPFLAGS = $(CORE_TEST_INCLUDES)
+tests_compact_LDFLAGS = -export-dynamic
+tests_compact_LDADD = libcore.la $(UNIT_LIBS)
+EXTRA_tests_compact_DEPENDENCIES = $(CORE_TEST_PLUGINS)
+tests_compact_SOURCES = \
+	tests/unit/compact_corrupt_test.c tests/unit/compact_rebuild_test.c tests/unit/compact_rig.c \
+	tests/unit/compact_rig.h tests/unit/compact_sheet.c tests/unit/compact_sheet.h \
+	tests/unit/compact_size_test.c
 endif

@@ -2,6 +2,7 @@ SYSTEM_TESTS = \
 	tests/system/test_transparency.py tests/system/test_streams.py tests/system/test_bulk.py \
 	tests/system/test_programs.py tests/system/test_browser.py tests/system/test_tls.py \
 	tests/system/test_limits.py tests/system/test_origins.py \
+	tests/system/test_compact.py \
 	tests/system/test_restart.py tests/system/test_security.py tests/system/test_links.py \
 	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
 	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \
@@ -9,6 +10,8 @@ SYSTEM_TESTS = \
 	tests/system/test_estimate.py
 
 EXTRA_DIST += $(SYSTEM_TESTS) \
+	tests/system/compact/__init__.py tests/system/compact/decoder.py tests/system/compact/forecast.py \
+	tests/system/compact/mixer.py tests/system/compact/numerals.py \
 	tests/system/rig/__init__.py tests/system/rig/case.py tests/system/rig/node.py tests/system/rig/origin.py \
 	tests/system/rig/raw.py tests/system/rig/relay.py tests/system/rig/tools.py tests/system/rig/wire.py
 

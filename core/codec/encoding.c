@@ -3,6 +3,8 @@
 #include "codec/compact/method.h"
 #include "codec/typed.h"
 
+#include <sys/param.h>
+
 /* Each is about a millisecond of work. */
 enum { HEAVY_FOR_ZSTD = 2048, HEAVY_FOR_FIELDS = 64 << 10 };
 
@@ -39,9 +41,10 @@ void encoding_finish_raw(struct encoding *encoding, struct document *document)
 /* Strict has no way for one reply to pass another that is being coded, and LZ4 is quick. */
 bool encoding_is_heavy(const struct encoding *encoding)
 {
-    return !encoding->done && encoding->dialect->compact &&
-           encoding->document->text.size >
-               (compact_wants_zstd(encoding->base) ? HEAVY_FOR_ZSTD : HEAVY_FOR_FIELDS);
+    if (encoding->done || !encoding->dialect->compact)
+        return false;
+    const size_t size = MAX(encoding->document->text.size, encoding->base ? encoding->base->text.size : 0);
+    return size > (compact_wants_zstd(encoding->base) ? HEAVY_FOR_ZSTD : HEAVY_FOR_FIELDS);
 }
 
 void encoding_run(struct encoding *encoding)

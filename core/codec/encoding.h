@@ -23,7 +23,7 @@ struct encoding {
 };
 
 /* Readies an empty encoding to code `document` against `base`, which may be NULL. Nothing else may use
- * `document` until it is done. */
+ * `document` until it is done, so one that has become a reference must be copied to be sent again. */
 void encoding_begin(struct encoding *encoding, const struct dialect *dialect, struct document *document,
                     struct document *base);
 

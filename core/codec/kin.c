@@ -1,13 +1,12 @@
 #include "codec/kin.h"
 
-#include "base/hash.h"
 #include "codec/compact/align.h"
 
 /* A large request is seldom one of a crowd, and must be split off the loop. */
 enum { LARGEST_COMPARED = 16 << 10 };
 
 /* A field that has held still along a chain of requests probably names their sender. */
-enum { STEADY_FIELD_PRICE = 16 };
+enum { STEADY_FIELD_PRICE = 16, LOST_FIELDS_PRICE = 8 };
 
 static struct ibid_span field_text(const struct document *document, size_t i)
 {
@@ -22,13 +21,13 @@ static void make_sketch(struct document *document, const struct handler_list *ha
 
     memset(sketch, 0, SKETCH_SIZE * sizeof *sketch);
     for (size_t i = 0; i < count; i++)
-        sketch[i % SKETCH_SIZE] = (uint16_t)hash_span(sketch[i % SKETCH_SIZE], field_text(document, i)) | 1;
+        sketch[i % SKETCH_SIZE] = (uint16_t)hash_well(sketch[i % SKETCH_SIZE], field_text(document, i)) | 1;
 }
 
 static size_t price_against(const struct document *base, const struct document *request)
 {
     const size_t count = request->layout->count;
-    size_t price = base->layout->count > count ? 8 : 0;
+    size_t price = base->layout->count > count ? LOST_FIELDS_PRICE : 0;
 
     for (size_t i = 0; i < count; i++) {
         const bool present = i < base->layout->count;

@@ -154,7 +154,12 @@ struct layout *layout_adopt(struct field *fields, size_t count, const struct mes
         .fields = fields, .count = count, .handler = handler, .opaque = is_opaque(message, handler)};
     while (layout->head_count < count && fields[layout->head_count].offset < head_size)
         layout->head_count++;
-    return layout;
+
+    const struct field *last_of_head = layout->head_count ? &fields[layout->head_count - 1] : NULL;
+    if (fields[count].size == 0 && (!last_of_head || last_of_head->offset + last_of_head->size <= head_size))
+        return layout;
+    layout_free(layout);
+    return NULL;
 }
 
 void layout_free(struct layout *layout)

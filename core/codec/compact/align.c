@@ -1,11 +1,15 @@
 #include "codec/compact/align.h"
 
-#include "base/hash.h"
-
 #include <limits.h>
 #include <sys/param.h>
 
-enum { LEAST_WINDOW = 4, MOST_WINDOW = 48, MOST_VOTES = 4, MOST_CANDIDATES = 32, STREAK = 3 };
+enum { LEAST_WINDOW = 4, MOST_WINDOW = 48, MOST_VOTES = 4, MOST_CANDIDATES = 32, STREAK = 3, GAPS_TRIED = 3 };
+
+/* In bytes. */
+enum { HASHED_FRONT = 128, LONGEST_NUMBER_ENDING = 8 };
+
+/* After fruitless searches, in tokens. A grave doubt waits only a part of its pause. */
+enum { LONGEST_SLIGHT_PAUSE = 256, LONGEST_GRAVE_PAUSE = 6, GRAVE_PAUSE_SHARE = 4 };
 
 /* Rough prices, in bits. */
 enum {
@@ -14,7 +18,9 @@ enum {
     MOST_PRICE = 400,
     EDIT_PRICE = 12,
     MOST_GAP_PRICE = 24,
+    HOME_PRICE = 2,
     JUMP_PRICE = 7,
+    JUMP_BIT_PRICE = 3,
     SECOND_JUMP_PRICE = 20,
     KEY_SAVING = 24
 };
@@ -28,7 +34,7 @@ static uint32_t hash_key(const struct pass *pass, size_t number)
 /* The front of a long text tells it apart well enough. */
 static uint32_t hash_front(struct ibid_span text)
 {
-    return (uint32_t)hash_span(text.size, ibid_span(text.data, text.size < 128 ? text.size : 128)) | 1U << 31;
+    return (uint32_t)hash_well(text.size, ibid_span(text.data, MIN(text.size, HASHED_FRONT))) | 1U << 31;
 }
 
 static uint32_t hash_value(const struct pass *pass, size_t number)
@@ -56,7 +62,7 @@ void aligner_destroy(struct aligner *aligner)
 
 unsigned change_price(struct ibid_span old, struct ibid_span new)
 {
-    const size_t shorter = old.size < new.size ? old.size : new.size;
+    const size_t shorter = MIN(old.size, new.size);
     size_t front = 0;
     size_t back = 0;
 
@@ -68,16 +74,17 @@ unsigned change_price(struct ibid_span old, struct ibid_span new)
            old.data[old.size - 1 - back] == new.data[new.size - 1 - back])
         back++;
     /* A number gains nothing by ending like another. */
-    if (back && new.data[new.size - 1] >= '0' && new.data[new.size - 1] <= '9' && back < 8)
+    if (back && new.data[new.size - 1] >= '0' && new.data[new.size - 1] <= '9' &&
+        back < LONGEST_NUMBER_ENDING)
         back = 0;
     const size_t price = CHANGE_PRICE + BYTE_PRICE * (new.size - front - back);
-    return price < MOST_PRICE ? (unsigned)price : MOST_PRICE;
+    return (unsigned)MIN(price, MOST_PRICE);
 }
 
 static long saving_on(struct ibid_span old, struct ibid_span new)
 {
     const size_t alone = CHANGE_PRICE + BYTE_PRICE * new.size;
-    return (long)(alone < MOST_PRICE ? alone : MOST_PRICE) - (long)change_price(old, new);
+    return (long)MIN(alone, MOST_PRICE) - (long)change_price(old, new);
 }
 
 /* One search for the source of new token `next`. */
@@ -108,15 +115,13 @@ static long gap_saving(const struct pass *pass, struct token source, struct toke
 static long jump_price(const struct quest *quest, size_t source)
 {
     const struct cursor *cursor = quest->cursor;
-    const size_t from = source >= quest->pass->base.count      ? quest->next
-                        : cursor->at < quest->pass->base.count ? cursor->at
-                                                               : cursor->home;
+    const size_t from = source >= quest->pass->base.count ? quest->next : cursor_in_base(cursor, quest->pass);
 
     if (source == cursor->at)
         return 0;
     if (source == cursor->home)
-        return 2;
-    return JUMP_PRICE + 3 * (long)bit_length(source > from ? source - from : from - source);
+        return HOME_PRICE;
+    return JUMP_PRICE + JUMP_BIT_PRICE * (long)bit_length(source > from ? source - from : from - source);
 }
 
 /* What following `source` would save over the window, up to where the skeletons part. */
@@ -179,7 +184,7 @@ static size_t best_source(const struct quest *quest)
 static void try_like(struct quest *quest, struct token_index *index, size_t ahead)
 {
     const struct pass *pass = quest->pass;
-    const size_t place = quest->cursor->at < pass->base.count ? quest->cursor->at : quest->cursor->home;
+    const size_t place = cursor_in_base(quest->cursor, pass);
     size_t found[2];
 
     for (size_t i = token_index_find(index, pass, quest->next + ahead, place + ahead, found); i-- > 0;)
@@ -209,17 +214,19 @@ static bool differs(const struct pass *pass, size_t at, size_t ahead)
 {
     if (at < pass->base.count && at + ahead >= pass->base.count)
         return true;
-    return !values_equal(pass, pass_token(pass, at + ahead),
-                         pass_token(pass, pass->base.count + pass->new.count + ahead));
+    return !values_equal(pass, pass_token(pass, at + ahead), pass_token(pass, pass_next_token(pass) + ahead));
+}
+
+static uint32_t *latest_with_gap(struct aligner *aligner, const struct pass *pass, size_t like)
+{
+    return &aligner->latest_by_gap[hash_gap(pass, like) % IBID_COUNT_OF(aligner->latest_by_gap)];
 }
 
 static size_t search(struct aligner *aligner, const struct pass *pass, const struct cursor *cursor,
                      bool gap_fits)
 {
-    struct quest quest = {.pass = pass,
-                          .cursor = cursor,
-                          .next = pass->base.count + pass->new.count,
-                          .window = window_at(pass)};
+    struct quest quest = {
+        .pass = pass, .cursor = cursor, .next = pass_next_token(pass), .window = window_at(pass)};
 
     try_source(&quest, cursor->at);
     try_source(&quest, cursor->home);
@@ -232,13 +239,11 @@ static size_t search(struct aligner *aligner, const struct pass *pass, const str
     }
     if (aligner->record && (pass_token(pass, quest.next).flags & FIELD_BEGINS_RECORD))
         try_source(&quest, aligner->record);
-    for (size_t ahead = 0; !gap_fits && ahead < 3 && ahead < quest.window; ahead++) {
-        const size_t latest =
-            aligner
-                ->latest_by_gap[hash_gap(pass, quest.next + ahead) % IBID_COUNT_OF(aligner->latest_by_gap)];
+    for (size_t ahead = 0; !gap_fits && ahead < GAPS_TRIED && ahead < quest.window; ahead++) {
+        const size_t last = *latest_with_gap(aligner, pass, quest.next + ahead);
         try_like(&quest, &aligner->by_gap, ahead);
-        if (latest >= pass->base.count + ahead)
-            try_source(&quest, latest - ahead);
+        if (last >= pass->base.count + ahead)
+            try_source(&quest, last - ahead);
     }
     return best_source(&quest);
 }
@@ -248,7 +253,7 @@ enum doubt { DOUBT_SLIGHT, DOUBT_GRAVE, DOUBT_CERTAIN, DOUBT_NONE };
 /* How strongly what lies ahead suggests that the cursor is on the wrong record. */
 static enum doubt doubt_about(const struct pass *pass, size_t at, struct token token)
 {
-    const size_t next = pass->base.count + pass->new.count;
+    const size_t next = pass_next_token(pass);
     const struct token old = pass_token(pass, at);
     const bool begins_record = token.flags & FIELD_BEGINS_RECORD;
 
@@ -268,8 +273,9 @@ static enum doubt doubt_about(const struct pass *pass, size_t at, struct token t
 
 size_t aligner_choose(struct aligner *aligner, const struct pass *pass, const struct cursor *cursor)
 {
-    static const size_t longest_pauses[] = {[DOUBT_SLIGHT] = 256, [DOUBT_GRAVE] = 6};
-    const size_t next = pass->base.count + pass->new.count;
+    static const size_t longest_pauses[] = {
+        [DOUBT_SLIGHT] = LONGEST_SLIGHT_PAUSE, [DOUBT_GRAVE] = LONGEST_GRAVE_PAUSE};
+    const size_t next = pass_next_token(pass);
     const struct token token = pass_token(pass, next);
     const enum doubt doubt = doubt_about(pass, cursor->at, token);
     size_t source = cursor->at;
@@ -283,10 +289,10 @@ size_t aligner_choose(struct aligner *aligner, const struct pass *pass, const st
             pause->length = 0;
         else if (pause->length < longest_pauses[doubt])
             pause->length = 2 * pause->length + 1;
-        pause->until = next + (doubt == DOUBT_GRAVE ? pause->length / 4 : pause->length);
+        pause->until = next + (doubt == DOUBT_GRAVE ? pause->length / GRAVE_PAUSE_SHARE : pause->length);
     }
     if (aligner->by_gap.hashes)
-        aligner->latest_by_gap[hash_gap(pass, next) % IBID_COUNT_OF(aligner->latest_by_gap)] = (uint32_t)next;
+        *latest_with_gap(aligner, pass, next) = (uint32_t)next;
     if (token.flags & FIELD_BEGINS_RECORD)
         aligner->record = next;
     return source;

@@ -11,6 +11,12 @@ struct cursor {
     size_t home; /* where it was before it last jumped away from the base, or far within it */
 };
 
+/* The cursor's place in the base, or the last that it had there. */
+static inline size_t cursor_in_base(const struct cursor *cursor, const struct pass *pass)
+{
+    return cursor->at < pass->base.count ? cursor->at : cursor->home;
+}
+
 struct aligner {
     struct token_index by_key;
     struct token_index by_value;

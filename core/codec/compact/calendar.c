@@ -1,12 +1,11 @@
+/* The C library's calendar would not do: its range and its leap seconds vary from one machine to another. */
 #include "codec/compact/calendar.h"
 
-#include <time.h>
-
-/* In a pattern, a letter of UNITS is a digit of that unit, 'N' and 'W' are the letters of a month's and a
+/* In a pattern, one of "YMDhms" is a digit of that unit, 'N' and 'W' are the letters of a month's and a
  * weekday's name, and '_' is a 'T' or a space. */
-#define UNITS "YMDhms"
-enum { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, UNIT_COUNT };
-enum { NAME_SIZE = 3, SECONDS_IN_DAY = 86400 };
+enum { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, UNIT_COUNT, NO_UNIT = -1 };
+enum { NAME_SIZE = 3, MONTHS = 12, WEEKDAYS = 7, SECONDS_IN_DAY = 86400 };
+enum { FIRST_YEAR = 1970, FIRST_WEEKDAY = 4, END_YEAR = 10000 };
 
 static const struct pattern {
     const char *text;
@@ -20,9 +19,45 @@ static const struct pattern {
 static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
 static const char weekdays[] = "SunMonTueWedThuFriSat";
 
+static int unit_of(char letter)
+{
+    static const uint8_t from_one['z'] = {['Y'] = YEAR + 1, ['M'] = MONTH + 1,  ['D'] = DAY + 1,
+                                          ['h'] = HOUR + 1, ['m'] = MINUTE + 1, ['s'] = SECOND + 1};
+
+    return from_one[(unsigned char)letter] - 1;
+}
+
+static int leap_years_before(int year)
+{
+    return (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
+}
+
+/* Days from the start of FIRST_YEAR to the start of a month, counted from 1. */
+static int64_t days_before(int year, int month)
+{
+    static const int16_t in_common_year[MONTHS] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+
+    return 365 * (year - FIRST_YEAR) + in_common_year[month - 1] + leap_years_before(year + (month > 2)) -
+           leap_years_before(FIRST_YEAR);
+}
+
+static void set_date(int units[UNIT_COUNT], int64_t days)
+{
+    int year = FIRST_YEAR + (int)(days / 365);
+    int month = MONTHS;
+
+    while (days_before(year, 1) > days)
+        year--;
+    while (days_before(year, month) > days)
+        month--;
+    units[YEAR] = year;
+    units[MONTH] = month;
+    units[DAY] = (int)(days - days_before(year, month)) + 1;
+}
+
 static int month_named(const char *name)
 {
-    for (int month = 0; month < 12; month++)
+    for (int month = 0; month < MONTHS; month++)
         if (memcmp(months + NAME_SIZE * month, name, NAME_SIZE) == 0)
             return month + 1;
     return 0;
@@ -31,15 +66,15 @@ static int month_named(const char *name)
 static bool match(const char *pattern, const char *text, int units[UNIT_COUNT], uint8_t *marks)
 {
     for (size_t i = 0; pattern[i]; i++) {
-        const char *unit = strchr(UNITS, pattern[i]);
-        if (unit && text[i] >= '0' && text[i] <= '9')
-            units[unit - UNITS] = 10 * units[unit - UNITS] + (text[i] - '0');
+        const int unit = unit_of(pattern[i]);
+        if (unit != NO_UNIT && text[i] >= '0' && text[i] <= '9')
+            units[unit] = 10 * units[unit] + (text[i] - '0');
         else if (pattern[i] == 'N' && pattern[i - 1] != 'N')
             units[MONTH] = month_named(text + i);
         else if (pattern[i] == '_' && (text[i] == 'T' || text[i] == ' '))
             *marks = text[i] == 'T' ? MARK_CAPITAL : 0;
         else if (pattern[i] != 'N' && pattern[i] != 'W' &&
-                 (unit || pattern[i] == '_' || pattern[i] != text[i]))
+                 (unit != NO_UNIT || pattern[i] == '_' || pattern[i] != text[i]))
             return false;
     }
     return units[HOUR] < 24 && units[MINUTE] < 60 && units[SECOND] < 60;
@@ -70,11 +105,12 @@ bool calendar_scan(struct ibid_span text, size_t from, struct number *number)
     if (end > text.size || !match(pattern->text, text.data + begin, units, &marks))
         return false;
     if (notation != NOTATION_CLOCK &&
-        (units[YEAR] < 1970 || units[MONTH] < 1 || units[MONTH] > 12 || units[DAY] < 1))
+        (units[YEAR] < FIRST_YEAR || units[MONTH] < 1 || units[MONTH] > MONTHS || units[DAY] < 1))
         return false;
 
-    struct tm date = {.tm_year = units[YEAR] - 1900, .tm_mon = units[MONTH] - 1, .tm_mday = units[DAY]};
-    const int64_t midnight = notation == NOTATION_CLOCK ? 0 : timegm(&date);
+    const int64_t midnight = notation == NOTATION_CLOCK
+                                 ? 0
+                                 : (days_before(units[YEAR], units[MONTH]) + units[DAY] - 1) * SECONDS_IN_DAY;
     *number =
         (struct number){.value.digits = midnight + (units[HOUR] * 60 + units[MINUTE]) * 60 + units[SECOND],
                         .style = {.notation = (uint8_t)notation, .marks = marks},
@@ -85,28 +121,28 @@ bool calendar_scan(struct ibid_span text, size_t from, struct number *number)
 
 char *calendar_spell(char *out, int64_t seconds, struct style style)
 {
-    struct tm date;
+    const int64_t days = seconds / SECONDS_IN_DAY;
+    const int time = (int)(seconds % SECONDS_IN_DAY);
+    int units[UNIT_COUNT] = {[HOUR] = time / 3600, [MINUTE] = time / 60 % 60, [SECOND] = time % 60};
 
     if (style.notation > NOTATION_HTTP_TIME ||
-        (style.notation == NOTATION_CLOCK && seconds >= SECONDS_IN_DAY) ||
-        !gmtime_r(&(time_t){(time_t)seconds}, &date) || date.tm_year > 9999 - 1900)
+        days >= (style.notation == NOTATION_CLOCK ? 1 : days_before(END_YEAR, 1)))
         return NULL;
-    int units[UNIT_COUNT] = {date.tm_year + 1900, date.tm_mon + 1, date.tm_mday,
-                             date.tm_hour,        date.tm_min,     date.tm_sec};
+    set_date(units, days);
     const char *pattern = patterns[style.notation].text;
     const size_t size = strlen(pattern);
-    size_t month_letter = NAME_SIZE * (size_t)(date.tm_mon + 1);
+    size_t month_letter = NAME_SIZE * (size_t)units[MONTH];
 
     for (size_t i = size; i-- > 0;) {
-        const char *unit = strchr(UNITS, pattern[i]);
+        const int unit = unit_of(pattern[i]);
         out[i] = pattern[i];
-        if (unit) {
-            out[i] = (char)('0' + units[unit - UNITS] % 10);
-            units[unit - UNITS] /= 10;
+        if (unit != NO_UNIT) {
+            out[i] = (char)('0' + units[unit] % 10);
+            units[unit] /= 10;
         } else if (pattern[i] == 'N') {
             out[i] = months[--month_letter];
         } else if (pattern[i] == 'W') {
-            out[i] = weekdays[NAME_SIZE * (size_t)date.tm_wday + i];
+            out[i] = weekdays[NAME_SIZE * (size_t)((days + FIRST_WEEKDAY) % WEEKDAYS) + i];
         } else if (pattern[i] == '_') {
             out[i] = style.marks & MARK_CAPITAL ? 'T' : ' ';
         }

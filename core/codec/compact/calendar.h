@@ -8,7 +8,8 @@
  * `begin` back, but not before `from`. */
 bool calendar_scan(struct ibid_span text, size_t from, struct number *number);
 
-/* Writes at most 25 bytes and returns their end, or NULL if the style cannot spell `seconds`. */
+/* `seconds` is not negative. Writes at most 25 bytes and returns their end, or NULL if the style cannot spell
+ * `seconds`. */
 char *calendar_spell(char *out, int64_t seconds, struct style style);
 
 #endif

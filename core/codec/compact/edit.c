@@ -8,6 +8,16 @@ enum { LONG_COPY = 16 };
 /* An edit goes to the attic if it is this long, and one part in so many of it is new. */
 enum { LEAST_NOVELTY = 8, NOVEL_SHARE = 8 };
 
+/* Contexts tell apart this many places at the start of an edit. */
+enum { OPENING = 48 };
+
+/* A step is remembered as one more than its kind. */
+enum {
+    STEP_BITS = 3,
+    ONE_LETTER = STEP_LETTER + 1,
+    THREE_LETTERS = (ONE_LETTER << STEP_BITS | ONE_LETTER) << STEP_BITS | ONE_LETTER
+};
+
 struct editor {
     struct pass *pass;
     uint32_t label;
@@ -15,12 +25,12 @@ struct editor {
     size_t beside; /* the old byte that the next new one would replace */
     size_t old_end;
     size_t novel;    /* bytes that did not come from around the old text */
-    unsigned recent; /* the last steps' kinds, three bits each */
+    unsigned recent; /* the last steps, latest lowest */
 };
 
-static size_t here(const struct pass *pass)
+static unsigned last_steps(const struct editor *editor, unsigned count)
 {
-    return pass->base.size + pass->new.size;
+    return latest(editor->recent, STEP_BITS * count);
 }
 
 static unsigned byte_before(const struct pass *pass, size_t distance)
@@ -30,22 +40,22 @@ static unsigned byte_before(const struct pass *pass, size_t distance)
 
 static unsigned old_byte(const struct editor *editor)
 {
-    const bool exists = editor->beside != editor->old_end && editor->beside < here(editor->pass);
-    return exists ? (unsigned char)*pass_bytes(editor->pass, editor->beside) : 256;
+    const bool exists = editor->beside != editor->old_end && editor->beside < pass_next_byte(editor->pass);
+    return exists ? (unsigned char)*pass_bytes(editor->pass, editor->beside) : NO_BYTE;
 }
 
 static enum step_kind code_kind(const struct editor *editor, enum step_kind kind)
 {
     const struct pass *pass = editor->pass;
-    const size_t done = here(pass) - editor->start;
-    const unsigned place = editor->beside < editor->old_end ? 0 : editor->beside == editor->old_end ? 1 : 2;
-    const struct situation situation = {{
-        with(editor->recent & 0777, place),
-        with(with(editor->label, editor->recent & 077), place),
-        with(with(editor->recent & 7, byte_before(pass, 1)), place),
-        with(with(editor->label, done < 48 ? done : 48),
-             done < 48 ? byte_before(pass, 1) : old_byte(editor) == byte_before(pass, 1)),
-    }};
+    const size_t done = pass_next_byte(pass) - editor->start;
+    const unsigned place = (editor->beside >= editor->old_end) + (editor->beside > editor->old_end);
+    const unsigned last = byte_before(pass, 1);
+    const struct situation situation = {
+        TOPIC_STEP,
+        {CONTEXT(last_steps(editor, 3), place), CONTEXT(editor->label, last_steps(editor, 2), place),
+         CONTEXT(last_steps(editor, 1), last, place),
+         done < OPENING ? CONTEXT(editor->label, done, last)
+                        : CONTEXT(editor->label, OPENING, old_byte(editor) == last)}};
     enum step_kind tried = 0;
 
     while (tried < STEP_FAR && !mix_bit(&editor->pass->mixer, DECIDE_EDIT, &situation, tried, kind == tried))
@@ -57,11 +67,14 @@ static void code_letter(struct editor *editor)
 {
     struct pass *pass = editor->pass;
     const unsigned letter = pass->encoding ? (unsigned char)pass->new.text[pass->new.size] : 0;
-    const unsigned last_two = byte_before(pass, 2) << 8 | byte_before(pass, 1);
-    const bool aligned = (editor->recent & 0777) != 0111;
+    const unsigned last = byte_before(pass, 1);
+    const uint32_t last_two = CONTEXT(byte_before(pass, 2), last);
+    const bool astray = last_steps(editor, 3) == THREE_LETTERS;
     const struct situation situation = {
-        {editor->label, last_two & 0xff, last_two,
-         aligned ? with(old_byte(editor), (editor->recent & 7) == 1) : with(last_two, byte_before(pass, 3))}};
+        TOPIC_LETTER,
+        {editor->label, last, last_two,
+         astray ? CONTEXT(1, last_two, byte_before(pass, 3))
+                : CONTEXT(old_byte(editor), last_steps(editor, 1) == ONE_LETTER)}};
     unsigned coded = 1;
 
     for (int bit = 7; bit >= 0; bit--)
@@ -70,48 +83,52 @@ static void code_letter(struct editor *editor)
     pass->failed |= pass->letters_left-- == 0;
 }
 
-static struct situation about(const struct editor *editor, enum step_kind kind, unsigned topic)
+static struct situation about_copy(const struct editor *editor, enum topic topic, enum step_kind kind)
 {
-    const uint32_t what = with(kind, topic);
-    return (struct situation){{what, with(what, editor->label), with(what, editor->recent & 077),
-                               with(with(what, editor->label), here(editor->pass) - editor->start)}};
+    const size_t done = pass_next_byte(editor->pass) - editor->start;
+
+    return (struct situation){topic,
+                              {kind, CONTEXT(kind, editor->label), CONTEXT(kind, last_steps(editor, 2)),
+                               CONTEXT(kind, editor->label, done)}};
 }
 
-static void code_copy(struct editor *editor, struct step *step)
+static void code_copy(struct editor *editor, const struct step *step)
 {
-    enum { ABOUT_PLACE, ABOUT_SIZE };
+    static const struct size_hint near_hint = {.expected_length = 3, .learned_bits = 2};
+    static const struct size_hint size_hint = {.expected_length = 3, .learned_bits = 3};
     struct pass *pass = editor->pass;
     struct mixer *mixer = &pass->mixer;
-    const struct situation place = about(editor, step->kind, ABOUT_PLACE);
-    const struct situation size = about(editor, step->kind, ABOUT_SIZE);
+    const struct size_hint far_hint = {.expected_length = bit_length(pass->base.size) - 1, .learned_bits = 2};
+    const struct situation place = about_copy(editor, TOPIC_COPY_PLACE, step->kind);
+    const struct situation size = about_copy(editor, TOPIC_COPY_SIZE, step->kind);
+    const size_t last = pass_next_byte(pass) - 1;
     uint64_t from = editor->beside;
 
     if (step->kind == STEP_NEAR)
-        from += (uint64_t)mix_signed(mixer, &place, (struct size_hint){3, 2},
-                                     (int64_t)step->from - (int64_t)from);
+        from += (uint64_t)mix_signed(mixer, &place, near_hint, (int64_t)step->from - (int64_t)from);
     else if (step->kind == STEP_FAR)
-        from = here(pass) - 1 -
-               mix_unsigned(mixer, &place, (struct size_hint){bit_length(pass->base.size) - 1, 2},
-                            here(pass) - 1 - step->from);
-    const uint64_t length = mix_unsigned(mixer, &size, (struct size_hint){3, 3}, step->size - 1) + 1;
+        from = last - mix_unsigned(mixer, &place, far_hint, last - step->from);
+    const uint64_t length = mix_unsigned(mixer, &size, size_hint, step->size - 1) + 1;
     if (step->kind == STEP_TAIL)
         from = editor->old_end - length;
 
-    pass->failed |= length == 0 || length > MAX_TEXT_SIZE || from >= here(pass) ||
+    pass->failed |= length == 0 || length > MAX_TEXT_SIZE || from > last ||
                     (from < pass->base.size && from + length > pass->base.size);
     if (pass->failed)
         return;
-    *step = (struct step){step->kind, (size_t)from, (size_t)length};
-    pass_copy(pass, step->from, step->size);
-    editor->novel += step->kind == STEP_FAR && step->size < LONG_COPY ? step->size : 0;
-    editor->beside =
-        (step->kind == STEP_FAR && step->size < LONG_COPY ? editor->beside : step->from) + step->size;
+    pass_copy(pass, (size_t)from, (size_t)length);
+    if (step->kind == STEP_FAR && length < LONG_COPY) {
+        editor->novel += (size_t)length;
+        editor->beside += (size_t)length;
+    } else {
+        editor->beside = (size_t)(from + length);
+    }
 }
 
 void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end, size_t size)
 {
     struct editor editor = {
-        .pass = pass, .label = label, .start = here(pass), .beside = old_at, .old_end = old_end};
+        .pass = pass, .label = label, .start = pass_next_byte(pass), .beside = old_at, .old_end = old_end};
     const size_t packet_size = pass->encoding ? pass->mixer.range.out->size : 0;
     struct step step = {0};
 
@@ -127,10 +144,10 @@ void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end,
         } else if (step.kind != STEP_END) {
             code_copy(&editor, &step);
         }
-        editor.recent = editor.recent << 3 | (step.kind + 1);
-        pass->failed |= range_overrun(&pass->mixer.range);
+        editor.recent = editor.recent << STEP_BITS | (step.kind + 1);
+        pass->failed |= pass->steps_left-- == 0 || range_overrun(&pass->mixer.range);
     } while (!pass->failed && step.kind != STEP_END && step.kind != STEP_TAIL);
-    const size_t made = here(pass) - editor.start;
+    const size_t made = pass_next_byte(pass) - editor.start;
     if (!pass->failed && made >= LEAST_NOVELTY && editor.novel * NOVEL_SHARE >= made)
         ibid_buffer_add(&pass->novelties, ibid_span(pass_bytes(pass, editor.start), made));
     if (pass->encoding)

@@ -13,7 +13,8 @@ struct fields_result {
 };
 
 /* Both documents are laid out. Adds the packet to `out`. Fails, leaving some bytes there, if more than
- * `most_letters` bytes of the text must be spelled out. */
+ * `most_letters` bytes of the text must be spelled out, or the packet would pass one of the format's limits.
+ */
 struct fields_result fields_encode(const struct document *base, const struct document *document,
                                    const struct dialect *dialect, size_t most_letters,
                                    struct ibid_buffer *out);
@@ -22,7 +23,8 @@ struct fields_result fields_encode(const struct document *base, const struct doc
 struct document *fields_decode(const struct document *base, struct ibid_span packet,
                                const struct dialect *dialect);
 
-/* The most that any packet may spell out. */
-enum { MAX_LETTERS = 1 << 16 };
+/* The most that any packet's edits may spell out, and the most steps that they may take. Each takes time, and
+ * may cost the packet almost nothing. */
+enum { MAX_LETTERS = 1 << 16, MAX_STEPS = 1 << 20 };
 
 #endif

@@ -1,6 +1,31 @@
 /* Differences wrap round in 64 bits, so every pair of values has one, and no packet can cause an overflow. */
 #include "codec/compact/forecast.h"
 
+#include <sys/param.h>
+
+/* An average moves one part in so many towards each value. */
+enum { AVERAGE_SHARE = 4 };
+
+/* A track's costs are a plain average over its first moves, and then forget. They are kept in quarter bits,
+ * and rounded up a little less than half the time. */
+enum { MOVES_AVERAGED = 5, COST_UNIT = 256, COST_ROUNDING = 100, QUARTERS = 4 };
+
+/* How much more a track's own costs count than its column's. */
+enum { OWN_COST_WEIGHT = 3 };
+
+/* A partner is kept while it has been right so often, of the last so many times. */
+enum { RELIABLE_HITS = 2, HITS_JUDGED = 4 };
+
+/* A smaller move says too little about the pace of the next number. */
+enum { LEAST_PACE = 8 };
+
+/* Contexts tell values apart up to these. */
+enum { OLDEST_AGE = 3, LARGE_LENGTH = 8, LARGE_COST = 12, LARGE_VALUE = 16 };
+
+/* A short miss has more of its bits learned. With nothing to go on, one is expected to have a third of the
+ * value's length. */
+enum { SHORT_MISS = 6, SHORT_MISS_BITS = 3, LONG_MISS_BITS = 1, FIRST_MISS_SHARE = 3 };
+
 static int64_t plus(int64_t a, int64_t b)
 {
     return (int64_t)((uint64_t)a + (uint64_t)b);
@@ -11,10 +36,9 @@ static int64_t minus(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a - (uint64_t)b);
 }
 
-/* Moves `average` a `share`th of the way to `value`. */
-static int64_t approach(int64_t average, int64_t value, int64_t share)
+static int64_t approach(int64_t average, int64_t value)
 {
-    return plus(average, minus(value, average) / share);
+    return plus(average, minus(value, average) / AVERAGE_SHARE);
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -33,7 +57,7 @@ static unsigned quarter_bits(int64_t miss)
     const uint64_t size = magnitude_of(miss) + 1;
     const unsigned zeros = (unsigned)__builtin_clzll(size);
 
-    return 4 * (63 - zeros) + (unsigned)(size << zeros >> 61 & 3);
+    return QUARTERS * (63 - zeros) + (unsigned)(size << zeros >> 61 & 3);
 }
 
 /* The track of a number that has moved in this document, `back` tokens before the end of the current one. */
@@ -51,14 +75,16 @@ static const struct track *moved_track(const struct pass *pass, size_t back, uns
     return track->changes & 1 ? track : NULL;
 }
 
-unsigned forecast_partner_state(const struct pass *pass, const struct track *track, unsigned index)
+enum partner_state forecast_partner_state(const struct pass *pass, const struct track *track, unsigned index)
 {
-    return !track->partner ? 0 : moved_track(pass, track->partner, track->partner_number, index) ? 2 : 1;
+    if (!track->partner)
+        return PARTNER_NONE;
+    return moved_track(pass, track->partner, track->partner_number, index) ? PARTNER_MOVED : PARTNER_STILL;
 }
 
 static struct mover *mover_for(struct pass *pass, int64_t move)
 {
-    return &pass->neighbours.movers[with(0, magnitude_of(move)) % IBID_COUNT_OF(pass->neighbours.movers)];
+    return &pass->neighbours.movers[magnitude_of(move) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MOVER_BITS)];
 }
 
 /* Takes as partner the latest number that moved as far, unless the present one has been reliable. */
@@ -68,7 +94,8 @@ static void seek_partner(struct pass *pass, const struct subject *subject, int64
     const struct mover *mover = mover_for(pass, move);
     const size_t back = pass->new.count + 2 - mover->token;
 
-    if (!mover->token || back > UINT16_MAX || __builtin_popcount(track->partner_hits & 15) >= 2)
+    if (!mover->token || back > UINT16_MAX ||
+        count_ones(latest(track->partner_hits, HITS_JUDGED)) >= RELIABLE_HITS)
         return;
     const struct track *other = moved_track(pass, back, mover->number, subject->index);
     if (!other || magnitude_of(other->move) != magnitude_of(move))
@@ -89,9 +116,10 @@ static bool code_as_partner(struct pass *pass, const struct subject *subject, in
     const int64_t guess = track->partner_opposes ? minus(0, partner->move) : partner->move;
     const unsigned size = bit_length(magnitude_of(guess));
     const struct situation situation = {
-        {track->partner_hits, with(subject->label, track->partner),
-         with(track->partner_hits & 3, size < 8 ? size : 8),
-         with(subject->label, (track->partner_hits & 1) * 8 + (pass->neighbours.recent & 7))}};
+        TOPIC_PARTNER,
+        {track->partner_hits, CONTEXT(subject->label, track->partner),
+         CONTEXT(latest(track->partner_hits, 2), MIN(size, LARGE_LENGTH)),
+         CONTEXT(subject->label, latest(track->partner_hits, 1), latest(pass->neighbours.recent, 3))}};
     const bool hit = mix_bit(&pass->mixer, DECIDE_PARTNER, &situation, 0, *move == guess);
 
     track->partner_hits = (uint8_t)(track->partner_hits << 1 | hit);
@@ -126,46 +154,56 @@ static enum guess_kind best_guess(const struct track *track, const struct column
     unsigned best = UINT32_MAX;
 
     for (unsigned kind = 0; kind < GUESSES; kind++) {
-        const unsigned ranked = (own[kind] * 3U + column->costs[kind]) * GUESSES + kind;
+        const unsigned ranked = (own[kind] * OWN_COST_WEIGHT + column->costs[kind]) * GUESSES + kind;
         best = ranked < best ? ranked : best;
     }
     *cost = own[best % GUESSES];
     return (enum guess_kind)(best % GUESSES);
 }
 
+/* Returns the track's unit if that divides the move, and otherwise 1. */
+static int64_t code_unit(struct pass *pass, const struct subject *subject, int64_t move)
+{
+    const struct track *track = subject->track;
+
+    if (track->unit <= 1)
+        return 1;
+    const struct situation situation = {
+        TOPIC_UNIT,
+        {0, subject->label, CONTEXT(MIN(track->moves, OLDEST_AGE), bit_length(track->unit)), track->unit}};
+    return mix_bit(&pass->mixer, DECIDE_STRUCTURE, &situation, 0, move % track->unit == 0) ? track->unit : 1;
+}
+
+/* Division is slow, and the unit is nearly always 1. */
+static int64_t in_units(int64_t amount, int64_t unit)
+{
+    return unit > 1 ? amount / unit : amount;
+}
+
 static int64_t code_miss(struct pass *pass, const struct subject *subject, const struct column *column,
                          const int64_t guesses[GUESSES], int64_t old, int64_t move)
 {
     struct track *track = subject->track;
-    const uint32_t label = subject->label;
-    const unsigned age = track->moves < 3 ? track->moves : 3;
-    int64_t unit = 1;
-    unsigned cost;
-    const enum guess_kind kind = best_guess(track, column, &cost);
-
-    if (track->unit > 1) {
-        const struct situation divides = {
-            {1, with(1, label), with(age, bit_length(track->unit)), with(2, track->unit)}};
-        if (mix_bit(&pass->mixer, DECIDE_STRUCTURE, &divides, 0, move % track->unit == 0))
-            unit = track->unit;
-    }
-    const int64_t guess = unit > 1 ? guesses[kind] / unit : guesses[kind];
-    const unsigned unit_cost = quarter_bits(unit - 1);
-    const unsigned fine = cost > unit_cost ? cost - unit_cost : 0;
-    const unsigned expected =
-        column->known || track->moves ? (fine + 3) / 4 : (bit_length(magnitude_of(old)) + 2) / 3;
-    const uint32_t shape = with(kind, expected);
-    const struct situation situation = {{
-        with(with(age, fine < 12 ? fine : 12 + fine % 4), kind == GUESS_STILL),
-        with(label, shape),
-        with(with(track->last_length - expected, pass->neighbours.surprise),
-             (track->move < 0) * 2 + (kind == GUESS_STILL)),
-        with(with(label, shape),
-             magnitude_of(old) < 16 ? (uint64_t)old : 16 + bit_length(magnitude_of(guess))),
-    }};
-    const struct size_hint hint = {expected, expected < 6 ? 3 : 1};
-    const int64_t miss =
-        mix_signed(&pass->mixer, &situation, hint, minus(unit > 1 ? move / unit : move, guess));
+    unsigned full_cost;
+    const enum guess_kind kind = best_guess(track, column, &full_cost);
+    const int64_t unit = code_unit(pass, subject, move);
+    const int64_t guess = in_units(guesses[kind], unit);
+    const unsigned cost = full_cost - MIN(quarter_bits(unit - 1), full_cost);
+    const unsigned expected = column->known || track->moves
+                                  ? howmany(cost, QUARTERS)
+                                  : howmany(bit_length(magnitude_of(old)), FIRST_MISS_SHARE);
+    const unsigned fine_cost = cost < LARGE_COST ? cost : LARGE_COST + cost % QUARTERS;
+    const uint64_t scene =
+        magnitude_of(old) < LARGE_VALUE ? (uint64_t)old : LARGE_VALUE + bit_length(magnitude_of(guess));
+    const bool still = kind == GUESS_STILL;
+    const uint32_t role = CONTEXT(subject->label, kind, expected);
+    const struct situation situation = {
+        TOPIC_MISS,
+        {CONTEXT(MIN(track->moves, OLDEST_AGE), fine_cost, still), role,
+         CONTEXT(track->last_length - expected, pass->neighbours.surprise + 1, track->move < 0, still),
+         CONTEXT(role, scene)}};
+    const struct size_hint hint = {expected, expected < SHORT_MISS ? SHORT_MISS_BITS : LONG_MISS_BITS};
+    const int64_t miss = mix_signed(&pass->mixer, &situation, hint, minus(in_units(move, unit), guess));
 
     track->last_length = (uint8_t)bit_length(magnitude_of(miss));
     pass->neighbours.surprise = (track->last_length > expected + 1) - (track->last_length + 1U < expected);
@@ -175,13 +213,15 @@ static int64_t code_miss(struct pass *pass, const struct subject *subject, const
 static void score_guesses(struct track *track, struct column *column, const int64_t guesses[GUESSES],
                           int64_t move)
 {
-    const unsigned weight = track->moves < 5 ? track->moves : 5;
-    const unsigned share = 256 / (weight + 1);
+    const unsigned share = COST_UNIT / (MIN(track->moves, MOVES_AVERAGED) + 1);
 
     for (unsigned kind = 0; kind < GUESSES; kind++) {
         const unsigned cost = quarter_bits(minus(move, guesses[kind]));
-        track->costs[kind] = (uint8_t)((track->costs[kind] * (256 - share) + cost * share + 100) / 256);
-        column->costs[kind] = (uint8_t)(column->known ? (column->costs[kind] * 3U + cost + 1) / 4 : cost);
+        const unsigned column_average =
+            (column->costs[kind] * (AVERAGE_SHARE - 1) + cost + 1) / AVERAGE_SHARE;
+        track->costs[kind] =
+            (uint8_t)((track->costs[kind] * (COST_UNIT - share) + cost * share + COST_ROUNDING) / COST_UNIT);
+        column->costs[kind] = (uint8_t)(column->known ? column_average : cost);
     }
     column->known = true;
 }
@@ -197,17 +237,17 @@ static void remember(struct pass *pass, const struct subject *subject, struct tr
             common_divisor(magnitude_of(move), track->unit ? track->unit : magnitude_of(old));
         track->unit = unit <= INT32_MAX ? (uint32_t)unit : 1;
     }
-    if (magnitude_of(track->move) >= 8) {
+    if (magnitude_of(track->move) >= LEAST_PACE) {
         pass->neighbours.move = track->move < 0 ? minus(0, move) : move;
         pass->neighbours.usual_move = (int64_t)magnitude_of(track->move);
     }
-    track->drift = track->moves ? approach(track->drift, move, 4) : move;
-    track->level = approach(track->moves ? track->level : old, new, 4);
+    track->drift = track->moves ? approach(track->drift, move) : move;
+    track->level = approach(track->moves ? track->level : old, new);
     track->move = move;
     track->moves += track->moves < UINT8_MAX;
 
     trail->step = trail->count ? minus(new, trail->last) : 0;
-    trail->level = trail->count ? approach(trail->level, new, 4) : new;
+    trail->level = trail->count ? approach(trail->level, new) : new;
     trail->last = new;
     trail->move = move;
     trail->count++;

@@ -14,8 +14,10 @@ struct subject {
 /* `old` and `new` are at the track's scale. Returns `new`. */
 int64_t forecast_code(struct pass *pass, const struct subject *subject, int64_t old, int64_t new);
 
-/* Whether the track's partner has moved in this document: 0 if it has none, 1 for no, 2 for yes. `index` is
- * that of the track's number in the token being coded. */
-unsigned forecast_partner_state(const struct pass *pass, const struct track *track, unsigned index);
+enum partner_state { PARTNER_NONE, PARTNER_STILL, PARTNER_MOVED };
+
+/* Whether the track's partner has moved in this document. `index` is that of the track's number in the token
+ * being coded. */
+enum partner_state forecast_partner_state(const struct pass *pass, const struct track *track, unsigned index);
 
 #endif

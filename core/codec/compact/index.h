@@ -2,7 +2,14 @@
 #ifndef COMPACT_INDEX_H
 #define COMPACT_INDEX_H
 
+#include "base/hash.h"
 #include "codec/compact/pass.h"
+
+/* The low bits of hash_span take no notice of the last bytes of a word, so they need one more step. */
+static inline uint64_t hash_well(uint64_t seed, struct ibid_span span)
+{
+    return hash_step(hash_span(seed, span), 0);
+}
 
 /* Gives a token's hash, or 0 to leave it out. */
 typedef uint32_t token_hasher(const struct pass *pass, size_t number);

@@ -1,6 +1,8 @@
 #include "codec/compact/matcher.h"
 
+#include <endian.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { GRAM = 4, MOST_TRIES = 24, GOOD_ENOUGH = 256, NEARBY = 24 };
 
@@ -8,7 +10,9 @@ enum { GRAM = 4, MOST_TRIES = 24, GOOD_ENOUGH = 256, NEARBY = 24 };
 enum { LEAST_TO_INDEX = 8 };
 
 /* Rough prices, in bits. */
-enum { LETTER_PRICE = 5, STEP_PRICE = 5 };
+enum { LETTER_PRICE = 5, STEP_PRICE = 5, NEAR_PRICE = 3, TAIL_SAVING = 2, DELAY_PRICE = 2 };
+
+enum { BYTES_PER_CHAIN = 8, LEAST_CHAIN_BITS = 8 };
 
 /* Chains together the places where each GRAM bytes occur, latest first. Places are kept plus one. */
 struct matcher {
@@ -37,7 +41,7 @@ static uint32_t *chain_for(const struct matcher *matcher, const char *bytes)
     uint32_t gram;
 
     memcpy(&gram, bytes, GRAM);
-    return &matcher->latest[gram * UINT32_C(0x9e3779b1) >> matcher->hash_shift];
+    return &matcher->latest[le32toh(gram) * UINT32_C(0x9e3779b1) >> matcher->hash_shift];
 }
 
 static void index_text(struct matcher *matcher, const char *text, size_t origin, size_t end)
@@ -52,7 +56,7 @@ static void index_text(struct matcher *matcher, const char *text, size_t origin,
 static struct matcher *matcher_new(const struct pass *pass)
 {
     struct matcher *matcher = ibid_alloc(sizeof *matcher);
-    const unsigned bits = bit_length(pass->base.size / 8 | 0xff);
+    const unsigned bits = MAX(bit_length(pass->base.size / BYTES_PER_CHAIN), LEAST_CHAIN_BITS);
 
     matcher->hash_shift = 32 - bits;
     matcher->latest = ibid_alloc(sizeof(uint32_t) << bits);
@@ -82,8 +86,8 @@ static size_t match_size(const struct pass *pass, size_t from, size_t at, size_t
     const char *b = pass_bytes(pass, at);
     size_t size = 0;
 
-    while (size + 8 <= room && memcmp(a + size, b + size, 8) == 0)
-        size += 8;
+    while (size + sizeof(uint64_t) <= room && memcmp(a + size, b + size, sizeof(uint64_t)) == 0)
+        size += sizeof(uint64_t);
     while (size < room && a[size] == b[size])
         size++;
     return size;
@@ -97,15 +101,15 @@ static void consider(const struct pass *pass, const struct search *search, size_
     struct step step = {STEP_ALONG, from, match_size(pass, from, at, search->end)};
     const long far_price = (long)bit_length(at - from);
     const long near_price =
-        (long)bit_length(from > search->beside ? from - search->beside : search->beside - from) + 3;
+        (long)bit_length(from > search->beside ? from - search->beside : search->beside - from) + NEAR_PRICE;
     long price = 0;
 
     if (at + step.size == search->end && from + step.size == search->old_end) {
         step.kind = STEP_TAIL;
-        price = -2;
+        price = -TAIL_SAVING;
     } else if (from != search->beside) {
         step.kind = near_price < far_price ? STEP_NEAR : STEP_FAR;
-        price = near_price < far_price ? near_price : far_price;
+        price = MIN(near_price, far_price);
     }
     const long saving = (long)step.size * LETTER_PRICE - price - STEP_PRICE - (long)bit_length(step.size);
     if (saving > best->saving)
@@ -143,14 +147,14 @@ static struct choice best_at(struct pass *pass, const struct search *search, siz
 
 struct step matcher_step(struct pass *pass, const struct search *search)
 {
-    const size_t at = pass->base.size + pass->new.size;
+    const size_t at = pass_next_byte(pass);
 
     if (at == search->end)
         return (struct step){.kind = STEP_END};
     const struct choice now = best_at(pass, search, at, search->beside);
     /* A letter first may open the way to a better copy. */
     if (now.step.kind != STEP_LETTER && now.step.size < GOOD_ENOUGH && at + now.step.size < search->end &&
-        best_at(pass, search, at + 1, search->beside + 1).saving > now.saving + 2)
+        best_at(pass, search, at + 1, search->beside + 1).saving > now.saving + DELAY_PRICE)
         return (struct step){.kind = STEP_LETTER};
     return now.step;
 }

@@ -6,9 +6,14 @@
 #include "codec/compact/squeeze.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* zstd wins only on text, and not on so little that its own framing matters. */
 enum { LEAST_TEXT_FOR_ZSTD = 200, LONGEST_PAUSE = 32 };
+
+/* Each is one part in so many: of the text, a packet that is poor enough to try zstd; of the bytes spent on
+ * numbers, the field coder's handicap; of the text, the least saving that counts as compression. */
+enum { POOR_SHARE = 8, HANDICAP_SHARE = 8, SAVING_SHARE = 32 };
 
 /* Spelling a byte out takes far longer than copying one, so past this much new text zstd takes over. */
 enum { LETTERS_FOR_ANY = 4096, BYTES_PER_LETTER = 16 };
@@ -54,13 +59,16 @@ bool compact_wants_zstd(const struct document *base)
 }
 
 /* Where zstd is known to be the method, it runs off the loop and can take its time. */
-static int zstd_level(const struct document *base, size_t size)
+static int zstd_level(const struct document *base, size_t text_size)
 {
     enum { QUICK = 3, CAREFUL = 9, THOROUGH = 19 };
+    enum { MOST_CAREFUL = 2 << 20, MOST_THOROUGH = 256 << 10, MOST_THOROUGH_ON_TRIAL = 4 << 10 };
+    /* Indexing the base takes as long as coding it would. */
+    const size_t size = MAX(text_size, base ? base->text.size : 0);
 
-    if (size > 2 << 20 || (base && base->methods.incompressible))
+    if (size > MOST_CAREFUL || (base && base->methods.incompressible))
         return QUICK;
-    return size <= (compact_wants_zstd(base) ? 256 << 10 : 4 << 10) ? THOROUGH : CAREFUL;
+    return size <= (compact_wants_zstd(base) ? MOST_THOROUGH : MOST_THOROUGH_ON_TRIAL) ? THOROUGH : CAREFUL;
 }
 
 /* The loser sits out twice as long each time that it loses again. */
@@ -75,13 +83,15 @@ static void note_winner(struct method_memory *memory, bool fields_won)
 
 static bool suits_zstd(const struct fields_result *fields, size_t packet_size, size_t text_size)
 {
-    return fields->edit_bytes >= LEAST_TEXT_FOR_ZSTD || packet_size >= LEAST_TEXT_FOR_ZSTD + text_size / 8;
+    return fields->edit_bytes >= LEAST_TEXT_FOR_ZSTD ||
+           packet_size >= LEAST_TEXT_FOR_ZSTD + text_size / POOR_SHARE;
 }
 
 /* On numbers the field coder gets the benefit of the doubt, since its model would go on improving. */
 static bool zstd_wins(const struct fields_result *fields, size_t packet_size, size_t squeezed_size)
 {
-    return !fields->model || squeezed_size + (packet_size - fields->edit_bytes) / 8 < packet_size;
+    return !fields->model ||
+           squeezed_size + (packet_size - fields->edit_bytes) / HANDICAP_SHARE < packet_size;
 }
 
 /* Puts zstd's packet in `out`, if it is better than the field coder's that is there. */
@@ -129,7 +139,7 @@ enum form compact_encode(const struct document *base, struct document *document,
         if (tries_fields)
             note_winner(memory, form == FORM_FIELDS);
     }
-    memory->incompressible = out->size >= text.size - text.size / 32;
+    memory->incompressible = out->size >= text.size - text.size / SAVING_SHARE;
     if (out->size >= text.size)
         form = FORM_PLAIN;
     if (form != FORM_FIELDS)

@@ -4,11 +4,27 @@
 #include <stdlib.h>
 
 /* Log-odds are in 256ths, and weights in 65536ths. */
-enum { MOST_LOG_ODDS = 2815, STRETCH_BITS = 12, ONE = 1 << 16 };
+enum { MOST_LOG_ODDS = 2815, STRETCH_BITS = 12, WEIGHT_BITS = 16, ONE = 1 << CHANCE_BITS };
 
 /* A slot is [tag:12][count:4][chance:16]. */
 enum { TAG_SHIFT = 20, COUNT_SHIFT = 16, MOST_COUNT = 15 };
-enum { FEWEST_SLOTS = 256, LEAST_SLOT_LIMIT = 4096, MOST_SLOTS = 65536 };
+enum {
+    FEWEST_SLOTS = 256,
+    LEAST_SLOT_LIMIT = 4096,
+    MOST_SLOTS = 65536,
+    TEXT_PER_SLOT = 4,
+    SLOTS_PER_CLAIM = 4
+};
+
+/* Where in a context's hash its tag and its slot's number lie. */
+enum { HASH_TAG_SHIFT = 52, HASH_SLOT_SHIFT = 36 };
+
+enum { FIRST_WEIGHT = 20000, FIRST_EXCEPTION_CHANCE = 512, BIAS_UNIT = 256 };
+
+/* What is learned from one decision is shifted down by these. */
+enum { RATE_BITS = 14, WEIGHT_SLOWNESS = 14, BIAS_SLOWNESS = 6 };
+
+enum { MOST_LENGTH = 64, LENGTH_BITS = 7 };
 
 static uint16_t chance_of_log_odds[2 * MOST_LOG_ODDS + 1];
 static int16_t log_odds_of_chance[1 << STRETCH_BITS];
@@ -33,7 +49,8 @@ static void make_tables(void)
         chance_of_log_odds[MOST_LOG_ODDS - i] = (uint16_t)(ONE - chance);
     }
     for (int i = 0; i < 1 << STRETCH_BITS; i++) {
-        while (squash(log_odds) < 16 * i + 8)
+        const int width = ONE >> STRETCH_BITS;
+        while (squash(log_odds) < width * i + width / 2)
             log_odds++;
         log_odds_of_chance[i] = (int16_t)log_odds;
     }
@@ -41,21 +58,20 @@ static void make_tables(void)
 
 static void start_afresh(struct odds *odds)
 {
-    static const int32_t first_weights[CONFIDENCES] = {20000, 20000, 20000, 20000};
-    static const int32_t first_biases[DECISIONS] = {
-        [DECIDE_RUN] = 0,     [DECIDE_SAME] = 100,        [DECIDE_EXPECTED] = 480,
-        [DECIDE_PARTNER] = 0, [DECIDE_LENGTH_HIT] = -200, [DECIDE_LENGTH_STEP] = 0};
+    static const int32_t first_log_odds[DECISIONS] = {
+        [DECIDE_SAME] = 100, [DECIDE_EXPECTED] = 480, [DECIDE_LENGTH_HIT] = -200};
 
     *odds = (struct odds){.slot_count = FEWEST_SLOTS,
                           .slots = ibid_resize(NULL, FEWEST_SLOTS, sizeof *odds->slots)};
     for (size_t i = 0; i < FEWEST_SLOTS; i++)
         odds->slots[i] = EVEN_CHANCE;
     for (int routine = 0; routine < ROUTINES; routine++)
-        odds->exceptions[routine] = 512;
+        odds->exceptions[routine] = FIRST_EXCEPTION_CHANCE;
     for (int decision = 0; decision < DECISIONS; decision++) {
-        odds->biases[decision] = first_biases[decision] * 256;
+        odds->biases[decision] = first_log_odds[decision] * BIAS_UNIT;
         for (int i = 0; i < CONTEXTS; i++)
-            memcpy(odds->weights[decision][i], first_weights, sizeof first_weights);
+            for (int confidence = 0; confidence < CONFIDENCES; confidence++)
+                odds->weights[decision][i][confidence] = FIRST_WEIGHT;
     }
 }
 
@@ -72,7 +88,7 @@ void odds_init(struct odds *odds, const struct odds *old, size_t text_size)
         start_afresh(odds);
     }
     for (odds->slot_limit = LEAST_SLOT_LIMIT;
-         odds->slot_limit < MOST_SLOTS && odds->slot_limit < text_size / 4;)
+         odds->slot_limit < MOST_SLOTS && odds->slot_limit < text_size / TEXT_PER_SLOT;)
         odds->slot_limit *= 2;
 }
 
@@ -97,7 +113,7 @@ static uint32_t learn(uint32_t slot, int32_t target)
                                                   1650,  1500, 1350, 1200, 1000, 850,  700,  512};
     const uint32_t count = slot >> COUNT_SHIFT & MOST_COUNT;
 
-    return slot + (uint32_t)((target - (int32_t)(slot & (ONE - 1))) * rates[count] >> 14) +
+    return slot + (uint32_t)((target - (int32_t)(slot & (ONE - 1))) * rates[count] >> RATE_BITS) +
            ((uint32_t)(count < MOST_COUNT) << COUNT_SHIFT);
 }
 
@@ -112,22 +128,22 @@ bool mix_bit(struct mixer *mixer, enum decision decision, const struct situation
 {
     static const uint8_t confidence[MOST_COUNT + 1] = {0, 0, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3};
     struct odds *odds = mixer->odds;
-    const uint32_t topic = (question * DECISIONS + decision) * CONTEXTS;
+    const uint32_t matter = ((question * TOPICS + situation->topic) * DECISIONS + decision) * CONTEXTS;
     uint32_t *places[CONTEXTS];
     uint32_t slots[CONTEXTS];
     int32_t *weights[CONTEXTS];
     int32_t opinions[CONTEXTS];
-    int64_t sum = (int64_t)odds->biases[decision] * 256;
+    int64_t sum = (int64_t)odds->biases[decision] * BIAS_UNIT;
     unsigned claims = 0;
 
-    if (odds->claims > odds->slot_count / 4 && odds->slot_count < odds->slot_limit)
+    if (odds->claims > odds->slot_count / SLOTS_PER_CLAIM && odds->slot_count < odds->slot_limit)
         grow(odds);
 #pragma GCC unroll 4
     for (unsigned i = 0; i < CONTEXTS; i++) {
         const uint64_t hash =
-            ((uint64_t)situation->contexts[i] << 32 | (topic + i)) * UINT64_C(0xd6e8feb86659fd93);
-        const uint32_t fresh = (uint32_t)(hash >> 52) << TAG_SHIFT | EVEN_CHANCE;
-        places[i] = &odds->slots[(hash >> 36) & (odds->slot_count - 1)];
+            ((uint64_t)situation->contexts[i] << 32 | (matter + i)) * UINT64_C(0xd6e8feb86659fd93);
+        const uint32_t fresh = (uint32_t)(hash >> HASH_TAG_SHIFT) << TAG_SHIFT | EVEN_CHANCE;
+        places[i] = &odds->slots[(hash >> HASH_SLOT_SHIFT) & (odds->slot_count - 1)];
         const uint32_t is_known = (*places[i] ^ fresh) >> TAG_SHIFT == 0;
         slots[i] = fresh ^ ((fresh ^ *places[i]) & (0 - is_known));
         claims += !is_known;
@@ -136,15 +152,15 @@ bool mix_bit(struct mixer *mixer, enum decision decision, const struct situation
         sum += (int64_t)*weights[i] * opinions[i];
     }
     odds->claims += claims;
-    const int32_t chance = squash(sum >> 16);
+    const int32_t chance = squash(sum >> WEIGHT_BITS);
     bit = range_code(&mixer->range, (unsigned)chance, bit);
 
     const int32_t target = bit * (ONE - 1);
     const int32_t error = target - chance;
-    odds->biases[decision] = wrapping_add(odds->biases[decision], error >> 6);
+    odds->biases[decision] = wrapping_add(odds->biases[decision], error >> BIAS_SLOWNESS);
 #pragma GCC unroll 4
     for (unsigned i = 0; i < CONTEXTS; i++) {
-        *weights[i] = wrapping_add(*weights[i], error * opinions[i] >> 14);
+        *weights[i] = wrapping_add(*weights[i], error * opinions[i] >> WEIGHT_SLOWNESS);
         *places[i] = learn(slots[i], target);
     }
     return bit;
@@ -155,9 +171,9 @@ static unsigned mix_length(struct mixer *mixer, const struct situation *situatio
 {
     if (mix_bit(mixer, DECIDE_LENGTH_HIT, situation, 0, length == expected))
         return expected;
-    const bool longer = expected == 0 || (expected < 64 && mix_bit(mixer, DECIDE_LENGTH_SIDE, situation, 0,
-                                                                   length > expected));
-    const unsigned end = longer ? 64 : 0;
+    const bool longer = expected == 0 || (expected < MOST_LENGTH && mix_bit(mixer, DECIDE_LENGTH_SIDE,
+                                                                            situation, 0, length > expected));
+    const unsigned end = longer ? MOST_LENGTH : 0;
     unsigned tried = longer ? expected + 1 : expected - 1;
 
     for (unsigned steps = 0;
@@ -175,8 +191,8 @@ static uint64_t mix_digits(struct mixer *mixer, const struct situation *situatio
 
     for (; left && learned; learned--) {
         left--;
-        front = front << 1 |
-                mix_bit(mixer, DECIDE_DIGIT, situation, (uint32_t)front << 7 | length, value >> left & 1);
+        front = front << 1 | mix_bit(mixer, DECIDE_DIGIT, situation, (uint32_t)front << LENGTH_BITS | length,
+                                     value >> left & 1);
     }
     return range_code_bits(&mixer->range, front, value, left);
 }

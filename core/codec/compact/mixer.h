@@ -28,9 +28,41 @@ enum decision {
 /* Decisions that go the same way almost without fail. Each has one chance, and no contexts to look up. */
 enum routine { ROUTINE_HANDLER, ROUTINE_FOLLOWS, ROUTINE_SHAPE, ROUTINE_SPELLING, ROUTINES };
 
+/* What a decision is about. Contexts of different topics learn apart. Like the two lists above, this one's
+ * order is part of the format. */
+enum topic {
+    TOPIC_HANDLER,
+    TOPIC_RUN,
+    TOPIC_TOKEN,
+    TOPIC_COURSE,
+    TOPIC_BASE_JUMP,
+    TOPIC_NEW_JUMP,
+    TOPIC_FLAGS,
+    TOPIC_SHAPE,
+    TOPIC_NUMBER,
+    TOPIC_USUAL,
+    TOPIC_ODDITY,
+    TOPIC_NOTATION,
+    TOPIC_WIDTH,
+    TOPIC_DECIMALS,
+    TOPIC_MARKS,
+    TOPIC_SCALE,
+    TOPIC_RESIDUE_PLACE,
+    TOPIC_RESIDUE,
+    TOPIC_PARTNER,
+    TOPIC_UNIT,
+    TOPIC_MISS,
+    TOPIC_STEP,
+    TOPIC_LETTER,
+    TOPIC_COPY_PLACE,
+    TOPIC_COPY_SIZE,
+    TOPICS,
+};
+
 enum { CONTEXTS = 4, CONFIDENCES = 4 };
 
 struct situation {
+    enum topic topic;
     uint32_t contexts[CONTEXTS];
 };
 
@@ -38,7 +70,7 @@ struct odds {
     uint32_t *slots;
     size_t slot_count;
     size_t slot_limit;
-    size_t claims; /* slots given to a new context since the table last grew */
+    uint64_t claims; /* how often a slot has been given to a new context */
     int32_t weights[DECISIONS][CONTEXTS][CONFIDENCES];
     int32_t biases[DECISIONS];
     uint16_t exceptions[ROUTINES]; /* the chance of each */
@@ -54,10 +86,40 @@ struct mixer {
 void odds_init(struct odds *odds, const struct odds *old, size_t text_size);
 void odds_destroy(struct odds *odds);
 
-/* Folds one more fact into a context. */
-static inline uint32_t with(uint32_t context, uint64_t fact)
+static inline uint32_t context_of(const uint64_t *facts, size_t count)
 {
-    return (uint32_t)(((uint64_t)context << 32 ^ context ^ (fact + 1)) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    uint32_t context = 0;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        context = context * UINT32_C(0x9e3779b1) ^ (uint32_t)facts[i];
+    return context;
+}
+
+/* Folds some facts into a context. A lone fact is its own context. */
+#define CONTEXT(...)                                                                                         \
+    context_of((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+
+/* The commonest situation: a label and a detail, each with and without the other. */
+static inline struct situation about(enum topic topic, uint32_t label, uint32_t detail)
+{
+    return (struct situation){topic, {0, label, detail, CONTEXT(label, detail)}};
+}
+
+/* The last `count` events of a record that has one bit for each, latest lowest. */
+static inline unsigned latest(unsigned record, unsigned count)
+{
+    return record & ((1U << count) - 1);
+}
+
+/* Where the machine may lack the instruction, __builtin_popcount is a call. */
+static inline unsigned count_ones(uint16_t record)
+{
+    unsigned sums = record - (record >> 1 & 0x5555U);
+
+    sums = (sums & 0x3333) + (sums >> 2 & 0x3333);
+    sums = (sums + (sums >> 4)) & 0x0f0f;
+    return (sums + (sums >> 8)) & 0x1f;
 }
 
 static inline unsigned bit_length(uint64_t value)
@@ -76,10 +138,12 @@ bool mix_bit(struct mixer *mixer, enum decision decision, const struct situation
 
 static inline bool mix_routine(struct mixer *mixer, enum routine routine, bool as_usual)
 {
+    enum { SLOWNESS = 6 };
     uint16_t *chance = &mixer->odds->exceptions[routine];
 
     as_usual = !range_code(&mixer->range, *chance, !as_usual);
-    *chance = (uint16_t)(as_usual ? *chance - (*chance >> 6) : *chance + ((UINT16_MAX - *chance) >> 6));
+    *chance = (uint16_t)(as_usual ? *chance - (*chance >> SLOWNESS)
+                                  : *chance + ((UINT16_MAX - *chance) >> SLOWNESS));
     return as_usual;
 }
 

@@ -2,43 +2,42 @@
 
 #include "codec/compact/calendar.h"
 
-#include <ibid/memory.h>
+#include <sys/param.h>
 
-const int64_t powers_of_ten[19] = {1,
-                                   10,
-                                   100,
-                                   1000,
-                                   10000,
-                                   100000,
-                                   1000000,
-                                   10000000,
-                                   100000000,
-                                   1000000000,
-                                   10000000000,
-                                   100000000000,
-                                   1000000000000,
-                                   10000000000000,
-                                   100000000000000,
-                                   1000000000000000,
-                                   10000000000000000,
-                                   100000000000000000,
-                                   1000000000000000000};
+const int64_t powers_of_ten[GREATEST_POWER + 1] = {1,
+                                                   10,
+                                                   100,
+                                                   1000,
+                                                   10000,
+                                                   100000,
+                                                   1000000,
+                                                   10000000,
+                                                   100000000,
+                                                   1000000000,
+                                                   10000000000,
+                                                   100000000000,
+                                                   1000000000000,
+                                                   10000000000000,
+                                                   100000000000000,
+                                                   1000000000000000,
+                                                   10000000000000000,
+                                                   100000000000000000,
+                                                   1000000000000000000};
 
-enum { MOST_DIGITS = 30, MOST_EXPONENT_DIGITS = 3 };
+enum { MOST_DIGITS = 30, MOST_EXPONENT_DIGITS = 3, GROUP = 3 };
 
 bool decimal_at(struct decimal value, int scale, int64_t *digits)
 {
-    const int most = (int)IBID_COUNT_OF(powers_of_ten) - 1;
     const int shift = scale - value.scale;
 
     *digits = value.digits;
     if (shift == 0 || value.digits == 0)
         return true;
     if (shift < 0) {
-        *digits = -shift > most ? 0 : value.digits / powers_of_ten[-shift];
+        *digits = -shift > GREATEST_POWER ? 0 : value.digits / powers_of_ten[-shift];
         return true;
     }
-    if (shift <= most && !__builtin_mul_overflow(value.digits, powers_of_ten[shift], digits))
+    if (shift <= GREATEST_POWER && !__builtin_mul_overflow(value.digits, powers_of_ten[shift], digits))
         return true;
     *digits = 0;
     return false;
@@ -116,7 +115,7 @@ static void scan_decimal(struct scanner *scanner, size_t from, struct number *nu
 
     if (text[start] == '0' && width > 1)
         number->style.width = (uint8_t)width;
-    for (const bool may_group = width <= 3 && text[start] != '0'; may_group && at_group(scanner);) {
+    for (const bool may_group = width <= GROUP && text[start] != '0'; may_group && at_group(scanner);) {
         scanner->at++;
         scan_digits(scanner, &number->value.digits);
         number->style.notation = NOTATION_GROUPED;
@@ -168,7 +167,7 @@ bool number_find(struct ibid_span text, size_t from, struct number *number)
 
 /* A value's decimal digits, with zeros for ever on both sides. */
 struct figures {
-    char buffer[20];
+    char buffer[GREATEST_POWER + 1];
     const char *first;
     int count; /* without those at the end that are 0 */
     int point; /* how many come before it */
@@ -193,16 +192,11 @@ static char figure_at(const struct figures *figures, int place)
     return (char)(place >= 0 && place < figures->count ? figures->first[place] : '0');
 }
 
-static int most(int a, int b)
-{
-    return a > b ? a : b;
-}
-
 static char *spell_whole(char *out, const struct figures *figures, int width, bool grouped)
 {
-    for (int left = most(figures->point, most(width, 1)); left > 0; left--) {
+    for (int left = MAX(figures->point, MAX(width, 1)); left > 0; left--) {
         *out++ = figure_at(figures, figures->point - left);
-        if (grouped && left > 1 && left % 3 == 1)
+        if (grouped && left > 1 && left % GROUP == 1)
             *out++ = ',';
     }
     return out;
@@ -210,7 +204,7 @@ static char *spell_whole(char *out, const struct figures *figures, int width, bo
 
 static char *spell_fraction(char *out, const struct figures *figures, int decimals)
 {
-    decimals = most(decimals, figures->count - figures->point);
+    decimals = MAX(decimals, figures->count - figures->point);
     if (decimals > 0)
         *out++ = '.';
     for (int i = 0; i < decimals; i++)
@@ -227,7 +221,7 @@ static char *spell_scientific(char *out, struct figures *figures, struct style s
     *out++ = style.marks & MARK_CAPITAL ? 'E' : 'e';
     if (exponent < 0 || (style.marks & MARK_PLUS))
         *out++ = exponent < 0 ? '-' : '+';
-    figures_of((uint64_t)most(exponent, -exponent), 0, figures);
+    figures_of((uint64_t)MAX(exponent, -exponent), 0, figures);
     return spell_whole(out, figures, style.width, false);
 }
 

@@ -49,7 +49,7 @@ bool number_is_spelled(struct decimal value, struct style style, struct ibid_spa
 /* The value's digits at another scale, cut towards zero. False, with 0, if they do not fit. */
 bool decimal_at(struct decimal value, int scale, int64_t *digits);
 
-/* Ten to the power of 0 to 18. */
-extern const int64_t powers_of_ten[19];
+enum { GREATEST_POWER = 18 };
+extern const int64_t powers_of_ten[GREATEST_POWER + 1];
 
 #endif

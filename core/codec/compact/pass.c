@@ -3,44 +3,47 @@
 /* A track weighs as much as many bytes of text, so a packet must not be able to ask for any number. */
 enum { MAX_TRACKS = MAX_FIELDS };
 
-bool pass_reserve(struct pass *pass, size_t size)
+enum { LEAST_TRACK_GROWTH = 8 };
+
+void pass_grow_text(struct pass *pass, size_t size)
 {
-    if (pass->encoding)
-        return true;
-    pass->failed |= size > MAX_TEXT_SIZE || pass->new.size > MAX_TEXT_SIZE;
-    if (pass->failed)
-        return false;
-    if (pass->rebuilt_text.capacity - pass->new.size < size) {
-        pass->rebuilt_text.size = pass->new.size;
-        ibid_buffer_reserve(&pass->rebuilt_text, size);
-        pass->new.text = pass->rebuilt_text.data;
-    }
-    return true;
+    pass->rebuilt_text.size = pass->new.size;
+    ibid_buffer_reserve(&pass->rebuilt_text, size);
+    pass->new.text = pass->rebuilt_text.data;
+}
+
+/* Lengthens the new text, and returns where the decoder must write. NULL if there is nothing to write. */
+static char *extend(struct pass *pass, size_t size)
+{
+    pass->failed |= size > MAX_TEXT_SIZE - pass->new.size;
+    if (pass->failed || size == 0)
+        return NULL;
+    pass_reserve(pass, size);
+    pass->new.size += size;
+    return pass->encoding ? NULL : pass->rebuilt_text.data + pass->new.size - size;
 }
 
 void pass_copy(struct pass *pass, size_t from, size_t size)
 {
-    if (!pass_reserve(pass, size))
+    const bool overlaps = from + size > pass_next_byte(pass);
+    char *place = extend(pass, size);
+
+    if (!place)
         return;
-    if (!pass->encoding) {
-        const char *source = pass_bytes(pass, from);
-        char *place = pass->rebuilt_text.data + pass->new.size;
-        if (from + size <= pass->base.size + pass->new.size)
-            memcpy(place, source, size);
-        else
-            for (size_t i = 0; i < size; i++)
-                place[i] = source[i];
-    }
-    pass->new.size += size;
+    const char *source = pass_bytes(pass, from);
+    if (overlaps)
+        for (size_t i = 0; i < size; i++)
+            place[i] = source[i];
+    else
+        memcpy(place, source, size);
 }
 
 void pass_add(struct pass *pass, struct ibid_span bytes)
 {
-    if (!pass_reserve(pass, bytes.size))
-        return;
-    if (!pass->encoding)
-        memcpy(pass->rebuilt_text.data + pass->new.size, bytes.data, bytes.size);
-    pass->new.size += bytes.size;
+    char *place = extend(pass, bytes.size);
+
+    if (place)
+        memcpy(place, bytes.data, bytes.size);
 }
 
 bool pass_reserve_tokens(struct pass *pass, size_t count)
@@ -65,7 +68,7 @@ struct track *pass_add_track(struct pass *pass)
 
     pass->failed |= model->track_count >= MAX_TRACKS;
     if (model->track_count == pass->track_capacity) {
-        pass->track_capacity += pass->track_capacity / 2 + 8;
+        pass->track_capacity += pass->track_capacity / 2 + LEAST_TRACK_GROWTH;
         model->tracks = ibid_resize(model->tracks, pass->track_capacity, sizeof *model->tracks);
     }
     return &model->tracks[model->track_count++];

@@ -24,6 +24,11 @@ struct token {
     unsigned flags;
 };
 
+enum { MOVER_BITS = 8 };
+
+/* As a fact in a context. */
+enum { NO_BYTE = 256 };
+
 /* What the numbers coded so far tell about the next. */
 struct neighbours {
     int64_t move;
@@ -40,7 +45,7 @@ struct neighbours {
     struct mover {
         uint32_t token; /* 1 more than its number in the new document */
         uint8_t number;
-    } movers[256]; /* by the size of their move */
+    } movers[1 << MOVER_BITS]; /* by the size of their move */
 };
 
 struct pass {
@@ -64,6 +69,8 @@ struct pass {
     struct ibid_buffer novelties; /* edited text, for the attic */
     struct matcher *matcher;      /* the encoder's; NULL until text needs it */
     size_t letters_left;          /* bytes that may still be spelled out one by one */
+    size_t steps_left;            /* of edits */
+    size_t searched;              /* bytes of old values, for numbers */
     size_t edit_bytes;            /* of the packet, spent on text */
 };
 
@@ -121,11 +128,28 @@ static inline const struct track *pass_track(const struct pass *pass, size_t num
     return &tracks[pass_history(pass, number)->first_track + which];
 }
 
-/* Makes sure that adding `size` bytes will not move the new text. False, and the pass fails, past the limit.
- */
-bool pass_reserve(struct pass *pass, size_t size);
+/* The numbers that the next new token and byte will have. */
+static inline size_t pass_next_token(const struct pass *pass)
+{
+    return pass->base.count + pass->new.count;
+}
 
-/* Each adds to the new text. A copy lies within one document, and may run on into what it is adding. */
+static inline size_t pass_next_byte(const struct pass *pass)
+{
+    return pass->base.size + pass->new.size;
+}
+
+void pass_grow_text(struct pass *pass, size_t size);
+
+/* Makes sure that adding `size` bytes will not move the new text. */
+static inline void pass_reserve(struct pass *pass, size_t size)
+{
+    if (!pass->encoding && pass->rebuilt_text.capacity - pass->new.size < size)
+        pass_grow_text(pass, size);
+}
+
+/* Each adds to the new text, or fails the pass past its limit. A copy lies within one document, and may run
+ * on into what it is adding. */
 void pass_copy(struct pass *pass, size_t from, size_t size);
 void pass_add(struct pass *pass, struct ibid_span bytes);
 

@@ -2,169 +2,17 @@
 
 #include "base/bytes.h"
 #include "codec/compact/edit.h"
-#include "codec/compact/forecast.h"
+#include "codec/compact/numeral.h"
 
-enum { MAX_NUMBERS = 64, MAX_SPARE_DECIMALS = 3 };
+enum { MAX_NUMBERS = 64 };
 
-/* Binary floating point prints 0.3 as 0.30000000000000004. That is coded as 0.3, and a 4 far to its right. */
-struct residue {
-    int64_t digits;
-    int scale;
-};
+/* One long value may be the source of any number of short ones. So that searching it for numbers each time
+ * cannot take quadratic time, a pass searches at most the base's size, and this many bytes for each new one.
+ */
+enum { SEARCHED_PER_BYTE = 16 };
 
-enum { RESIDUE_LEAST_DIGITS = 14, RESIDUE_DISTANCE = 4 };
-
-static struct decimal without_residue(struct decimal value, struct residue *residue)
-{
-    *residue = (struct residue){0};
-    if (value.scale <= 0 || magnitude_of(value.digits) < (uint64_t)powers_of_ten[RESIDUE_LEAST_DIGITS] ||
-        magnitude_of(value.digits) >= (uint64_t)powers_of_ten[18])
-        return value;
-    for (int cut = value.scale < 17 ? value.scale : 17; cut > RESIDUE_DISTANCE; cut--) {
-        const int64_t power = powers_of_ten[cut];
-        const int64_t rounded = (value.digits + (value.digits < 0 ? -power : power) / 2) / power;
-        const int64_t rest = value.digits - rounded * power;
-        if (magnitude_of(rest) < (uint64_t)powers_of_ten[cut - RESIDUE_DISTANCE]) {
-            *residue = (struct residue){rest, value.scale};
-            return (struct decimal){rounded, value.scale - cut};
-        }
-    }
-    return value;
-}
-
-static struct situation about(uint32_t label, unsigned topic, uint64_t detail)
-{
-    return (struct situation){
-        {with(topic, 0), with(label, topic), with(with(topic, 1), detail), with(with(label, topic), detail)}};
-}
-
-enum topic {
-    ABOUT_SHAPE = 100,
-    ABOUT_NUMBER,
-    ABOUT_USUAL,
-    ABOUT_STYLE,
-    ABOUT_SCALE,
-    ABOUT_RESIDUE,
-    ABOUT_RESIDUE_SCALE
-};
-
-static void code_style(struct pass *pass, uint32_t label, struct style *style, struct style wanted)
-{
-    uint8_t *const parts[] = {&style->notation, &style->width, &style->decimals, &style->marks};
-    const uint8_t values[] = {wanted.notation, wanted.width, wanted.decimals, wanted.marks};
-
-    for (unsigned i = 0; i < IBID_COUNT_OF(parts); i++) {
-        const struct situation situation = about(label, with(ABOUT_STYLE, i), *parts[i]);
-        *parts[i] = (uint8_t)mix_unsigned(&pass->mixer, &situation, (struct size_hint){0, 4}, values[i]);
-    }
-}
-
-static void set_scale(struct track *track, int scale)
-{
-    int64_t *const amounts[] = {&track->move, &track->drift, &track->level};
-    const int gain = 13 * (scale - track->scale); /* a decimal digit is 13 quarter bits */
-
-    for (size_t i = 0; i < IBID_COUNT_OF(amounts); i++)
-        decimal_at((struct decimal){*amounts[i], track->scale}, scale, amounts[i]);
-    for (size_t i = 0; i < GUESSES; i++) {
-        const int cost = track->costs[i] + gain;
-        track->costs[i] = (uint8_t)(cost < 0 ? 0 : cost > 252 ? 252 : cost);
-    }
-    track->scale = (int16_t)scale;
-    track->unit = 0;
-}
-
-static void code_scale(struct pass *pass, const struct subject *subject, int scale)
-{
-    const struct situation situation = about(subject->label, ABOUT_SCALE, (uint64_t)subject->track->scale);
-    const int64_t coded = mix_signed(&pass->mixer, &situation, (struct size_hint){2, 4}, scale);
-
-    pass->failed |= magnitude_of(coded) > MAX_SCALE;
-    if (!pass->failed)
-        set_scale(subject->track, (int)coded);
-}
-
-static struct decimal code_residue(struct pass *pass, uint32_t label, struct decimal value,
-                                   struct residue residue)
-{
-    int length = 0;
-
-    for (int64_t rest = value.digits; rest; rest /= 10)
-        length++;
-    /* Its place is told as the count of significant digits, which is nearly always 16 or 17. */
-    const struct situation place = about(label, ABOUT_RESIDUE_SCALE, (uint64_t)value.digits);
-    const int sixteen = value.scale - length + 16;
-    const int64_t beyond =
-        mix_signed(&pass->mixer, &place, (struct size_hint){0, 2}, residue.scale - sixteen);
-    struct situation size = about(label, ABOUT_RESIDUE, with((uint32_t)beyond, (uint64_t)value.digits));
-    size.contexts[1] = with(size.contexts[1], (uint64_t)(sixteen + beyond % MAX_SCALE));
-    const int64_t digits = mix_signed(&pass->mixer, &size, (struct size_hint){6, 16}, residue.digits);
-    struct decimal whole = {0, sixteen + (int)(beyond % MAX_SCALE)};
-
-    pass->failed |= !decimal_at(value, whole.scale, &whole.digits) ||
-                    __builtin_add_overflow(whole.digits, digits, &whole.digits);
-    return whole;
-}
-
-static bool code_is_usual(struct pass *pass, const struct subject *subject, bool is_usual)
-{
-    struct track *track = subject->track;
-
-    if (track->moves >= 3 && !track->oddities) {
-        is_usual = mix_routine(&pass->mixer, ROUTINE_SPELLING, is_usual);
-    } else {
-        const struct situation situation =
-            about(subject->label, ABOUT_USUAL,
-                  (track->oddities & 7U) << 2 | (track->scale > 0) << 1 | (track->moves > 0));
-        is_usual = mix_bit(&pass->mixer, DECIDE_EXPECTED, &situation, 0, is_usual);
-    }
-    track->oddities = (uint8_t)(track->oddities << 1 | !is_usual);
-    return is_usual;
-}
-
-/* `new` and `text` are the encoder's. */
-static void code_number(struct pass *pass, const struct subject *subject, struct decimal old,
-                        const struct number *new, struct ibid_span text)
-{
-    struct track *track = subject->track;
-    struct residue residue = {0};
-    struct decimal value = {0};
-    int64_t digits = 0;
-    bool same_style = true;
-    bool same_scale = true;
-    bool has_residue = false;
-
-    if (pass->encoding) {
-        value = without_residue(new->value, &residue);
-        same_style = memcmp(&new->style, &track->style, sizeof new->style) == 0 ||
-                     number_is_spelled(new->value, track->style, text);
-        same_scale = value.scale <= track->scale && value.scale + MAX_SPARE_DECIMALS >= track->scale &&
-                     decimal_at(value, track->scale, &digits);
-        has_residue = residue.digits != 0;
-    }
-    if (!code_is_usual(pass, subject, same_style && same_scale && !has_residue)) {
-        const struct situation usual =
-            about(subject->label, ABOUT_USUAL, with(track->oddities & 15, track->scale > 0));
-        if (!mix_bit(&pass->mixer, DECIDE_STRUCTURE, &usual, 1, same_style))
-            code_style(pass, subject->label, &track->style, new->style);
-        if (!mix_bit(&pass->mixer, DECIDE_STRUCTURE, &usual, 2, same_scale)) {
-            code_scale(pass, subject, value.scale);
-            digits = value.digits;
-        }
-        has_residue = mix_bit(&pass->mixer, DECIDE_STRUCTURE, &usual, 3 + (track->scale > 10), has_residue);
-    }
-    int64_t old_digits;
-    decimal_at(old, track->scale, &old_digits);
-    value = (struct decimal){forecast_code(pass, subject, old_digits, digits), track->scale};
-    if (has_residue)
-        value = code_residue(pass, subject->label, value, residue);
-
-    char spelling[MAX_SPELLING];
-    if (!pass->encoding)
-        text = ibid_span(spelling, number_spell(value, track->style, spelling));
-    pass->failed |= text.size == 0;
-    pass_add(pass, text);
-}
+/* A lone number that has changed so often is trusted to stay a number. */
+enum { SETTLED_CHANGES = 2 };
 
 static struct ibid_span part_of(struct ibid_span text, size_t begin, size_t end)
 {
@@ -217,16 +65,29 @@ static bool only_numbers_differ(const struct numbers *old, const struct numbers 
     return ibid_span_equal(words_before(old, old->count), words_before(new, new->count));
 }
 
-/* Gives the token its next track: the source's, if that had `count` of them, or else `fresh`. */
+/* Gives the token its next track: the source's, if that had `count` of them, or else a first one for
+ * `number`, which is NULL for a binary integer. */
 static struct subject next_subject(struct pass *pass, size_t source, struct history *history, size_t count,
-                                   const struct track *fresh)
+                                   const struct number *number)
 {
     const unsigned index = history->track_count++;
-    const bool is_copy = source >= pass->base.count;
+    const bool source_is_new = source >= pass->base.count;
     struct track *track = pass_add_track(pass);
 
-    *track = pass_history(pass, source)->track_count == count ? *pass_track(pass, source, index) : *fresh;
-    return (struct subject){with(history->label, index * 2 + is_copy), index, track};
+    if (pass_history(pass, source)->track_count == count)
+        *track = *pass_track(pass, source, index);
+    else
+        *track = number ? numeral_first_track(number) : (struct track){0};
+    return (struct subject){CONTEXT(history->label, index, source_is_new), index, track};
+}
+
+static bool code_is_same(struct pass *pass, const struct subject *subject, bool any_changed, bool same)
+{
+    const enum partner_state partner = forecast_partner_state(pass, subject->track, subject->index);
+    const struct situation situation = about(
+        TOPIC_NUMBER, subject->label, CONTEXT(latest(subject->track->changes, 4), partner, any_changed));
+
+    return mix_bit(&pass->mixer, DECIDE_SAME, &situation, 0, same);
 }
 
 static void code_numbers(struct pass *pass, size_t source, struct history *history, const struct numbers *old,
@@ -235,25 +96,17 @@ static void code_numbers(struct pass *pass, size_t source, struct history *histo
     bool any_changed = false;
 
     for (unsigned i = 0; i < old->count && !pass->failed; i++) {
-        struct residue residue;
-        const struct decimal was = without_residue(old->items[i].value, &residue);
-        const struct track fresh = {.style = old->items[i].style, .scale = (int16_t)was.scale};
-        const struct subject subject = next_subject(pass, source, history, old->count, &fresh);
+        const struct subject subject = next_subject(pass, source, history, old->count, &old->items[i]);
         const struct ibid_span text = pass->encoding ? number_text(new, i) : IBID_SPAN("");
-        bool changed = true;
+        const bool must_change = !any_changed && i + 1 == old->count;
+        const bool changed = must_change || !code_is_same(pass, &subject, any_changed,
+                                                          ibid_span_equal(text, number_text(old, i)));
 
-        if (any_changed || i + 1 < old->count) {
-            const unsigned partner = forecast_partner_state(pass, subject.track, i);
-            const struct situation situation = about(
-                subject.label, ABOUT_NUMBER, (subject.track->changes & 15U) * 8 + partner * 2 + any_changed);
-            changed = !mix_bit(&pass->mixer, DECIDE_SAME, &situation, 1,
-                               ibid_span_equal(text, number_text(old, i)));
-        }
         any_changed |= changed;
         subject.track->changes = (uint8_t)(subject.track->changes << 1 | changed);
         pass_add(pass, words_before(old, i));
         if (changed)
-            code_number(pass, &subject, was, &new->items[pass->encoding ? i : 0], text);
+            numeral_code(pass, &subject, &old->items[i], &new->items[i], text);
         else
             pass_add(pass, number_text(old, i));
     }
@@ -271,7 +124,7 @@ static int64_t load_integer(struct ibid_span bytes, unsigned flags)
 static void code_integer(struct pass *pass, size_t source, unsigned flags, struct history *history,
                          struct ibid_span old, struct ibid_span new)
 {
-    const struct subject subject = next_subject(pass, source, history, 1, &(struct track){0});
+    const struct subject subject = next_subject(pass, source, history, 1, NULL);
     char bytes[sizeof(uint64_t)];
 
     subject.track->changes = (uint8_t)(subject.track->changes << 1 | 1);
@@ -284,11 +137,19 @@ static void code_integer(struct pass *pass, size_t source, unsigned flags, struc
 static bool code_is_alike(struct pass *pass, const struct history *past, uint32_t label, size_t count,
                           bool alike)
 {
-    if (past->track_count == 1 && __builtin_popcount(past->changes) >= 2)
+    if (past->track_count == 1 && count_ones(past->changes) >= SETTLED_CHANGES)
         return mix_routine(&pass->mixer, ROUTINE_SHAPE, alike);
     const struct situation situation =
-        about(label, ABOUT_SHAPE, (past->track_count > 0) * 4U + (past->changes > 0) * 2U + (count > 1));
+        about(TOPIC_SHAPE, label, CONTEXT(past->track_count > 0, past->changes > 0, count > 1));
     return mix_bit(&pass->mixer, DECIDE_EXPECTED, &situation, 0, alike);
+}
+
+static bool may_search(struct pass *pass, size_t size)
+{
+    if (pass->searched + size > pass->base.size + SEARCHED_PER_BYTE * pass->new.size)
+        return false;
+    pass->searched += size;
+    return true;
 }
 
 void value_code(struct pass *pass, size_t source, unsigned flags, struct history *history)
@@ -297,17 +158,14 @@ void value_code(struct pass *pass, size_t source, unsigned flags, struct history
     struct numbers old, new;
 
     /* The old value may lie in the new text, which must then hold still. */
-    if (!pass_reserve(pass, token.end - token.value_at + (size_t)MAX_NUMBERS * MAX_SPELLING))
-        return;
+    pass_reserve(pass, token.end - token.value_at + (size_t)MAX_NUMBERS * MAX_SPELLING);
     old.text = token_value(pass, token);
-    new.text = pass->encoding ? token_value(pass, pass_token(pass, pass->base.count + pass->new.count))
-                              : IBID_SPAN("");
-    new.items[0] = (struct number){0};
+    new.text = pass->encoding ? token_value(pass, pass_token(pass, pass_next_token(pass))) : IBID_SPAN("");
 
     const bool is_integer =
         (flags & FIELD_INTEGER) && old.text.size >= 1 && old.text.size <= sizeof(uint64_t);
-    old.count = is_integer ? 1 : find_numbers(old.text, old.items);
-    new.count = is_integer || !old.count ? 0 : find_numbers(new.text, new.items);
+    old.count = is_integer ? 1 : may_search(pass, old.text.size) ? find_numbers(old.text, old.items) : 0;
+    new.count = !pass->encoding || is_integer || !old.count ? 0 : find_numbers(new.text, new.items);
     const bool alike =
         pass->encoding && (is_integer ? new.text.size == old.text.size : only_numbers_differ(&old, &new));
 
@@ -317,4 +175,18 @@ void value_code(struct pass *pass, size_t source, unsigned flags, struct history
         code_integer(pass, source, flags, history, old.text, new.text);
     else
         code_numbers(pass, source, history, &old, &new);
+}
+
+void value_keep(struct pass *pass, size_t source, struct history *history)
+{
+    const struct token token = pass_token(pass, source);
+
+    pass_copy(pass, token.value_at, token.end - token.value_at);
+    if (!history->changes)
+        return;
+    history->track_count = pass_history(pass, source)->track_count;
+    for (size_t i = 0; i < history->track_count; i++) {
+        struct track *track = pass_add_track(pass);
+        *track = *pass_track(pass, source, i);
+    }
 }

@@ -1,5 +1,4 @@
-/* Codes a field's changed value: as moves of the numbers in it if nothing else differs, or else as an edit.
- */
+/* Codes a field's value: as moves of the numbers in it if nothing else differs, or else as an edit. */
 #ifndef COMPACT_VALUE_H
 #define COMPACT_VALUE_H
 
@@ -8,5 +7,8 @@
 /* Adds the value to the new text, and its tracks to the model. `history` is that of the token being coded,
  * and `flags` are its field's. */
 void value_code(struct pass *pass, size_t source, unsigned flags, struct history *history);
+
+/* The same for a value that is just its source's. */
+void value_keep(struct pass *pass, size_t source, struct history *history);
 
 #endif
