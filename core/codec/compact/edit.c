@@ -145,7 +145,8 @@ void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end,
             code_copy(&editor, &step);
         }
         editor.recent = editor.recent << STEP_BITS | (step.kind + 1);
-        pass->failed |= pass->steps_left-- == 0 || range_overrun(&pass->mixer.range);
+        pass->steps++;
+        pass_check(pass);
     } while (!pass->failed && step.kind != STEP_END && step.kind != STEP_TAIL);
     const size_t made = pass_next_byte(pass) - editor.start;
     if (!pass->failed && made >= LEAST_NOVELTY && editor.novel * NOVEL_SHARE >= made)

@@ -78,7 +78,6 @@ static void begin(struct walk *walk, const struct document *base, const struct d
     struct model *model = pass->model = ibid_alloc(sizeof *model);
 
     walk->course = course_start();
-    pass->steps_left = MAX_STEPS;
     pass->base = side_of(base);
     walk->attic = attic_of(base, dialect->era);
     if (walk->attic.size) {
@@ -108,7 +107,7 @@ static struct fields_result walk_through(struct walk *walk)
 
     for (bool more = true; more && !pass->failed;) {
         more = course_code_run(&walk->course, pass) || code_token(walk);
-        pass->failed |= range_overrun(&pass->mixer.range);
+        pass_check(pass);
     }
     pass->model->history_count = pass->new.count;
     if (pass->failed)

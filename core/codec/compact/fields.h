@@ -23,8 +23,7 @@ struct fields_result fields_encode(const struct document *base, const struct doc
 struct document *fields_decode(const struct document *base, struct ibid_span packet,
                                const struct dialect *dialect);
 
-/* The most that any packet's edits may spell out, and the most steps that they may take. Each takes time, and
- * may cost the packet almost nothing. */
-enum { MAX_LETTERS = 1 << 16, MAX_STEPS = 1 << 20 };
+/* The most that any packet may spell out. */
+enum { MAX_LETTERS = 1 << 16 };
 
 #endif

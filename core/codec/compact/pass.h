@@ -24,6 +24,10 @@ struct token {
     unsigned flags;
 };
 
+/* A token, a track or a step of an edit may cost a packet almost nothing, but each takes time. Without these
+ * limits a few bytes read against the wrong base could go on making them. */
+enum { WORK_FOR_ANY = 1024, WORK_PER_BASE_BYTE = 2, WORK_PER_PACKET_BYTE = 64, MAX_STEPS = 1 << 20 };
+
 enum { MOVER_BITS = 8 };
 
 /* As a fact in a context. */
@@ -69,7 +73,7 @@ struct pass {
     struct ibid_buffer novelties; /* edited text, for the attic */
     struct matcher *matcher;      /* the encoder's; NULL until text needs it */
     size_t letters_left;          /* bytes that may still be spelled out one by one */
-    size_t steps_left;            /* of edits */
+    size_t steps;                 /* of edits */
     size_t searched;              /* bytes of old values, for numbers */
     size_t edit_bytes;            /* of the packet, spent on text */
 };
@@ -152,6 +156,16 @@ static inline void pass_reserve(struct pass *pass, size_t size)
  * on into what it is adding. */
 void pass_copy(struct pass *pass, size_t from, size_t size);
 void pass_add(struct pass *pass, struct ibid_span bytes);
+
+/* Fails the pass if the packet has run out, or has asked for more work than its size and the base's allow. */
+static inline void pass_check(struct pass *pass)
+{
+    const uint64_t work = pass->new.count + pass->model->track_count + pass->steps;
+    const uint64_t allowed = WORK_FOR_ANY + WORK_PER_BASE_BYTE * (uint64_t)pass->base.size +
+                             WORK_PER_PACKET_BYTE * (uint64_t)pass->mixer.range.settled;
+
+    pass->failed |= work > allowed || pass->steps > MAX_STEPS || range_overrun(&pass->mixer.range);
+}
 
 /* Makes room for `count` more tokens, or fails the pass. */
 bool pass_reserve_tokens(struct pass *pass, size_t count);

@@ -13,6 +13,7 @@ struct range_coder {
     struct ibid_buffer *out; /* NULL when decoding */
     struct ibid_span in;
     uint32_t code;
+    size_t settled;   /* bytes that have left the range; the same at both ends */
     unsigned padding; /* zero bytes read past the end */
 };
 
@@ -63,6 +64,7 @@ static inline bool range_code(struct range_coder *coder, unsigned chance, bool b
             ibid_buffer_add_byte(coder->out, coder->low >> 24);
         else
             range_shift_in(coder);
+        coder->settled++;
         coder->low <<= 8;
         coder->high = coder->high << 8 | 0xff;
     }

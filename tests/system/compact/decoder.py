@@ -1,0 +1,291 @@
+"""The sections "Tokens", "Values" and "Edits". It trusts its packets, and so checks no limits."""
+
+import copy
+from dataclasses import dataclass, field, replace
+
+from .forecast import Column, Forecaster, Track
+from .mixer import Kind, Mixer, Odds, about, bits, context, last, ones, push, wrap
+from .numerals import find_numbers, without_residue
+
+SIGNED, BIG_ENDIAN, INTEGER, BEGINS_RECORD, LAST = 1, 2, 4, 8, 16
+LETTER, END, ALONG, TAIL, NEAR, FAR = range(6)
+
+
+@dataclass
+class Token:
+    gap_at: int = 0
+    value_at: int = 0
+    end: int = 0
+    flags: int = 0
+    label: int = 0
+    changes: int = 0
+    upsets: int = 0
+    tracks: list = field(default_factory=list)
+
+    def shifted(self, distance):
+        return replace(self, gap_at=self.gap_at + distance, value_at=self.value_at + distance,
+                       end=self.end + distance)
+
+
+@dataclass
+class Message:
+    text: bytes
+    tokens: list
+    attic: bytes = b""
+    odds: Odds = field(default_factory=Odds)
+    columns: list = field(default_factory=lambda: [Column() for _ in range(64)])
+
+
+def step(state, word):
+    product = last((state ^ word) * 0x9e3779b97f4a7c15, 64)
+    return product ^ product >> 32
+
+
+def label_of(gap, position):
+    end = gap[-48:]
+    state = step(len(gap), len(end))
+    for at in range(0, len(end) + 1, 8):
+        state = step(state, int.from_bytes(end[at:at + 8], "little"))
+    return last(step(state, position), 16)
+
+
+def position_of_last(tokens):
+    begins = (back for back, token in enumerate(reversed(tokens[-63:])) if token.flags & BEGINS_RECORD)
+    return next(begins, min(len(tokens) - 1, 63))
+
+
+def extend_attic(old, added):
+    return (old + added)[-min(max(24 * len(added), len(old), 2048), 131072):]
+
+
+def without_model(text, fields, attic=b""):
+    """Each field is its start, its end and its flags."""
+    tokens = []
+    for value_at, end, flags in [*fields, (len(text), len(text), LAST)]:
+        tokens.append(token := Token(tokens[-1].end if tokens else 0, value_at, end, flags))
+        token.label = label_of(text[token.gap_at:value_at], position_of_last(tokens))
+    return Message(text, tokens, attic)
+
+
+class Decoder(Forecaster):
+    def __init__(self, base, packet):
+        super().__init__(Mixer(packet, base.odds, len(base.text)), copy.deepcopy(base.columns))
+        self.base = base
+        self.bytes = bytearray(base.text + base.attic)
+        self.base_size = len(self.bytes)
+        self.novelties = b""
+        self.at = self.home = self.run_left = self.last_jump = self.against = self.broken = self.searched = 0
+        self.since_jump = 256
+
+    def is_new(self, number):
+        return number >= len(self.base.tokens)
+
+    def token(self, number):
+        old = self.base.tokens
+        return self.tokens[number - len(old)] if self.is_new(number) else old[number]
+
+    def decode(self):
+        if not self.mixer.routine("HANDLER"):
+            self.mixer.unsigned(("handler", 0, 0, 0, 0), 2, 0)
+        while self.run() or not self.one_token().flags & LAST:
+            pass
+        return Message(bytes(self.bytes[self.base_size:]),
+                       [token.shifted(-self.base_size) for token in self.tokens],
+                       extend_attic(self.base.attic, self.novelties), self.mixer.odds, self.columns)
+
+    def run(self):
+        ahead = [] if self.run_left else self.base.tokens[self.at:-1][:256]
+        length = next((n for n, token in enumerate(ahead) if token.changes or token.upsets), len(ahead))
+        if length < 2:
+            return False
+        label, recent, jumped = ahead[0].label, last(self.recent, 2), self.since_jump < 16
+        intact = self.mixer.ask(Kind.RUN, ("run", (bits(length), last(self.broken, 3)), (label, length),
+                                           (label, recent, jumped), (recent, jumped, last(self.broken, 1))))
+        self.broken = push(self.broken, not intact)
+        if not intact:
+            self.run_left = length
+            return False
+        self.tokens += [token.shifted(len(self.bytes) - ahead[0].gap_at) for token in ahead[:length]]
+        self.bytes += self.bytes[ahead[0].gap_at:ahead[length - 1].end]
+        self.recent = push(self.recent, 0)
+        self.at += length
+        self.since_jump += length
+        return True
+
+    def same(self, source, upset, question):
+        past = self.token(source)
+        partner = self.partner_state(past.tracks[0], 0) if len(past.tracks) == 1 else 0
+        trust = partner and last(past.tracks[0].hits, 2)
+        often = ones(past.changes)
+        way = context(upset, self.is_new(source), self.run_left > 0)
+        habit = context(way, past.label, last(past.changes, 2), last(past.upsets, 1), often > 8)
+        lately = way, last(past.changes, 3), often, last(past.upsets, 2)
+        return self.mixer.ask(Kind.SAME, (
+            "token", (way, bits(self.run_left)) if self.run_left else lately, habit,
+            (habit, self.last_jump) if upset else (way, past.label, last(self.recent, 4), partner),
+            (way, trust, partner, last(self.against, 2), (often + 3) // 4, last(self.recent, 1))), question)
+
+    def course(self, topic):
+        past, n = self.token(self.at), self.is_new(self.at)
+        return [topic, (n, last(past.upsets, 1)), (n, past.label), (n, self.last_jump),
+                (n, past.label, self.last_jump, bits(self.since_jump))]
+
+    def follows(self):
+        past = self.token(self.at)
+        if not self.is_new(self.at) and past.tracks and not past.upsets and self.since_jump >= 32:
+            return self.mixer.routine("FOLLOWS")
+        return self.mixer.ask(Kind.EXPECTED, self.course("course"), 0)
+
+    def jump(self, course):
+        start = self.home if self.is_new(self.at) else self.at
+        if self.home != self.at and self.mixer.ask(Kind.STRUCTURE, course, 2):
+            source, self.last_jump = self.home, 0
+        elif self.mixer.ask(Kind.STRUCTURE, course, 3):
+            distance = self.mixer.signed(self.course("base_jump"), 3, 6)
+            source, self.last_jump = start + distance, context(1, distance)
+        else:
+            distance = self.mixer.unsigned(self.course("new_jump"), 3, 6)
+            next_token = len(self.base.tokens) + len(self.tokens) - 1
+            source, self.last_jump = next_token - 1 - distance, context(2, distance)
+        self.home, self.since_jump = start, 0
+        return source
+
+    def sources(self):
+        """Of an upset token: its source, its gap source, and whether its gap is new."""
+        course = self.course("course")
+        if not self.mixer.ask(Kind.STRUCTURE, course, 1):
+            return self.at, self.at, True
+        source = self.jump(course)
+        course[3] = self.last_jump
+        if self.mixer.ask(Kind.STRUCTURE, course, 4):
+            return source, source, False
+        if self.mixer.ask(Kind.STRUCTURE, course, 5):
+            return source, self.at, False
+        return source, source, True
+
+    def one_token(self):
+        self.tokens.append(token := Token(len(self.bytes)))
+        source, gap_source, new_gap = self.at, self.at, False
+        changed = not self.same(self.at, 0, 0)
+        if upset := changed and not self.follows():
+            source, gap_source, new_gap = self.sources()
+            changed = not self.same(source, 1, new_gap)
+        past = self.token(source)
+        token.changes, token.upsets = push(past.changes, changed, 16), push(past.upsets, upset, 8)
+        self.gap(token, self.token(gap_source), new_gap)
+        token.value_at = len(self.bytes)
+        if changed:
+            self.value(token, past, self.is_new(source))
+        else:
+            self.bytes += self.bytes[past.value_at:past.end]
+            token.tracks = past.tracks if token.changes else []
+        token.end = len(self.bytes)
+        self.recent = push(self.recent, changed)
+        if changed != last(past.changes, 1):
+            self.against = push(self.against, changed)
+        self.run_left = 0 if changed or upset else max(self.run_left - 1, 0)
+        self.since_jump += 1
+        self.at = source + (source != len(self.base.tokens) - 1)
+        return token
+
+    def gap(self, token, old, is_new):
+        if not is_new:
+            self.bytes += self.bytes[old.gap_at:old.value_at]
+            token.flags, token.label = old.flags, old.label
+            return
+        gap = self.edit(0, old.gap_at, old.value_at)
+        situation, coded = ("flags", 0, old.flags, label_of(gap, 0), gap[0] if gap else 256), 1
+        for bit in range(4, -1, -1):
+            inverted = not self.mixer.ask(Kind.EXPECTED, situation, coded)
+            coded = push(coded, (old.flags >> bit & 1) ^ inverted)
+        token.flags = last(coded, 5)
+        token.label = label_of(gap, position_of_last(self.tokens))
+
+    def numbers_in(self, old):
+        if self.searched + len(old) > self.base_size + 16 * (len(self.bytes) - self.base_size):
+            return []
+        self.searched += len(old)
+        numbers = find_numbers(old)
+        return numbers if len(numbers) <= 64 else []
+
+    def only_numbers_differ(self, token, past, count):
+        if len(past.tracks) == 1 and ones(past.changes) >= 2:
+            return self.mixer.routine("SHAPE")
+        detail = context(bool(past.tracks), past.changes > 0, count > 1)
+        return self.mixer.ask(Kind.EXPECTED, about("shape", token.label, detail))
+
+    def value(self, token, past, source_is_new):
+        old = bytes(self.bytes[past.value_at:past.end])
+        numbers = [None] if token.flags & INTEGER and 1 <= len(old) <= 8 else self.numbers_in(old)
+        if not numbers or not self.only_numbers_differ(token, past, len(numbers)):
+            self.edit(token.label, past.value_at, past.end)
+            return
+        copied, any_changed = 0, False
+        for index, number in enumerate(numbers):
+            first = Track(number.style, scale=without_residue(number)[1]) if number else Track()
+            track = copy.copy(past.tracks[index]) if len(past.tracks) == len(numbers) else first
+            token.tracks.append(track)
+            label = context(token.label, index, source_is_new)
+            detail = context(last(track.changes, 4), self.partner_state(track, index), any_changed)
+            changed = (number is numbers[-1] and not any_changed
+                       or not self.mixer.ask(Kind.SAME, about("number", label, detail)))
+            any_changed |= changed
+            track.changes = push(track.changes, changed, 8)
+            if not number:
+                self.binary(token.flags, label, old)
+                return
+            if changed:
+                self.bytes += old[copied:number.begin] + self.numeral(label, number)
+                copied = number.end
+        self.bytes += old[copied:]
+
+    def binary(self, flags, label, old):
+        order = "big" if flags & BIG_ENDIAN else "little"
+        new = self.move(label, wrap(int.from_bytes(old, order, signed=bool(flags & SIGNED))))
+        self.bytes += last(new, 8 * len(old)).to_bytes(len(old), order)
+
+    def step_kind(self, label, steps, done, place, b1, ob):
+        situation = ("step", (last(steps, 9), place), (label, last(steps, 6), place),
+                     (last(steps, 3), b1, place), (label, done, b1) if done < 48 else (label, 48, ob == b1))
+        return next((kind for kind in range(FAR) if self.mixer.ask(Kind.EDIT, situation, kind)), FAR)
+
+    def letter(self, label, steps, b1, b2, b3, ob):
+        clue = (1, context(b2, b1), b3) if last(steps, 9) == 0o111 else (ob, last(steps, 3) == 1)
+        coded = 1
+        while coded < 256:
+            coded = push(coded, self.mixer.ask(Kind.LETTER, ("letter", label, b1, (b2, b1), clue), coded))
+        self.bytes.append(coded - 256)
+
+    def copy(self, kind, contexts, beside, end):
+        start = beside
+        if kind == NEAR:
+            start += self.mixer.signed(("copy_place", *contexts), 3, 2)
+        elif kind == FAR:
+            distance = self.mixer.unsigned(("copy_place", *contexts), bits(self.base_size) - 1, 2)
+            start = len(self.bytes) - 1 - distance
+        length = self.mixer.unsigned(("copy_size", *contexts), 3, 3) + 1
+        start = end - length if kind == TAIL else start
+        for at in range(start, start + length):
+            self.bytes.append(self.bytes[at])
+        return start, length
+
+    def edit(self, label, beside, end):
+        start, steps, novel, kind = len(self.bytes), 0, 0, LETTER
+        while kind not in (END, TAIL):
+            here = len(self.bytes)
+            b3, b2, b1 = self.bytes[max(here - 3, self.base_size):].rjust(3, b"\0")
+            ob = self.bytes[beside] if beside != end and beside < here else 256
+            kind = self.step_kind(label, steps, here - start, (beside >= end) + (beside > end), b1, ob)
+            if kind == LETTER:
+                self.letter(label, steps, b1, b2, b3, ob)
+                beside, novel = beside + 1, novel + 1
+            elif kind != END:
+                contexts = kind, (kind, label), (kind, last(steps, 6)), (kind, label, here - start)
+                source, length = self.copy(kind, contexts, beside, end)
+                is_novel = kind == FAR and length < 16
+                beside, novel = (beside + length, novel + length) if is_novel else (source + length, novel)
+            steps = last(steps << 3 | kind + 1, 9)
+        made = bytes(self.bytes[start:])
+        if len(made) >= 8 and 8 * novel >= len(made):
+            self.novelties += made
+        return made
