@@ -93,7 +93,17 @@ TEST(damaged_packets_and_wrong_bases_do_no_harm)
     }
 }
 
-/* Whether a packet is accepted that moves one field of a small reply, or its last, to end at `end`. */
+static bool encode_fields(const struct chain *chain, struct document *document, struct ibid_buffer *packet)
+{
+    const struct fields_result result =
+        fields_encode(chain->sent, document, &chain->dialect, MAX_LETTERS, packet);
+
+    document->model = result.model;
+    document->attic = result.attic;
+    return result.model != NULL;
+}
+
+/* Whether a packet is accepted that puts one field of a small reply from `offset` to `end`. */
 static bool accepts_field(size_t index, uint32_t offset, uint32_t end)
 {
     struct chain chain = chain_start();
@@ -104,10 +114,7 @@ static bool accepts_field(size_t index, uint32_t offset, uint32_t end)
     struct field *field = &document_layout(document, every_handler())->fields[index];
     field->offset = offset;
     field->size = end - offset;
-    const struct fields_result result =
-        fields_encode(chain.sent, document, &chain.dialect, MAX_LETTERS, &packet);
-    document->model = result.model;
-    document->attic = result.attic;
+    encode_fields(&chain, document, &packet);
     struct document *rebuilt = chain_decode(&chain, FORM_FIELDS, ibid_buffer_span(&packet));
     const bool accepted = rebuilt;
 
@@ -138,4 +145,33 @@ TEST(zstd_may_not_expand_past_its_limit)
     CU_ASSERT(unsqueeze(ibid_buffer_span(&frame), IBID_SPAN(""), sizeof zeros, &text));
     ibid_buffer_free(&frame);
     ibid_buffer_free(&text);
+}
+
+/* Both ends check the limit in the same code, so what the encoder cannot write the decoder will not read. */
+static bool codes_as_fields(unsigned zeros)
+{
+    struct chain chain = chain_start();
+    struct ibid_buffer text = {0};
+    struct ibid_buffer packet = {0};
+
+    chain_send(&chain, IBID_SPAN("200\r\n\r\n[0,0]"));
+    ibid_buffer_add(&text, IBID_SPAN("200\r\n\r\n[0"));
+    while (--zeros)
+        ibid_buffer_add(&text, IBID_SPAN(",0"));
+    ibid_buffer_add_byte(&text, ']');
+    struct document *document = document_new(ibid_buffer_span(&text));
+    document_layout(document, every_handler());
+    const bool coded = encode_fields(&chain, document, &packet);
+
+    document_release(document);
+    ibid_buffer_free(&packet);
+    ibid_buffer_free(&text);
+    chain_end(&chain);
+    return coded;
+}
+
+TEST(a_few_bytes_may_not_ask_for_endless_work)
+{
+    CU_ASSERT(codes_as_fields(500));
+    CU_ASSERT(!codes_as_fields(50000));
 }
