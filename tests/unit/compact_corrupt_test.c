@@ -58,6 +58,7 @@ static void try_damaged(const struct chain *chain, uint64_t *seed)
     const size_t extra = random_below(seed, 200);
     struct ibid_buffer bytes = {0};
 
+    ibid_buffer_reserve(&bytes, chain->packet.size + extra);
     ibid_buffer_add(&bytes, ibid_buffer_span(&chain->packet));
     if (kind == FLIP && place < bytes.size)
         ((unsigned char *)bytes.data)[place] ^= 1U << random_below(seed, 8);

@@ -116,7 +116,7 @@ static void code_numbers(struct pass *pass, size_t source, struct history *histo
 static int64_t load_integer(struct ibid_span bytes, unsigned flags)
 {
     const uint64_t value = (flags & IBID_BIG_ENDIAN ? load_big : load_little)(bytes.data, bytes.size);
-    const uint64_t sign = flags & IBID_SIGNED ? UINT64_C(1) << (8 * bytes.size - 1) : 0;
+    const uint64_t sign = bytes.size && (flags & IBID_SIGNED) ? UINT64_C(1) << (8 * bytes.size - 1) : 0;
 
     return (int64_t)((value ^ sign) - sign);
 }
