@@ -2,3 +2,5 @@ plugin_LTLIBRARIES += plugins/tcp.la
 plugins_tcp_la_SOURCES = transports/tcp/credit.c transports/tcp/credit.h transports/tcp/tcp.c
 plugins_tcp_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_tcp_la_LIBADD = libibid.la
+
+include transports/serial.mk

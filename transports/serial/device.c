@@ -1,0 +1,185 @@
+#include "device.h"
+
+#include <errno.h>
+#include <ibid/buffer.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define RETRY_PAUSE (500 * IBID_MILLISECOND)
+
+enum { READ_SIZE = 4096 };
+
+/* A worker has the device while it is OPENING or CLOSING. */
+enum phase { AWAY, OPENING, OPEN, CLOSING };
+
+struct device {
+    struct ibid_loop *loop;
+    struct tty_setup setup;
+    device_receiver *received;
+    void *context;
+    enum phase phase;
+    bool abandoned; /* by its owner; it is freed once it is closed */
+    struct ibid_watch *watch;
+    struct ibid_buffer queue;
+    struct ibid_timer retry;
+    struct ibid_error logged; /* the last trouble in the log; empty while there is none */
+
+    /* What the worker writes. */
+    int fd;
+    bool absent;
+    struct ibid_error trouble;
+
+    char path[];
+};
+
+static void report_trouble(struct device *device)
+{
+    const bool was_troubled = device->logged.text[0] != '\0';
+
+    if (was_troubled && (device->absent || strcmp(device->logged.text, device->trouble.text) == 0))
+        return;
+    device->logged = device->trouble;
+    ibid_log(IBID_WARNING, "cannot use %s: %s; will keep trying", device->path, device->trouble.text);
+}
+
+static void go_away(void *context)
+{
+    struct device *device = context;
+
+    device->phase = AWAY;
+    ibid_buffer_free(&device->queue);
+    if (device->abandoned)
+        free(device);
+    else
+        ibid_timer_start(&device->retry, RETRY_PAUSE);
+}
+
+static void close_off_loop(void *context)
+{
+    const struct device *device = context;
+
+    tty_close(device->fd);
+}
+
+static void begin_closing(struct device *device)
+{
+    ibid_watch_free(device->watch);
+    device->watch = NULL;
+    device->phase = CLOSING;
+    ibid_loop_work(device->loop, close_off_loop, go_away, device);
+}
+
+/* An unplugged adapter is for ever readable, and comes back under another name if it is held open. */
+static void lose(struct device *device, int cause)
+{
+    device->absent = false;
+    ibid_fail(&device->trouble, "%s", cause == EIO ? "it was unplugged or hung up" : strerror(cause));
+    report_trouble(device);
+    begin_closing(device);
+}
+
+static void flush_queue(struct device *device)
+{
+    struct ibid_buffer *queue = &device->queue;
+    const ssize_t count = queue->size ? write(device->fd, queue->data, queue->size) : 0;
+
+    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+        lose(device, errno);
+        return;
+    }
+    if (count > 0)
+        ibid_buffer_drop(queue, (size_t)count);
+    ibid_watch_want(device->watch, IBID_READABLE | (queue->size ? IBID_WRITABLE : 0));
+}
+
+static void read_some(struct device *device)
+{
+    char bytes[READ_SIZE];
+    const ssize_t count = read(device->fd, bytes, sizeof bytes);
+
+    if (count > 0)
+        device->received(device->context, ibid_span(bytes, (size_t)count));
+    else if (count == 0)
+        lose(device, EIO);
+    else if (errno != EAGAIN && errno != EINTR)
+        lose(device, errno);
+}
+
+static void on_ready(void *context, unsigned events)
+{
+    struct device *device = context;
+
+    if (events & IBID_READABLE)
+        read_some(device);
+    if (events & IBID_WRITABLE && device->phase == OPEN)
+        flush_queue(device);
+}
+
+static void open_off_loop(void *context)
+{
+    struct device *device = context;
+
+    device->fd = tty_open(&device->setup, &device->absent, &device->trouble);
+}
+
+static void on_opened(void *context)
+{
+    struct device *device = context;
+
+    if (device->fd < 0) {
+        report_trouble(device);
+        go_away(device);
+    } else if (device->abandoned) {
+        begin_closing(device);
+    } else {
+        ibid_log(IBID_INFO, "opened %s at %" PRIu64 " baud", device->path, device->setup.baud);
+        device->logged.text[0] = '\0';
+        device->phase = OPEN;
+        device->watch = ibid_watch_new(device->loop, device->fd, on_ready, device);
+        flush_queue(device);
+    }
+}
+
+static void begin_opening(void *context)
+{
+    struct device *device = context;
+
+    device->phase = OPENING;
+    ibid_loop_work(device->loop, open_off_loop, on_opened, device);
+}
+
+struct device *device_new(struct ibid_loop *loop, const struct tty_setup *setup, device_receiver *received,
+                          void *context)
+{
+    const size_t path_size = strlen(setup->path) + 1;
+    struct device *device = ibid_alloc(sizeof *device + path_size);
+
+    *device = (struct device){.loop = loop, .setup = *setup, .received = received, .context = context};
+    device->setup.path = memcpy(device->path, setup->path, path_size);
+    ibid_timer_init(&device->retry, loop, begin_opening, device);
+    begin_opening(device);
+    return device;
+}
+
+void device_write(struct device *device, struct ibid_span bytes)
+{
+    /* What comes while it opens is kept, since that is a starting node's first dial. */
+    const bool accepting = device->phase == OPEN || device->phase == OPENING;
+
+    if (!accepting || device->queue.size + bytes.size > DEVICE_MOST_QUEUED)
+        return;
+    ibid_buffer_add(&device->queue, bytes);
+    if (device->phase == OPEN)
+        flush_queue(device);
+}
+
+void device_free(struct device *device)
+{
+    device->abandoned = true;
+    ibid_timer_stop(&device->retry);
+    if (device->phase == OPEN)
+        begin_closing(device);
+    else if (device->phase == AWAY)
+        go_away(device);
+}

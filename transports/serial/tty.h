@@ -1,0 +1,24 @@
+/* Taking a serial device and giving it back. A driver may sleep in either, so both are for a worker thread.
+ */
+#ifndef SERIAL_TTY_H
+#define SERIAL_TTY_H
+
+#include <ibid/log.h>
+
+struct tty_setup {
+    const char *path;
+    uint64_t baud;
+    bool rtscts;
+};
+
+/* Whether termios has this speed. If not, the error lists those that it has. Does not block. */
+bool tty_check_baud(uint64_t baud, struct ibid_error *error);
+
+/* Opens the device for this process alone: raw, 8N1 and non-blocking. Returns its descriptor, or -1 with
+ * `error` set and `absent` saying whether there is no device at the path. */
+int tty_open(const struct tty_setup *setup, bool *absent, struct ibid_error *error);
+
+/* Lets what was written go out first, unless flow control could hold it up. */
+void tty_close(int fd);
+
+#endif
