@@ -15,6 +15,9 @@ EXTRA_DIST += $(SYSTEM_TESTS) \
 	tests/system/rig/__init__.py tests/system/rig/case.py tests/system/rig/node.py tests/system/rig/origin.py \
 	tests/system/rig/raw.py tests/system/rig/relay.py tests/system/rig/tools.py tests/system/rig/wire.py
 
+SYSTEM_TESTS += tests/system/test_serial.py
+EXTRA_DIST += tests/system/rig/cable.py
+
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B
 AM_TESTS_ENVIRONMENT = export IBID_BUILD='$(abs_builddir)';

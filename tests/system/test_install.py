@@ -36,14 +36,15 @@ class Installed(Case):
         self.assertEqual((result.returncode, result.stderr), (0, ""), command)
         return result.stdout
 
-    def follow_the_tutorial(self):
-        shutil.copy(SOURCE / "doc" / "example" / "gauges.c", self.folder)
-        commands = re.search(r"```sh\n(.*?)```", (SOURCE / "doc" / "plugins.md").read_text(), re.DOTALL)[1]
+    def follow_the_tutorial(self, name):
+        shutil.copy(SOURCE / "doc" / "example" / f"{name}.c", self.folder)
+        blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / "doc" / "plugins.md").read_text(), re.DOTALL)
+        [commands] = [block for block in blocks if f"{name}.c" in block]
         plugindir = self.shell("pkg-config --variable=plugindir ibid").strip()
         self.assertEqual(os.path.realpath(plugindir), os.path.realpath(installed("json.so").parent))
 
         self.shell(commands.replace("sudo ", ""))
-        self.addCleanup(installed("gauges.so").unlink)
+        self.addCleanup(installed(f"{name}.so").unlink)
 
     def test_every_public_header_is_installed_and_compiles_alone(self):
         for header in (SOURCE / "core" / "include" / "ibid").glob("*.h"):
@@ -53,7 +54,7 @@ class Installed(Case):
         self.shell("cc -std=c11 -Wall -Wextra -Wpedantic -Werror -c $(pkg-config --cflags ibid) *.c")
 
     def test_the_tutorials_handler_shrinks_an_exchange(self):
-        self.follow_the_tutorial()
+        self.follow_the_tutorial("gauges")
         self.assertIn("big_endian: true|false", run(*self.installed_ibid, "plugins", "gauges").stdout)
         self.plan_pair(wire="strict")
         for node in self.shore, self.ship:
@@ -74,6 +75,22 @@ class Installed(Case):
         self.assertEqual((ours.verdict, ours.details["handler"]), ("diff", "gauges"))
         self.assertLess(ours.cost, usual.cost / 10)
         self.assertNotIn("handler", self.cross(gauges(levels)[:-1], "/ours").details)
+
+    def test_the_tutorials_transport_joins_two_nodes(self):
+        self.follow_the_tutorial("udp")
+        link = {"transport": "udp", "address": str(self.address()), "mode": "semantic"}
+        self.shore = self.new_node("shore", links=[link], pipelines=[{"origin": self.origin.url}])
+        self.ship = self.new_node("ship", links=[{**link, "peer": "shore"}], pipelines=[{"via": "shore"}])
+        for node in self.ship, self.shore:
+            node.start(self.installed_ibid)
+        self.await_link()
+        body = random.Random(1).randbytes(200_000)
+        self.origin.serve(body)
+
+        answers = [self.ship.get(), self.ship.get()]
+
+        self.assertEqual([(each.verdict, each.body) for each in answers], [("full", body), ("same", body)])
+        self.assertEqual(self.ship.peer("shore")["transport"], "udp")
 
 
 if __name__ == "__main__":
