@@ -165,7 +165,7 @@ class Device(Serial):
         body = random.Random(1).randbytes(12000)
         answer = self.ship.begin_post("/log", body)
         self.ship.await_active(1)
-        time.sleep(0.5)  # At this baud, long enough to overflow the queue.
+        time.sleep(0.5)  # The stall.
 
         termios.tcflow(port, termios.TCOON)
 
@@ -189,6 +189,39 @@ class Device(Serial):
 
         self.ship.await_log("it is not a serial device")
         self.assertEqual(self.paths[0].read_text(), "notes")
+
+
+class Cost(Serial):
+    """Prints the figures in doc/serial.md."""
+
+    def bytes_until_quiet(self, action):
+        before, seen = self.cable.size(), None
+        action()
+        while seen != self.cable.size():
+            seen = self.cable.size()
+            time.sleep(0.5)
+        return seen - before
+
+    def await_ping(self):
+        size = self.cable.size()
+        wait_until(lambda: self.cable.size() > size, "a keepalive is sent")
+
+    def measure(self, security):
+        self.plug(rate=9600)
+        self.plan_pair(baud=9600, security=security, keepalive="2s")
+        self.shore.start()
+        connecting = self.bytes_until_quiet(lambda: (self.ship.start(), self.await_link()))
+        self.bytes_until_quiet(lambda: self.cross(readings()))
+        keepalive = self.bytes_until_quiet(self.await_ping)
+        unchanged = min(self.bytes_until_quiet(lambda: self.cross(readings())) for _ in range(2))
+        print(f"{security}: connecting {connecting}, unchanged {unchanged}, keepalive {keepalive}")
+        return unchanged
+
+    def test_with_tls(self):
+        self.assertLessEqual(self.measure("tls"), 150)
+
+    def test_plain(self):
+        self.assertLessEqual(self.measure("plain"), 106)
 
 
 class Config(Case):
