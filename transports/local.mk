@@ -4,3 +4,4 @@ plugins_tcp_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_tcp_la_LIBADD = libibid.la
 
 include transports/serial.mk
+include transports/nats.mk

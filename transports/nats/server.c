@@ -1,0 +1,133 @@
+#include "server.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { DEFAULT_PORT = 4222 };
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+static bool is_escape(struct ibid_span text, size_t at)
+{
+    return text.data[at] == '%' && at + 2 < text.size && isxdigit((unsigned char)text.data[at + 1]) &&
+           isxdigit((unsigned char)text.data[at + 2]);
+}
+
+static bool copy_credential(char *out, struct ibid_span text, bool is_escaped, struct ibid_error *error)
+{
+    if (text.size > MAX_CREDENTIAL)
+        return ibid_fail(error, "a user, password or token may have at most %d bytes", MAX_CREDENTIAL);
+    for (size_t at = 0; at < text.size; at++) {
+        char byte = text.data[at];
+        if (is_escaped && is_escape(text, at)) {
+            byte = (char)strtol((char[]){text.data[at + 1], text.data[at + 2], '\0'}, NULL, 16);
+            at += 2;
+        }
+        /* The library puts credentials into JSON as they are. */
+        if (byte == '"' || byte == '\\' || iscntrl((unsigned char)byte))
+            return ibid_fail(error, "a user, password or token must be one line, with no double quote, "
+                                    "backslash or control character");
+        *out++ = byte;
+    }
+    *out = '\0';
+    return true;
+}
+
+static bool login_parse(struct login *login, struct ibid_span text, bool is_escaped, struct ibid_error *error)
+{
+    struct ibid_span user = {0};
+
+    if (memchr(text.data, ':', text.size))
+        ibid_span_cut(&text, ':', &user);
+    if (text.size == 0)
+        return ibid_fail(error, "the password or token is empty");
+    return copy_credential(login->user, user, is_escaped, error) &&
+           copy_credential(login->secret, text, is_escaped, error);
+}
+
+bool login_read(struct login *login, const char *path, struct ibid_error *error)
+{
+    char bytes[4 * MAX_CREDENTIAL];
+    FILE *file = fopen(path, "re");
+    const size_t size = file ? fread(bytes, 1, sizeof bytes, file) : 0;
+    const int failure = !file || ferror(file) ? errno : 0;
+
+    if (file)
+        fclose(file);
+    if (failure)
+        return ibid_fail(error, "cannot read %s: %s", path, strerror(failure));
+
+    struct ibid_span text = ibid_span(bytes, size);
+    if (ibid_span_starts_with(text, BYTE_ORDER_MARK))
+        text = ibid_span_after(text, strlen(BYTE_ORDER_MARK));
+    text = ibid_span_trim(text);
+    login->is_jwt = ibid_span_starts_with(text, "-----BEGIN NATS USER JWT");
+    return login->is_jwt || login_parse(login, text, false, error) ||
+           ibid_fail(error, "%s: %s", path, error->text);
+}
+
+static bool take_scheme(struct ibid_span *rest, const char *scheme)
+{
+    const size_t size = strlen(scheme);
+
+    if (rest->size < size || !ibid_span_is_nocase(ibid_span(rest->data, size), scheme))
+        return false;
+    *rest = ibid_span_after(*rest, size);
+    return true;
+}
+
+static bool is_host(struct ibid_span host, const char *punctuation)
+{
+    for (size_t at = 0; at < host.size; at++)
+        if (!isalnum((unsigned char)host.data[at]) && !strchr(punctuation, host.data[at]))
+            return false;
+    return host.size > 0 && host.size <= MAX_HOST;
+}
+
+static bool parse_address(struct server *server, struct ibid_span rest, struct ibid_error *error)
+{
+    const bool is_ipv6 = ibid_span_starts_with(rest, "[") && memchr(rest.data, ']', rest.size);
+    struct ibid_span host;
+    struct ibid_span stray = {0};
+    uint64_t port = DEFAULT_PORT;
+
+    if (is_ipv6) {
+        rest = ibid_span_after(rest, 1);
+        ibid_span_cut(&rest, ']', &host);
+        ibid_span_cut(&rest, ':', &stray);
+    } else {
+        ibid_span_cut(&rest, ':', &host);
+    }
+    if (stray.size || !is_host(host, is_ipv6 ? ":.%" : "-_."))
+        return ibid_fail(error, "the host must be a name, an address, or an IPv6 address in brackets");
+    if (rest.size && (!ibid_span_to_number(rest, &port) || port == 0 || port > UINT16_MAX))
+        return ibid_fail(error, "the port must be from 1 to 65535; write several servers as a list");
+    snprintf(server->host, sizeof server->host, "%.*s", IBID_SPAN_ARGS(host));
+    snprintf(server->url, sizeof server->url, is_ipv6 ? "%s://[%s]:%hu" : "%s://%s:%hu",
+             server->is_tls ? "tls" : "nats", server->host, (unsigned short)port);
+    return true;
+}
+
+bool server_parse(struct server *server, const char *url, struct ibid_error *error)
+{
+    struct ibid_span rest = ibid_span_trim(ibid_span_of(url));
+
+    *server = (struct server){.is_tls = take_scheme(&rest, "tls://")};
+    if (!server->is_tls)
+        take_scheme(&rest, "nats://");
+    if (memmem(rest.data, rest.size, "://", 3))
+        return ibid_fail(error, "it must be one nats:// or tls:// URL; write several servers as a list");
+    if (rest.size && rest.data[rest.size - 1] == '/')
+        rest.size--;
+
+    const char *at_sign = memrchr(rest.data, '@', rest.size);
+    if (at_sign) {
+        const struct ibid_span login = ibid_span_between(rest.data, at_sign);
+        if (!login_parse(&server->login, login, true, error))
+            return false;
+        rest = ibid_span_after(rest, login.size + 1);
+    }
+    return parse_address(server, rest, error);
+}

@@ -1,0 +1,315 @@
+#include "session.h"
+
+#include <errno.h>
+#include <ibid/buffer.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { MAX_QUEUED = 8 << 20, EXIT_PATIENCE_MS = 500 };
+
+struct session {
+    /* The loop's. */
+    const struct session_events *events;
+    void *context;
+    struct ibid_watch *watch;
+    bool announced;
+
+    /* The thread's, or unchanging. */
+    struct plan *plan;
+    struct subjects subjects;
+    int doorbell;
+
+    atomic_uint holders; /* the loop, the thread, and each library callback that may yet come */
+    atomic_bool complained;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    struct ibid_buffer inbox;  /* a record for each message */
+    struct ibid_buffer outbox; /* two: the subject with its NUL, and the message */
+    size_t max_payload;        /* 0 until connected */
+    bool is_over;
+    struct ibid_error why;
+};
+
+static void add_record(struct ibid_buffer *queue, struct ibid_span first, struct ibid_span second)
+{
+    const size_t size = first.size + second.size;
+
+    ibid_buffer_add(queue, ibid_span(&size, sizeof size));
+    ibid_buffer_add(queue, first);
+    ibid_buffer_add(queue, second);
+}
+
+static struct ibid_span take_record(struct ibid_span *rest)
+{
+    struct ibid_span record = {.data = rest->data + sizeof record.size};
+
+    memcpy(&record.size, rest->data, sizeof record.size);
+    *rest = ibid_span_after(*rest, sizeof record.size + record.size);
+    return record;
+}
+
+static struct ibid_buffer take_all(struct ibid_buffer *queue)
+{
+    const struct ibid_buffer all = *queue;
+
+    *queue = (struct ibid_buffer){0};
+    return all;
+}
+
+static void destroy(struct session *session)
+{
+    plan_free(session->plan);
+    close(session->doorbell);
+    ibid_buffer_free(&session->inbox);
+    ibid_buffer_free(&session->outbox);
+    pthread_cond_destroy(&session->changed);
+    pthread_mutex_destroy(&session->lock);
+    free(session);
+}
+
+static void release(void *context)
+{
+    struct session *session = context;
+
+    if (--session->holders == 0)
+        destroy(session);
+}
+
+/* The first cause stands. */
+static void end(struct session *session, const char *why)
+{
+    pthread_mutex_lock(&session->lock);
+    if (!session->is_over)
+        ibid_fail(&session->why, "%s", why);
+    session->is_over = true;
+    pthread_cond_signal(&session->changed);
+    pthread_mutex_unlock(&session->lock);
+    eventfd_write(session->doorbell, 1);
+}
+
+/* On the library's threads. */
+
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *context)
+{
+    struct session *session = context;
+    const struct ibid_span bytes =
+        ibid_span(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+
+    (void)connection, (void)subscription;
+    pthread_mutex_lock(&session->lock);
+    if (session->inbox.size == 0)
+        eventfd_write(session->doorbell, 1);
+    if (session->inbox.size + bytes.size <= MAX_QUEUED)
+        add_record(&session->inbox, bytes, IBID_SPAN(""));
+    pthread_mutex_unlock(&session->lock);
+    natsMsg_Destroy(message);
+}
+
+static const char *last_words(natsConnection *connection)
+{
+    const char *words = NULL;
+    const natsStatus status = natsConnection_GetLastError(connection, &words);
+
+    if (words && *words)
+        return words;
+    return status == NATS_STALE_CONNECTION ? "it answers no pings" : "the connection was closed";
+}
+
+/* Such as a subject that the server forbids, which it would say again for every packet. */
+static void on_trouble(natsConnection *connection, natsSubscription *subscription, natsStatus status,
+                       void *context)
+{
+    struct session *session = context;
+
+    (void)subscription;
+    if (!atomic_exchange(&session->complained, true))
+        ibid_log(IBID_WARNING, "nats: %s",
+                 status == NATS_NOT_PERMITTED ? last_words(connection) : natsStatus_GetText(status));
+}
+
+static void on_closed(natsConnection *connection, void *context)
+{
+    end(context, last_words(connection));
+    release(context);
+}
+
+/* On the session's thread. */
+
+/* A message may still be on its way to on_message after its subscription is destroyed. */
+static bool hold_for(struct session *session, natsSubscription *subscription, struct ibid_error *error)
+{
+    session->holders++;
+    if (library_succeeded(natsSubscription_SetOnCompleteCB(subscription, release, session), error))
+        return true;
+    session->holders--;
+    return false;
+}
+
+static bool subscribe(struct session *session, natsConnection *connection, natsSubscription **own,
+                      natsSubscription **opening, struct ibid_error *error)
+{
+    const struct subjects *subjects = &session->subjects;
+
+    return library_succeeded(
+               natsConnection_Subscribe(own, connection, subjects->own.text, on_message, session), error) &&
+           hold_for(session, *own, error) &&
+           library_succeeded(natsConnection_QueueSubscribe(opening, connection, subjects->opening.text,
+                                                           QUEUE_GROUP, on_message, session),
+                             error) &&
+           hold_for(session, *opening, error);
+}
+
+static bool publish(natsConnection *connection, struct ibid_span records, struct ibid_error *error)
+{
+    while (records.size) {
+        const struct ibid_span subject = take_record(&records);
+        const struct ibid_span message = take_record(&records);
+        const natsStatus status =
+            natsConnection_Publish(connection, subject.data, message.data, (int)message.size);
+        if (status == NATS_CONNECTION_CLOSED)
+            return ibid_fail(error, "%s", last_words(connection));
+        if (!library_succeeded(status, error))
+            return ibid_fail(error, "cannot send: %s", error->text);
+    }
+    return true;
+}
+
+static void publish_until_over(struct session *session, natsConnection *connection, struct ibid_error *error)
+{
+    for (bool carries_on = true; carries_on;) {
+        pthread_mutex_lock(&session->lock);
+        while (!session->is_over && session->outbox.size == 0)
+            pthread_cond_wait(&session->changed, &session->lock);
+        struct ibid_buffer records = take_all(&session->outbox);
+        const bool is_last = session->is_over;
+        pthread_mutex_unlock(&session->lock);
+
+        carries_on = publish(connection, ibid_buffer_span(&records), error) && !is_last;
+        ibid_buffer_free(&records);
+    }
+}
+
+static void announce(struct session *session, size_t max_payload)
+{
+    pthread_mutex_lock(&session->lock);
+    session->max_payload = max_payload;
+    pthread_mutex_unlock(&session->lock);
+    eventfd_write(session->doorbell, 1);
+}
+
+static void *run(void *context)
+{
+    static const struct connect_events events = {.troubled = on_trouble, .closed = on_closed};
+    struct session *session = context;
+    struct ibid_error error = {""};
+    natsSubscription *own = NULL;
+    natsSubscription *opening = NULL;
+
+    session->holders++; /* for on_closed, which may come before the connection is returned */
+    natsConnection *connection = plan_connect(session->plan, &events, session, &error);
+    if (!connection) {
+        session->holders--;
+    } else if (subscribe(session, connection, &own, &opening, &error)) {
+        announce(session, (size_t)natsConnection_GetMaxPayload(connection));
+        publish_until_over(session, connection, &error);
+    }
+    end(session, error.text);
+    /* Closing first saves the bytes of unsubscribing. */
+    natsConnection_Close(connection);
+    natsSubscription_Destroy(own);
+    natsSubscription_Destroy(opening);
+    release(session);
+    nats_ReleaseThreadMemory();
+    natsConnection_Destroy(connection);
+    return NULL;
+}
+
+/* On the loop. */
+
+static void on_doorbell(void *context, unsigned ready)
+{
+    struct session *session = context;
+    eventfd_t rings;
+
+    (void)ready;
+    eventfd_read(session->doorbell, &rings);
+    pthread_mutex_lock(&session->lock);
+    struct ibid_buffer records = take_all(&session->inbox);
+    const size_t max_payload = session->max_payload;
+    const bool is_over = session->is_over;
+    pthread_mutex_unlock(&session->lock);
+
+    if (max_payload && !session->announced) {
+        session->announced = true;
+        session->events->connected(session->context, max_payload);
+    }
+    for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;)
+        session->events->received(session->context, take_record(&rest));
+    ibid_buffer_free(&records);
+    if (is_over)
+        session->events->ended(session->context, session->why.text);
+}
+
+/* Lets closed sessions send their last packets, and gets the library's threads out of OpenSSL before that
+ * is torn down. */
+static void close_library(void)
+{
+    nats_CloseAndWait(EXIT_PATIENCE_MS);
+}
+
+static void open_library(void)
+{
+    if (nats_Open(-1) == NATS_OK)
+        atexit(close_library);
+}
+
+struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
+                             const struct session_events *events, void *context, struct ibid_error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct session *session = ibid_alloc(sizeof *session);
+    pthread_t thread;
+
+    pthread_once(&once, open_library);
+    *session = (struct session){
+        .events = events, .context = context, .plan = plan, .subjects = *subjects, .holders = 2};
+    pthread_mutex_init(&session->lock, NULL);
+    pthread_cond_init(&session->changed, NULL);
+    session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    const int failure = session->doorbell < 0 ? errno : pthread_create(&thread, NULL, run, session);
+    if (failure) {
+        ibid_fail(error, "%s", strerror(failure));
+        destroy(session);
+        return NULL;
+    }
+    pthread_detach(thread);
+    session->watch = ibid_watch_new(loop, session->doorbell, on_doorbell, session);
+    ibid_watch_want(session->watch, IBID_READABLE);
+    return session;
+}
+
+void session_send(struct session *session, struct ibid_span subject, struct ibid_span packet)
+{
+    pthread_mutex_lock(&session->lock);
+    if (session->outbox.size + packet.size <= MAX_QUEUED) {
+        add_record(&session->outbox, subject, IBID_SPAN("\0"));
+        add_record(&session->outbox, ibid_span(session->subjects.id, ID_SIZE), packet);
+        pthread_cond_signal(&session->changed);
+    }
+    pthread_mutex_unlock(&session->lock);
+}
+
+void session_close(struct session *session)
+{
+    if (!session)
+        return;
+    ibid_watch_free(session->watch);
+    end(session, "");
+    release(session);
+}

@@ -1,0 +1,28 @@
+/* One connection to one server, from the attempt to its end. Any call into the library may block, so a
+ * session has a thread to make them, and trades messages with the loop through two bounded queues. */
+#ifndef IBID_NATS_SESSION_H
+#define IBID_NATS_SESSION_H
+
+#include "connect.h"
+#include "subjects.h"
+
+#include <ibid/loop.h>
+
+/* Called on the loop. Only `ended` may close the session, and it must. */
+struct session_events {
+    void (*connected)(void *context, size_t max_payload);
+    void (*received)(void *context, struct ibid_span message);
+    void (*ended)(void *context, const char *why);
+};
+
+/* Takes `plan`. Returns NULL with `error` set if the system is out of threads or descriptors. */
+struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
+                             const struct session_events *events, void *context, struct ibid_error *error);
+
+/* Publishes our id and `packet`, or drops them if the queue is full. */
+void session_send(struct session *session, struct ibid_span subject, struct ibid_span packet);
+
+/* Returns at once, and no event follows. The thread sends what is queued and tidies up. Accepts NULL. */
+void session_close(struct session *session);
+
+#endif
