@@ -18,6 +18,9 @@ EXTRA_DIST += $(SYSTEM_TESTS) \
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 
+NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
+EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py
+
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B
 AM_TESTS_ENVIRONMENT = export IBID_BUILD='$(abs_builddir)';
@@ -27,6 +30,9 @@ if HAVE_BDB
 if HAVE_HTTP_PARSER
 TESTS += $(SYSTEM_TESTS)
 check_DATA = tests/stage/installed
+if HAVE_NATS
+TESTS += $(NATS_TESTS)
+endif
 endif
 endif
 endif

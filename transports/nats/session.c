@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ibid/buffer.h>
+#include <ibid/transport.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -194,12 +195,15 @@ static void publish_until_over(struct session *session, natsConnection *connecti
     }
 }
 
-static void announce(struct session *session, size_t max_payload)
+static bool announce(struct session *session, int64_t max_payload, struct ibid_error *error)
 {
+    if (max_payload < ID_SIZE + IBID_LEAST_MTU)
+        return ibid_fail(error, "its max_payload must be at least %d", ID_SIZE + IBID_LEAST_MTU);
     pthread_mutex_lock(&session->lock);
-    session->max_payload = max_payload;
+    session->max_payload = (size_t)max_payload;
     pthread_mutex_unlock(&session->lock);
     eventfd_write(session->doorbell, 1);
+    return true;
 }
 
 static void *run(void *context)
@@ -214,8 +218,8 @@ static void *run(void *context)
     natsConnection *connection = plan_connect(session->plan, &events, session, &error);
     if (!connection) {
         session->holders--;
-    } else if (subscribe(session, connection, &own, &opening, &error)) {
-        announce(session, (size_t)natsConnection_GetMaxPayload(connection));
+    } else if (subscribe(session, connection, &own, &opening, &error) &&
+               announce(session, natsConnection_GetMaxPayload(connection), &error)) {
         publish_until_over(session, connection, &error);
     }
     end(session, error.text);

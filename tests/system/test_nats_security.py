@@ -1,0 +1,148 @@
+"""Logging in to a NATS server, and TLS to it."""
+
+import base64
+import binascii
+import json
+import random
+import shutil
+import unittest
+
+from rig import Reply, ibid, run
+from rig.nats import NatsCase
+from rig.relay import Relay
+
+needs_openssl = unittest.skipUnless(shutil.which("openssl"), "needs openssl")
+
+
+def openssl(*arguments):
+    result = run("openssl", *arguments)
+    assert result.returncode == 0, result.stderr
+
+
+class Nkey:
+    """An Ed25519 key, as NATS writes one. `role` is O for an operator, A for an account or U for a user."""
+
+    def __init__(self, folder, role):
+        self.file, self.scratch = folder / f"{role}.der", folder / "scratch"
+        openssl("genpkey", "-algorithm", "ed25519", "-outform", "DER", "-out", self.file)
+        openssl("pkey", "-in", self.file, "-pubout", "-outform", "DER", "-out", self.scratch)
+        letter, seed_letter = ord(role) - ord("A"), ord("S") - ord("A")
+        self.public = self.spell(bytes([letter << 3]) + self.scratch.read_bytes()[-32:])
+        self.seed = self.spell((seed_letter << 11 | letter << 6).to_bytes(2, "big")
+                               + self.file.read_bytes()[-32:])
+
+    @staticmethod
+    def spell(raw):
+        return base64.b32encode(raw + binascii.crc_hqx(raw, 0).to_bytes(2, "little")).decode().rstrip("=")
+
+    def vouch_for(self, subject, kind, **claims):
+        """Returns a JWT."""
+        def part(raw):
+            return base64.urlsafe_b64encode(raw).decode().rstrip("=")
+
+        body = {"iss": self.public, "sub": subject.public, "nats": {"type": kind, "version": 2, **claims}}
+        text = ".".join(part(json.dumps(each).encode()) for each in ({"typ": "JWT", "alg": "ed25519-nkey"}, body))
+        self.scratch.write_text(text)
+        signature = self.scratch.with_suffix(".signature")
+        openssl("pkeyutl", "-sign", "-rawin", "-inkey", self.file, "-in", self.scratch, "-out", signature)
+        return f"{text}.{part(signature.read_bytes())}"
+
+
+class Login(NatsCase):
+    def assert_only_the_right_one_gets_in(self, server, right, wrong):
+        stranger = self.start_ship(f"nats://{wrong}@{server.address}")
+        stranger.await_log(f"cannot connect to {server.url}: Authorization Violation")
+        self.meet(f"nats://{right}@{server.address}")
+        self.fetch("hello")
+        self.assertFalse(stranger.peer("shore")["up"])
+        self.assertNotIn("hunter", stranger.log + self.ship.log + json.dumps(self.ship.status()))
+
+    def test_a_password(self):
+        server = self.server(authorization={"user": "crew", "password": "hunter2/@:"})
+        self.assert_only_the_right_one_gets_in(server, "crew:hunter2%2F%40:", "crew:hunter3")
+
+    def test_a_token(self):
+        self.assert_only_the_right_one_gets_in(self.server(authorization={"token": "hunter2"}), "hunter2", "hunter3")
+
+    def test_a_file_is_read_at_each_attempt_however_it_was_saved(self):
+        server, file = self.server(authorization={"user": "crew", "password": "100%25"}), self.folder / "login"
+        file.write_text("crew:old\n")
+        self.start_ship(server.url, credentials_file=file).await_log("Authorization Violation")
+        file.write_text("\ufeffcrew:100%25\r\n", encoding="utf-8")
+        self.ship.await_log("nats: connected")
+
+    def test_a_missing_file_stops_the_start(self):
+        node = self.new_node("shore", links=[self.link(f"nats://{self.address()}", credentials_file="absent")])
+        node.file.write_text(json.dumps(node.config, default=str))
+        result = ibid("run", "-c", node.file)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("absent: No such file", result.stderr)
+
+    @needs_openssl
+    def test_a_creds_file(self):
+        operator, account, user = (Nkey(self.folder, role) for role in "OAU")
+        unlimited = {"subs": -1, "data": -1, "payload": -1}
+        account_jwt = operator.vouch_for(account, "account", limits={"conn": -1, **unlimited})
+        server = self.server(operator=operator.vouch_for(operator, "operator"), resolver="MEMORY",
+                             resolver_preload={account.public: account_jwt})
+        file = self.folder / "user.creds"
+        file.write_text("".join(
+            f"-----BEGIN {title}-----\r\n{text}\r\n------END {title}------\r\n\r\n" for title, text in
+            [("NATS USER JWT", account.vouch_for(user, "user", **unlimited)), ("USER NKEY SEED", user.seed)]))
+        self.meet(server.url, credentials_file=file)
+        self.fetch("hello")
+
+
+@needs_openssl
+class Tls(NatsCase):
+    def setUp(self):
+        super().setUp()
+        self.authority = self.certificate("authority")
+
+    def certificate(self, name, *signing):
+        files = {"cert_file": self.folder / f"{name}.pem", "key_file": self.folder / f"{name}.key"}
+        openssl("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-subj",
+                f"/CN={name}", "-out", files["cert_file"], "-keyout", files["key_file"], *signing)
+        return files
+
+    def issue(self, name, valid_for):
+        return self.certificate(name, "-CA", self.authority["cert_file"], "-CAkey", self.authority["key_file"],
+                                "-addext", f"subjectAltName={valid_for}")
+
+    def tls_url(self, valid_for="IP:127.0.0.1", **tls):
+        return f"tls://{self.server(tls={**self.issue('server', valid_for), **tls}).address}"
+
+    def assert_refused(self, url, words, **options):
+        self.start_ship(url, **options).await_log(words)
+        self.assertNotIn("nats: connected", self.ship.log)
+
+    def test_megabytes_both_ways_at_once(self):
+        self.meet(self.tls_url(), ca_file=self.authority["cert_file"], mode="fast")
+        self.origin.answer = lambda request: Reply(request.body[::-1])
+        bodies = [random.Random(seed).randbytes(500_000) for seed in range(16)]
+        for body, answer in [(body, self.ship.begin_post("/", body)) for body in bodies]:
+            self.assertTrue(answer.result().body == body[::-1])
+        self.assertNotIn("nats: lost", self.ship.log + self.shore.log)
+
+    def test_a_plain_server_is_told_nothing(self):
+        relay = self.closed_later(Relay(self.server().address))
+        self.assert_refused(f"tls://crew:hunter2@{relay.address}", "ecure connection not available")
+        self.ship.stop()
+        self.assertEqual(relay.out.crossed, b"")
+
+    def test_another_authority_is_refused(self):
+        self.assert_refused(self.tls_url(), "certificate", ca_file=self.certificate("other")["cert_file"])
+
+    def test_another_name_is_refused(self):
+        self.assert_refused(self.tls_url("DNS:elsewhere.test"), "mismatch", ca_file=self.authority["cert_file"])
+
+    def test_a_server_that_wants_a_certificate(self):
+        trust = {"ca_file": self.authority["cert_file"]}
+        url = self.tls_url(verify=True, **trust)
+        self.assert_refused(url, "cannot connect to", **trust)
+        self.meet(url, **trust, **self.issue("client", "DNS:ship.test"))
+        self.fetch("hello")
+
+
+if __name__ == "__main__":
+    unittest.main()
