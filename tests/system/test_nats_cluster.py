@@ -44,7 +44,7 @@ class Cluster(NatsCase):
     def await_everyone_served(self):
         before = self.served.copy()
         wait_until(lambda: any(writer.done() for writer in self.writers) or all(
-            self.served[vessel.name] >= before[vessel.name] + 10 for vessel in self.vessels), "all are served")
+            self.served[vessel.name] >= before[vessel.name] + 10 for vessel in self.vessels), "all succeed")
 
     def vessels_of(self, hub):
         return sum(peer["up"] for peer in hub.status()["peers"])

@@ -41,7 +41,8 @@ class Nkey:
             return base64.urlsafe_b64encode(raw).decode().rstrip("=")
 
         body = {"iss": self.public, "sub": subject.public, "nats": {"type": kind, "version": 2, **claims}}
-        text = ".".join(part(json.dumps(each).encode()) for each in ({"typ": "JWT", "alg": "ed25519-nkey"}, body))
+        head = {"typ": "JWT", "alg": "ed25519-nkey"}
+        text = ".".join(part(json.dumps(each).encode()) for each in (head, body))
         self.scratch.write_text(text)
         signature = self.scratch.with_suffix(".signature")
         openssl("pkeyutl", "-sign", "-rawin", "-inkey", self.file, "-in", self.scratch, "-out", signature)
@@ -62,17 +63,19 @@ class Login(NatsCase):
         self.assert_only_the_right_one_gets_in(server, "crew:hunter2%2F%40:", "crew:hunter3")
 
     def test_a_token(self):
-        self.assert_only_the_right_one_gets_in(self.server(authorization={"token": "hunter2"}), "hunter2", "hunter3")
+        server = self.server(authorization={"token": "hunter2"})
+        self.assert_only_the_right_one_gets_in(server, "hunter2", "hunter3")
 
     def test_a_file_is_read_at_each_attempt_however_it_was_saved(self):
-        server, file = self.server(authorization={"user": "crew", "password": "100%25"}), self.folder / "login"
+        server = self.server(authorization={"user": "crew", "password": "100%25"})
+        file = self.folder / "login"
         file.write_text("crew:old\n")
         self.start_ship(server.url, credentials_file=file).await_log("Authorization Violation")
         file.write_text("\ufeffcrew:100%25\r\n", encoding="utf-8")
         self.ship.await_log("nats: connected")
 
     def test_a_missing_file_stops_the_start(self):
-        node = self.new_node("shore", links=[self.link(f"nats://{self.address()}", credentials_file="absent")])
+        node = self.new_node("shore", links=[self.link(str(self.address()), credentials_file="absent")])
         node.file.write_text(json.dumps(node.config, default=str))
         result = ibid("run", "-c", node.file)
         self.assertNotEqual(result.returncode, 0)
@@ -106,8 +109,8 @@ class Tls(NatsCase):
         return files
 
     def issue(self, name, valid_for):
-        return self.certificate(name, "-CA", self.authority["cert_file"], "-CAkey", self.authority["key_file"],
-                                "-addext", f"subjectAltName={valid_for}")
+        return self.certificate(name, "-CA", self.authority["cert_file"],
+                                "-CAkey", self.authority["key_file"], "-addext", f"subjectAltName={valid_for}")
 
     def tls_url(self, valid_for="IP:127.0.0.1", **tls):
         return f"tls://{self.server(tls={**self.issue('server', valid_for), **tls}).address}"
@@ -134,7 +137,8 @@ class Tls(NatsCase):
         self.assert_refused(self.tls_url(), "certificate", ca_file=self.certificate("other")["cert_file"])
 
     def test_another_name_is_refused(self):
-        self.assert_refused(self.tls_url("DNS:elsewhere.test"), "mismatch", ca_file=self.authority["cert_file"])
+        url = self.tls_url("DNS:elsewhere.test")
+        self.assert_refused(url, "mismatch", ca_file=self.authority["cert_file"])
 
     def test_a_server_that_wants_a_certificate(self):
         trust = {"ca_file": self.authority["cert_file"]}
