@@ -128,7 +128,8 @@ class Cost(NatsCase):
 class Settings(Case):
     def check(self, options):
         file = self.folder / "node.yaml"
-        file.write_text(f"node: a\nsecret_file: link.secret\nlinks:\n  - {{transport: nats, {options}}}\n")
+        file.write_text("node: a\nsecret_file: link.secret\nstate_dir: state\n"
+                        f"links: [{{transport: nats, {options}}}]\n")
         return ibid("check", "-c", file)
 
     def test_the_examples(self):

@@ -110,7 +110,8 @@ class Tls(NatsCase):
 
     def issue(self, name, valid_for):
         return self.certificate(name, "-CA", self.authority["cert_file"],
-                                "-CAkey", self.authority["key_file"], "-addext", f"subjectAltName={valid_for}")
+                                "-CAkey", self.authority["key_file"],
+                                "-addext", f"subjectAltName={valid_for}")
 
     def tls_url(self, valid_for="IP:127.0.0.1", **tls):
         return f"tls://{self.server(tls={**self.issue('server', valid_for), **tls}).address}"

@@ -272,12 +272,20 @@ static void open_library(void)
         atexit(close_library);
 }
 
+/* Nobody waits for the thread, which may be stuck in the library. Returns an errno value. */
+static int start_thread(struct session *session)
+{
+    pthread_t thread;
+    const int failure = pthread_create(&thread, NULL, run, session);
+
+    return failure ? failure : pthread_detach(thread);
+}
+
 struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
                              const struct session_events *events, void *context, struct ibid_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct session *session = ibid_alloc(sizeof *session);
-    pthread_t thread;
 
     pthread_once(&once, open_library);
     *session = (struct session){
@@ -286,13 +294,12 @@ struct session *session_open(struct ibid_loop *loop, struct plan *plan, const st
     pthread_cond_init(&session->changed, NULL);
     session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    const int failure = session->doorbell < 0 ? errno : pthread_create(&thread, NULL, run, session);
+    const int failure = session->doorbell < 0 ? errno : start_thread(session);
     if (failure) {
         ibid_fail(error, "%s", strerror(failure));
         destroy(session);
         return NULL;
     }
-    pthread_detach(thread);
     session->watch = ibid_watch_new(loop, session->doorbell, on_doorbell, session);
     ibid_watch_want(session->watch, IBID_READABLE);
     return session;
