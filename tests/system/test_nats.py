@@ -54,7 +54,7 @@ class Carrying(NatsCase):
 
 
 class Outages(NatsCase):
-    def test_a_server_that_starts_late_dies_and_returns_with_a_lower_limit(self):
+    def test_a_server_that_starts_late_dies_and_returns(self):
         server = self.new_server()
         for node in self.start_shore(server.url), self.start_ship(server.url):
             node.await_log(f"cannot connect to {server.url}")
@@ -69,6 +69,9 @@ class Outages(NatsCase):
         self.await_service()
         self.assertEqual(self.fetch(readings()).verdict, "same")
 
+    def test_a_server_that_returns_with_a_lower_limit(self):
+        server = self.server()
+        self.meet(server.url, keepalive="1s", dead_after="1s")
         server.kill()
         server.config["max_payload"] = 512
         server.start()

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <ibid/transport.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define FIRST_PAUSE (100 * IBID_MILLISECOND)
@@ -33,18 +33,18 @@ struct nats {
     uint64_t pause;
     uint64_t connected_at;
     bool is_connected;
-    bool has_warned_of_size;
-    size_t mtu;
+    size_t mtu; /* at the latest server; 0 before the first */
 };
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 static uint64_t now(const struct nats *nats)
 {
     return ibid_loop_now(ibid_link_loop(nats->link));
+}
+
+static void choose_subjects(struct nats *nats)
+{
+    subjects_init(&nats->subjects, nats->settings->prefix, ibid_link_node(nats->link),
+                  ibid_link_peer(nats->link));
 }
 
 static void on_ended(void *context, const char *why)
@@ -65,28 +65,34 @@ static void on_ended(void *context, const char *why)
     nats->turn = (nats->turn + 1) % nats->settings->url.count;
     /* Each link's id shortens its pauses differently, so that a fleet does not return all at once. */
     ibid_timer_start(&nats->timer, nats->pause - nats->pause / 512 * (unsigned char)nats->subjects.id[0]);
-    nats->pause = smaller(2 * nats->pause, nats->settings->reconnect_max);
+    nats->pause = MIN(2 * nats->pause, nats->settings->reconnect_max);
 }
 
 static void on_connected(void *context, size_t max_payload)
 {
     struct nats *nats = context;
     struct candidate *candidate = &nats->candidates[nats->turn];
+    const size_t earlier_mtu = nats->mtu;
 
+    nats->mtu = MIN(max_payload - ID_SIZE, LARGEST_PACKET);
+    if (nats->mtu < earlier_mtu) {
+        /* Connections made before would be stuck on their first full packet. A new address ends them. */
+        choose_subjects(nats);
+        on_ended(nats, "its max_payload is lower than the last server's, so the link starts afresh");
+        return;
+    }
     ibid_log(IBID_INFO, "nats: connected to %s as %s", candidate->server.url, nats->subjects.own.text);
     ibid_timer_stop(&nats->timer);
     candidate->logged.text[0] = '\0';
     nats->is_connected = true;
     nats->connected_at = now(nats);
-    nats->has_warned_of_size = false;
-    nats->mtu = smaller(max_payload - ID_SIZE, LARGEST_PACKET);
 }
 
 static void on_received(void *context, struct ibid_span message)
 {
     const struct nats *nats = context;
 
-    if (message.size <= ID_SIZE || message.size > ID_SIZE + LARGEST_PACKET)
+    if (!nats->is_connected || message.size <= ID_SIZE || message.size > ID_SIZE + LARGEST_PACKET)
         return;
     const struct subject from = subject_of_id(nats->settings->prefix, message.data);
     ibid_link_received(nats->link, ibid_span_of(from.text), ibid_span_after(message, ID_SIZE));
@@ -114,7 +120,7 @@ static void nats_describe(void *state, struct ibid_line *line)
 {
     const struct nats *nats = state;
 
-    line->mtu = nats->mtu;
+    line->mtu = nats->mtu ? nats->mtu : LARGEST_PACKET;
     line->overhead = strlen("PUB  123\r\n\r\n") + strlen(nats->subjects.own.text) + ID_SIZE;
 }
 
@@ -122,15 +128,8 @@ static void nats_send(void *state, struct ibid_span to, struct ibid_span packet)
 {
     struct nats *nats = state;
 
-    if (!nats->is_connected)
-        return;
-    if (packet.size <= nats->mtu) {
+    if (nats->is_connected && packet.size <= nats->mtu)
         session_send(nats->session, to.size ? to : ibid_span_of(nats->subjects.dialled.text), packet);
-    } else if (!nats->has_warned_of_size) {
-        nats->has_warned_of_size = true;
-        ibid_log(IBID_WARNING, "nats: %s has too small a max_payload for a connection made before it",
-                 nats->candidates[nats->turn].server.url);
-    }
 }
 
 static bool files_are_readable(const struct settings *settings, struct ibid_error *error)
@@ -152,8 +151,8 @@ static void *nats_open(struct ibid_link *link, const void *given, struct ibid_er
         return NULL;
 
     struct nats *nats = ibid_alloc(sizeof *nats);
-    *nats = (struct nats){.link = link, .settings = settings, .pause = FIRST_PAUSE, .mtu = LARGEST_PACKET};
-    subjects_init(&nats->subjects, settings->prefix, ibid_link_node(link), ibid_link_peer(link));
+    *nats = (struct nats){.link = link, .settings = settings, .pause = FIRST_PAUSE};
+    choose_subjects(nats);
     nats->candidates = ibid_alloc(settings->url.count * sizeof *nats->candidates);
     for (size_t i = 0; i < settings->url.count; i++)
         server_parse(&nats->candidates[i].server, settings->url.items[i], error);

@@ -238,19 +238,24 @@ static void *run(void *context)
 static void on_doorbell(void *context, unsigned ready)
 {
     struct session *session = context;
+    struct ibid_buffer records = {0};
     eventfd_t rings;
 
     (void)ready;
-    eventfd_read(session->doorbell, &rings);
     pthread_mutex_lock(&session->lock);
-    struct ibid_buffer records = take_all(&session->inbox);
-    const size_t max_payload = session->max_payload;
+    const size_t max_payload = session->announced ? 0 : session->max_payload;
     const bool is_over = session->is_over;
+    /* News of connecting goes by itself, and leaves the bell ringing for the rest. */
+    if (!max_payload) {
+        eventfd_read(session->doorbell, &rings);
+        records = take_all(&session->inbox);
+    }
     pthread_mutex_unlock(&session->lock);
 
-    if (max_payload && !session->announced) {
+    if (max_payload) {
         session->announced = true;
         session->events->connected(session->context, max_payload);
+        return;
     }
     for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;)
         session->events->received(session->context, take_record(&rest));

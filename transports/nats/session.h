@@ -8,7 +8,7 @@
 
 #include <ibid/loop.h>
 
-/* Called on the loop. Only `ended` may close the session, and it must. */
+/* Called on the loop. `connected` may close the session, `ended` must, and `received` must not. */
 struct session_events {
     void (*connected)(void *context, size_t max_payload);
     void (*received)(void *context, struct ibid_span message);
