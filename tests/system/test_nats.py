@@ -68,6 +68,8 @@ class Outages(NatsCase):
         server.start()
         self.await_service()
         self.assertEqual(self.fetch(readings()).verdict, "same")
+        self.ship.stop()
+        self.assertNotIn("not waiting", self.ship.log)
 
     def test_a_server_that_returns_with_a_lower_limit(self):
         server = self.server()
@@ -88,7 +90,7 @@ class Outages(NatsCase):
         first, second = self.server(), self.server()
         self.meet([first.url, second.url], ping_interval="200ms")
         first.process.send_signal(signal.SIGSTOP)
-        self.ship.await_log(f"lost {first.url}: it answers no pings")
+        self.ship.await_log(f"lost {first.url}: pings went unanswered")
         self.await_service()
 
     def test_a_stalled_server_holds_up_neither_the_node_nor_its_exit(self):

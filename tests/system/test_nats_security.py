@@ -94,6 +94,8 @@ class Login(NatsCase):
             [("NATS USER JWT", account.vouch_for(user, "user", **unlimited)), ("USER NKEY SEED", user.seed)]))
         self.meet(server.url, credentials_file=file)
         self.fetch("hello")
+        server = self.server(authorization={"token": "other"})
+        self.start_ship(server.url, credentials_file=file).await_log("it takes no .creds files")
 
 
 @needs_openssl
@@ -130,7 +132,7 @@ class Tls(NatsCase):
 
     def test_a_plain_server_is_told_nothing(self):
         relay = self.closed_later(Relay(self.server().address))
-        self.assert_refused(f"tls://crew:hunter2@{relay.address}", "ecure connection not available")
+        self.assert_refused(f"tls://crew:hunter2@{relay.address}", "Secure Connection not available")
         self.ship.stop()
         self.assertEqual(relay.out.crossed, b"")
 

@@ -45,18 +45,25 @@ void plan_free(struct plan *plan)
     free(plan);
 }
 
-bool library_succeeded(natsStatus status, struct ibid_error *error)
+static natsStatus give_jwt(char **jwt, char **failure, void *context)
 {
-    if (status == NATS_OK)
-        return true;
+    const struct login *login = context;
 
-    natsStatus latest = NATS_OK;
-    const char *detail = nats_GetLastError(&latest);
-    if (latest != status || !detail)
-        return ibid_fail(error, "%s", natsStatus_GetText(status));
-    /* It begins with a place in the library's source, as "(conn.c:123): ". */
-    const char *place_end = strstr(detail, "): ");
-    return ibid_fail(error, "%s", place_end ? place_end + strlen("): ") : detail);
+    (void)failure;
+    *jwt = ibid_copy(ibid_span_of(login->user));
+    return NATS_OK;
+}
+
+static natsStatus sign_nonce(char **failure, unsigned char **signature, int *size, const char *nonce,
+                             void *context)
+{
+    const struct login *login = context;
+    const natsStatus status = nats_Sign(login->secret, nonce, signature, size);
+
+    if (status != NATS_OK)
+        *failure =
+            ibid_format("%s", nonce ? "the seed in credentials_file is damaged" : "it takes no .creds files");
+    return status;
 }
 
 static bool set_login(natsOptions *options, struct plan *plan, struct ibid_error *error)
@@ -67,7 +74,7 @@ static bool set_login(natsOptions *options, struct plan *plan, struct ibid_error
     if (plan->credentials_file && !login_read(login, plan->credentials_file, error))
         return false;
     if (login->is_jwt)
-        status = natsOptions_SetUserCredentialsFromFiles(options, plan->credentials_file, NULL);
+        status = natsOptions_SetUserCredentialsCallbacks(options, give_jwt, login, sign_nonce, login);
     else if (*login->user)
         status = natsOptions_SetUserInfo(options, login->user, login->secret);
     else if (*login->secret)

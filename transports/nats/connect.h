@@ -2,10 +2,9 @@
 #ifndef IBID_NATS_CONNECT_H
 #define IBID_NATS_CONNECT_H
 
+#include "library.h"
 #include "server.h"
 #include "settings.h"
-
-#include <nats/nats.h>
 
 /* Called on a library thread. `closed` comes once for each connection made, and last. */
 struct connect_events {
@@ -22,8 +21,5 @@ void plan_free(struct plan *plan);
 /* Returns NULL with `error` set. Blocks, and in a name look-up or TLS handshake does so without limit. */
 natsConnection *plan_connect(struct plan *plan, const struct connect_events *events, void *context,
                              struct ibid_error *error);
-
-/* Explains a status that the library has just returned on this thread. Returns whether it is NATS_OK. */
-bool library_succeeded(natsStatus status, struct ibid_error *error);
 
 #endif

@@ -47,6 +47,32 @@ static bool login_parse(struct login *login, struct ibid_span text, bool is_esca
            copy_credential(login->secret, text, is_escaped, error);
 }
 
+/* The line after the one that holds `title`; empty if there is none. */
+static struct ibid_span line_under(struct ibid_span text, const char *title)
+{
+    struct ibid_span line;
+
+    while (ibid_span_cut(&text, '\n', &line) && !memmem(line.data, line.size, title, strlen(title)))
+        continue;
+    ibid_span_cut(&text, '\n', &line);
+    return ibid_span_trim(line);
+}
+
+/* The library can read a .creds file itself, but not one with CRLFs. */
+static bool parse_file(struct login *login, struct ibid_span text, struct ibid_error *error)
+{
+    const struct ibid_span jwt = line_under(text, "BEGIN NATS USER JWT");
+    const struct ibid_span seed = line_under(text, "BEGIN USER NKEY SEED");
+
+    login->is_jwt = jwt.size || seed.size;
+    if (!login->is_jwt)
+        return login_parse(login, text, false, error);
+    if (!jwt.size || !seed.size)
+        return ibid_fail(error, "a .creds file must hold both a user's JWT and its seed");
+    return copy_credential(login->user, jwt, false, error) &&
+           copy_credential(login->secret, seed, false, error);
+}
+
 bool login_read(struct login *login, const char *path, struct ibid_error *error)
 {
     char bytes[4 * MAX_CREDENTIAL];
@@ -62,10 +88,7 @@ bool login_read(struct login *login, const char *path, struct ibid_error *error)
     struct ibid_span text = ibid_span(bytes, size);
     if (ibid_span_starts_with(text, BYTE_ORDER_MARK))
         text = ibid_span_after(text, strlen(BYTE_ORDER_MARK));
-    text = ibid_span_trim(text);
-    login->is_jwt = ibid_span_starts_with(text, "-----BEGIN NATS USER JWT");
-    return login->is_jwt || login_parse(login, text, false, error) ||
-           ibid_fail(error, "%s: %s", path, error->text);
+    return parse_file(login, ibid_span_trim(text), error) || ibid_fail(error, "%s: %s", path, error->text);
 }
 
 static bool take_scheme(struct ibid_span *rest, const char *scheme)

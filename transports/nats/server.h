@@ -9,7 +9,7 @@ enum { MAX_HOST = 253, MAX_CREDENTIAL = 4096 };
 struct login {
     char user[MAX_CREDENTIAL + 1];   /* empty with a token */
     char secret[MAX_CREDENTIAL + 1]; /* the password or token; empty for no login */
-    bool is_jwt;                     /* the file is a .creds file, for the library to read */
+    bool is_jwt;                     /* `user` is a JWT, and `secret` the seed of its key */
 };
 
 struct server {

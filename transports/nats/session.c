@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { MAX_QUEUED = 8 << 20, EXIT_PATIENCE_MS = 500 };
+enum { MAX_QUEUED = 8 << 20 };
 
 struct session {
     /* The loop's. */
@@ -70,6 +70,7 @@ static void destroy(struct session *session)
     pthread_cond_destroy(&session->changed);
     pthread_mutex_destroy(&session->lock);
     free(session);
+    library_release();
 }
 
 static void release(void *context)
@@ -116,9 +117,9 @@ static const char *last_words(natsConnection *connection)
     const char *words = NULL;
     const natsStatus status = natsConnection_GetLastError(connection, &words);
 
-    if (words && *words)
-        return words;
-    return status == NATS_STALE_CONNECTION ? "it answers no pings" : "the connection was closed";
+    if (status == NATS_STALE_CONNECTION)
+        return "pings went unanswered";
+    return words && *words ? words : "the connection was closed";
 }
 
 /* Such as a subject that the server forbids, which it would say again for every packet. */
@@ -227,9 +228,9 @@ static void *run(void *context)
     natsConnection_Close(connection);
     natsSubscription_Destroy(own);
     natsSubscription_Destroy(opening);
-    release(session);
-    nats_ReleaseThreadMemory();
     natsConnection_Destroy(connection);
+    nats_ReleaseThreadMemory();
+    release(session);
     return NULL;
 }
 
@@ -264,19 +265,6 @@ static void on_doorbell(void *context, unsigned ready)
         session->events->ended(session->context, session->why.text);
 }
 
-/* Lets closed sessions send their last packets, and gets the library's threads out of OpenSSL before that
- * is torn down. */
-static void close_library(void)
-{
-    nats_CloseAndWait(EXIT_PATIENCE_MS);
-}
-
-static void open_library(void)
-{
-    if (nats_Open(-1) == NATS_OK)
-        atexit(close_library);
-}
-
 /* Nobody waits for the thread, which may be stuck in the library. Returns an errno value. */
 static int start_thread(struct session *session)
 {
@@ -289,10 +277,9 @@ static int start_thread(struct session *session)
 struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
                              const struct session_events *events, void *context, struct ibid_error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct session *session = ibid_alloc(sizeof *session);
 
-    pthread_once(&once, open_library);
+    library_hold();
     *session = (struct session){
         .events = events, .context = context, .plan = plan, .subjects = *subjects, .holders = 2};
     pthread_mutex_init(&session->lock, NULL);
