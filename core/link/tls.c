@@ -179,13 +179,14 @@ static bool explain(const struct tls *tls, struct ibid_error *error)
 
 bool tls_receive(struct tls *tls, struct ibid_span bytes, struct ibid_buffer *plain, struct ibid_error *error)
 {
-    const size_t room = SSL3_RT_MAX_PLAIN_LENGTH;
+    /* Reading straight into `plain` would leave every quiet connection holding room for whole records. */
+    char record[SSL3_RT_MAX_PLAIN_LENGTH];
     size_t size;
 
     tls->unread = bytes;
     ERR_clear_error();
-    while (SSL_read_ex(tls->ssl, ibid_buffer_reserve(plain, room), room, &size))
-        plain->size += size;
+    while (SSL_read_ex(tls->ssl, record, sizeof record, &size))
+        ibid_buffer_add(plain, ibid_span(record, size));
     tls->unread = IBID_SPAN("");
     return (SSL_get_error(tls->ssl, 0) == SSL_ERROR_WANT_READ &&
             SSL_is_init_finished(tls->ssl) == tls_ready(tls)) ||
