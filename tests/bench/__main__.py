@@ -3,15 +3,22 @@
 import argparse
 import os
 import re
+import resource
 from collections.abc import Callable
 from pathlib import Path
 
+import fleet
 import link_bytes
+import memory
 import scaling
+import throughput
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "bytes": link_bytes.run,
     "scaling": scaling.run,
+    "throughput": throughput.run,
+    "memory": memory.run,
+    "fleet": fleet.run,
 }
 
 
@@ -31,6 +38,9 @@ def main() -> None:
         if name not in BENCHMARKS:
             parser.error(f"there is no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
 
+    # Thousands of sockets are open at once, here and in the servers that inherit this.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     print(machine())
     for name in options.names or BENCHMARKS:
         print(f"\n## {BENCHMARKS[name].__doc__}\n", flush=True)

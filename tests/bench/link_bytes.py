@@ -9,7 +9,7 @@ import exporter
 import nodes
 import rivals
 from stopwatch import time_codec
-from table import Table
+from table import Table, print_goal
 from workloads import WORKLOADS, Exchange, take
 
 EXCHANGES = 60
@@ -36,10 +36,6 @@ def measure(name: str, exchanges: list[Exchange]) -> Result:
         http=rivals.http(exchanges), gzip=rivals.gzipped(exchanges), zstd=rivals.zstd(exchanges),
         ibid=nodes.tapped_bytes(exchanges), cpu=time_codec(exchanges).times_gzip,
         latency=min(nodes.added_latency(exchanges) for _ in range(LATENCY_REPEATS)))
-
-
-def print_goal(goal: str, met: bool, finding: str) -> None:
-    print(f"- {goal}: **{'met' if met else 'missed'}**, {finding}.")
 
 
 def print_goals(results: list[Result]) -> None:

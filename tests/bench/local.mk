@@ -1,15 +1,21 @@
 EXTRA_DIST += \
-	tests/bench/__main__.py tests/bench/chart.py tests/bench/exporter.py tests/bench/link_bytes.py \
-	tests/bench/nodes.py tests/bench/rivals.py tests/bench/scaling.py tests/bench/stopwatch.py \
-	tests/bench/table.py tests/bench/workloads.py
+	tests/bench/__main__.py tests/bench/chart.py tests/bench/exporter.py tests/bench/fleet.py \
+	tests/bench/link_bytes.py tests/bench/load.lua tests/bench/memory.py tests/bench/nodes.py \
+	tests/bench/rivals.py tests/bench/scaling.py tests/bench/servers.py tests/bench/stopwatch.py \
+	tests/bench/table.py tests/bench/throughput.py tests/bench/workloads.py
 
-EXTRA_PROGRAMS = tests/stopwatch
+EXTRA_PROGRAMS = tests/peers tests/stopwatch
 CLEANFILES = $(EXTRA_PROGRAMS)
 tests_stopwatch_SOURCES = tests/bench/stopwatch.c
 tests_stopwatch_CPPFLAGS = $(CORE_INCLUDES)
 # The handlers that it loads must call this copy of the core, not libibid's.
 tests_stopwatch_LDFLAGS = -export-dynamic
 tests_stopwatch_LDADD = libcore.la
+
+tests_peers_SOURCES = tests/bench/peers.c
+tests_peers_CPPFLAGS = $(tests_stopwatch_CPPFLAGS)
+tests_peers_LDFLAGS = $(tests_stopwatch_LDFLAGS)
+tests_peers_LDADD = $(tests_stopwatch_LDADD)
 
 .PHONY: bench-programs
 bench-programs: $(EXTRA_PROGRAMS)

@@ -5,27 +5,58 @@ import http.client
 import statistics
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from rig import Case
+from rig.node import Node
 from rig.tools import HOST, PATIENCE
 from workloads import Exchange
 
+MIB = 1 << 20
+
 
 @contextlib.contextmanager
-def two_nodes(security: str, tapped: bool) -> Iterator[Case]:
-    """The tap is a relay in Python, which would add latency of its own."""
+def stage() -> Iterator[Case]:
+    """What is started on the cast ends with it."""
     cast = Case()
     cast.setUp()
     try:
-        cast.plan_pair(security=security, ship_pipeline={"compare": "exact"})
-        if not tapped:
-            cast.ship.config["links"][0]["connect"] = str(cast.link_address)
-        cast.start_pair()
-        cast.await_link()
         yield cast
     finally:
         cleanly = cast.doCleanups()
     assert cleanly, "a node did not stop cleanly"
+
+
+def bypass_tap(cast: Case) -> None:
+    """The tap is a relay in Python, which would add latency of its own."""
+    cast.ship.config["links"][0]["connect"] = str(cast.link_address)
+
+
+@contextlib.contextmanager
+def two_nodes(security: str, tapped: bool) -> Iterator[Case]:
+    with stage() as cast:
+        cast.plan_pair(security=security, ship_pipeline={"compare": "exact"})
+        if not tapped:
+            bypass_tap(cast)
+        cast.start_pair()
+        cast.await_link()
+        yield cast
+
+
+def start_with_defaults(cast: Case, origin: str, **link: str) -> None:
+    """Starts `ship` and `shore` with the default store. The link is semantic unless `link` says otherwise."""
+    cast.plan_pair(shore_pipeline={"origin": origin}, **link)
+    bypass_tap(cast)
+    del cast.ship.config["store"], cast.shore.config["store"]
+    cast.start_pair()
+    cast.await_link()
+
+
+def peak_mib(node: Node) -> float:
+    """The most that it has had resident, by the kernel's count."""
+    assert node.process, f"{node.name} is not running"
+    status = Path(f"/proc/{node.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def connect(cast: Case, port: int) -> http.client.HTTPConnection:

@@ -1,4 +1,4 @@
-"""A Markdown table that is printed a row at a time."""
+"""A Markdown table that is printed a row at a time, and the goals that go under it."""
 
 
 class Table:
@@ -10,3 +10,7 @@ class Table:
     def row(self, name: str, *figures: str) -> None:
         cells = [name.ljust(self.widths[0]), *map(str.rjust, figures, self.widths[1:])]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_goal(goal: str, met: bool, finding: str) -> None:
+    print(f"- {goal}: **{'met' if met else 'missed'}**, {finding}.")
