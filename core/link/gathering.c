@@ -6,6 +6,9 @@
  * more. */
 enum { MOST_HELD = 16 << 20, MOST_HELD_IF_STRICT = 64 << 20, ALWAYS_GATHERED = 16 << 10 };
 
+/* A few downloads can hold all that for hours, and must not cost polls their references. */
+enum { LARGEST_POLL = 512 << 10, KEPT_FOR_POLLS = 8 << 20 };
+
 #define LONGEST_SILENCE (400 * IBID_MILLISECOND)
 #define LONGEST_WAIT (2 * IBID_SECOND)
 #define LONGEST_WAIT_IF_STRICT (60 * IBID_SECOND)
@@ -39,6 +42,13 @@ static void overflow(struct gathering *gathering, unsigned status, const char *w
     ibid_timer_start(&gathering->timer, 0);
 }
 
+static bool has_room(const struct session *session, size_t others, uint64_t size)
+{
+    const size_t most = session->compact ? MOST_HELD : MOST_HELD_IF_STRICT;
+
+    return size <= ALWAYS_GATHERED || others + size <= most + (size <= LARGEST_POLL ? KEPT_FOR_POLLS : 0);
+}
+
 /* Counts the message as having `size` bytes, unless that is too many. */
 static bool hold(struct gathering *gathering, uint64_t size)
 {
@@ -50,8 +60,7 @@ static bool hold(struct gathering *gathering, uint64_t size)
 
     if (size > most) {
         overflow(gathering, 413, "it is larger than 16 MiB");
-    } else if (size > ALWAYS_GATHERED &&
-               others + size > (session->compact ? MOST_HELD : MOST_HELD_IF_STRICT)) {
+    } else if (!has_room(session, others, size)) {
         overflow(gathering, 503, "too much is already waiting to cross");
     } else if (size > gathering->counted) {
         gathering->counted = (size_t)size;

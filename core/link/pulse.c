@@ -135,6 +135,8 @@ void pulse_note_mid_frame(struct session *session, bool mid_frame)
     static const char no_ping[PING_ECHO_SIZE];
     struct pulse *pulse = &session->pulse;
 
+    /* A stream that is cancelled or stalls never sends the rest that it spoke of. */
+    session->streams.arriving = false;
     if (!pulse->mid_frame)
         pulse->mid_frame_since = now(pulse);
     pulse->mid_frame = mid_frame;

@@ -39,10 +39,18 @@ static void free_if_unused(struct stream *stream)
     free(stream);
 }
 
+/* Stops counting what was gathered against the session. */
+static void release_gathered(struct stream *stream)
+{
+    stream->session->held -= stream->out.gathered;
+    stream->out.gathered = 0;
+}
+
 static void retire(struct stream *stream)
 {
     struct streams *streams = &stream->session->streams;
 
+    release_gathered(stream);
     streams->counts[stream->id & 1]--;
     streams->extra_window -= stream->in.window - FIRST_WINDOW;
     stream->session->peer->network->answers_under_way -= stream->answers;
@@ -74,6 +82,15 @@ static bool has_frame(const struct stream *stream)
     return backlog(out) ? out->window > 0 : out->ended && !out->done;
 }
 
+static void post_frame(struct stream *stream)
+{
+    const struct outflow *out = &stream->out;
+
+    if (has_frame(stream) && ibid_list_empty(&stream->parcel.link))
+        (backlog(out) > FEW_BYTES && !out->head.size ? outbox_post_lengthy : outbox_post)(
+            &stream->session->outbox, &stream->parcel);
+}
+
 void stream_advance(struct stream *stream)
 {
     const struct outflow *out = &stream->out;
@@ -82,9 +99,8 @@ void stream_advance(struct stream *stream)
         return;
     if (stream->aborted || (out->done && stream->in.ended) || (out->fault && is_unsent(stream)))
         retire(stream);
-    else if (has_frame(stream) && ibid_list_empty(&stream->parcel.link))
-        (backlog(out) > FEW_BYTES && !out->head.size ? outbox_post_lengthy : outbox_post)(
-            &stream->session->outbox, &stream->parcel);
+    else
+        post_frame(stream);
 }
 
 static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frames, unsigned opcode)
@@ -94,6 +110,20 @@ static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frame
 
     put_big(frames, stream->id, 4);
     return start;
+}
+
+/* Leaves the backlog in no more memory than it needs. */
+static void shrink(struct stream *stream)
+{
+    struct outflow *out = &stream->out;
+    struct ibid_buffer rest = {0};
+
+    if (backlog(out))
+        ibid_buffer_add(&rest, ibid_span_after(ibid_buffer_span(&out->data), out->taken));
+    ibid_buffer_free(&out->data);
+    out->data = rest;
+    out->taken = 0;
+    release_gathered(stream);
 }
 
 static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size_t room)
@@ -111,10 +141,8 @@ static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size
     out->window -= size;
     frames->data[opcode_at] =
         (char)(OP_STREAM_DATA | (compressed ? DATA_COMPRESSED : 0) | (backlog(out) ? DATA_MORE : 0));
-    if (!backlog(out)) {
-        ibid_buffer_free(&out->data);
-        out->taken = 0;
-    }
+    if (!backlog(out) || (out->gathered && backlog(out) < PAUSE_AT))
+        shrink(stream);
     if (backlog(out) < PAUSE_AT)
         ibid_port_resume(&stream->port);
     return start;
@@ -189,12 +217,17 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
     stream_advance(stream);
 }
 
+static void note_end(struct outflow *out, struct ibid_span trailers)
+{
+    ibid_buffer_add(&out->trailers, trailers);
+    out->ended = true;
+}
+
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct stream *stream = stream_of(port);
 
-    ibid_buffer_add(&stream->out.trailers, trailers);
-    stream->out.ended = true;
+    note_end(&stream->out, trailers);
     stream_advance(stream);
 }
 
@@ -261,7 +294,11 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     ibid_buffer_add(&stream->out.head, ibid_span(gathered->text.data, gathered->body_at));
     stream->out.data = gathered->text;
     stream->out.taken = gathered->body_at;
+    stream->out.gathered = gathered->counted;
     gathered->text = (struct ibid_buffer){0};
+    gathered->counted = 0;
+    if (backlog(&stream->out) < PAUSE_AT)
+        shrink(stream);
     stream->port_joined = !(stream->answers && trailers);
     if (stream->port_joined)
         port_hand_over(gathered->port, &stream->port);
@@ -270,8 +307,8 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     else
         ibid_port_pause(&stream->port);
     if (trailers)
-        on_end(&stream->port, *trailers);
-    stream_advance(stream);
+        note_end(&stream->out, *trailers);
+    post_frame(stream);
     return stream;
 }
 

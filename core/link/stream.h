@@ -21,7 +21,7 @@ struct streams {
     size_t counts[2]; /* by the low bit of their ids: 0 for the dialler's, 1 for the listener's */
     uint32_t next_id;
     size_t extra_window; /* granted beyond FIRST_WINDOW, in all */
-    bool arriving;       /* the last data said that more was on its way */
+    bool arriving;       /* data in the current read said that more was on its way */
 };
 
 struct outflow {
@@ -30,6 +30,7 @@ struct outflow {
     uint64_t length;
     struct ibid_buffer data;
     size_t taken;
+    size_t gathered; /* counted in the session's `held`, until little of it is left */
     uint64_t window;
     struct chunks chunks;
     struct ibid_buffer trailers;

@@ -1,5 +1,6 @@
 /* What is too large or too slow to cross whole, and who goes first on a busy line. */
 #include "link/frame.h"
+#include "link/session.h"
 #include "pair.h"
 
 #define MEGABYTES(count) ((count)*1000000U)
@@ -73,6 +74,24 @@ TEST(a_client_that_gives_up_stops_the_stream)
     world_end(world);
 }
 
+TEST(a_cancelled_stream_adds_nothing_to_what_later_polls_cost)
+{
+    struct pair *pair = pair_on_wire("compact");
+    struct world *world = pair->world;
+
+    add_download(world, "/firmware", FORMAT_BINARY, MEGABYTES(5));
+    pair_ask(pair, (struct request){.target = "/firmware", .patience = SECONDS(2)});
+    world_run(world, SECONDS(5));
+    pair->tally = (struct tally){0};
+    for (int i = 0; i < 10; i++) {
+        call_await(call_begin(pair->shore, pair->ship, GET_TANKS));
+        world_run(world, SECONDS(40));
+    }
+
+    EXPECT(world, pair->tally.frames[OP_RTT_PONG] == pair->tally.frames[OP_RTT_PING]);
+    world_end(world);
+}
+
 TEST(a_slow_upload_is_streamed_and_runs_once)
 {
     struct pair *pair = pair_on_wire("compact");
@@ -116,6 +135,49 @@ TEST(many_large_replies_for_a_slow_line_become_streams_rather_than_fill_memory)
     AWAIT(world, world->open_calls == 0);
 
     EXPECT(world, world->replies == 6 && pair->tally.frames[OP_STREAM_REPLY] == 2);
+    world_end(world);
+}
+
+TEST(what_was_gathered_counts_as_held_until_its_stream_has_sent_it)
+{
+    struct pair *pair = pair_on_wire("compact");
+    struct world *world = pair->world;
+    const struct session *session = site_peer(pair->ship, pair->shore)->session;
+    struct ibid_buffer upload = {0};
+
+    resource_write(&(struct resource){.format = FORMAT_BINARY, .rows = MEGABYTES(2) / BINARY_ROW_SIZE}, 0,
+                   &upload);
+    struct call *call = pair_begin(pair, (struct request){.method = "PUT",
+                                                          .target = "/tanks",
+                                                          .body = ibid_buffer_span(&upload),
+                                                          .dawdle = SECONDS(60)});
+    world_run(world, SECONDS(3));
+    EXPECT(world, pair->tally.frames[OP_STREAM_REQUEST] == 1 && session->held >= MEGABYTES(1));
+    world_run(world, SECONDS(30));
+
+    EXPECT(world, session->held == 0 && call_await(call)->status == 200);
+    ibid_buffer_free(&upload);
+    world_end(world);
+}
+
+TEST(large_replies_that_wait_for_the_line_do_not_make_a_poll_a_stream)
+{
+    struct pair *pair = pair_on_wire("compact");
+    struct world *world = pair->world;
+    static const char *const targets[] = {"/a", "/b", "/c", "/d"};
+
+    pair->line->rate = MEGABYTES(1);
+    pair->line->window = pair->line->largest_piece = 65536;
+    add_download(world, "/chart", FORMAT_BINARY, 50000);
+    pair_ask(pair, (struct request){.target = "/chart"});
+    for (size_t i = 0; i < IBID_COUNT_OF(targets); i++) {
+        add_download(world, targets[i], FORMAT_BINARY, MOST_IF_SEMANTIC - 1000);
+        pair_begin(pair, (struct request){.target = targets[i]});
+    }
+    world_run(world, SECONDS(1));
+
+    EXPECT(world, call_came(pair_ask(pair, (struct request){.target = "/chart"}), "same"));
+    AWAIT(world, world->open_calls == 0);
     world_end(world);
 }
 
