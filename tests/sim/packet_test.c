@@ -93,7 +93,8 @@ static unsigned goodput(const struct stage *stage, unsigned size)
 
     resource_add(
         world, (struct resource){.path = "/photo", .format = FORMAT_BINARY, .rows = size / BINARY_ROW_SIZE});
-    start(stage);
+    if (!stage->base->node)
+        start(stage);
     const struct call *call =
         call_await(call_begin(stage->buoy, stage->base, (struct request){.target = "/photo"}));
     const unsigned share =
@@ -142,6 +143,19 @@ TEST(a_line_of_unknown_rate_is_filled_whether_it_is_fat_or_thin)
         stage.radio->latency = MILLISECONDS(40);
         CU_ASSERT(goodput(&stage, cases[i].size) >= 75);
     }
+}
+
+TEST(a_line_of_unknown_rate_is_still_filled_after_its_path_grows_longer)
+{
+    const struct stage stage = stage_new(0, 1000000);
+
+    stage.radio->told = (struct ibid_line){.mtu = 1200};
+    stage.radio->buffer = 100000;
+    stage.radio->latency = MILLISECONDS(10);
+    start(&stage);
+    stage.radio->latency = MILLISECONDS(300);
+    ask_both_ways(&stage, 3);
+    CU_ASSERT(goodput(&stage, 3000000) >= 50);
 }
 
 TEST(a_clean_half_duplex_line_has_no_collisions_while_both_ends_send_bulk)

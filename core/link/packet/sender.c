@@ -18,7 +18,7 @@ enum {
     CREDIT_PACKETS = 4,
     MOST_CREDIT = 256 << 10,
     TOLERATED_REORDERING = 3,
-    CHEAP_TO_REPEAT = 512,
+    SMALL_SEGMENT = 512,
     TIMEOUTS_BEFORE_BACKOFF = 4, /* on a paced line, where a loss is noise and not congestion */
 };
 
@@ -140,6 +140,7 @@ struct segment *sender_next(struct sender *sender)
 void sender_note_sent(struct sender *sender, struct segment *segment, uint64_t left_at)
 {
     segment->is_repeat = segment->order != 0;
+    segment->is_alone = segment->size <= SMALL_SEGMENT && segment->link.previous == &sender->segments;
     segment->order = ++sender->transmissions;
     sender->waiting_since = segment->sent_at = left_at;
 }
@@ -153,13 +154,22 @@ static void make_due(struct sender *sender, struct segment *segment)
     sender->in_flight -= segment->size;
 }
 
-static void note_rtt(struct sender *sender, uint64_t rtt)
+static bool shows_queue(const struct sender *sender, uint64_t rtt)
 {
+    return rtt > 2 * sender->least_rtt + TOLERATED_QUEUE;
+}
+
+static void note_rtt(struct sender *sender, uint64_t rtt, bool is_alone)
+{
+    /* A path that has grown longer would otherwise look like a queue for ever. */
+    const bool path_has_changed = is_alone && !sender->line->rate && shows_queue(sender, rtt);
     const uint64_t departure = rtt > sender->rtt ? rtt - sender->rtt : sender->rtt - rtt;
 
     sender->rtt_spread = sender->measured ? (3 * sender->rtt_spread + departure) / 4 : rtt / 2;
     sender->rtt = sender->measured ? (7 * sender->rtt + rtt) / 8 : rtt;
-    sender->least_rtt = sender->measured ? MIN(sender->least_rtt, rtt) : rtt;
+    sender->least_rtt = sender->measured && !path_has_changed ? MIN(sender->least_rtt, rtt) : rtt;
+    if (path_has_changed)
+        sender->slow_start_until = MOST_WINDOW;
     sender->measured = true;
 }
 
@@ -196,6 +206,7 @@ static void find_losses(struct sender *sender, uint64_t arrived_order)
 {
     const unsigned tolerance = sender->line->rate || sender->timeouts ? 1 : TOLERATED_REORDERING;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what was freed has left the list */
     IBID_LIST_EACH (segment, &sender->segments, struct segment, link) {
         if (!segment->is_due && segment->order + tolerance <= arrived_order) {
             make_due(sender, segment);
@@ -228,9 +239,13 @@ bool sender_acknowledge(struct sender *sender, const struct flow *flow, uint64_t
     }
     if (!progressed)
         return true;
-    if (latest.order && !latest.is_repeat)
-        note_rtt(sender, MAX(now, latest.sent_at) - latest.sent_at);
-    if (sender->rtt > 2 * sender->least_rtt + TOLERATED_QUEUE)
+    const bool is_measurable = latest.order && !latest.is_repeat;
+    /* If the path is slower than its patience, every segment is repeated, and none would ever be measured. */
+    sender->kept_timeouts =
+        is_measurable || sender->line->rate ? 0 : sender->kept_timeouts + sender->timeouts;
+    if (is_measurable)
+        note_rtt(sender, MAX(now, latest.sent_at) - latest.sent_at, latest.is_alone);
+    if (shows_queue(sender, sender->rtt))
         cut_window(sender, latest.order, 7);
     else
         grow_window(sender, acknowledged);
@@ -248,7 +263,8 @@ uint64_t sender_patience(const struct sender *sender)
                                ? MAX(sender->rtt + 4 * sender->rtt_spread, sender->least_rtt + floor)
                                : floor + FIRST_PATIENCE;
     const unsigned forgiven = sender->line->rate ? TIMEOUTS_BEFORE_BACKOFF : 0;
-    const unsigned doublings = MIN(sender->timeouts - MIN(sender->timeouts, forgiven), 8);
+    const unsigned timeouts = sender->kept_timeouts + sender->timeouts;
+    const unsigned doublings = MIN(timeouts - MIN(timeouts, forgiven), 8);
 
     return MAX(usual, MIN(usual << doublings, MOST_BACKED_OFF_PATIENCE));
 }
@@ -265,7 +281,8 @@ void sender_probe(struct sender *sender)
     struct segment *newest = IBID_LIST_LAST(&sender->segments, struct segment, link);
 
     sender->timeouts++;
-    if (newest && (sender->line->rate || newest->size <= CHEAP_TO_REPEAT || !numbers_left(sender)))
+    if (!ibid_list_empty(&sender->segments) &&
+        (sender->line->rate || newest->size <= SMALL_SEGMENT || !numbers_left(sender)))
         make_due(sender, newest);
     else
         cut_segment(sender, 0);

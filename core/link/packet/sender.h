@@ -10,7 +10,8 @@ struct segment {
     uint64_t order;   /* among all transmissions, of its latest */
     uint64_t sent_at; /* when its last byte left */
     bool is_repeat;
-    bool is_due; /* to be sent, for the first time or again */
+    bool is_alone; /* it was small, and nothing was ahead of it, so its round trip is the path's own */
+    bool is_due;   /* to be sent, for the first time or again */
     size_t size;
     char data[];
 };
@@ -32,6 +33,7 @@ struct sender {
     unsigned timeouts; /* in a row */
 
     /* For a line of unknown rate. */
+    unsigned kept_timeouts; /* earlier ones, which still count until a round trip is measured */
     size_t window;
     size_t slow_start_until;
     uint64_t last_cut; /* the count of transmissions when the window was last cut */
