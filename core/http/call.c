@@ -121,6 +121,7 @@ static void begin_reply(struct call *call, struct part *part)
     call->stage = part->head.length == IBID_UNKNOWN_LENGTH ? READING_STREAM : READING_SIZED_BODY;
     if (call->status == 101) {
         call->writer.framing = FRAMING_UNTIL_CLOSE;
+        ibid_socket_accept_bare_close(call->writer.socket);
         if (call->writer.finished)
             ibid_socket_end(call->writer.socket);
     }

@@ -172,6 +172,7 @@ static void act_on_reply(struct session *session)
         session->terms.upgrading = false;
         if (session->status == 101) {
             parser_begin_tunnel(session->parser);
+            ibid_socket_accept_bare_close(session->writer.socket);
             session->input = TUNNELLING;
         } else {
             ibid_port_send_end(&session->port, IBID_SPAN(""));

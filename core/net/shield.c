@@ -156,6 +156,11 @@ int shield_end(struct shield *shield)
     return shield->ended ? 0 : note_setback(shield, result);
 }
 
+void shield_accept_bare_close(struct shield *shield)
+{
+    SSL_set_options(shield->ssl, SSL_OP_IGNORE_UNEXPECTED_EOF);
+}
+
 const char *shield_failure(const struct shield *shield)
 {
     return shield->failure;

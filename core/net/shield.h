@@ -21,6 +21,9 @@ ssize_t shield_receive(struct shield *shield, char *place, size_t room);
 ssize_t shield_send(struct shield *shield, struct ibid_span bytes);
 int shield_end(struct shield *shield);
 
+/* From now on the input also ends when the connection does. */
+void shield_accept_bare_close(struct shield *shield);
+
 /* The cause of the first failure. It lasts as long as the shield. */
 const char *shield_failure(const struct shield *shield);
 

@@ -281,6 +281,12 @@ void ibid_socket_secure(struct ibid_socket *socket, struct ibid_tls *tls, const 
         begin_handshake(socket);
 }
 
+void ibid_socket_accept_bare_close(struct ibid_socket *socket)
+{
+    if (socket->shield)
+        shield_accept_bare_close(socket->shield);
+}
+
 int ibid_socket_fd(const struct ibid_socket *socket)
 {
     return socket->fd;

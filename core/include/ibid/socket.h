@@ -43,6 +43,9 @@ void ibid_tls_free(struct ibid_tls *tls);
  * nothing written is sent before it. From then on only close_notify is `ended`; a bare close is `failed`. */
 void ibid_socket_secure(struct ibid_socket *socket, struct ibid_tls *tls, const char *host, uint64_t timeout);
 
+/* Makes a bare close `ended` after all, for a protocol that marks its own end. Does nothing without TLS. */
+void ibid_socket_accept_bare_close(struct ibid_socket *socket);
+
 /* For socket options. -1 until connected. */
 int ibid_socket_fd(const struct ibid_socket *socket);
 
