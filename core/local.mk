@@ -25,44 +25,44 @@ libcore_la_SOURCES = \
 	core/plugin/loader.c core/plugin/loader.h core/plugin/store.c core/plugin/store.h \
 	core/codec/archive.c core/codec/archive.h core/codec/compact/align.c core/codec/compact/align.h \
 	core/codec/compact/attic.c core/codec/compact/attic.h core/codec/compact/calendar.c \
-	core/codec/compact/calendar.h core/codec/compact/edit.c core/codec/compact/edit.h \
-	core/codec/compact/course.c core/codec/compact/course.h core/codec/compact/gap.c \
-	core/codec/compact/gap.h core/codec/compact/numeral.c core/codec/compact/numeral.h \
-	core/codec/compact/fields.c core/codec/compact/fields.h core/codec/compact/forecast.c \
-	core/codec/compact/forecast.h core/codec/compact/index.c core/codec/compact/index.h \
+	core/codec/compact/calendar.h core/codec/compact/course.c core/codec/compact/course.h \
+	core/codec/compact/edit.c core/codec/compact/edit.h core/codec/compact/fields.c \
+	core/codec/compact/fields.h core/codec/compact/forecast.c core/codec/compact/forecast.h \
+	core/codec/compact/gap.c core/codec/compact/gap.h core/codec/compact/index.c core/codec/compact/index.h \
 	core/codec/compact/matcher.c core/codec/compact/matcher.h core/codec/compact/method.c \
 	core/codec/compact/method.h core/codec/compact/mixer.c core/codec/compact/mixer.h \
 	core/codec/compact/model.c core/codec/compact/model.h core/codec/compact/number.c \
-	core/codec/compact/number.h core/codec/compact/pass.c core/codec/compact/pass.h \
-	core/codec/compact/range.h core/codec/compact/squeeze.c core/codec/compact/squeeze.h \
-	core/codec/compact/value.c core/codec/compact/value.h core/codec/document.c core/codec/document.h \
-	core/codec/encoding.c core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h \
-	core/codec/identity.c core/codec/identity.h core/codec/journal.c core/codec/journal.h core/codec/kin.c \
-	core/codec/kin.h core/codec/layout.c core/codec/layout.h core/codec/packet.h core/codec/record.c \
-	core/codec/record.h core/codec/references.c core/codec/references.h core/codec/reply.c \
-	core/codec/request.c core/codec/scalar.c core/codec/scalar.h core/codec/turn.h core/codec/typed.c \
-	core/codec/typed.h \
+	core/codec/compact/number.h core/codec/compact/numeral.c core/codec/compact/numeral.h \
+	core/codec/compact/pass.c core/codec/compact/pass.h core/codec/compact/range.h \
+	core/codec/compact/squeeze.c core/codec/compact/squeeze.h core/codec/compact/value.c \
+	core/codec/compact/value.h core/codec/document.c core/codec/document.h core/codec/encoding.c \
+	core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h core/codec/identity.c \
+	core/codec/identity.h core/codec/journal.c core/codec/journal.h core/codec/kin.c core/codec/kin.h \
+	core/codec/layout.c core/codec/layout.h core/codec/packet.h core/codec/record.c core/codec/record.h \
+	core/codec/references.c core/codec/references.h core/codec/reply.c core/codec/request.c \
+	core/codec/scalar.c core/codec/scalar.h core/codec/turn.h core/codec/typed.c core/codec/typed.h \
 	core/config/config.c core/config/config.h core/config/options.c core/config/options.h \
 	core/config/quantity.c core/config/quantity.h core/config/schema.c core/config/schema.h \
 	core/config/tree.c core/config/tree.h \
 	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/chunks.c \
 	core/link/chunks.h core/link/connection.c core/link/connection.h core/link/courier.c core/link/courier.h \
 	core/link/delivery.c core/link/delivery.h core/link/engagement.c core/link/engagement.h \
-	core/link/fragments.c core/link/fragments.h core/link/frame.c core/link/frame.h core/link/gathering.c \
-	core/link/gathering.h core/link/handshake.c core/link/handshake.h core/link/inflow.c core/link/inflow.h \
-	core/link/link.c core/link/link.h core/link/outbox.c core/link/outbox.h core/link/packet/air.c \
-	core/link/packet/air.h core/link/packet/conversation.c core/link/packet/conversation.h \
-	core/link/packet/format.c core/link/packet/format.h core/link/packet/layer.c core/link/packet/layer.h \
-	core/link/packet/receiver.c core/link/packet/receiver.h core/link/packet/sender.c \
-	core/link/packet/sender.h core/link/peer.c core/link/peer.h core/link/pulse.c core/link/pulse.h \
-	core/link/session.c core/link/session.h core/link/stream.c core/link/stream.h core/link/tls.c \
-	core/link/tls.h \
+	core/link/failover.c core/link/failover.h core/link/fragments.c core/link/fragments.h core/link/frame.c \
+	core/link/frame.h core/link/gathering.c core/link/gathering.h core/link/handshake.c \
+	core/link/handshake.h core/link/inflow.c core/link/inflow.h core/link/link.c core/link/link.h \
+	core/link/outbox.c core/link/outbox.h core/link/packet/air.c core/link/packet/air.h \
+	core/link/packet/conversation.c core/link/packet/conversation.h core/link/packet/format.c \
+	core/link/packet/format.h core/link/packet/layer.c core/link/packet/layer.h core/link/packet/receiver.c \
+	core/link/packet/receiver.h core/link/packet/sender.c core/link/packet/sender.h core/link/peer.c \
+	core/link/peer.h core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h \
+	core/link/stream.c core/link/stream.h core/link/tls.c core/link/tls.h \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
-	core/router/gate.c core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h \
-	core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
+	core/router/errand.c core/router/errand.h core/router/gate.c core/router/gate.h core/router/match.c \
+	core/router/match.h core/router/passage.h core/router/route.c core/router/route.h core/router/router.c \
+	core/router/router.h \
 	core/node/control.c core/node/control.h core/node/node.c core/node/node.h core/node/status.c \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/run.c core/cli/status.c

@@ -199,15 +199,19 @@ static bool load_origin_service(const struct reading *reading, const struct tree
     return true;
 }
 
-/* Unless some link admits strangers, a peer's name must be one that a link gives. */
+/* Unless some link admits strangers, a peer's name must be one that a link gives. `reserved` lists the words
+ * that may stand in for one. */
 static bool check_peer_names(const struct reading *reading, struct ibid_texts names, const char *key,
-                             unsigned line)
+                             const char *reserved, unsigned line)
 {
     const struct config *config = reading->config;
 
     for (size_t n = 0; n < names.count; n++) {
         struct guess guess = {.typed = names.items[n]};
-        bool reachable = strcmp(guess.typed, "local") == 0;
+        if (strcmp(guess.typed, VIA_MESH) == 0 && !config->mesh.entry)
+            return source_fail(&reading->source, line,
+                               "\"%s\" names the mesh, but the config has no top-level \"mesh\"", key);
+        bool reachable = words_contain(ibid_span_of(reserved), ibid_span_of(guess.typed));
         for (size_t i = 0; i < config->link_count; i++) {
             const char *peer = config->links[i].peer;
             reachable |= !peer || strcmp(peer, guess.typed) == 0;
@@ -253,8 +257,10 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
     if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
         return source_fail(source, service->line, "%s", source->error->text);
     pipeline->match.path = normal_path(reading, pipeline->match.path);
-    return check_peer_names(reading, pipeline->via, "via", tree_line_of(entry, "via")) &&
-           (!match || check_peer_names(reading, pipeline->match.from, "from", tree_line_of(match, "from"))) &&
+    return check_peer_names(reading, pipeline->via, "via", VIA_PEER "," VIA_MESH,
+                            tree_line_of(entry, "via")) &&
+           (!match ||
+            check_peer_names(reading, pipeline->match.from, "from", "local", tree_line_of(match, "from"))) &&
            read_handlers(reading, entry->line, pipeline);
 }
 
@@ -263,6 +269,37 @@ static bool read_service(const struct reading *reading, const struct tree *entry
     return read_use(reading, entry, IBID_KIND_SERVICE, use) &&
            (use->plugin->service.start ||
             source_fail(&reading->source, use->line, "%s is only for a pipeline's \"origin\"", use->type));
+}
+
+static bool read_trust(const struct reading *reading, const struct tree **pair, struct trust *trust)
+{
+    const struct source *source = &reading->source;
+    const struct tree map = {.kind = TREE_MAP, .line = pair[0]->line, .items = pair, .count = 2};
+    const struct ibid_option rows[] = {{.name = pair[0]->text, .type = IBID_OPTION_TEXTS}, {0}};
+    const struct option_target target = {&(struct ibid_options){.rows = rows}, &trust->patterns};
+
+    trust->peer = pair[0]->text;
+    return check_peer_names(reading, (struct ibid_texts){&trust->peer, 1}, "accept_from", "", map.line) &&
+           options_read(source, &map, "accept_from", &target, 1) &&
+           (check_patterns(trust->peer, trust->patterns, source->error) || options_blame(source, &map));
+}
+
+static bool read_mesh(const struct reading *reading, struct mesh_config *mesh)
+{
+    if (!options_read(&reading->source, mesh->entry, "mesh", &(struct option_target){&mesh_options, mesh}, 1))
+        return false;
+    const struct tree *entries = mesh->trust_entries;
+    if (!entries || entries->kind == TREE_NOTHING)
+        return true;
+    if (entries->kind != TREE_MAP)
+        return source_fail(&reading->source, entries->line,
+                           "\"accept_from\" must be written as \"neighbour: [patterns]\" pairs");
+    mesh->trust_count = entries->count / 2;
+    mesh->trusts = arena_alloc(reading->source.arena, mesh->trust_count * sizeof *mesh->trusts);
+    for (size_t i = 0; i < mesh->trust_count; i++)
+        if (!read_trust(reading, &entries->items[2 * i], &mesh->trusts[i]))
+            return false;
+    return true;
 }
 
 static bool read_lists(const struct reading *reading)
@@ -300,7 +337,7 @@ static bool read_node(struct reading *reading)
            (config->store_entry
                 ? read_use(reading, config->store_entry, IBID_KIND_STORE, &config->store)
                 : read_default_use(reading, DEFAULT_STORE, 1, IBID_KIND_STORE, &config->store)) &&
-           read_lists(reading);
+           read_lists(reading) && (!config->mesh.entry || read_mesh(reading, &config->mesh));
 }
 
 struct config *config_read(const char *file, struct ibid_error *error)

@@ -38,8 +38,13 @@ struct link_config {
     uint64_t keepalive;
     uint64_t dead_after;
     uint64_t redial_max;
+    uint64_t failback_after;
     struct engagement_settings engagement;
 };
+
+/* What `via` may have in place of a name. The first may also be part of a host. */
+#define VIA_PEER "{peer}"
+#define VIA_MESH "mesh"
 
 struct match {
     const char *host;
@@ -53,6 +58,8 @@ struct pipeline_config {
     const char *origin; /* either this, or `via` */
     struct plugin_use origin_service;
     struct ibid_texts via;
+    uint64_t wait_for_link;
+    bool idempotent;
     const struct tree *handler_entries;
     struct handler_list handlers;
     unsigned compare;
@@ -65,6 +72,22 @@ struct pipeline_config {
 struct reference_settings {
     uint64_t max_size;
     uint64_t write_after;
+};
+
+/* The hosts that one neighbour is believed about. */
+struct trust {
+    const char *peer;
+    struct ibid_texts patterns;
+};
+
+struct mesh_config {
+    const struct tree *entry; /* NULL if the mesh is off */
+    struct ibid_texts advertise;
+    struct ibid_texts accept;
+    const struct tree *trust_entries;
+    struct trust *trusts; /* these take the place of `accept` */
+    size_t trust_count;
+    uint64_t debounce;
 };
 
 struct config {
@@ -82,6 +105,7 @@ struct config {
     struct reference_settings references;
     const struct tree *store_entry, *link_entries, *service_entries, *pipeline_entries;
 
+    struct mesh_config mesh;
     struct plugin_use store;
     struct link_config *links;
     size_t link_count;
@@ -91,6 +115,11 @@ struct config {
     size_t pipeline_count;
     struct handler_list handlers; /* those of every pipeline, once each */
 };
+
+enum { MAX_HOST = 253, MAX_ROUTES = 4096 };
+
+/* Whether the mesh can carry a route to `host`. */
+bool host_is_routable(struct ibid_span host);
 
 /* Reads and checks a config and loads its plugins, but opens and creates nothing. Returns it held once, or
  * NULL with "FILE:LINE: ..." in `error`. */

@@ -5,6 +5,8 @@
 #include "config/options.h"
 #include "message/terms.h"
 
+#include <ctype.h>
+
 #define DAY (86400 * IBID_SECOND)
 #define SUBTREE(settings, key, member)                                                                       \
     .name = (key), .type = IBID_OPTION_TREE, .offset = offsetof(settings, member)
@@ -13,7 +15,7 @@ static bool check_name(const char *key, const char *name, struct ibid_error *err
 {
     if (!name_is_valid(ibid_span_of(name)))
         return ibid_fail(error, "\"%s\" cannot be \"%s\": a node's name is " NAME_RULE, key, name);
-    if (strcmp(name, "local") == 0 || strcmp(name, "mesh") == 0)
+    if (strcmp(name, "local") == 0 || strcmp(name, VIA_MESH) == 0)
         return ibid_fail(error, "\"%s\" cannot be \"%s\", a word that pipelines reserve", key, name);
     return true;
 }
@@ -59,6 +61,8 @@ const struct ibid_options node_options = {
             {SUBTREE(struct config, "links", link_entries), .help = "How peers are reached"},
             {SUBTREE(struct config, "services", service_entries), .help = "What local programs talk to"},
             {SUBTREE(struct config, "pipelines", pipeline_entries), .help = "Where requests go"},
+            {SUBTREE(struct config, "mesh", mesh.entry),
+             .help = "Hosts offered to, and believed from, neighbours"},
             {0},
         },
 };
@@ -118,10 +122,22 @@ const struct ibid_options link_options = {
              .most = DAY, .help = "How long an answer may be awaited with no sign of life"},
             {IBID_OPTION(struct link_config, redial_max, DURATION), .fallback = "60s",
              .least = 100 * IBID_MILLISECOND, .most = DAY, .help = "The longest pause between two dials"},
+            {IBID_OPTION(struct link_config, failback_after, DURATION), .fallback = "30s",
+             .least = 100 * IBID_MILLISECOND, .most = DAY,
+             .help = "How long the link must work before a peer moves to it from a fallback"},
             {IBID_OPTION(struct link_config, engagement, GROUP), .group = &engagement_options},
             {0},
         },
 };
+
+/* Whether the only braces in `text`, if it has any, are one VIA_PEER. */
+static bool has_sound_braces(const char *text)
+{
+    const char *first = strpbrk(text, "{}");
+
+    return !first ||
+           (ibid_span_starts_with(ibid_span_of(first), VIA_PEER) && !strpbrk(first + strlen(VIA_PEER), "{}"));
+}
 
 static bool check_match(const void *settings, struct ibid_error *error)
 {
@@ -134,6 +150,9 @@ static bool check_match(const void *settings, struct ibid_error *error)
                          match->path);
     if (match->host && (strpbrk(match->host, "/* ") || (colon && !strchr(colon, ']'))))
         return ibid_fail(error, "\"host\" must be a bare name, not \"%s\"; a port goes in \"port\"",
+                         match->host);
+    if (match->host && !has_sound_braces(match->host))
+        return ibid_fail(error, "\"host\" may have " VIA_PEER " once and no other braces, unlike \"%s\"",
                          match->host);
     return true;
 }
@@ -164,6 +183,15 @@ static const struct ibid_options identity_options = {
         },
 };
 
+static bool check_via(const struct pipeline_config *pipeline, const char *via, struct ibid_error *error)
+{
+    if (strcmp(via, VIA_PEER) != 0)
+        return strcmp(via, VIA_MESH) == 0 || check_name("via", via, error);
+    return (pipeline->match.host && strstr(pipeline->match.host, VIA_PEER)) ||
+           ibid_fail(error, "\"via\" has " VIA_PEER ", so the pipeline must match a host such as \"" VIA_PEER
+                            ".fleet\"");
+}
+
 static bool check_pipeline(const void *settings, struct ibid_error *error)
 {
     const struct pipeline_config *pipeline = settings;
@@ -172,8 +200,11 @@ static bool check_pipeline(const void *settings, struct ibid_error *error)
         return ibid_fail(error, "\"via\" and \"origin\" exclude each other; keep one");
     if (!pipeline->origin && !pipeline->via.count)
         return ibid_fail(error, "a pipeline needs \"origin\", to answer here, or \"via\", to ask a peer");
+    if (pipeline->origin && (pipeline->wait_for_link || pipeline->idempotent))
+        return ibid_fail(error, "\"%s\" is only for a pipeline with \"via\"",
+                         pipeline->idempotent ? "idempotent" : "wait_for_link");
     for (size_t i = 0; i < pipeline->via.count; i++)
-        if (!check_name("via", pipeline->via.items[i], error))
+        if (!check_via(pipeline, pipeline->via.items[i], error))
             return false;
     return true;
 }
@@ -187,6 +218,10 @@ const struct ibid_options pipeline_options = {
             {IBID_OPTION(struct pipeline_config, origin, TEXT), .help = "The URL that answers"},
             {IBID_OPTION(struct pipeline_config, via, TEXTS),
              .help = "The peer to ask, or the first of several that is up"},
+            {IBID_OPTION(struct pipeline_config, wait_for_link, DURATION), .most = DAY,
+             .help = "How long a request is held while no peer is up"},
+            {IBID_OPTION(struct pipeline_config, idempotent, BOOL), .fallback = "false",
+             .help = "Whether any request may be sent again when its fate is unknown"},
             {SUBTREE(struct pipeline_config, "handlers", handler_entries),
              .help = "The handlers to try, in order"},
             {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "canonical|exact",
@@ -198,6 +233,68 @@ const struct ibid_options pipeline_options = {
              .fallback = "normal", .help = "Whose frames go first on a busy link"},
             {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .fallback = "15s",
              .least = IBID_MILLISECOND, .most = DAY, .help = "How long a request waits for an identical one"},
+            {0},
+        },
+};
+
+static bool is_host_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '-' || c == '_' || c == '.';
+}
+
+bool host_is_routable(struct ibid_span host)
+{
+    for (size_t i = 0; i < host.size; i++)
+        if (!is_host_character(host.data[i]))
+            return false;
+    return host.size > 0 && host.size <= MAX_HOST && host.data[host.size - 1] != '.';
+}
+
+bool check_patterns(const char *key, struct ibid_texts patterns, struct ibid_error *error)
+{
+    for (size_t i = 0; i < patterns.count; i++) {
+        const char *pattern = patterns.items[i];
+        const char *rest = pattern;
+        while (is_host_character(*rest) || (*rest && strchr("*{}", *rest)))
+            rest++;
+        if (*rest || !has_sound_braces(pattern))
+            return ibid_fail(
+                error,
+                "\"%s\" cannot have \"%s\": a pattern is a bare host name, with any * and one " VIA_PEER, key,
+                pattern);
+    }
+    return true;
+}
+
+static bool check_mesh(const void *settings, struct ibid_error *error)
+{
+    const struct mesh_config *mesh = settings;
+
+    if (mesh->advertise.count > MAX_ROUTES)
+        return ibid_fail(error, "\"advertise\" can have at most %d hosts", MAX_ROUTES);
+    for (size_t i = 0; i < mesh->advertise.count; i++)
+        if (!host_is_routable(ibid_span_of(mesh->advertise.items[i])))
+            return ibid_fail(error,
+                             "\"advertise\" cannot have \"%s\": a host is a bare name, with no port, "
+                             "wildcard or final dot",
+                             mesh->advertise.items[i]);
+    return check_patterns("accept", mesh->accept, error);
+}
+
+const struct ibid_options mesh_options = {
+    .size = sizeof(struct mesh_config),
+    .check = check_mesh,
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct mesh_config, advertise, TEXTS),
+             .help = "The hosts that this node answers for"},
+            {IBID_OPTION(struct mesh_config, accept, TEXTS),
+             .help = "Patterns of the hosts that a neighbour is believed about"},
+            {SUBTREE(struct mesh_config, "accept_from", trust_entries),
+             .help = "Patterns for particular neighbours, in place of those"},
+            {IBID_OPTION(struct mesh_config, debounce, DURATION), .fallback = "500ms",
+             .least = IBID_MILLISECOND, .most = DAY,
+             .help = "How long changes gather before they are acted on"},
             {0},
         },
 };

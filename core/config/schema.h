@@ -10,6 +10,10 @@
 extern const struct ibid_options node_options;     /* of a struct config */
 extern const struct ibid_options link_options;     /* of a struct link_config */
 extern const struct ibid_options pipeline_options; /* of a struct pipeline_config */
+extern const struct ibid_options mesh_options;     /* of a struct mesh_config */
 extern const struct ibid_options use_options;      /* of a struct plugin_use */
+
+/* Of patterns for hosts, which the config has under `key`. */
+bool check_patterns(const char *key, struct ibid_texts patterns, struct ibid_error *error);
 
 #endif

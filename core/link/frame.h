@@ -25,6 +25,7 @@ enum opcode {
     /* ibid's handshake, on either wire. */
     OP_OFFER = 0x70,
     OP_PROOF = 0x71,
+    OP_MOVE = 0x79,
 
     /* Compact only. The last three begin ranges, whose low bits describe the payload. */
     OP_FRAGMENT = 0x72,

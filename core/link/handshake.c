@@ -1,11 +1,12 @@
 #include "link/handshake.h"
 
 #include "link/connection.h"
-#include "link/session.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { OFFER_VERSION = 1, FEATURE_COMPACT = 1, NONCE_SIZE = 16, MAX_PEERS = 16384 };
+enum { OFFER_VERSION = 1, NONCE_SIZE = 16, MAX_PEERS = 16384 };
+enum { FEATURE_COMPACT = 1, FEATURE_CONTESTED = 2, FEATURE_MESH = 4 };
 
 static const char *own_name(const struct ibid_connection *connection)
 {
@@ -18,17 +19,21 @@ void handshake_refuse_gibberish(struct ibid_connection *connection)
                       "that is not FNWP-1; both ends must be ibid nodes with the same \"security\"");
 }
 
-static void write_offer(const struct ibid_connection *connection, const char *peer_name,
-                        struct ibid_buffer *out)
+static void write_offer(const struct ibid_connection *connection, struct ibid_buffer *out)
 {
     const struct network *network = connection->link->network;
     const struct link_config *config = connection->link->config;
-    const struct peer *peer = peer_find(network, ibid_span_of(peer_name));
+    const struct peer *peer = peer_find(network, ibid_span_of(connection->handshake.name));
     struct ibid_buffer labels = {0};
 
     handlers_spell(&network->config->handlers, IBID_SPAN(""), false, &labels);
     put_big(out, OFFER_VERSION, 1);
-    put_big(out, config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0, 2);
+    put_big(out, connection->link->rank, 1);
+    put_big(out,
+            (config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0) |
+                (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED) |
+                (network->config->mesh.entry ? FEATURE_MESH : 0),
+            1);
     put_big(out, config->mode, 1);
     ibid_buffer_add(out, ibid_span(network->incarnation, INCARNATION_SIZE));
     put_big(out, peer ? peer->replies_received : 0, 4);
@@ -41,15 +46,17 @@ static void write_offer(const struct ibid_connection *connection, const char *pe
     }
 }
 
-static void introduce(struct ibid_connection *connection, const char *peer_name)
+static void introduce(struct ibid_connection *connection)
 {
     struct ibid_buffer *out = connection_output(connection);
     const size_t hello = frame_begin(out, OP_HELLO);
 
+    connection->handshake.uncontested =
+        !failover_is_contested(connection->link->network, connection->handshake.name);
     put_counted(out, ibid_span_of(own_name(connection)), 1);
     frame_end(out, hello);
     const size_t offer = frame_begin(out, OP_OFFER);
-    write_offer(connection, peer_name, out);
+    write_offer(connection, out);
     frame_end(out, offer);
     ibid_buffer_add(&connection->handshake.transcript, ibid_span_after(ibid_buffer_span(out), hello));
 }
@@ -98,9 +105,9 @@ static void finish(struct ibid_connection *connection)
         return;
     }
     connection->peer = peer_get(network, handshake->name);
-    session_begin(connection, &handshake->offer);
-    link_connection_established(connection);
-    handshake_destroy(handshake);
+    ibid_timer_stop(&handshake->deadline);
+    link_connection_proved(connection);
+    failover_admit(connection);
 }
 
 static void receive_hello(struct ibid_connection *connection, struct reader in)
@@ -132,7 +139,11 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
     struct offer *offer = &handshake->offer;
     const uint64_t version = take_big(&in, 1);
 
-    offer->compact = take_big(&in, 2) & FEATURE_COMPACT;
+    offer->rank = (unsigned)take_big(&in, 1);
+    const uint64_t features = take_big(&in, 1);
+    offer->compact = features & FEATURE_COMPACT;
+    offer->contested = features & FEATURE_CONTESTED;
+    offer->meshes = features & FEATURE_MESH;
     offer->mode = (unsigned)take_big(&in, 1);
     take_into(&in, offer->incarnation, INCARNATION_SIZE);
     offer->replies_received = (uint32_t)take_big(&in, 4);
@@ -146,7 +157,7 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
     if (!connection->dialled) {
         if (!check_secret(connection, secret_id))
             return;
-        introduce(connection, handshake->name);
+        introduce(connection);
     }
     handshake->awaited = OP_PROOF;
     if (connection->tls)
@@ -186,6 +197,11 @@ void handshake_receive(struct ibid_connection *connection, struct ibid_span mess
         connection_close(connection, "it says: %.*s", IBID_SPAN_ARGS(why));
     } else if (frame.opcode == OP_RTT_LOOP) {
         connection_close(connection, "the node there has this node's own name; does the link loop back?");
+    } else if (connection->peer) {
+        if (!failover_receive(connection, &frame))
+            connection_refuse(connection,
+                              "a frame (opcode 0x%02x) was malformed or out of place on a standby",
+                              frame.opcode);
     } else if (frame.opcode != handshake->awaited) {
         connection_refuse(connection, "opcode 0x%02x came before the secret was proved", frame.opcode);
     } else if (frame.opcode == OP_PROOF) {
@@ -211,8 +227,10 @@ void handshake_begin(struct ibid_connection *connection)
     ibid_timer_init(&handshake->deadline, ibid_link_loop(connection->link), give_up, connection);
     /* It takes two round trips. */
     ibid_timer_start(&handshake->deadline, 2 * config->dead_after);
-    if (connection->dialled)
-        introduce(connection, config->peer);
+    if (connection->dialled) {
+        snprintf(handshake->name, sizeof handshake->name, "%s", config->peer);
+        introduce(connection);
+    }
 }
 
 void handshake_destroy(struct handshake *handshake)

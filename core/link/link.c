@@ -1,15 +1,18 @@
 #include "link/link.h"
 
 #include "base/hash.h"
-#include "link/connection.h"
 #include "link/packet/layer.h"
+#include "link/session.h"
 #include "loop/loop.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define FIRST_BACKOFF (100 * IBID_MILLISECOND)
 /* A connection that lasted this long earns a quick redial. */
 #define STEADY_AFTER (5 * IBID_SECOND)
+/* What a link gives each better one, at start and when the peer is lost. */
+#define HEAD_START (2 * IBID_SECOND)
 #define COMPLAINT_INTERVAL (600 * IBID_SECOND)
 enum { MAX_STRANGERS = 2048 };
 
@@ -45,23 +48,34 @@ void link_complain(struct ibid_link *link, const char *remote, const char *why)
 }
 
 /* The pause is partly random, so that a fleet does not come back all at once. */
-static void schedule_dial(struct ibid_link *link)
+static void schedule_dial(struct ibid_link *link, uint64_t head_start)
 {
     if (!link->config->dials || link->dialling || ibid_timer_running(&link->redial))
         return;
-    ibid_timer_start(&link->redial,
-                     link->backoff / 2 + loop_random(ibid_link_loop(link)) % (link->backoff / 2));
+    ibid_timer_start(&link->redial, head_start + link->backoff / 2 +
+                                        loop_random(ibid_link_loop(link)) % (link->backoff / 2));
     link->backoff += link->backoff / 2;
     if (link->backoff > link->config->redial_max)
         link->backoff = link->config->redial_max;
 }
 
+static bool may_improve(const struct ibid_link *link, const struct peer *peer)
+{
+    return !peer->session ||
+           (link->rank < failover_cost(peer->session->connection) && link->no_better_than != peer->sessions);
+}
+
 static void dial(void *context)
 {
     struct ibid_link *link = context;
+    const struct peer *peer = peer_get(link->network, link->config->peer);
 
-    if (peer_get(link->network, link->config->peer)->session || !ibid_list_empty(&link->connections))
+    if (!may_improve(link, peer) || !ibid_list_empty(&link->connections))
         return;
+    if (peer_is_moving(peer)) {
+        schedule_dial(link, 0);
+        return;
+    }
     link->dialling = true;
     if (link_dial_secret(link))
         link->transport->dial(link->state);
@@ -73,7 +87,7 @@ void ibid_link_dial_failed(struct ibid_link *link, const char *why)
 {
     link->dialling = false;
     link_complain(link, NULL, why);
-    schedule_dial(link);
+    schedule_dial(link, 0);
 }
 
 const struct secret *link_dial_secret(const struct ibid_link *link)
@@ -112,6 +126,20 @@ bool link_admits(const struct ibid_link *link, const struct secret *secret, cons
         reserved = true;
     }
     return !reserved;
+}
+
+static unsigned count_links_to(const struct network *network, const char *name)
+{
+    unsigned count = 0;
+
+    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network)
+        count += !link->config->peer || strcmp(link->config->peer, name) == 0;
+    return count;
+}
+
+unsigned link_count_to(const struct peer *peer)
+{
+    return count_links_to(peer->network, peer->name);
 }
 
 bool link_is_drained(const struct ibid_link *link)
@@ -158,9 +186,13 @@ struct ibid_connection *link_add_connection(struct ibid_link *link, void *channe
     return connection;
 }
 
-void link_connection_established(struct ibid_connection *connection)
+void link_connection_proved(struct ibid_connection *connection)
 {
     admit(connection);
+}
+
+void link_connection_established(struct ibid_connection *connection)
+{
     connection->link->complaint = 0;
     ibid_log(IBID_INFO, "%s is up, over %s with %s", connection->peer->name,
              connection->link->config->transport.type, connection->remote);
@@ -170,13 +202,20 @@ void link_connection_ended(struct ibid_connection *connection)
 {
     struct ibid_link *link = connection->link;
     const struct peer *peer = connection->peer;
+    const enum standing standing = connection->handshake.standby.standing;
 
     admit(connection);
     ibid_list_remove(&connection->in_link);
-    if (!peer) {
+    failover_forget(connection);
+    if (standing == STANDING_NONE) {
         link_complain(link, connection->remote, connection->why.text);
         link->secret_turn++;
-        schedule_dial(link);
+    } else if (standing > STANDING_IN_USE) {
+        ibid_log(IBID_DEBUG, "lost a standby for %s over %s: %s", peer->name, link->config->transport.type,
+                 connection->why.text);
+    }
+    if (standing != STANDING_IN_USE) {
+        schedule_dial(link, 0);
         return;
     }
     ibid_log(IBID_INFO, "lost %s over %s: %s", peer->name, link->config->transport.type,
@@ -187,7 +226,7 @@ void link_connection_ended(struct ibid_connection *connection)
             continue;
         if (was_steady)
             other->backoff = FIRST_BACKOFF;
-        schedule_dial(other);
+        schedule_dial(other, (other->rank - MIN(other->rank, failover_cost(connection))) * HEAD_START);
     }
 }
 
@@ -225,12 +264,14 @@ bool link_open(struct network *network, const struct link_config *config, struct
         link_close(link);
         return false;
     }
+    if (config->dials)
+        link->rank = MIN(count_links_to(network, config->peer), UINT8_MAX);
     ibid_list_append(&network->links, &link->in_network);
     struct peer *peer = config->peer ? peer_get(network, config->peer) : NULL;
     if (peer && !peer->link)
         peer->link = config;
     if (config->dials)
-        ibid_timer_start(&link->redial, 0);
+        ibid_timer_start(&link->redial, link->rank * HEAD_START);
     return true;
 }
 

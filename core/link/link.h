@@ -17,6 +17,10 @@ struct ibid_link {
     struct ibid_list strangers; /* the connections still in their handshake, oldest first */
     size_t stranger_count;
 
+    unsigned rank;           /* how many links before it may lead to its peer; 0 if it only waits */
+    unsigned setbacks;       /* how many moves to it in a row were soon undone */
+    uint64_t no_better_than; /* the number of a session of the peer's that it proved not to beat */
+
     bool dialling;
     struct ibid_timer redial;
     uint64_t backoff;
@@ -39,6 +43,9 @@ const struct secret *link_dial_secret(const struct ibid_link *link);
  * name that another link keeps for secrets of its own. */
 bool link_admits(const struct ibid_link *link, const struct secret *secret, const char *name);
 
+/* How many links may lead to the peer. */
+unsigned link_count_to(const struct peer *peer);
+
 /* Whether nothing waits to be sent on it. */
 bool link_is_drained(const struct ibid_link *link);
 
@@ -51,6 +58,7 @@ struct ibid_connection *link_add_connection(struct ibid_link *link, void *channe
 void link_complain(struct ibid_link *link, const char *remote, const char *why);
 
 /* For connections to report their fate. */
+void link_connection_proved(struct ibid_connection *connection);
 void link_connection_established(struct ibid_connection *connection);
 void link_connection_ended(struct ibid_connection *connection);
 

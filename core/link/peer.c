@@ -1,7 +1,9 @@
 #include "link/peer.h"
 
 #include "base/hash.h"
+#include "link/failover.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -20,11 +22,13 @@ void network_init(struct network *network, struct ibid_loop *loop, const struct 
     random_fill(network->incarnation, INCARNATION_SIZE);
     ibid_list_init(&network->peers);
     ibid_list_init(&network->links);
+    ibid_list_init(&network->watchers);
 }
 
 void network_destroy(struct network *network)
 {
     IBID_LIST_EACH (peer, &network->peers, struct peer, in_network) {
+        ibid_task_cancel(&peer->review);
         journal_clear(&peer->journal);
         references_destroy(&peer->asked);
         references_destroy(&peer->answered);
@@ -33,12 +37,33 @@ void network_destroy(struct network *network)
     table_free(&network->by_name);
 }
 
+/* Names that differ only in case share it. */
+static uint64_t hash_name(struct ibid_span name)
+{
+    char lower[MAX_NAME];
+    size_t size = 0;
+
+    for (; size < name.size && size < sizeof lower; size++)
+        lower[size] = (char)tolower((unsigned char)name.data[size]);
+    return hash_span(0, ibid_span(lower, size));
+}
+
 struct peer *peer_find(const struct network *network, struct ibid_span name)
 {
-    TABLE_EACH (peer, &network->by_name, hash_span(0, name), struct peer, by_name)
+    TABLE_EACH (peer, &network->by_name, hash_name(name), struct peer, by_name)
         if (ibid_span_is(name, peer->name))
             return peer;
     return NULL;
+}
+
+struct peer *peer_find_nocase(const struct network *network, struct ibid_span name)
+{
+    struct peer *found = NULL;
+
+    TABLE_EACH (peer, &network->by_name, hash_name(name), struct peer, by_name)
+        if (found ? ibid_span_is(name, peer->name) : ibid_span_is_nocase(name, peer->name))
+            found = peer;
+    return found;
 }
 
 struct peer *peer_get(struct network *network, const char *name)
@@ -50,10 +75,12 @@ struct peer *peer_get(struct network *network, const char *name)
     peer = ibid_alloc(sizeof *peer);
     peer->network = network;
     snprintf(peer->name, sizeof peer->name, "%s", name);
+    ibid_list_init(&peer->standbys);
+    ibid_task_init(&peer->review, network->loop, failover_review, peer);
     references_init(&peer->asked, network->pool, peer->name, ROLE_ASKER);
     references_init(&peer->answered, network->pool, peer->name, ROLE_ANSWERER);
     journal_init(&peer->journal, &peer->answered);
-    table_add(&network->by_name, &peer->by_name, hash_span(0, ibid_span_of(name)));
+    table_add(&network->by_name, &peer->by_name, hash_name(ibid_span_of(name)));
     ibid_list_append(&network->peers, &peer->in_network);
     return peer;
 }

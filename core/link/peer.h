@@ -6,6 +6,8 @@
 #include "codec/journal.h"
 #include "link/engagement.h"
 
+#include <ibid/loop.h>
+
 enum { INCARNATION_SIZE = 8 };
 
 struct traffic {
@@ -19,6 +21,9 @@ struct peer {
     struct ibid_list in_network;
     char name[MAX_NAME + 1];
     struct session *session; /* NULL while it is down */
+    uint64_t sessions;       /* how many it has had, which numbers the latest */
+    struct ibid_list standbys;
+    struct ibid_task review; /* posted whenever its connections change */
 
     struct references asked;
     struct references answered;
@@ -36,6 +41,12 @@ struct peer {
     uint64_t misses;
 };
 
+/* Is told, from the loop, that a peer may have come up, gone down or begun or ended a move. */
+struct peer_watcher {
+    struct ibid_list in_network;
+    void (*changed)(struct peer_watcher *watcher, struct peer *peer);
+};
+
 /* Joins `asker` to whatever answers a request from `peer`. `terms` lasts while the request's head is sent,
  * and meanwhile takes on what the pipeline here adds. */
 typedef void network_answerer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms);
@@ -51,6 +62,7 @@ struct network {
     struct table by_name;
     struct ibid_list peers;
     struct ibid_list links;
+    struct ibid_list watchers;
     size_t answers_under_way;
 };
 
@@ -61,6 +73,9 @@ void network_init(struct network *network, struct ibid_loop *loop, const struct 
 void network_destroy(struct network *network);
 
 struct peer *peer_find(const struct network *network, struct ibid_span name);
+
+/* For a name taken from a host. An exact match comes first. */
+struct peer *peer_find_nocase(const struct network *network, struct ibid_span name);
 
 /* Makes the peer if it is new. `name` must be valid. */
 struct peer *peer_get(struct network *network, const char *name);

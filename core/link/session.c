@@ -23,15 +23,12 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     const struct link_config *config = connection->link->config;
     struct peer *peer = connection->peer;
 
-    if (peer->session) {
-        connection_close(peer->session->connection, "a newer connection took its place");
-        session_end(peer->session);
-    }
     session->connection = connection;
     session->config = config;
     session->peer = peer;
     session->signer = signer_new(connection->secret.same_id_key);
     session->compact = offer->compact && config->wire == WIRE_COMPACT;
+    session->meshes = offer->meshes;
     session->their_mode = offer->mode;
     session->their_handlers = ibid_copy(ibid_span_of(offer->handlers));
     outbox_init(&session->outbox, &connection->flush, session->compact);
@@ -40,6 +37,8 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     streams_init(&session->streams, connection->dialled);
 
     connection->session = peer->session = session;
+    peer->sessions++;
+    ibid_task_post(&peer->review);
     if (peer->link != config)
         peer->engagement = (struct engagement){0};
     peer->link = config;
@@ -54,6 +53,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
 void session_end(struct session *session)
 {
     session->connection->session = session->peer->session = NULL;
+    ibid_task_post(&session->peer->review);
     asker_end(session);
     answerer_end(session);
     streams_end(session);
@@ -67,6 +67,14 @@ void session_end(struct session *session)
 bool session_is_semantic(const struct session *session)
 {
     return engagement_is_semantic(&session->peer->engagement, session->config->mode, session->their_mode);
+}
+
+bool session_is_asking(const struct session *session)
+{
+    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session)
+        if (!stream->answers)
+            return true;
+    return !ibid_list_empty(&session->asker.asks) || !ibid_list_empty(&session->asker.parked);
 }
 
 struct turn session_turn(const struct session *session, enum role role)

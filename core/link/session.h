@@ -18,6 +18,7 @@ struct session {
     struct peer *peer;
     struct signer *signer;
     bool compact;
+    bool meshes; /* the other end does */
     unsigned their_mode;
     char *their_handlers;
 
@@ -30,7 +31,7 @@ struct session {
     size_t held; /* bytes of messages gathered to cross whole */
 };
 
-/* Sets the connection's session, and ends any older one of the same peer. */
+/* Sets the connection's session. The peer must have none. */
 void session_begin(struct ibid_connection *connection, const struct offer *offer);
 
 /* Fails its exchanges and frees it. The connection must be closed, with its reason. */
@@ -38,6 +39,9 @@ void session_end(struct session *session);
 
 /* The mode of the exchanges that this end asks. */
 bool session_is_semantic(const struct session *session);
+
+/* Whether any exchange that this end asked is unfinished. */
+bool session_is_asking(const struct session *session);
 
 /* A turn that is ready to use. */
 struct turn session_turn(const struct session *session, enum role role);

@@ -82,7 +82,7 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
 
 void node_drain(struct ibid_node *node)
 {
-    node->router.draining = true;
+    router_drain(&node->router);
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;
         if (node->services[i] && service->drain)

@@ -35,7 +35,7 @@ void gate_note_write(struct gate *gate);
 void gate_reply_head(struct passage *passage, const struct ibid_head *reply);
 void gate_reply_data(struct passage *passage, struct ibid_span data);
 void gate_reply_end(struct passage *passage, struct ibid_span trailers);
-/* Its exchange with the route is over, or never began. */
+/* Its exchange with the route is over. */
 void gate_finish(struct passage *passage, const struct ibid_fault *fault);
 
 /* Whether others wait for this passage's reply. */

@@ -1,5 +1,7 @@
 #include "router/match.h"
 
+#include "base/words.h"
+
 #include <ctype.h>
 
 struct address address_of(const struct ibid_head *request, const char *from)
@@ -77,13 +79,36 @@ static bool source_matches(const struct pipeline_config *pipeline, const char *f
     return false;
 }
 
+bool host_matches(const char *pattern, struct ibid_span host, struct ibid_span *peer)
+{
+    const char *gap = strstr(pattern, VIA_PEER);
+
+    if (!gap)
+        return ibid_span_is_nocase(host, pattern);
+    const struct ibid_span before = ibid_span_between(pattern, gap);
+    const struct ibid_span after = ibid_span_of(gap + strlen(VIA_PEER));
+    if (host.size <= before.size + after.size)
+        return false;
+    *peer = ibid_span(host.data + before.size, host.size - before.size - after.size);
+    return ibid_span_equal_nocase(ibid_span(host.data, before.size), before) &&
+           ibid_span_equal_nocase(ibid_span_after(host, host.size - after.size), after) &&
+           name_is_valid(*peer);
+}
+
+bool pipeline_serves(const struct pipeline_config *pipeline, struct ibid_span host, const char *from)
+{
+    struct ibid_span peer;
+
+    return (!pipeline->match.host || host_matches(pipeline->match.host, host, &peer)) &&
+           source_matches(pipeline, from);
+}
+
 bool pipeline_matches(const struct pipeline_config *pipeline, const struct address *address)
 {
     const struct match *match = &pipeline->match;
 
-    return (!match->host || ibid_span_is_nocase(address->host, match->host)) &&
-           (!match->port || match->port == address->port) && path_matches(match->path, address->path) &&
-           source_matches(pipeline, address->from);
+    return pipeline_serves(pipeline, address->host, address->from) &&
+           (!match->port || match->port == address->port) && path_matches(match->path, address->path);
 }
 
 /* Servers differ in what ends a segment: some take a backslash, an escaped slash, a ';' or a NUL. */

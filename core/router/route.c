@@ -1,7 +1,5 @@
 #include "router/route.h"
 
-#include "link/asker.h"
-
 bool route_open(struct route *route, const struct pipeline_config *pipeline, struct ibid_node *node,
                 struct network *network, struct ibid_error *error)
 {
@@ -22,31 +20,11 @@ void route_close(struct route *route)
     route->origin = NULL;
 }
 
-static struct session *first_session(const struct route *route)
+void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,
+               const struct terms *terms)
 {
-    const struct ibid_texts via = route->pipeline->via;
-
-    for (size_t i = 0; i < via.count; i++) {
-        const struct peer *peer = peer_find(route->network, ibid_span_of(via.items[i]));
-        if (peer && peer->session)
-            return peer->session;
-    }
-    return NULL;
-}
-
-bool route_ask(const struct route *route, struct ibid_port *asker, const struct ibid_head *request,
-               const struct terms *terms, struct ibid_error *error)
-{
-    const struct pipeline_config *pipeline = route->pipeline;
-    struct session *session = first_session(route);
-
     if (route->origin)
         route->origin_type->ask(route->origin, asker);
-    else if (session)
-        asker_ask(session, asker, pipeline, terms);
     else
-        return ibid_fail(error, "%s: the link to %s is down%s", route->network->config->node,
-                         pipeline->via.items[0], pipeline->via.count > 1 ? ", and so are the others" : "");
-    ibid_port_send_head(asker, request);
-    return true;
+        errand_begin(errands, asker, route->pipeline, terms);
 }

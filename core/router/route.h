@@ -2,7 +2,7 @@
 #ifndef ROUTER_ROUTE_H
 #define ROUTER_ROUTE_H
 
-#include "link/peer.h"
+#include "router/errand.h"
 
 struct route {
     const struct pipeline_config *pipeline;
@@ -18,9 +18,8 @@ bool route_open(struct route *route, const struct pipeline_config *pipeline, str
 /* Harmless on a route that is only zeroed. */
 void route_close(struct route *route);
 
-/* Joins `asker` to the origin or to a peer, and sends the request's head. If no peer is up, returns false
- * with `error` set and leaves `asker` alone. */
-bool route_ask(const struct route *route, struct ibid_port *asker, const struct ibid_head *request,
-               const struct terms *terms, struct ibid_error *error);
+/* Joins `asker` to the origin or to a peer. `terms` is borrowed while `asker` is open. */
+void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,
+               const struct terms *terms);
 
 #endif

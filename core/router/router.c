@@ -75,21 +75,16 @@ static void on_back_resumed(struct ibid_port *port)
     ibid_port_resume(&of_back(port)->front);
 }
 
-static void finish_back(struct passage *passage, const struct ibid_fault *fault)
-{
-    if (fault && passage->is_write)
-        gate_note_write(&passage->router->gate);
-    if (fault)
-        ibid_port_abort(&passage->front, fault->status, "%s", fault->why);
-    gate_finish(passage, fault);
-}
-
 static void on_back_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct passage *passage = of_back(port);
 
     passage->back_joined = false;
-    finish_back(passage, fault);
+    if (fault && passage->is_write)
+        gate_note_write(&passage->router->gate);
+    if (fault)
+        ibid_port_abort(&passage->front, fault->status, "%s", fault->why);
+    gate_finish(passage, fault);
     free_if_unused(passage);
 }
 
@@ -100,13 +95,12 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
                                                    .end = on_reply_end,
                                                    .resumed = on_back_resumed,
                                                    .closed = on_back_closed};
-    struct ibid_error error;
 
     passage->back.events = &events;
-    passage->back_joined = route_ask(passage->route, &passage->back, request, &passage->terms, &error);
-    if (!passage->back_joined)
-        finish_back(passage, &(struct ibid_fault){503, error.text});
-    else if (passage->request_ended)
+    passage->back_joined = true;
+    route_ask(passage->route, &passage->router->errands, &passage->back, &passage->terms);
+    ibid_port_send_head(&passage->back, request);
+    if (passage->request_ended)
         ibid_port_send_end(&passage->back, IBID_SPAN(""));
 }
 
@@ -243,11 +237,18 @@ bool router_open(struct router *router, struct config *config, struct ibid_node 
     router->routes = ibid_alloc(config->pipeline_count * sizeof *router->routes);
     random_fill(&router->gate.seed, sizeof router->gate.seed);
     ibid_list_init(&router->passages);
+    errands_init(&router->errands, network);
     for (size_t i = 0; i < config->pipeline_count; i++)
         if (!route_open(&router->routes[i], &config->pipelines[i], node, network, error))
             return ibid_fail(error, "%s:%u: %s", config->file, config->pipelines[i].origin_service.line,
                              error->text);
     return true;
+}
+
+void router_drain(struct router *router)
+{
+    router->draining = true;
+    errands_hurry(&router->errands);
 }
 
 void router_abort_all(struct router *router)

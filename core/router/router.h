@@ -10,6 +10,7 @@ struct router {
     struct ibid_loop *loop;
     struct route *routes; /* one for each pipeline */
     struct gate gate;
+    struct errands errands;
     struct ibid_list passages;
     size_t active;
     bool draining; /* new requests get 503 */
@@ -18,6 +19,9 @@ struct router {
 /* Opens the origins. The router must be closed even after a failure. */
 bool router_open(struct router *router, struct config *config, struct ibid_node *node,
                  struct network *network, struct ibid_error *error);
+
+/* Refuses new requests, and those that wait for a link. */
+void router_drain(struct router *router);
 
 /* Aborts every exchange. Let the loop deliver that before closing the router. */
 void router_abort_all(struct router *router);

@@ -1,0 +1,326 @@
+#include "router/errand.h"
+
+#include "link/session.h"
+#include "router/match.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { MAX_KEPT_BODY = 64 << 10, MAX_RESENDS = 3 };
+
+/* How long a request that lost its link waits for another of the same peer's. */
+#define FAILOVER_WAIT (15 * IBID_SECOND)
+
+struct errand {
+    struct errands *errands;
+    const struct pipeline_config *pipeline;
+    const struct terms *terms;
+    struct ibid_port near; /* faces the router */
+    struct ibid_port far;  /* faces a peer */
+    bool near_joined, far_joined;
+
+    struct ibid_head *request; /* NULL once it cannot be sent again */
+    struct ibid_buffer body;
+    struct ibid_buffer trailers;
+    bool ended;
+
+    struct ibid_list in_waiting;
+    struct ibid_timer patience;
+
+    /* Of the latest attempt. */
+    size_t choice; /* in `via` */
+    struct peer *peer;
+    uint64_t session;
+    unsigned resends;
+    bool may_have_run;
+    char *failure;
+};
+
+static struct errand *of_near(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct errand, near);
+}
+
+static struct errand *of_far(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct errand, far);
+}
+
+static void forget_request(struct errand *errand)
+{
+    free(errand->request);
+    errand->request = NULL;
+    ibid_buffer_free(&errand->body);
+}
+
+static void stop_waiting(struct errand *errand)
+{
+    ibid_list_remove(&errand->in_waiting);
+    ibid_timer_stop(&errand->patience);
+}
+
+static void free_if_unused(struct errand *errand)
+{
+    if (errand->near_joined || errand->far_joined)
+        return;
+    forget_request(errand);
+    ibid_buffer_free(&errand->trailers);
+    free(errand->failure);
+    free(errand);
+}
+
+static struct ibid_span host_of(const struct errand *errand)
+{
+    return address_of(errand->request, NULL).host;
+}
+
+/* The name that an entry of `via` stands for. */
+static struct ibid_span name_of(const struct errand *errand, const char *via)
+{
+    struct ibid_span name = ibid_span_of(via);
+
+    if (strcmp(via, VIA_PEER) == 0)
+        host_matches(errand->pipeline->match.host, host_of(errand), &name);
+    return name;
+}
+
+static struct peer *peer_of(const struct errand *errand, const char *via)
+{
+    struct errands *errands = errand->errands;
+
+    if (strcmp(via, VIA_MESH) == 0)
+        return errands->directory->next_hop(errands->directory, host_of(errand));
+    return (strcmp(via, VIA_PEER) == 0 ? peer_find_nocase : peer_find)(errands->network,
+                                                                       name_of(errand, via));
+}
+
+static void give_up(struct errand *errand)
+{
+    const struct ibid_texts via = errand->pipeline->via;
+    struct directory *directory = errand->errands->directory;
+    const char *node = errand->errands->network->config->node;
+    const struct ibid_span host = host_of(errand);
+    const struct ibid_span first = name_of(errand, via.items[0]);
+
+    stop_waiting(errand);
+    if (errand->failure)
+        ibid_port_abort(&errand->near, errand->may_have_run ? 502 : 503, "%s", errand->failure);
+    else if (via.count == 1 && strcmp(via.items[0], VIA_MESH) == 0)
+        ibid_port_abort(&errand->near, directory->is_unheard_of(directory, host) ? 404 : 503,
+                        "%s: the mesh has no route to \"%.*s\"", node, IBID_SPAN_ARGS(host));
+    else
+        ibid_port_abort(&errand->near, 503, "%s: the link to %.*s is down%s", node, IBID_SPAN_ARGS(first),
+                        via.count > 1 ? ", and so are the others" : "");
+}
+
+/* Lets the backpressure of the peer reach the router. */
+static void send_data(struct errand *errand, struct ibid_span data)
+{
+    ibid_port_send_data(&errand->far, data);
+    if (ibid_port_blocked(&errand->far))
+        ibid_port_pause(&errand->near);
+}
+
+static void send_to(struct errand *errand, struct peer *peer)
+{
+    stop_waiting(errand);
+    errand->peer = peer;
+    errand->session = peer->sessions;
+    errand->far_joined = true;
+    asker_ask(peer->session, &errand->far, errand->pipeline, errand->terms);
+    ibid_port_resume(&errand->near);
+    ibid_port_send_head(&errand->far, errand->request);
+    send_data(errand, ibid_buffer_span(&errand->body));
+    if (errand->ended)
+        ibid_port_send_end(&errand->far, ibid_buffer_span(&errand->trailers));
+    if (errand->body.size > MAX_KEPT_BODY)
+        forget_request(errand);
+}
+
+/* Sends the request to the first peer from `choice` on that is up, or has it wait for one that is changing
+ * links. False if there is neither. */
+static bool attempt(struct errand *errand, size_t choice)
+{
+    for (; choice < errand->pipeline->via.count; choice++) {
+        struct peer *peer = peer_of(errand, errand->pipeline->via.items[choice]);
+        if (peer && peer_is_moving(peer))
+            return true;
+        if (peer && peer->session && !peer->session->connection->closed) {
+            errand->choice = choice;
+            send_to(errand, peer);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void wake(void *context)
+{
+    struct errand *errand = context;
+
+    if (ibid_port_open(&errand->near) && !attempt(errand, 0) &&
+        (!ibid_timer_running(&errand->patience) || errand->errands->impatient))
+        give_up(errand);
+}
+
+static void await_peer(struct errand *errand, uint64_t patience)
+{
+    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
+    if (patience)
+        ibid_timer_start(&errand->patience, patience);
+    wake(errand);
+}
+
+static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct errand *errand = of_near(port);
+
+    errand->request = ibid_head_copy(head);
+    await_peer(errand, errand->pipeline->wait_for_link);
+}
+
+static void on_request_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct errand *errand = of_near(port);
+    const bool overflows = errand->body.size + data.size > MAX_KEPT_BODY;
+
+    if (overflows && errand->far_joined)
+        forget_request(errand);
+    else if (overflows)
+        ibid_port_pause(port);
+    if (errand->request)
+        ibid_buffer_add(&errand->body, data);
+    send_data(errand, data);
+}
+
+static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct errand *errand = of_near(port);
+
+    errand->ended = true;
+    ibid_buffer_add(&errand->trailers, trailers);
+    ibid_port_send_end(&errand->far, trailers);
+}
+
+static void on_near_resumed(struct ibid_port *port)
+{
+    ibid_port_resume(&of_near(port)->far);
+}
+
+static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct errand *errand = of_near(port);
+
+    errand->near_joined = false;
+    stop_waiting(errand);
+    if (fault)
+        ibid_port_abort(&errand->far, fault->status, "%s", fault->why);
+    free_if_unused(errand);
+}
+
+static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    forget_request(of_far(port));
+    ibid_port_send_head(&of_far(port)->near, head);
+}
+
+static void on_reply_data(struct ibid_port *port, struct ibid_span data)
+{
+    ibid_port_send_data(&of_far(port)->near, data);
+    if (ibid_port_blocked(&of_far(port)->near))
+        ibid_port_pause(port);
+}
+
+static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    ibid_port_send_end(&of_far(port)->near, trailers);
+}
+
+static void on_far_resumed(struct ibid_port *port)
+{
+    ibid_port_resume(&of_far(port)->near);
+}
+
+/* False if the request may not be sent again. A fault that came over a sound link is an answer of sorts, so
+ * only the peers after that one are worth asking. */
+static bool try_again(struct errand *errand, const struct ibid_fault *fault)
+{
+    const struct pipeline_config *pipeline = errand->pipeline;
+    const struct peer *peer = errand->peer;
+    const bool link_was_lost = !peer->session || peer->sessions != errand->session;
+    const bool was_unsent = link_was_lost && fault->status == 503;
+
+    if (!errand->request || fault->status < 502 || fault->status > 504 || errand->resends++ == MAX_RESENDS ||
+        !(was_unsent || pipeline->idempotent || ibid_method_is_idempotent(errand->request->method)))
+        return false;
+    errand->may_have_run |= fault->status != 503;
+    free(errand->failure);
+    errand->failure = ibid_copy(ibid_span_of(fault->why));
+    if (link_was_lost) {
+        await_peer(errand, MAX(pipeline->wait_for_link, link_count_to(peer) > 1 ? FAILOVER_WAIT : 0));
+        return true;
+    }
+    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
+    return attempt(errand, errand->choice + 1);
+}
+
+static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct errand *errand = of_far(port);
+
+    errand->far_joined = false;
+    if (fault && ibid_port_open(&errand->near) && !try_again(errand, fault))
+        ibid_port_abort(&errand->near, fault->status == 503 && errand->may_have_run ? 502 : fault->status,
+                        "%s", fault->why);
+    free_if_unused(errand);
+}
+
+void errand_begin(struct errands *errands, struct ibid_port *asker, const struct pipeline_config *pipeline,
+                  const struct terms *terms)
+{
+    static const struct ibid_port_events near_events = {.head = on_request_head,
+                                                        .data = on_request_data,
+                                                        .end = on_request_end,
+                                                        .resumed = on_near_resumed,
+                                                        .closed = on_near_closed};
+    static const struct ibid_port_events far_events = {.head = on_reply_head,
+                                                       .data = on_reply_data,
+                                                       .end = on_reply_end,
+                                                       .resumed = on_far_resumed,
+                                                       .closed = on_far_closed};
+    struct errand *errand = ibid_alloc(sizeof *errand);
+
+    *errand = (struct errand){.errands = errands,
+                              .pipeline = pipeline,
+                              .terms = terms,
+                              .near.events = &near_events,
+                              .far.events = &far_events,
+                              .near_joined = true};
+    ibid_timer_init(&errand->patience, errands->network->loop, wake, errand);
+    ibid_port_join(errands->network->loop, asker, &errand->near);
+}
+
+void errands_wake(struct errands *errands)
+{
+    IBID_LIST_EACH (errand, &errands->waiting, struct errand, in_waiting)
+        wake(errand);
+}
+
+void errands_hurry(struct errands *errands)
+{
+    errands->impatient = true;
+    errands_wake(errands);
+}
+
+static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
+{
+    (void)peer;
+    errands_wake(IBID_OWNER(watcher, struct errands, watcher));
+}
+
+void errands_init(struct errands *errands, struct network *network)
+{
+    *errands = (struct errands){.network = network, .watcher.changed = on_peer_changed};
+    ibid_list_init(&errands->waiting);
+    ibid_list_append(&network->watchers, &errands->watcher.in_network);
+}
