@@ -60,9 +60,9 @@ libcore_la_SOURCES = \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
-	core/router/errand.c core/router/errand.h core/router/gate.c core/router/gate.h core/router/match.c \
-	core/router/match.h core/router/passage.h core/router/route.c core/router/route.h core/router/router.c \
-	core/router/router.h \
+	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
+	core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h core/router/route.c \
+	core/router/route.h core/router/router.c core/router/router.h \
 	core/node/control.c core/node/control.h core/node/node.c core/node/node.h core/node/status.c \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/run.c core/cli/status.c

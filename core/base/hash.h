@@ -26,4 +26,14 @@ static inline uint64_t hash_span(uint64_t seed, struct ibid_span span)
     return hash_step(hash, word);
 }
 
+/* The same for names that differ only in the case of ASCII letters. */
+static inline uint64_t hash_nocase(struct ibid_span name)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < name.size; i++)
+        hash = hash_step(hash, (unsigned char)name.data[i] | ('a' ^ 'A'));
+    return hash;
+}
+
 #endif

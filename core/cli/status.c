@@ -45,15 +45,30 @@ static void show_peer(const json_t *peer)
     show_unshared(peer, "only_there", "that peer");
 }
 
+static void show_route(const json_t *route)
+{
+    const json_t *path = json_object_get(route, "path");
+
+    printf("%-32s", text_at(route, "host"));
+    for (size_t i = 0; i < json_array_size(path); i++)
+        printf(" %s", json_string_value(json_array_get(path, i)));
+    putchar('\n');
+}
+
 static void show_status(const json_t *status)
 {
     const json_t *peers = json_object_get(status, "peers");
+    const json_t *routes = json_object_get(status, "routes");
 
     printf("%s: %lld requests under way\n\n", text_at(status, "node"), count_at(status, "active_requests"));
     printf("%-16s %-5s %-9s %-9s %8s %12s %12s %8s %8s %8s\n", "PEER", "STATE", "MODE", "TRANSPORT", "RTT MS",
            "LINK BYTES", "HTTP BYTES", "SAME", "DIFF", "FULL");
     for (size_t i = 0; i < json_array_size(peers); i++)
         show_peer(json_array_get(peers, i));
+    if (routes)
+        printf("\n%-32s %s\n", "HOST", "PATH");
+    for (size_t i = 0; i < json_array_size(routes); i++)
+        show_route(json_array_get(routes, i));
 }
 
 int command_status(const struct invocation *invocation)

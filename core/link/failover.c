@@ -51,9 +51,9 @@ unsigned failover_cost(const struct ibid_connection *connection)
 
 bool peer_is_moving(const struct peer *peer)
 {
-    EACH_STANDBY(connection, peer)
-    if (!connection->closed && connection->handshake.standby.standing >= STANDING_QUIETING)
-        return true;
+    EACH_STANDBY (connection, peer)
+        if (!connection->closed && connection->handshake.standby.standing >= STANDING_QUIETING)
+            return true;
     return false;
 }
 
@@ -102,8 +102,8 @@ static void promote(struct ibid_connection *connection)
     standby->standing = STANDING_IN_USE;
     ibid_timer_stop(&standby->timer);
     ibid_list_remove(&standby->in_peer);
-    EACH_STANDBY(rival, peer)
-    dismiss(rival);
+    EACH_STANDBY (rival, peer)
+        dismiss(rival);
     IBID_LIST_EACH (link, &peer->network->links, struct ibid_link, in_network)
         IBID_LIST_EACH (stranger, &link->strangers, struct ibid_connection, as_stranger)
             if (strcmp(stranger->handshake.name, peer->name) == 0)
@@ -129,9 +129,9 @@ static void grant(struct ibid_connection *connection)
 
 static struct ibid_connection *own_claim(const struct peer *peer)
 {
-    EACH_STANDBY(connection, peer)
-    if (connection->dialled && stands(connection, STANDING_CLAIMED))
-        return connection;
+    EACH_STANDBY (connection, peer)
+        if (connection->dialled && stands(connection, STANDING_CLAIMED))
+            return connection;
     return NULL;
 }
 
@@ -196,9 +196,9 @@ void failover_admit(struct ibid_connection *connection)
         promote(connection);
         return;
     }
-    EACH_STANDBY(older, peer)
-    if (older->link == link && older->dialled == connection->dialled)
-        dismiss(older);
+    EACH_STANDBY (older, peer)
+        if (older->link == link && older->dialled == connection->dialled)
+            dismiss(older);
     ibid_list_append(&peer->standbys, &handshake->standby.in_peer);
     ibid_timer_init(&handshake->standby.timer, peer->network->loop, on_timer, connection);
     handshake->standby.standing = STANDING_BY;
@@ -291,11 +291,10 @@ void failover_review(void *context)
     struct peer *peer = context;
     struct ibid_connection *best = NULL;
 
-    EACH_STANDBY(connection, peer)
-    if (!connection->dialled)
-        review_accepted(connection);
-    EACH_STANDBY(connection, peer)
-    {
+    EACH_STANDBY (connection, peer)
+        if (!connection->dialled)
+            review_accepted(connection);
+    EACH_STANDBY (connection, peer) {
         if (!connection->dialled || connection->closed)
             continue;
         if (peer->session && failover_cost(connection) >= failover_cost(peer->session->connection)) {

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "link/failover.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,20 +36,9 @@ void network_destroy(struct network *network)
     table_free(&network->by_name);
 }
 
-/* Names that differ only in case share it. */
-static uint64_t hash_name(struct ibid_span name)
-{
-    char lower[MAX_NAME];
-    size_t size = 0;
-
-    for (; size < name.size && size < sizeof lower; size++)
-        lower[size] = (char)tolower((unsigned char)name.data[size]);
-    return hash_span(0, ibid_span(lower, size));
-}
-
 struct peer *peer_find(const struct network *network, struct ibid_span name)
 {
-    TABLE_EACH (peer, &network->by_name, hash_name(name), struct peer, by_name)
+    TABLE_EACH (peer, &network->by_name, hash_nocase(name), struct peer, by_name)
         if (ibid_span_is(name, peer->name))
             return peer;
     return NULL;
@@ -60,7 +48,7 @@ struct peer *peer_find_nocase(const struct network *network, struct ibid_span na
 {
     struct peer *found = NULL;
 
-    TABLE_EACH (peer, &network->by_name, hash_name(name), struct peer, by_name)
+    TABLE_EACH (peer, &network->by_name, hash_nocase(name), struct peer, by_name)
         if (found ? ibid_span_is(name, peer->name) : ibid_span_is_nocase(name, peer->name))
             found = peer;
     return found;
@@ -80,7 +68,7 @@ struct peer *peer_get(struct network *network, const char *name)
     references_init(&peer->asked, network->pool, peer->name, ROLE_ASKER);
     references_init(&peer->answered, network->pool, peer->name, ROLE_ANSWERER);
     journal_init(&peer->journal, &peer->answered);
-    table_add(&network->by_name, &peer->by_name, hash_name(ibid_span_of(name)));
+    table_add(&network->by_name, &peer->by_name, hash_nocase(ibid_span_of(name)));
     ibid_list_append(&network->peers, &peer->in_network);
     return peer;
 }

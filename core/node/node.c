@@ -50,6 +50,8 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
 
     if (!router_open(&node->router, config, node, &node->network, error))
         return false;
+    if (config->mesh.entry)
+        node->mesh = mesh_new(&node->router, &node->network);
     if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
                     error))
         return blame(node, &config->store, error);
@@ -115,6 +117,8 @@ void node_stop(struct ibid_node *node)
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
         link_close(link);
     loop_settle(node->loop);
+    mesh_free(node->mesh);
+    node->mesh = NULL;
     router_close(&node->router);
     archive_hurry(&node->archive);
 }

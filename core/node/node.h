@@ -3,7 +3,7 @@
 #define NODE_NODE_H
 
 #include "codec/archive.h"
-#include "router/router.h"
+#include "mesh/mesh.h"
 
 struct ibid_node {
     struct ibid_loop *loop;
@@ -12,6 +12,7 @@ struct ibid_node {
     struct archive archive;
     struct network network;
     struct router router;
+    struct mesh *mesh; /* NULL if it is off */
     void **services;
 };
 

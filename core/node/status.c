@@ -49,6 +49,19 @@ static json_t *peer_status(const struct ibid_node *node, const struct peer *peer
         unshared_handlers(node, session));
 }
 
+static json_t *routes_status(const struct paths *paths)
+{
+    json_t *routes = json_array();
+
+    for (const struct path *path = paths->items; path && path < paths->items + paths->count; path++) {
+        json_t *nodes = json_pack("[s]", path->neighbour->name);
+        add_labels(nodes, path->beyond, IBID_SPAN(""));
+        json_array_append_new(routes,
+                              json_pack("{ss% so}", "host", path->host.data, path->host.size, "path", nodes));
+    }
+    return routes;
+}
+
 char *ibid_node_status(const struct ibid_node *node)
 {
     json_t *peers = json_array();
@@ -57,6 +70,8 @@ char *ibid_node_status(const struct ibid_node *node)
         json_array_append_new(peers, peer_status(node, peer));
     json_t *status = json_pack("{ss sI so}", "node", node->config->node, "active_requests",
                                (json_int_t)node->router.active, "peers", peers);
+    if (node->mesh)
+        json_object_set_new(status, "routes", routes_status(mesh_routes(node->mesh)));
     char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(6));
     json_decref(status);
     return ibid_allocated(text);

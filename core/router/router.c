@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-enum { MAX_HOPS = 16 };
-
 static struct passage *of_front(struct ibid_port *port)
 {
     return IBID_OWNER(port, struct passage, front);
@@ -128,7 +126,7 @@ static bool note_hops(struct passage *passage)
     return true;
 }
 
-/* Finds the request's route, or aborts it. */
+/* Finds the request's route, or else answers or aborts it. */
 static bool admit(struct passage *passage, const struct ibid_head *head)
 {
     const struct router *router = passage->router;
@@ -136,7 +134,10 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
     const char *node = passage->config->node;
     struct ibid_port *front = &passage->front;
 
-    if (router->draining)
+    if (ibid_span_is_nocase(address.host, DESK_HOST))
+        desk_answer(&router->desks, front, head,
+                    peer_find(router->errands.network, ibid_span_of(passage->from)));
+    else if (router->draining)
         ibid_port_abort(front, 503, "%s: this node is stopping", node);
     else if (router->active >= passage->config->max_active)
         ibid_port_abort(front, 503, "%s: %zu requests are already under way, which is max_active", node,
@@ -236,6 +237,7 @@ bool router_open(struct router *router, struct config *config, struct ibid_node 
     *router = (struct router){.config = config, .loop = network->loop};
     router->routes = ibid_alloc(config->pipeline_count * sizeof *router->routes);
     random_fill(&router->gate.seed, sizeof router->gate.seed);
+    ibid_list_init(&router->desks);
     ibid_list_init(&router->passages);
     errands_init(&router->errands, network);
     for (size_t i = 0; i < config->pipeline_count; i++)

@@ -2,8 +2,12 @@
 #ifndef ROUTER_ROUTER_H
 #define ROUTER_ROUTER_H
 
+#include "router/desk.h"
 #include "router/gate.h"
 #include "router/route.h"
+
+/* The most links that one request crosses. */
+enum { MAX_HOPS = 16 };
 
 struct router {
     struct config *config;
@@ -11,6 +15,7 @@ struct router {
     struct route *routes; /* one for each pipeline */
     struct gate gate;
     struct errands errands;
+    struct ibid_list desks;
     struct ibid_list passages;
     size_t active;
     bool draining; /* new requests get 503 */

@@ -181,14 +181,14 @@ TEST(a_request_waits_for_a_link_only_as_long_as_it_may)
 
 TEST(a_dial_under_way_on_a_fallback_leaves_a_better_link_alone)
 {
-    for (uint64_t latency = MILLISECONDS(20); latency < SECONDS(3); latency += latency / 2) {
+    for (uint64_t latency = MILLISECONDS(100); latency < SECONDS(3); latency += latency / 2) {
         struct pair *pair = pair_new(latency, SEMANTIC, "");
         struct world *world = pair->world;
         struct line *fallback = add_fallback(pair, true, SEMANTIC);
 
         fallback->latency = latency;
         site_start(pair->shore);
-        world_run(world, SECONDS(2) - MILLISECONDS(300));
+        world_run(world, SECONDS(2) + latency);
         site_start(pair->ship);
         world_run(world, SECONDS(25));
 

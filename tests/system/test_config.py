@@ -57,6 +57,23 @@ class Accepted(Checking):
         self.assert_accepted(anchored + "  - {<<: *usual, compare: exact}\n")
 
 
+class Networks(Checking):
+    def test_a_placeholder_needs_a_host_to_fill_it(self):
+        self.assert_mistake(GOOD.replace("via: shore", 'via: "{peer}"'), 11, "must match a host")
+        self.assert_mistake(GOOD + '    match: {host: "{vessel}.fleet"}\n', 13, "{peer} once")
+
+    def test_via_mesh_needs_the_mesh(self):
+        meshed = GOOD.replace("via: shore", "via: [shore, mesh]")
+        self.assert_mistake(meshed, 11, 'no top-level "mesh"')
+        self.assert_accepted(meshed + "mesh:\n")
+
+    def test_hosts_and_patterns_are_bare_names(self):
+        self.assert_mistake(GOOD + 'mesh:\n  advertise: ["*.ship"]\n', 14, "wildcard")
+        self.assert_mistake(GOOD + 'mesh:\n  accept: ["ship:80"]\n', 14, "ship:80")
+        self.assert_mistake(GOOD + 'mesh:\n  accept_from:\n    shore: "a/b"\n', 15, "a/b")
+        self.assert_mistake(GOOD + 'mesh:\n  accept_from:\n    shroe: "*"\n', 15, 'closest: "shore"')
+
+
 class Words(Checking):
     def test_a_misspelt_key_gets_the_nearest_word(self):
         self.assert_mistake(GOOD.replace("keepalive", "keepalvie"), 9, '"keepalvie"', '"keepalive"')

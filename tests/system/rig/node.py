@@ -43,11 +43,12 @@ class Node:
                        "services": [{"type": "http", "listen": str(self.http)},
                                     {"type": "admin", "listen": str(self.admin)}]}
 
-    def write_config(self):
-        self.file.write_text(json.dumps(self.config, default=str, indent=1))
+    def write_config(self, text=None):
+        self.file.write_text(text or json.dumps(self.config, default=str, indent=1))
 
-    def start(self, command=(IBID,), environment=None):
-        self.write_config()
+    def start(self, command=(IBID,), environment=None, text=None):
+        """`text` takes the place of `config`."""
+        self.write_config(text)
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen([*command, "run", "-c", self.file], stderr=log,
                                             env={**os.environ, **(environment or {})})

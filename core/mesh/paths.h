@@ -1,0 +1,38 @@
+/* Path vectors: which neighbour leads to a host, and by way of whom. Between nodes a table is text, a line to
+ * a host: the host, then a space and the nodes beyond the writer if there are any. */
+#ifndef MESH_PATHS_H
+#define MESH_PATHS_H
+
+#include "link/peer.h"
+
+/* Its spans point into the neighbour's table. */
+struct path {
+    struct ibid_span host;
+    struct peer *neighbour;
+    struct ibid_span beyond; /* names, separated by commas */
+    size_t hops;
+};
+
+/* A zeroed one is empty. */
+struct paths {
+    struct path *items;
+    size_t count;
+};
+
+/* Sets `paths` to what the config lets this node believe of a neighbour's table, less any path that is
+ * malformed, too long, or leads back through this node. */
+void paths_read(struct paths *paths, struct peer *neighbour, struct ibid_span table);
+
+/* Takes over a buffer of paths, and keeps the shortest path to each of the first MAX_ROUTES hosts, in their
+ * order. Of equals it keeps the one whose neighbour's name comes first. */
+void paths_choose(struct paths *chosen, struct ibid_buffer offered);
+
+/* Among chosen paths. NULL if there is none. */
+const struct path *paths_find(const struct paths *paths, struct ibid_span host);
+
+/* Writes the table for `reader`: this node's own hosts, and the chosen paths that it would relay for it. */
+void paths_write(const struct paths *paths, const struct peer *reader, struct ibid_buffer *table);
+
+void paths_free(struct paths *paths);
+
+#endif
