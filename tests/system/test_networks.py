@@ -20,7 +20,8 @@ class Failover(Case):
         self.assertEqual(fallback.connections, 0)
 
         self.relay.cut()
-        self.assertEqual((self.cross(readings()).verdict, self.ship.peer("shore")["wire"]), ("same", "strict"))
+        self.assertEqual(self.cross(readings()).verdict, "same")
+        self.assertEqual(self.ship.peer("shore")["wire"], "strict")
 
         self.relay.mend()
         wait_until(lambda: self.ship.peer("shore")["wire"] == "compact", "it has moved back")
