@@ -1,10 +1,13 @@
 #include "base/table.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
+/* Stirred again, since the last letters of a name reach only the high bits of its hash. */
 static struct table_link **bucket(const struct table *table, uint64_t hash)
 {
-    return &table->buckets[hash & (table->bucket_count - 1)];
+    return &table->buckets[hash_step(0, hash ^ hash >> 24) & (table->bucket_count - 1)];
 }
 
 static void push(struct table *table, struct table_link *link)

@@ -26,7 +26,6 @@ static inline void *table_item_(struct table_link *link, size_t offset)
     return link ? (char *)link - offset : NULL;
 }
 
-/* The low bits of `hash` must be well spread. */
 void table_add(struct table *table, struct table_link *link, uint64_t hash);
 /* `link` must be in the table. */
 void table_remove(struct table *table, struct table_link *link);
