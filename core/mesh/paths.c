@@ -111,11 +111,12 @@ const struct path *paths_find(const struct paths *paths, struct ibid_span host)
                    compare_hosts);
 }
 
-/* Offering a route that `from` would then refuse would draw requests away from one that works. */
+/* Offering a route that `from` would then refuse, or that ends at an origin here, would draw requests away
+ * from one that works. */
 static bool would_relay(const struct config *config, struct ibid_span host, const char *from)
 {
     for (size_t i = 0; i < config->pipeline_count; i++)
-        if (pipeline_serves(&config->pipelines[i], host, from))
+        if (!config->pipelines[i].origin && pipeline_serves(&config->pipelines[i], host, from))
             return true;
     return false;
 }

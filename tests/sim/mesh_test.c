@@ -217,6 +217,27 @@ TEST(a_route_reaches_as_far_as_a_request_can)
     world_end(grid->world);
 }
 
+TEST(an_origin_that_takes_any_host_does_not_make_a_relay)
+{
+    struct grid *grid = grid_new(3);
+
+    join(grid, 0, 1, LINK);
+    join(grid, 1, 2, LINK);
+    ibid_buffer_printf(&grid->sites[1]->pipelines, "- {origin: 'sim://n01', match: {path: /status}}\n");
+    for (unsigned i = 0; i < grid->site_count; i++) {
+        struct site *site = grid->sites[i];
+        ibid_buffer_printf(&site->settings, "mesh: {advertise: [%s], accept: '*'}\n", site->name);
+        ibid_buffer_printf(&site->pipelines, "- {via: mesh}\n");
+        site_start(site);
+    }
+    settle(grid, SECONDS(2));
+
+    const struct paths *routes = mesh_routes(grid->sites[2]->node->mesh);
+    EXPECT(grid->world, ask(grid, 1, 0)->status == 200);
+    EXPECT(grid->world, paths_find(routes, IBID_SPAN("n01")) && !paths_find(routes, IBID_SPAN("n00")));
+    world_end(grid->world);
+}
+
 static void ignore_reply(void *context, struct peer *peer, unsigned status, struct ibid_span body)
 {
     (void)context;
