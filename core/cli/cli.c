@@ -64,11 +64,28 @@ static const struct command commands[] = {
      "every,count,header,data,config,fields,json", false, 1, SIZE_MAX, command_estimate},
 };
 
+static void show_services(FILE *out)
+{
+    const struct ibid_texts no_folders = {0};
+    char *names = plugin_names(no_folders);
+    struct ibid_error error;
+
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        const union plugin *plugin = plugin_load(no_folders, name, IBID_KIND_SERVICE, &error);
+        if (plugin && plugin->service.command) {
+            service_usage(out, &plugin->service, "  ");
+            fprintf(out, "      %s\n", plugin->summary ? plugin->summary : "");
+        }
+    }
+    free(names);
+}
+
 static int show_help(FILE *out, int status)
 {
     fputs("ibid carries HTTP over slow or metered links, and sends only what changed.\n\n", out);
     for (size_t i = 0; i < IBID_COUNT_OF(commands); i++)
         fprintf(out, "  ibid %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
+    show_services(out);
     fputs("  ibid --help | --version\n\n"
           "The exit status is 2 for a mistake in the command or the config, and 1 for any other failure.\n",
           out);
@@ -136,6 +153,9 @@ int ibid_main(int argc, char **argv)
             return invoke(&commands[i], argc - 1, argv + 1);
         guess_offer(&guess, ibid_span_of(commands[i].name));
     }
+    int status;
+    if (command_of_service(argc - 1, argv + 1, &status))
+        return status;
     return complain(EXIT_MISTAKE, "there is no command \"%s\"" GUESS_FORMAT "; see ibid --help", argv[1],
                     GUESS_ARGS(guess));
 }

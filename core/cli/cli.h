@@ -4,6 +4,8 @@
 
 #include "config/config.h"
 
+#include <stdio.h>
+
 enum { EXIT_MISTAKE = 2 /* in the command line or the config */ };
 
 /* A flag that is not given leaves its member zero. */
@@ -31,5 +33,9 @@ int command_run(const struct invocation *invocation);
 int command_estimate(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);
 int command_status(const struct invocation *invocation);
+
+/* False if argv[0] names no service that has commands. */
+bool command_of_service(int argc, char **argv, int *status);
+void service_usage(FILE *out, const struct ibid_service *service, const char *indent);
 
 #endif

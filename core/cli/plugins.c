@@ -7,11 +7,12 @@
 static const char *type_name(const struct ibid_option *row)
 {
     static const char *const names[] = {
-        [IBID_OPTION_TEXT] = "TEXT",         [IBID_OPTION_PATH] = "PATH",
-        [IBID_OPTION_ADDRESS] = "HOST:PORT", [IBID_OPTION_BOOL] = "true|false",
-        [IBID_OPTION_NUMBER] = "NUMBER",     [IBID_OPTION_SIZE] = "SIZE",
-        [IBID_OPTION_DURATION] = "DURATION", [IBID_OPTION_TEXTS] = "[TEXT, ...]",
-        [IBID_OPTION_PATHS] = "[PATH, ...]", [IBID_OPTION_GROUP] = ""};
+        [IBID_OPTION_TEXT] = "TEXT",          [IBID_OPTION_PATH] = "PATH",
+        [IBID_OPTION_ADDRESS] = "HOST:PORT",  [IBID_OPTION_BOOL] = "true|false",
+        [IBID_OPTION_NUMBER] = "NUMBER",      [IBID_OPTION_SIZE] = "SIZE",
+        [IBID_OPTION_DURATION] = "DURATION",  [IBID_OPTION_TEXTS] = "[TEXT, ...]",
+        [IBID_OPTION_PATHS] = "[PATH, ...]",  [IBID_OPTION_GROUP] = "",
+        [IBID_OPTION_GROUPS] = "[{...}, ...]"};
 
     if (row->type == IBID_OPTION_CHOICE)
         return row->choices;
@@ -31,7 +32,7 @@ static void show_options(const struct ibid_options *options, int indent)
         putchar('\n');
         if (row->help)
             printf("%*s%s\n", indent + 4, "", row->help);
-        if (row->type == IBID_OPTION_GROUP)
+        if (row->group)
             show_options(row->group, indent + 2);
     }
 }

@@ -75,7 +75,7 @@ int command_status(const struct invocation *invocation)
 {
     struct ibid_buffer answer = {0};
     struct ibid_error error = {"the node's answer is not JSON"};
-    json_t *status = control_call(invocation->config->state_dir, "status", &answer, &error)
+    json_t *status = control_status(invocation->config->state_dir, &answer, &error)
                          ? json_loadb(answer.data, answer.size, 0, NULL)
                          : NULL;
     const int exit_status = status ? EXIT_SUCCESS : complain(EXIT_FAILURE, "%s", error.text);

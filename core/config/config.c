@@ -114,6 +114,8 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
     link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
     if (transport->is_slow && !tree_get(entry, "mode"))
         link->mode = MODE_SEMANTIC;
+    if (transport->is_slow && !tree_get(entry, "bulk"))
+        link->bulk = false;
     if (link->dials && !link->peer)
         return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
     if (link->peer && strcmp(link->peer, reading->config->node) == 0)

@@ -39,6 +39,7 @@ struct link_config {
     uint64_t dead_after;
     uint64_t redial_max;
     uint64_t failback_after;
+    bool bulk;
     struct engagement_settings engagement;
 };
 

@@ -91,6 +91,22 @@ static bool read_texts(const struct source *source, const struct ibid_option *ro
     return true;
 }
 
+static bool read_groups(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                        struct ibid_groups *groups)
+{
+    char *items = arena_alloc(source->arena, value->count * row->group->size);
+
+    if (value->kind != TREE_LIST && value->kind != TREE_NOTHING)
+        return source_fail(source, value->line, "\"%s\" must be a list; begin each entry with \"- \"",
+                           row->name);
+    *groups = (struct ibid_groups){items, value->count};
+    for (size_t i = 0; i < value->count; i++)
+        if (!options_read(source, value->items[i], row->name,
+                          &(struct option_target){row->group, items + i * row->group->size}, 1))
+            return false;
+    return true;
+}
+
 static bool read_value(const struct source *source, const struct ibid_option *row, const struct tree *value,
                        void *member)
 {
@@ -100,6 +116,8 @@ static bool read_value(const struct source *source, const struct ibid_option *ro
     }
     if (row->type == IBID_OPTION_GROUP)
         return options_read(source, value, row->name, &(struct option_target){row->group, member}, 1);
+    if (row->type == IBID_OPTION_GROUPS)
+        return read_groups(source, row, value, member);
     if (row->type == IBID_OPTION_TEXTS || row->type == IBID_OPTION_PATHS)
         return read_texts(source, row, value, member);
     if (!require_text(source, row, value))
@@ -189,6 +207,7 @@ void options_spell(const struct ibid_options *options, const void *settings, str
     EACH_ROW (row, options) {
         const void *member = (const char *)settings + row->offset;
         const struct ibid_texts *texts = member;
+        const struct ibid_groups *groups = member;
 
         switch (row->type) {
         case IBID_OPTION_TEXT:
@@ -210,6 +229,11 @@ void options_spell(const struct ibid_options *options, const void *settings, str
         case IBID_OPTION_SIZE:
         case IBID_OPTION_DURATION:
             put_big(out, *(const uint64_t *)member, 8);
+            break;
+        case IBID_OPTION_GROUPS:
+            put_big(out, groups->count, 4);
+            for (size_t i = 0; i < groups->count; i++)
+                options_spell(row->group, (const char *)groups->items + i * row->group->size, out);
             break;
         case IBID_OPTION_GROUP:
             options_spell(row->group, member, out);

@@ -71,6 +71,11 @@ bool quantity_parse(enum ibid_option_type type, const char *text, uint64_t *valu
     return false;
 }
 
+bool ibid_size_read(const char *text, uint64_t *size)
+{
+    return quantity_parse(IBID_OPTION_SIZE, text, size);
+}
+
 struct quantity_text quantity_spell(enum ibid_option_type type, uint64_t value)
 {
     const struct unit *unit = units_of(type);

@@ -122,6 +122,8 @@ const struct ibid_options link_options = {
              .most = DAY, .help = "How long an answer may be awaited with no sign of life"},
             {IBID_OPTION(struct link_config, redial_max, DURATION), .fallback = "60s",
              .least = 100 * IBID_MILLISECOND, .most = DAY, .help = "The longest pause between two dials"},
+            {IBID_OPTION(struct link_config, bulk, BOOL), .fallback = "true",
+             .help = "Whether services may sync over it"},
             {IBID_OPTION(struct link_config, failback_after, DURATION), .fallback = "30s",
              .least = 100 * IBID_MILLISECOND, .most = DAY,
              .help = "How long the link must work before a peer moves to it from a fallback"},

@@ -197,7 +197,7 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
-    ask->semantic = session_is_semantic(ask->session);
+    ask->semantic = ask->pipeline && session_is_semantic(ask->session);
     gathering_begin(&ask->gathering, head, ask->semantic);
     write_terms(ask);
     text_add_headers(&ask->gathering.text, head->headers, TERMS_HEADER, NULL);

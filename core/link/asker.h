@@ -17,7 +17,7 @@ struct asker {
 void asker_init(struct asker *asker);
 
 /* Joins `port` to the session's peer. The request's head must follow at once: `terms` is borrowed until then.
- * `pipeline` is borrowed until the request has ended. */
+ * `pipeline` is borrowed until the request has ended; with none, the request takes the fast path. */
 void asker_ask(struct session *session, struct ibid_port *port, const struct pipeline_config *pipeline,
                const struct terms *terms);
 

@@ -15,6 +15,7 @@ struct ibid_connection {
     bool dialled; /* by this end */
     uint64_t began_at;
     struct secret secret;
+    uint8_t binding[DIGEST_SIZE]; /* see ibid_node_binding */
     struct traffic traffic;
 
     struct tls *tls;

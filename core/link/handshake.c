@@ -1,6 +1,7 @@
 #include "link/handshake.h"
 
 #include "link/connection.h"
+#include "link/tls.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,6 +105,9 @@ static void finish(struct ibid_connection *connection)
                           MAX_PEERS);
         return;
     }
+    if (connection->tls)
+        tls_export_binding(connection->tls, &handshake->transcript);
+    sha256(ibid_buffer_span(&handshake->transcript), connection->binding);
     connection->peer = peer_get(network, handshake->name);
     ibid_timer_stop(&handshake->deadline);
     link_connection_proved(connection);

@@ -193,6 +193,17 @@ bool tls_receive(struct tls *tls, struct ibid_span bytes, struct ibid_buffer *pl
            explain(tls, error);
 }
 
+void tls_export_binding(struct tls *tls, struct ibid_buffer *out)
+{
+    static const char label[] = "EXPORTER-Channel-Binding";
+    unsigned char *place = (unsigned char *)ibid_buffer_reserve(out, DIGEST_SIZE);
+
+    ibid_allocated(SSL_export_keying_material(tls->ssl, place, DIGEST_SIZE, label, strlen(label), NULL, 0, 0)
+                       ? place
+                       : NULL);
+    out->size += DIGEST_SIZE;
+}
+
 bool tls_send(struct tls *tls, struct ibid_span plain)
 {
     size_t written;

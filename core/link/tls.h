@@ -23,6 +23,9 @@ bool tls_receive(struct tls *tls, struct ibid_span bytes, struct ibid_buffer *pl
 /* Whether both ends have proved the secret. */
 bool tls_ready(const struct tls *tls);
 
+/* Adds bytes that both ends of this connection, and nobody else, can derive. Only once it is ready. */
+void tls_export_binding(struct tls *tls, struct ibid_buffer *out);
+
 /* Only once it is ready. Each call costs a record's 22 bytes, so send much at once. */
 bool tls_send(struct tls *tls, struct ibid_span plain);
 

@@ -49,6 +49,8 @@ void terms_write(const struct terms *terms, struct ibid_buffer *headers)
         add_word(headers, start, IBID_SPAN("probe"), none);
     if (terms->priority != PRIORITY_NORMAL)
         add_word(headers, start, IBID_SPAN("priority="), priority_name(terms->priority));
+    if (terms->service.size)
+        add_word(headers, start, IBID_SPAN("service="), terms->service);
     if (terms->hops.size)
         add_word(headers, start, IBID_SPAN("hops="), terms->hops);
     if (headers->size > start)
@@ -90,6 +92,8 @@ struct terms terms_take(struct ibid_span *headers)
             terms.handlers = value;
         } else if (ibid_span_is(word, "hops")) {
             terms.hops = value;
+        } else if (ibid_span_is(word, "service")) {
+            terms.service = value;
         } else if (ibid_span_is(word, "priority")) {
             terms.priority = priority_named(value);
         }

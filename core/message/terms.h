@@ -19,7 +19,8 @@ struct terms {
     bool exact;
     bool probe;
     enum priority priority;
-    struct ibid_span hops; /* the nodes passed before the sender, separated by commas */
+    struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
+    struct ibid_span service; /* whose call it is; then no pipeline sees it */
 };
 
 /* Adds the header, unless it would say nothing. */

@@ -1,6 +1,8 @@
 #include "node/control.h"
 
+#include "base/bytes.h"
 #include "base/file.h"
+#include "node/services.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +16,8 @@
 #include <unistd.h>
 
 #define SOCKET_NAME "control"
-enum { MAX_COMMAND_SIZE = 256, CALL_TIMEOUT_SECONDS = 10 };
+#define COMMAND_LINE "command\n"
+enum { MAX_COMMAND_SIZE = 1 << 20, READ_SIZE = 65536, CALL_TIMEOUT_SECONDS = 10 };
 
 struct control {
     struct ibid_loop *loop;
@@ -28,7 +31,9 @@ struct caller {
     struct control *control;
     struct ibid_list link;
     struct ibid_socket *socket;
-    struct ibid_buffer command;
+    struct ibid_buffer request;
+    struct ibid_command command;
+    bool is_served; /* a service has the command, and will finish it */
 };
 
 /* By way of the open folder, since a socket's own path may be only 107 bytes long. */
@@ -46,7 +51,14 @@ static void dismiss(void *context)
 
     ibid_list_remove(&caller->link);
     ibid_socket_close(caller->socket);
-    ibid_buffer_free(&caller->command);
+    caller->socket = NULL;
+    if (caller->is_served) {
+        if (caller->command.abandoned)
+            caller->command.abandoned(caller->command.context);
+        return;
+    }
+    ibid_buffer_free(&caller->request);
+    free((void *)caller->command.words);
     free(caller);
 }
 
@@ -56,19 +68,81 @@ static void on_failed(void *context, const char *why)
     dismiss(context);
 }
 
+static void send_message(const struct caller *caller, unsigned channel, struct ibid_span text)
+{
+    uint8_t head[1 + 4] = {(uint8_t)channel};
+
+    if (!caller->socket)
+        return;
+    store_big(head + 1, text.size, 4);
+    ibid_socket_write(caller->socket, ibid_span(head, sizeof head));
+    ibid_socket_write(caller->socket, text);
+}
+
+void ibid_command_say(struct ibid_command *command, enum ibid_channel channel, struct ibid_span text)
+{
+    send_message(IBID_OWNER(command, struct caller, command), channel, text);
+}
+
+void ibid_command_finish(struct ibid_command *command, int status)
+{
+    struct caller *caller = IBID_OWNER(command, struct caller, command);
+
+    caller->is_served = false;
+    send_message(caller, CHANNEL_EXIT, ibid_span(&(uint8_t){(uint8_t)status}, 1));
+    if (caller->socket)
+        ibid_socket_end(caller->socket);
+    else
+        dismiss(caller);
+}
+
+/* `texts` ends in NUL. */
+static void serve_command(struct caller *caller, struct ibid_span texts)
+{
+    struct ibid_command *command = &caller->command;
+    const char **words = ibid_alloc((texts.size + 1) * sizeof *words);
+    struct ibid_span name, directory, word;
+    void *state;
+
+    ibid_span_cut(&texts, '\0', &name);
+    command->directory = ibid_span_cut(&texts, '\0', &directory) ? directory.data : "/";
+    while (ibid_span_cut(&texts, '\0', &word))
+        words[command->word_count++] = word.data;
+    command->words = words;
+    const struct ibid_service *service = service_named(caller->control->node, name, &state);
+    caller->is_served = true;
+    if (service && service->command) {
+        service->command(state, command);
+        return;
+    }
+    ibid_command_say(command, IBID_CHANNEL_PROBLEM,
+                     IBID_SPAN("the node is not running that service; add it under `services:` and restart"));
+    ibid_command_finish(command, EXIT_FAILURE);
+}
+
 static void on_received(void *context, struct ibid_span bytes)
 {
     struct caller *caller = context;
 
-    ibid_buffer_add(&caller->command, bytes);
-    if (ibid_span_is(ibid_buffer_span(&caller->command), "status\n")) {
+    if (caller->command.words || caller->request.size + bytes.size > MAX_COMMAND_SIZE) {
+        dismiss(caller);
+        return;
+    }
+    ibid_buffer_add(&caller->request, bytes);
+    struct reader in = {.rest = ibid_buffer_span(&caller->request)};
+    if (ibid_span_is(in.rest, "status\n")) {
         char *status = ibid_node_status(caller->control->node);
         ibid_socket_write(caller->socket, ibid_span_of(status));
         ibid_socket_end(caller->socket);
         free(status);
-    } else if (caller->command.size > MAX_COMMAND_SIZE || memchr(bytes.data, '\n', bytes.size)) {
-        dismiss(caller);
+        return;
     }
+    const struct ibid_span line = take(&in, strlen(COMMAND_LINE));
+    const struct ibid_span texts = take_counted(&in, 4);
+    if (line.size && !ibid_span_is(line, COMMAND_LINE))
+        dismiss(caller);
+    else if (reader_finished(&in) && texts.size && texts.data[texts.size - 1] == '\0')
+        serve_command(caller, texts);
 }
 
 static void on_accepted(void *context, int fd, const char *remote)
@@ -132,37 +206,87 @@ void control_close(struct control *control)
     free(control);
 }
 
-static bool converse(int fd, int folder_fd, const char *command, struct ibid_buffer *answer)
+static void explain(const char *state_dir, struct ibid_error *error)
 {
-    enum { READ_SIZE = 4096 };
+    if (errno == ENOENT || errno == ECONNREFUSED)
+        ibid_fail(error, "no node is running with the state_dir %s", state_dir);
+    else
+        ibid_fail(error, "cannot ask the node in %s: %s", state_dir,
+                  strerror(errno == EAGAIN ? ETIMEDOUT : errno));
+}
+
+/* Connects and sends the request. Returns the socket, or -1 with `error` set. */
+static int dial(const char *state_dir, struct ibid_span request, struct ibid_error *error)
+{
+    const int folder_fd = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     const struct sockaddr_un address = socket_address(folder_fd);
+    int fd = folder_fd >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
+
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
+        send(fd, request.data, request.size, MSG_NOSIGNAL) < 0) {
+        explain(state_dir, error);
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    if (folder_fd >= 0)
+        close(folder_fd);
+    return fd;
+}
+
+static ssize_t read_more(int fd, struct ibid_buffer *buffer)
+{
+    const ssize_t got = read(fd, ibid_buffer_reserve(buffer, READ_SIZE), READ_SIZE);
+
+    buffer->size += got > 0 ? (size_t)got : 0;
+    return got;
+}
+
+bool control_status(const char *state_dir, struct ibid_buffer *answer, struct ibid_error *error)
+{
     const struct timeval timeout = {.tv_sec = CALL_TIMEOUT_SECONDS};
+    const int fd = dial(state_dir, IBID_SPAN("status\n"), error);
     ssize_t got;
 
-    if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||
-        connect(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
-        dprintf(fd, "%s\n", command) < 0)
+    if (fd < 0)
         return false;
-    while ((got = read(fd, ibid_buffer_reserve(answer, READ_SIZE), READ_SIZE)) > 0)
-        answer->size += (size_t)got;
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    while ((got = read_more(fd, answer)) > 0)
+        continue;
+    if (got < 0)
+        explain(state_dir, error);
+    close(fd);
     return got == 0;
 }
 
-bool control_call(const char *state_dir, const char *command, struct ibid_buffer *answer,
-                  struct ibid_error *error)
+/* Passes on each whole message, and drops it. */
+static void pass_on(struct ibid_buffer *messages, control_listener *hear, void *context)
 {
-    const int folder_fd = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const int fd = folder_fd >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-    const bool answered = fd >= 0 && converse(fd, folder_fd, command, answer);
+    struct reader in = {.rest = ibid_buffer_span(messages)};
 
-    if (!answered && (errno == ENOENT || errno == ECONNREFUSED))
-        ibid_fail(error, "no node is running with the state_dir %s", state_dir);
-    else if (!answered)
-        ibid_fail(error, "cannot ask the node in %s: %s", state_dir,
-                  strerror(errno == EAGAIN ? ETIMEDOUT : errno));
+    for (size_t left = messages->size;; left = in.rest.size) {
+        const unsigned channel = (unsigned)take_big(&in, 1);
+        const struct ibid_span text = take_counted(&in, 4);
+        if (in.overrun) {
+            ibid_buffer_drop(messages, messages->size - left);
+            return;
+        }
+        hear(context, channel, text);
+    }
+}
+
+bool control_command(const char *state_dir, struct ibid_span texts, control_listener *hear, void *context,
+                     struct ibid_error *error)
+{
+    struct ibid_buffer bytes = {0};
+
+    ibid_buffer_add(&bytes, IBID_SPAN(COMMAND_LINE));
+    put_counted(&bytes, texts, 4);
+    const int fd = dial(state_dir, ibid_buffer_span(&bytes), error);
+    for (bytes.size = 0; fd >= 0 && read_more(fd, &bytes) > 0;)
+        pass_on(&bytes, hear, context);
+    ibid_buffer_free(&bytes);
     if (fd >= 0)
         close(fd);
-    if (folder_fd >= 0)
-        close(folder_fd);
-    return answered;
+    return fd >= 0;
 }

@@ -2,6 +2,7 @@
 
 #include "link/link.h"
 #include "loop/loop.h"
+#include "node/services.h"
 
 #include <stdlib.h>
 
@@ -77,7 +78,8 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     node->services = ibid_alloc(config->service_count * sizeof *node->services);
     archive_init(&node->archive, &node->store, &config->handlers, config->references.max_size,
                  config->references.write_after);
-    network_init(&node->network, loop, config, &node->archive.pool, router_ask, &node->router);
+    network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
+    services_watch_peers(node);
     *started = open_all(node, error);
     return node;
 }
@@ -111,9 +113,12 @@ void node_stop(struct ibid_node *node)
 {
     router_abort_all(&node->router);
     loop_settle(node->loop);
-    for (size_t i = 0; i < node->config->service_count; i++)
+    ibid_list_remove(&node->watcher.in_network);
+    for (size_t i = 0; i < node->config->service_count; i++) {
         if (node->services[i])
             node->config->services[i].plugin->service.stop(node->services[i]);
+        node->services[i] = NULL;
+    }
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
         link_close(link);
     loop_settle(node->loop);

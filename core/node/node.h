@@ -13,7 +13,8 @@ struct ibid_node {
     struct network network;
     struct router router;
     struct mesh *mesh; /* NULL if it is off */
-    void **services;
+    void **services;   /* their states; NULL for one that is not running */
+    struct peer_watcher watcher;
 };
 
 /* Opens everything in the config, which it holds. Blocks. On failure sets `error`, and the node, which is

@@ -6,7 +6,8 @@ TEST(terms_cross_as_the_first_header)
     struct ibid_buffer headers = {0};
 
     terms_write(
-        &(struct terms){true, 0xabc, IBID_SPAN("json/1,raw"), true, true, PRIORITY_LOW, IBID_SPAN("a,b")},
+        &(struct terms){
+            true, 0xabc, IBID_SPAN("json/1,raw"), true, true, PRIORITY_LOW, IBID_SPAN("a,b"), {0}},
         &headers);
     ASSERT_BYTES(ibid_buffer_span(&headers),
                  "Ibid-Hop: template=00000abc;handlers=json/1,raw;exact;probe;priority=low;hops=a,b\r\n");

@@ -17,12 +17,21 @@ enum ibid_option_type {
     IBID_OPTION_TEXTS,    /* struct ibid_texts: a list, or one text alone */
     IBID_OPTION_PATHS,    /* struct ibid_texts, each like IBID_OPTION_PATH */
     IBID_OPTION_GROUP,    /* the struct that `group` describes, in place */
+    IBID_OPTION_GROUPS,   /* struct ibid_groups: a list of those */
 };
 
 struct ibid_texts {
     const char *const *items;
     size_t count;
 };
+
+struct ibid_groups {
+    const void *items; /* an array */
+    size_t count;
+};
+
+/* Reads a size as a config writes it, for a command's flag. */
+bool ibid_size_read(const char *text, uint64_t *size);
 
 struct ibid_option {
     const char *name;

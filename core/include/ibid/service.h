@@ -10,11 +10,48 @@ struct ibid_node;
 struct ibid_loop *ibid_node_loop(const struct ibid_node *node);
 const char *ibid_node_name(const struct ibid_node *node);
 
+/* A service keeps what it stores in a folder of its own name under this one. Any thread may ask. */
+const char *ibid_node_state_dir(const struct ibid_node *node);
+
 /* Joins `asker` to the node's pipelines, as a local client. Send the request next. */
 void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker);
 
 /* The node's state as the JSON that the manual describes. The caller frees it. */
 char *ibid_node_status(const struct ibid_node *node);
+
+/* Joins `asker` to the `answer` of a direct peer's service, and sends `request` as the body of a POST. Calls
+ * have the bulk priority and use no references. They fail with 503 unless a link that allows bulk is up. */
+void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
+                    struct ibid_span request);
+
+enum { IBID_BINDING_SIZE = 32 };
+
+/* Gives a value that the two ends of the present connection to `peer` share and no other connection has, so
+ * that signing it proves a key there. False if the peer cannot be called. */
+bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t binding[IBID_BINDING_SIZE]);
+
+/* `ibid SERVICE WORD... -c FILE`, as the running node receives it. It lasts until it is finished. */
+struct ibid_command {
+    const char *const *words; /* without -c FILE; followed by NULL */
+    size_t word_count;
+    const char *directory; /* where it was typed */
+
+    /* The service may set these. It is called if the user goes away; the command must still be finished. */
+    void (*abandoned)(void *context);
+    void *context;
+};
+
+enum ibid_channel {
+    IBID_CHANNEL_OUTPUT, /* to standard output, as it is */
+    IBID_CHANNEL_NOTE,   /* these three are one line each, without its end */
+    IBID_CHANNEL_PROBLEM,
+    IBID_CHANNEL_PROGRESS, /* replaces the last of its kind */
+};
+
+void ibid_command_say(struct ibid_command *command, enum ibid_channel channel, struct ibid_span text);
+
+/* With the exit status 2, the user is also shown the service's usage. */
+void ibid_command_finish(struct ibid_command *command, int status);
 
 /* What a pipeline tells the origin it names. The texts last as long as the origin. */
 struct ibid_origin_place {
@@ -57,7 +94,18 @@ struct ibid_service {
     /* Aborts what is left and frees the state. The loop runs on until every port has had its `closed`. */
     void (*stop)(void *service);
 
-    const struct ibid_origin_type *origin; /* may be NULL */
+    /* Each of the rest may be NULL. */
+    const struct ibid_origin_type *origin;
+
+    /* Must join `asker` to a port that answers a peer's ibid_node_call. The request follows. */
+    void (*answer)(void *service, struct ibid_port *asker, const char *peer);
+
+    /* A peer can be called, on a new connection. */
+    void (*peer_up)(void *service, const char *peer);
+
+    /* Carries out a command. `usage` has a line for each form, from after the service's name. */
+    void (*command)(void *service, struct ibid_command *command);
+    const char *usage;
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

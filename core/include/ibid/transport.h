@@ -67,7 +67,7 @@ struct ibid_transport {
     /* Abandons any attempt to dial and frees `state`. Every channel has been hung up. */
     void (*close)(void *state);
 
-    /* Makes `semantic` the default mode, for a line that is always slow. */
+    /* Makes `mode: semantic` and `bulk: false` the defaults, for a line that is always slow. */
     bool is_slow;
 
     /* A packet transport has these two. */

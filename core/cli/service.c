@@ -1,0 +1,107 @@
+/* `ibid SERVICE ...`: a command that a service of the running node carries out. */
+#include "base/bytes.h"
+#include "cli/cli.h"
+#include "node/control.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Where there is no terminal to redraw, progress is a line now and then. */
+enum { PROGRESS_LINES_APART = 10 };
+
+struct display {
+    bool is_terminal;
+    bool has_progress;
+    unsigned progress_count;
+    int status;
+};
+
+void service_usage(FILE *out, const struct ibid_service *service, const char *indent)
+{
+    struct ibid_span lines = ibid_span_of(service->usage);
+
+    for (struct ibid_span line; ibid_span_cut(&lines, '\n', &line);)
+        fprintf(out, "%sibid %s %.*s\n", indent, service->name, IBID_SPAN_ARGS(line));
+}
+
+/* Names of files and peers' words must not be able to drive the terminal. */
+static void put_tamed(struct ibid_span text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        const unsigned char c = (unsigned char)text.data[i];
+        fprintf(stderr, c < ' ' || c == 0x7f ? "\\x%02x" : "%c", c);
+    }
+}
+
+static void show(void *context, unsigned channel, struct ibid_span text)
+{
+    struct display *display = context;
+
+    if (display->has_progress)
+        fputs("\r\033[K", stderr);
+    display->has_progress = channel == IBID_CHANNEL_PROGRESS && display->is_terminal;
+    if (channel == CHANNEL_EXIT) {
+        display->status = (int)load_big(text.data, text.size > 0);
+    } else if (channel == IBID_CHANNEL_OUTPUT) {
+        fwrite(text.data, 1, text.size, stdout);
+    } else if (display->has_progress) {
+        put_tamed(text);
+    } else if (channel != IBID_CHANNEL_PROGRESS || display->progress_count++ % PROGRESS_LINES_APART == 0) {
+        fputs("ibid: ", stderr);
+        put_tamed(text);
+        fputc('\n', stderr);
+    }
+}
+
+static int forward(const struct config *config, const struct ibid_service *service, struct ibid_span words)
+{
+    struct display display = {.is_terminal = isatty(STDERR_FILENO), .status = -1};
+    struct ibid_buffer request = {0};
+    struct ibid_error error;
+    char *directory = getcwd(NULL, 0);
+
+    ibid_buffer_printf(&request, "%s%c%s%c", service->name, 0, directory ? directory : "/", 0);
+    ibid_buffer_add(&request, words);
+    free(directory);
+    const bool called =
+        control_command(config->state_dir, ibid_buffer_span(&request), show, &display, &error);
+    ibid_buffer_free(&request);
+    if (!called || display.status < 0)
+        return complain(EXIT_FAILURE, "%s",
+                        called ? "the node stopped before the command ended" : error.text);
+    if (display.status == EXIT_MISTAKE)
+        service_usage(stderr, service, "usage: ");
+    return fflush(stdout) == 0 ? display.status : complain(EXIT_FAILURE, "cannot write the output: %m");
+}
+
+bool command_of_service(int argc, char **argv, int *status)
+{
+    struct ibid_buffer words = {0};
+    struct ibid_error mistake, error;
+    const char *file = NULL;
+    bool wants_help = false;
+
+    for (int i = 1; i < argc; i++) {
+        wants_help |= strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0;
+        if (strcmp(argv[i], "-c") == 0 || strcmp(argv[i], "--config") == 0)
+            file = argv[++i];
+        else
+            ibid_buffer_add(&words, ibid_span(argv[i], strlen(argv[i]) + 1));
+    }
+    struct config *config = file ? config_read(file, &mistake) : NULL;
+    const union plugin *plugin = plugin_load(config ? config->plugin_path : (struct ibid_texts){0}, argv[0],
+                                             IBID_KIND_SERVICE, &error);
+    const struct ibid_service *service = plugin && plugin->service.command ? &plugin->service : NULL;
+
+    *status = wants_help ? EXIT_SUCCESS : EXIT_MISTAKE;
+    if (service && (wants_help || !file))
+        service_usage(wants_help ? stdout : stderr, service, "usage: ");
+    else if (service && !config)
+        fprintf(stderr, "%s\n", mistake.text);
+    else if (service)
+        *status = forward(config, service, ibid_buffer_span(&words));
+    config_release(config);
+    ibid_buffer_free(&words);
+    return service != NULL;
+}

@@ -1,0 +1,115 @@
+#include "node/services.h"
+
+#include "link/session.h"
+
+#include <stdlib.h>
+
+const char *ibid_node_state_dir(const struct ibid_node *node)
+{
+    return node->config->state_dir;
+}
+
+const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state)
+{
+    for (size_t i = 0; i < node->config->service_count; i++) {
+        const struct ibid_service *service = &node->config->services[i].plugin->service;
+        if (node->services[i] && ibid_span_is(name, service->name)) {
+            *state = node->services[i];
+            return service;
+        }
+    }
+    return NULL;
+}
+
+static void free_port(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    (void)fault;
+    free(port);
+}
+
+/* Joins `asker` to a port that is only there to be aborted. */
+static struct ibid_port *dead_end(const struct ibid_node *node, struct ibid_port *asker)
+{
+    static const struct ibid_port_events events = {.closed = free_port};
+    struct ibid_port *port = ibid_alloc(sizeof *port);
+
+    port->events = &events;
+    ibid_port_join(node->loop, asker, port);
+    return port;
+}
+
+void services_answer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms)
+{
+    struct ibid_node *node = context;
+    const char *name = node->config->node;
+    void *state;
+
+    if (!terms->service.size) {
+        router_ask(&node->router, asker, peer, terms);
+        return;
+    }
+    const struct ibid_service *service = service_named(node, terms->service, &state);
+    if (!service || !service->answer)
+        ibid_port_abort(dead_end(node, asker), 404, "%s has no %.*s service", name,
+                        IBID_SPAN_ARGS(terms->service));
+    else if (node->router.draining)
+        ibid_port_abort(dead_end(node, asker), 503, "%s is stopping", name);
+    else if (!peer_get(&node->network, peer)->session->config->bulk)
+        ibid_port_abort(dead_end(node, asker), 503, "%s: the link to %s has \"bulk: false\"", name, peer);
+    else
+        service->answer(state, asker, peer);
+}
+
+static struct session *session_with(const struct ibid_node *node, const char *name)
+{
+    const struct peer *peer = peer_find(&node->network, ibid_span_of(name));
+    return peer ? peer->session : NULL;
+}
+
+void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
+                    struct ibid_span request)
+{
+    const struct terms terms = {.priority = PRIORITY_BULK, .service = ibid_span_of(service)};
+    struct session *session = session_with(node, peer);
+    const char *name = node->config->node;
+
+    if (!session) {
+        ibid_port_abort(dead_end(node, asker), 503, "%s: no link to %s is up", name, peer);
+    } else if (!session->config->bulk) {
+        ibid_port_abort(dead_end(node, asker), 503, "%s: the link to %s has \"bulk: false\"", name, peer);
+    } else {
+        asker_ask(session, asker, NULL, &terms);
+        ibid_port_send(asker, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")},
+                       request);
+    }
+}
+
+bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t binding[IBID_BINDING_SIZE])
+{
+    const struct session *session = session_with(node, peer);
+
+    if (!session || !session->config->bulk)
+        return false;
+    memcpy(binding, session->connection->binding, IBID_BINDING_SIZE);
+    return true;
+}
+
+static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
+{
+    const struct ibid_node *node = IBID_OWNER(watcher, struct ibid_node, watcher);
+
+    if (!peer->session || !peer->session->config->bulk || peer->session->announced)
+        return;
+    peer->session->announced = true;
+    for (size_t i = 0; i < node->config->service_count; i++) {
+        const struct ibid_service *service = &node->config->services[i].plugin->service;
+        if (node->services[i] && service->peer_up)
+            service->peer_up(node->services[i], peer->name);
+    }
+}
+
+void services_watch_peers(struct ibid_node *node)
+{
+    node->watcher.changed = on_peer_changed;
+    ibid_list_append(&node->network.watchers, &node->watcher.in_network);
+}
