@@ -24,6 +24,7 @@ include handlers/local.mk
 include transports/local.mk
 include plugins/stores.mk
 include plugins/services.mk
+include plugins/files.mk
 include tests/local.mk
 include tests/system.mk
 include tests/bench/local.mk

@@ -27,6 +27,7 @@ AS_IF([test "$enable_sanitizers" = yes],
                 ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
 
 PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 zlib yaml-0.1 jansson])
+PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 AC_SEARCH_LIBS([dlopen], [dl])
 

@@ -1,0 +1,101 @@
+#include "account.h"
+
+#include "cid.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define KEY_MAGIC "ibid account 1\n"
+
+struct key_file {
+    char magic[sizeof KEY_MAGIC];
+    uint8_t seed[32];
+};
+
+static bool create_key(const char *folder, const char *path)
+{
+    struct key_file file = {KEY_MAGIC, {0}};
+    char *draft = ibid_format("%s.new", path);
+    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool created = fd >= 0 && folder_fd >= 0 && RAND_bytes(file.seed, sizeof file.seed) == 1 &&
+                         write(fd, &file, sizeof file) == sizeof file && fsync(fd) == 0 &&
+                         rename(draft, path) == 0 && fsync(folder_fd) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    if (folder_fd >= 0)
+        close(folder_fd);
+    free(draft);
+    return created;
+}
+
+bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *error)
+{
+    char *path = ibid_format("%s/account.key", folder);
+    const int fd =
+        access(path, F_OK) == 0 || create_key(folder, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct key_file file;
+    size_t size = ACCOUNT_SIZE;
+
+    if (fd < 0)
+        ibid_fail(error, "cannot use %s: %s", path, strerror(errno));
+    else if (read(fd, &file, sizeof file) != sizeof file ||
+             memcmp(file.magic, KEY_MAGIC, sizeof file.magic) != 0)
+        ibid_fail(error, "%s is damaged; restore it, or remove it to give this node a new account", path);
+    else
+        own->key =
+            ibid_allocated(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, file.seed, sizeof file.seed));
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return own->key && EVP_PKEY_get_raw_public_key(own->key, own->account.bytes, &size);
+}
+
+void own_key_close(struct own_key *own)
+{
+    EVP_PKEY_free(own->key);
+}
+
+void own_key_sign(const struct own_key *own, struct ibid_span message, uint8_t signature[SIGNATURE_SIZE])
+{
+    EVP_MD_CTX *context = ibid_allocated(EVP_MD_CTX_new());
+    size_t size = SIGNATURE_SIZE;
+    const bool made =
+        EVP_DigestSignInit(context, NULL, NULL, NULL, own->key) == 1 &&
+        EVP_DigestSign(context, signature, &size, (const uint8_t *)message.data, message.size) == 1;
+
+    EVP_MD_CTX_free(ibid_allocated(made ? context : NULL));
+}
+
+bool account_signed(const struct account *account, struct ibid_span message,
+                    const uint8_t signature[SIGNATURE_SIZE])
+{
+    EVP_PKEY *key =
+        ibid_allocated(EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, account->bytes, ACCOUNT_SIZE));
+    EVP_MD_CTX *context = ibid_allocated(EVP_MD_CTX_new());
+    const bool genuine = EVP_DigestVerifyInit(context, NULL, NULL, NULL, key) == 1 &&
+                         EVP_DigestVerify(context, signature, SIGNATURE_SIZE, (const uint8_t *)message.data,
+                                          message.size) == 1;
+
+    EVP_MD_CTX_free(context);
+    EVP_PKEY_free(key);
+    return genuine;
+}
+
+char *account_text(const struct account *account)
+{
+    return base32_of(ibid_span(account, sizeof *account));
+}
+
+bool account_read(struct ibid_span text, struct account *account, struct ibid_error *error)
+{
+    return base32_read(ibid_span_trim(text), account->bytes, ACCOUNT_SIZE) == ACCOUNT_SIZE ||
+           ibid_fail(error, "\"%.*s\" is not an account; `ibid files account` prints a node's",
+                     IBID_SPAN_ARGS(text));
+}

@@ -1,0 +1,45 @@
+#include "chunker.h"
+
+#include "cid.h"
+
+#include <endian.h>
+#include <pthread.h>
+
+enum { SMALLEST_AVERAGE = 16 << 10, LARGEST_AVERAGE = 1 << 20, USUAL_MOST_CHUNKS = 4096 };
+
+static uint64_t gear[256];
+
+static void make_gear(void)
+{
+    for (size_t i = 0; i < IBID_COUNT_OF(gear); i++) {
+        const struct digest digest = digest_of(ibid_span(&(uint8_t){(uint8_t)i}, 1));
+        memcpy(&gear[i], &digest, sizeof gear[i]);
+        gear[i] = le64toh(gear[i]);
+    }
+}
+
+size_t chunker_average(uint64_t file_size)
+{
+    size_t average = SMALLEST_AVERAGE;
+
+    while (average < LARGEST_AVERAGE && file_size / average > USUAL_MOST_CHUNKS)
+        average *= 8;
+    return average;
+}
+
+/* Each byte is shifted out of the hash after 64 more, so its top bits depend on just those. */
+size_t chunker_cut(struct ibid_span bytes, size_t average)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const size_t end = bytes.size < chunker_largest(average) ? bytes.size : chunker_largest(average);
+    const uint64_t rare = UINT64_MAX / (average / 2);
+    uint64_t hash = 0;
+
+    pthread_once(&once, make_gear);
+    for (size_t i = average / 2; i < end; i++) {
+        hash = (hash << 1) + gear[(uint8_t)bytes.data[i]];
+        if (hash < rare)
+            return i + 1;
+    }
+    return end;
+}

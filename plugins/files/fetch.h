@@ -1,0 +1,32 @@
+/* Gets blobs from a peer, in batches with several on their way at once. Each is handed over as its batch
+ * comes, so a cut loses only those batches. */
+#ifndef FILES_FETCH_H
+#define FILES_FETCH_H
+
+#include "job.h"
+
+/* Something to fetch. */
+struct want {
+    uint8_t id[SHORT_ID_SIZE];
+    size_t size; /* or a guess at it */
+};
+
+struct fetch {
+    struct job *job;
+    const char *peer;
+    struct space *space;
+    uint64_t rate; /* bytes a second to stay under, or 0 */
+    const char *activity;
+    /* Gets each blob that the peer has, with its digest already matched to the id. False stops the fetch. */
+    bool (*take)(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error);
+    uint64_t bytes; /* of replies */
+};
+
+bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error);
+
+/* The other end: adds the reply to a fetch's `request`, less its verb. May block. False if it is malformed.
+ */
+bool fetch_answer(struct library *library, const struct account *reader, struct ibid_span request,
+                  struct ibid_buffer *reply);
+
+#endif

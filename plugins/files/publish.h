@@ -1,0 +1,33 @@
+/* Brings the node's own space into step with a directory. */
+#ifndef FILES_PUBLISH_H
+#define FILES_PUBLISH_H
+
+#include "job.h"
+
+struct publication {
+    const char *name;
+    const char *directory;
+    struct readers readers;
+    struct ibid_texts ignore;
+    bool deletes;
+    uint64_t settle; /* a file changed more lately than this is left for next time */
+    int watch_fd;    /* an inotify descriptor to which each directory is added, or -1 */
+    bool is_held;    /* for a push: the peer is known to hold what was published before */
+
+    /* What came of it. */
+    struct space *space;
+    size_t changed;
+    size_t deleted;
+    size_t unchanged;
+    bool is_news; /* some record is new */
+    bool unsettled;
+    bool unwatched;
+};
+
+/* A file that cannot be read, or changes meanwhile, is left out by name; false is for what stops it all. */
+bool publish(struct job *job, struct publication *publication, struct ibid_error *error);
+
+/* Whether a pattern matches the path, or any one name in it, or a directory that it lies in. */
+bool path_is_ignored(struct ibid_texts patterns, struct ibid_span path);
+
+#endif

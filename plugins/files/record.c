@@ -1,0 +1,128 @@
+#include "record.h"
+
+#include "wire.h"
+
+#include <limits.h>
+
+enum { RECORD_VERSION = 1, IS_DELETION = 1, FOR_EVERYONE = 2, NANOSECONDS = 1000000000 };
+
+struct chunk chunk_of(struct ibid_span bytes)
+{
+    struct chunk chunk = {.digest = digest_of(bytes)};
+
+    for (size_t i = 0; i < sizeof chunk.size; i++)
+        chunk.size[i] = (uint8_t)(bytes.size >> 8 * i);
+    return chunk;
+}
+
+size_t chunk_size(const struct chunk *chunk)
+{
+    return chunk->size[0] | (size_t)chunk->size[1] << 8 | (size_t)chunk->size[2] << 16 |
+           (size_t)chunk->size[3] << 24;
+}
+
+void record_write(const struct record *record, const struct own_key *owner, struct ibid_buffer *out)
+{
+    const size_t start = out->size;
+    uint8_t signature[SIGNATURE_SIZE];
+
+    put_number(out, RECORD_VERSION);
+    put_bytes(out, &record->space, sizeof record->space);
+    put_number(out, (record->is_deletion ? IS_DELETION : 0) | (record->readers.everyone ? FOR_EVERYONE : 0));
+    put_text(out, ibid_span(record->readers.accounts, record->readers.count * sizeof(struct account)));
+    put_number(out, record->mode);
+    put_text(out, record->path);
+    put_number(out, record->signed_at);
+    put_number(out, (uint64_t)record->modified.tv_sec);
+    put_number(out, (uint64_t)record->modified.tv_nsec);
+    put_text(out, ibid_span(record->chunks, record->chunk_count * sizeof(struct chunk)));
+    own_key_sign(owner, ibid_span_after(ibid_buffer_span(out), start), signature);
+    put_bytes(out, signature, sizeof signature);
+}
+
+static const void *get_array(struct cursor *in, size_t item_size, size_t *count)
+{
+    const struct ibid_span bytes = get_text(in);
+
+    in->broken |= bytes.size % item_size != 0;
+    *count = bytes.size / item_size;
+    return bytes.data;
+}
+
+bool record_read(struct ibid_span bytes, struct record *record)
+{
+    struct cursor in = {.rest = bytes};
+    const uint64_t version = get_number(&in);
+
+    *record = (struct record){0};
+    get_bytes(&in, &record->space, sizeof record->space);
+    const uint64_t flags = get_number(&in);
+    record->is_deletion = flags & IS_DELETION;
+    record->readers.everyone = flags & FOR_EVERYONE;
+    record->readers.accounts = get_array(&in, sizeof(struct account), &record->readers.count);
+    record->mode = (unsigned)(get_number(&in) & 0777);
+    record->path = get_text(&in);
+    record->signed_at = get_number(&in);
+    record->modified.tv_sec = (time_t)get_number(&in);
+    record->modified.tv_nsec = (long)(get_number(&in) % NANOSECONDS);
+    record->chunks = get_array(&in, sizeof(struct chunk), &record->chunk_count);
+    get_span(&in, SIGNATURE_SIZE);
+    for (size_t i = 0; i < record->chunk_count; i++) {
+        const size_t size = chunk_size(&record->chunks[i]);
+        in.broken |= size == 0 || size > MAX_BLOB_SIZE;
+        record->size += size;
+    }
+    /* Time 0 is the chunks', and the last is the bound above all. */
+    return cursor_finished(&in) && version == RECORD_VERSION && flags <= (IS_DELETION | FOR_EVERYONE) &&
+           record->signed_at > 0 && record->signed_at < INT64_MAX && path_is_safe(record->path);
+}
+
+bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)
+{
+    const size_t size = bytes.size - SIGNATURE_SIZE;
+    return account_signed(owner, ibid_span(bytes.data, size), (const uint8_t *)bytes.data + size);
+}
+
+bool path_is_safe(struct ibid_span path)
+{
+    if (path.size == 0 || path.size > MAX_PATH_SIZE || path.data[path.size - 1] == '/' ||
+        memchr(path.data, '\0', path.size))
+        return false;
+    for (struct ibid_span name; ibid_span_cut(&path, '/', &name);)
+        if (name.size == 0 || name.size > NAME_MAX || ibid_span_is(name, ".") || ibid_span_is(name, "..") ||
+            ibid_span_is_nocase(name, DRAFTS_FOLDER))
+            return false;
+    return true;
+}
+
+bool readers_include(const struct readers *readers, const struct account *reader)
+{
+    for (size_t i = 0; reader && i < readers->count; i++)
+        if (accounts_equal(&readers->accounts[i], reader))
+            return true;
+    return readers->everyone;
+}
+
+bool readers_equal(const struct readers *a, const struct readers *b)
+{
+    for (size_t i = 0; i < a->count; i++)
+        if (!readers_include(b, &a->accounts[i]))
+            return false;
+    return a->everyone == b->everyone && (a->everyone || a->count == b->count);
+}
+
+bool readers_add(struct readers *readers, struct account room[MAX_READERS], struct ibid_span text,
+                 struct ibid_error *error)
+{
+    readers->accounts = room;
+    if (ibid_span_is_nocase(ibid_span_trim(text), "everyone")) {
+        *readers = (struct readers){.everyone = true};
+        return true;
+    }
+    if (readers->count == MAX_READERS)
+        return ibid_fail(error, "at most %d accounts can be listed", MAX_READERS);
+    if (!account_read(text, &room[readers->count], error))
+        return false;
+    readers->count += !readers_include(readers, &room[readers->count]);
+    return true;
+}

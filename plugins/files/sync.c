@@ -1,0 +1,231 @@
+#include "sync.h"
+
+#include "fetch.h"
+#include "files.h"
+#include "greeting.h"
+#include "progress.h"
+#include "reconcile_binary.h"
+#include "wire.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+enum { USUAL_RECORD_SIZE = 200 };
+
+static bool resolve(struct job *job, struct pull *pull, struct account *owner, struct ibid_error *error)
+{
+    struct ibid_buffer request = {0};
+    struct ibid_buffer reply = {0};
+
+    ibid_buffer_add_byte(&request, VERB_RESOLVE);
+    put_number(&request, pull->follows);
+    ibid_buffer_add(&request, ibid_span_of(pull->name));
+    bool resolved = converse(job, pull->peer, &request, &reply, error) == 200;
+    pull->is_absent = resolved && reply.size != sizeof *owner;
+    if (pull->is_absent) {
+        char *account = account_text(&job->files->library.own.account);
+        resolved = ibid_fail(
+            error, "%s has no folder %s that this node may read; its readers must include everyone or %s",
+            pull->peer, pull->name, account);
+        free(account);
+    }
+    if (resolved)
+        memcpy(owner, reply.data, sizeof *owner);
+    ibid_buffer_free(&reply);
+    return resolved;
+}
+
+/* Replaces `ranges` with the next message, which is empty at the end. */
+static bool run_round(struct fetch *fetch, const struct set *held, struct ranges *ranges,
+                      struct ibid_buffer *lacking, struct ibid_error *error)
+{
+    struct ibid_buffer request = {0};
+    struct ibid_buffer reply = {0};
+    struct ranges answer = {0};
+
+    ibid_buffer_add_byte(&request, VERB_RECONCILE);
+    put_bytes(&request, &fetch->space->id, DIGEST_SIZE);
+    ranges_write(ranges, &request);
+    ranges_free(ranges);
+    const bool answered = converse(fetch->job, fetch->peer, &request, &reply, error) == 200 &&
+                          (ranges_read(ibid_buffer_span(&reply), &answer) ||
+                           ibid_fail(error, "%s sent malformed ranges", fetch->peer));
+    if (answered)
+        reconcile_continue(held, &answer, &binary_form, lacking, ranges);
+    ranges_free(&answer);
+    ibid_buffer_free(&reply);
+    return answered;
+}
+
+/* Only records are reconciled. They name their chunks, so those at time 0 are skipped. */
+static bool find_lacking_records(struct fetch *fetch, struct ibid_buffer *lacking, struct ibid_error *error)
+{
+    struct set held = {0};
+    struct ranges ranges = {0};
+    bool going = true;
+
+    IBID_LIST_EACH (version, &fetch->space->versions, struct version, link)
+        set_add(&held, version->record.signed_at, &version->place.digest);
+    set_seal(&held);
+    reconcile_begin(&held, &(struct bound){.time = 1}, &binary_form, &ranges);
+    for (unsigned round = 0; going && ranges.count; round++)
+        going = round < MAX_ROUNDS ? run_round(fetch, &held, &ranges, lacking, error)
+                                   : ibid_fail(error, "%s and this node still differ after %d rounds",
+                                               fetch->peer, MAX_ROUNDS);
+    ranges_free(&ranges);
+    set_free(&held);
+    return going;
+}
+
+static bool take_record(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
+{
+    struct record record;
+
+    if (record_read(blob, &record) && digests_equal(&record.space, &fetch->space->id) &&
+        record_is_signed_by(blob, &fetch->space->owner))
+        return space_add_record(fetch->space, blob, error);
+    return job_leave_out(
+        fetch->job, IBID_SPAN("a record"),
+        "it is malformed, has a path that is not safe, or is not signed by the folder's writer");
+}
+
+static bool take_chunk(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
+{
+    const struct chunk chunk = chunk_of(blob);
+
+    return space_add_chunk(fetch->space, &chunk, blob, error);
+}
+
+static bool fetch_wanted(struct fetch *fetch, struct ibid_buffer *wants, struct ibid_error *error)
+{
+    const bool fetched =
+        fetch_all(fetch, (const struct want *)wants->data, wants->size / sizeof(struct want), error);
+
+    ibid_buffer_free(wants);
+    return fetched;
+}
+
+static void add_want(struct ibid_buffer *wants, const void *id, size_t size)
+{
+    struct want want = {.size = size};
+
+    memcpy(want.id, id, SHORT_ID_SIZE);
+    put_bytes(wants, &want, sizeof want);
+}
+
+static bool fetch_records(struct fetch *fetch, struct ibid_error *error)
+{
+    struct ibid_buffer lacking = {0};
+    struct ibid_buffer wants = {0};
+    const bool reconciled = find_lacking_records(fetch, &lacking, error);
+
+    for (size_t at = 0; reconciled && at < lacking.size; at += SHORT_ID_SIZE)
+        add_want(&wants, lacking.data + at, USUAL_RECORD_SIZE);
+    ibid_buffer_free(&lacking);
+    fetch->activity = "listing";
+    fetch->take = take_record;
+    return reconciled && fetch_wanted(fetch, &wants, error);
+}
+
+static int compare_chunks(const void *a, const void *b)
+{
+    return memcmp(a, b, DIGEST_SIZE);
+}
+
+static void keep(void *item)
+{
+    (void)item;
+}
+
+/* In the order of their files, so that like compresses with like. */
+static bool fetch_chunks(struct fetch *fetch, struct ibid_texts ignore, struct ibid_error *error)
+{
+    struct ibid_buffer wants = {0};
+    void *listed = NULL;
+
+    IBID_LIST_EACH (version, &fetch->space->versions, struct version, link) {
+        const size_t count = path_is_ignored(ignore, version->record.path) ? 0 : version->record.chunk_count;
+        for (size_t i = 0; i < count; i++) {
+            const struct chunk *chunk = &version->record.chunks[i];
+            if (!space_has_chunk(fetch->space, chunk) &&
+                *(const void **)ibid_allocated(tsearch(chunk, &listed, compare_chunks)) == chunk)
+                add_want(&wants, &chunk->digest, chunk_size(chunk));
+        }
+    }
+    tdestroy(listed, keep);
+    fetch->activity = "fetching";
+    fetch->take = take_chunk;
+    return fetch_wanted(fetch, &wants, error);
+}
+
+static bool check_writer(const struct pull *pull, const struct account *owner, struct ibid_error *error)
+{
+    if (readers_include(&pull->writers, owner))
+        return true;
+    char *account = account_text(owner);
+    ibid_fail(error, "%s's folder %s is written by %s, which is not among the writers", pull->peer,
+              pull->name, account);
+    free(account);
+    return false;
+}
+
+bool pull(struct job *job, struct pull *pull, struct ibid_error *error)
+{
+    struct fetch fetch = {.job = job, .peer = pull->peer, .rate = pull->rate};
+    struct account owner;
+    uint64_t reclaimed;
+
+    if (!greet(job, pull->peer, &owner, error) || (!pull->owner && !resolve(job, pull, &owner, error)))
+        return false;
+    if (pull->owner)
+        owner = *pull->owner;
+    if (!check_writer(pull, &owner, error) ||
+        !(fetch.space = library_get(&job->files->library, &owner, pull->name, error)) ||
+        !job_claim(job, fetch.space, error))
+        return false;
+    const bool pulled = fetch_records(&fetch, error) && fetch_chunks(&fetch, pull->placement.ignore, error) &&
+                        space_save(fetch.space, false, &reclaimed, error) &&
+                        place(job, fetch.space, &pull->placement, error);
+    space_release(fetch.space);
+    pull->bytes = fetch.bytes;
+    pull->is_news = fetch.bytes > 0;
+    return pulled;
+}
+
+static bool offer(struct job *job, const char *peer, struct space *space, uint64_t rate,
+                  struct ibid_error *error)
+{
+    struct progress progress = progress_begin(job, "sending");
+    const uint64_t served_before = space->served;
+    struct ibid_buffer request = {0};
+    struct ibid_buffer reply = {0};
+
+    ibid_buffer_add_byte(&request, VERB_OFFER);
+    put_number(&request, rate);
+    ibid_buffer_add(&request, ibid_span_of(space->name));
+    struct call *call = call_begin(job, peer, &request);
+    while (!call_wait(call, IBID_SECOND))
+        progress_note(&progress, space->served - served_before, space->wanted);
+    const bool held = call_finish(call, &reply, error) == 200;
+    ibid_buffer_free(&reply);
+    return held;
+}
+
+bool push(struct job *job, const char *peer, struct publication *publication, uint64_t rate,
+          struct ibid_error *error)
+{
+    const struct readers given = publication->readers;
+    struct account accounts[MAX_READERS + 1];
+
+    if (!greet(job, peer, &accounts[given.count], error))
+        return false;
+    if (!readers_include(&given, &accounts[given.count])) {
+        for (size_t i = 0; i < given.count; i++)
+            accounts[i] = given.accounts[i];
+        publication->readers = (struct readers){.count = given.count + 1, .accounts = accounts};
+    }
+    const bool published = publish(job, publication, error);
+    publication->readers = given;
+    return published && ((!publication->is_news && publication->is_held) ||
+                         offer(job, peer, publication->space, rate, error));
+}

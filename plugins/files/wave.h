@@ -1,0 +1,13 @@
+/* Tells the neighbours that follow this node that some folder has changed. A wave says nothing else, goes
+ * only to direct peers, and is passed on only by a node that it brought something new, so it always ends. */
+#ifndef FILES_WAVE_H
+#define FILES_WAVE_H
+
+#include "files.h"
+
+void wave_init(struct files *files);
+
+/* A burst of changes makes one wave. */
+void wave_soon(struct files *files);
+
+#endif
