@@ -16,6 +16,10 @@ EXTRA_DIST += $(SYSTEM_TESTS) \
 	tests/system/rig/__init__.py tests/system/rig/case.py tests/system/rig/node.py tests/system/rig/origin.py \
 	tests/system/rig/raw.py tests/system/rig/relay.py tests/system/rig/tools.py tests/system/rig/wire.py
 
+SYSTEM_TESTS += tests/system/test_files.py tests/system/test_files_continuous.py \
+	tests/system/test_files_interrupted.py tests/system/test_files_interface.py
+EXTRA_DIST += tests/system/rig/files.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

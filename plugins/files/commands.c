@@ -28,7 +28,7 @@ struct order {
 
 struct verb_row {
     const char *name;
-    const char *operands; /* a letter each: Peer, Name, Directory */
+    const char *operands;
     const char *flags;
     bool (*run)(struct order *order, struct ibid_error *error);
 };
@@ -137,27 +137,31 @@ static bool run_reclaim(struct order *order, struct ibid_error *error)
 }
 
 static const struct verb_row verbs[] = {
-    {"publish", "ND", "--readers --deletes --ignore ", run_publish},
-    {"push", "PND", "--readers --deletes --ignore --rate ", run_publish},
-    {"pull", "PND", "--writers --deletes --ignore --rate ", run_pull},
+    {"publish", "NAME DIR", "--readers --deletes --ignore ", run_publish},
+    {"push", "PEER NAME DIR", "--readers --deletes --ignore --rate ", run_publish},
+    {"pull", "PEER NAME DIR", "--writers --deletes --ignore --rate ", run_pull},
     {"account", "", "", run_account},
-    {"scope", "N", "", run_scope},
-    {"items", "N", "", run_items},
-    {"reclaim", "N", "", run_reclaim},
+    {"scope", "NAME", "", run_scope},
+    {"items", "NAME", "", run_items},
+    {"reclaim", "NAME", "", run_reclaim},
 };
 
-static bool take_operand(struct order *order, char kind, const char *word, struct ibid_error *error)
+static bool take_operand(struct order *order, struct ibid_span *operands, const char *word,
+                         struct ibid_error *error)
 {
-    if (kind == 'P')
+    struct ibid_span kind = {0};
+
+    ibid_span_cut(operands, ' ', &kind);
+    if (ibid_span_is(kind, "PEER"))
         order->peer = word;
-    else if (kind == 'N')
+    else if (ibid_span_is(kind, "NAME"))
         order->name = word;
-    else if (kind == 'D' && word[0])
+    else if (ibid_span_is(kind, "DIR") && word[0])
         order->directory =
             word[0] == '/' ? ibid_format("%s", word) : ibid_format("%s/%s", order->command->directory, word);
     else
         return ibid_fail(error, "did not expect \"%s\"", word);
-    return kind != 'N' || folder_name_check(ibid_span_of(word), error);
+    return !ibid_span_is(kind, "NAME") || folder_name_check(ibid_span_of(word), error);
 }
 
 static bool take_value(struct order *order, struct ibid_span flag, const char *value,
@@ -165,7 +169,7 @@ static bool take_value(struct order *order, struct ibid_span flag, const char *v
 {
     struct ibid_span list = ibid_span_of(value);
 
-    if (!value)
+    if (!value || !value[0])
         return ibid_fail(error, "a value must follow %.*s", IBID_SPAN_ARGS(flag));
     if (ibid_span_is(flag, "--rate"))
         return ibid_size_read(value, &order->rate) ||
@@ -199,11 +203,11 @@ static bool parse(struct order *order, struct ibid_error *error)
             order->verb = &verbs[i];
     if (!order->verb)
         return ibid_fail(error, "there is no command \"%s\"", *word ? *word : "");
-    const char *operands = order->verb->operands;
+    struct ibid_span operands = ibid_span_of(order->verb->operands);
     while (*++word) {
         const struct ibid_span flag = ibid_span(*word, strcspn(*word, "="));
         if (!ibid_span_starts_with(flag, "--")) {
-            if (!take_operand(order, *operands++, *word, error))
+            if (!take_operand(order, &operands, *word, error))
                 return false;
         } else if (!takes_flag(order->verb, flag)) {
             return ibid_fail(error, "%s has no flag %.*s", order->verb->name, IBID_SPAN_ARGS(flag));
@@ -215,7 +219,7 @@ static bool parse(struct order *order, struct ibid_error *error)
             return false;
         }
     }
-    return !*operands || ibid_fail(error, "something is missing");
+    return !operands.size || ibid_fail(error, "%s needs %s", order->verb->name, order->verb->operands);
 }
 
 static struct order *order_of(struct job *job)

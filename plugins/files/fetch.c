@@ -72,6 +72,8 @@ static bool take_reply(struct fetching *fetching, struct batch *batch, struct ib
             taken = ibid_fail(fetching->error, "%s sent a blob that does not match its CID", fetch->peer);
         else if (blob.size)
             taken = fetch->take(fetch, blob, fetching->error);
+        fetch->taken += blob.size > 0;
+        fetch->absent += blob.size == 0;
         fetching->done += want->size;
         fetching->left -= want->size;
     }

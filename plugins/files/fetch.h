@@ -20,6 +20,8 @@ struct fetch {
     /* Gets each blob that the peer has, with its digest already matched to the id. False stops the fetch. */
     bool (*take)(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error);
     uint64_t bytes; /* of replies */
+    size_t taken;
+    size_t absent; /* blobs that the peer did not give */
 };
 
 bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error);

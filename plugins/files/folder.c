@@ -326,6 +326,21 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     }
 }
 
+void folders_withdraw_offer(struct files *files, const struct inquiry *offer)
+{
+    IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
+        if (folder->offer == offer) {
+            job_cancel(&folder->job);
+            return;
+        }
+        IBID_LIST_EACH (waiting, &folder->offers, struct inquiry, in_queue)
+            if (waiting == offer) {
+                inquiry_conclude(waiting, IBID_CANCELLED, "the offer was withdrawn");
+                return;
+            }
+    }
+}
+
 void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name)
 {
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {

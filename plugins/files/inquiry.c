@@ -250,9 +250,14 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
+    struct inquiry *inquiry = inquiry_of(port);
+
     (void)fault;
-    inquiry_of(port)->joined = false;
-    free_if_unused(inquiry_of(port));
+    inquiry->joined = false;
+    if (inquiry->held)
+        folders_withdraw_offer(inquiry->files, inquiry);
+    else
+        free_if_unused(inquiry);
 }
 
 void inquiry_begin(struct files *files, struct ibid_port *asker, const char *peer)

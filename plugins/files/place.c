@@ -64,10 +64,11 @@ static enum finding look(const struct placing *placing, const struct version *ve
     if (!note || !S_ISREG(status->st_mode))
         return FOUND_FOREIGN;
     const bool is_current = digests_equal(&note->record, &version->place.digest);
-    if (stamps_equal(note->stamp, stamp_of(status)))
-        return is_current && !stamps_equal(note->stamp, note->stamp_before) ? FOUND_CURRENT : FOUND_OUR_OLD;
     if (stamps_equal(note->stamp_before, stamp_of(status)))
         return FOUND_OUR_OLD;
+    /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
+    if (stamps_equal(note->stamp, stamp_of(status)))
+        return !is_current ? FOUND_OUR_OLD : note->is_placed ? FOUND_CURRENT : FOUND_FOREIGN;
     return is_current && note->is_placed ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
 }
 

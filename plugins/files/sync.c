@@ -10,7 +10,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { USUAL_RECORD_SIZE = 200 };
+enum { USUAL_RECORD_SIZE = 200, MOST_LISTINGS = 4 };
 
 static bool resolve(struct job *job, struct pull *pull, struct account *owner, struct ibid_error *error)
 {
@@ -113,7 +113,7 @@ static void add_want(struct ibid_buffer *wants, const void *id, size_t size)
     put_bytes(wants, &want, sizeof want);
 }
 
-static bool fetch_records(struct fetch *fetch, struct ibid_error *error)
+static bool fetch_lacking_records(struct fetch *fetch, struct ibid_error *error)
 {
     struct ibid_buffer lacking = {0};
     struct ibid_buffer wants = {0};
@@ -125,6 +125,19 @@ static bool fetch_records(struct fetch *fetch, struct ibid_error *error)
     fetch->activity = "listing";
     fetch->take = take_record;
     return reconciled && fetch_wanted(fetch, &wants, error);
+}
+
+/* A record that is listed and then absent has been superseded meanwhile, and its file must not be missed. */
+static bool fetch_records(struct fetch *fetch, struct ibid_error *error)
+{
+    for (unsigned listing = 0; listing < MOST_LISTINGS; listing++) {
+        fetch->absent = 0;
+        if (!fetch_lacking_records(fetch, error))
+            return false;
+        if (!fetch->absent)
+            return true;
+    }
+    return job_leave_out(fetch->job, IBID_SPAN("a record"), "it keeps changing at the peer");
 }
 
 static int compare_chunks(const void *a, const void *b)
@@ -188,7 +201,7 @@ bool pull(struct job *job, struct pull *pull, struct ibid_error *error)
                         place(job, fetch.space, &pull->placement, error);
     space_release(fetch.space);
     pull->bytes = fetch.bytes;
-    pull->is_news = fetch.bytes > 0;
+    pull->is_news = fetch.taken > 0;
     return pulled;
 }
 

@@ -41,7 +41,8 @@ class Node:
         self.clients = concurrent.futures.ThreadPoolExecutor(32)
         self.config = {"node": name, "state_dir": "state", **config,
                        "services": [{"type": "http", "listen": str(self.http)},
-                                    {"type": "admin", "listen": str(self.admin)}]}
+                                    {"type": "admin", "listen": str(self.admin)},
+                                    *config.get("services", [])]}
 
     def write_config(self, text=None):
         self.file.write_text(text or json.dumps(self.config, default=str, indent=1))
