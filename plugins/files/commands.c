@@ -24,6 +24,7 @@ struct order {
     bool deletes;
     uint64_t rate;
     bool is_news;
+    bool is_abandoned;
 };
 
 struct verb_row {
@@ -249,13 +250,19 @@ static void finish(struct order *order, int status, const char *why)
 
 static void done(struct job *job, const char *why)
 {
-    if (order_of(job)->is_news)
+    struct order *order = order_of(job);
+
+    if (order->is_news)
         wave_soon(job->files);
-    finish(order_of(job), why ? EXIT_FAILURE : EXIT_SUCCESS, why);
+    /* A link cannot take a call back, so the peer would go on fetching. */
+    if (why && order->is_abandoned && order->peer && order->verb->run == run_publish)
+        tell_peer(job->files, order->peer, VERB_WITHDRAW, order->name);
+    finish(order, why ? EXIT_FAILURE : EXIT_SUCCESS, why);
 }
 
 static void on_abandoned(void *job)
 {
+    order_of(job)->is_abandoned = true;
     job_cancel(job);
 }
 

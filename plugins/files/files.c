@@ -50,6 +50,12 @@ void files_free_if_unused(struct files *files)
     free(files);
 }
 
+/* An offer may take days, and the node would wait for its answer. */
+static void drain(void *files)
+{
+    folders_drop_offers(files, NULL, IBID_SPAN(""));
+}
+
 static void stop(void *service)
 {
     struct files *files = service;
@@ -99,5 +105,5 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 }
 
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
-             .options = {rows, sizeof(struct settings), check}, .start = start, .stop = stop,
+             .options = {rows, sizeof(struct settings), check}, .start = start, .drain = drain, .stop = stop,
              .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command);

@@ -10,7 +10,7 @@
 #define SERVICE_NAME "files"
 
 /* A call's first byte. */
-enum verb { VERB_GREET = 1, VERB_RESOLVE, VERB_RECONCILE, VERB_FETCH, VERB_OFFER, VERB_WAVE };
+enum verb { VERB_GREET = 1, VERB_RESOLVE, VERB_RECONCILE, VERB_FETCH, VERB_OFFER, VERB_WAVE, VERB_WITHDRAW };
 
 /* A fetch stops adding blobs once it has this much. */
 enum {

@@ -326,19 +326,17 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     }
 }
 
-void folders_withdraw_offer(struct files *files, const struct inquiry *offer)
+void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name)
 {
-    IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
-        if (folder->offer == offer) {
-            job_cancel(&folder->job);
-            return;
+    IBID_LIST_EACH (folder, &files->folders, struct folder, link)
+        IBID_LIST_EACH (offer, &folder->offers, struct inquiry, in_queue) {
+            if (peer && (strcmp(offer->peer, peer) != 0 || !ibid_span_is(name, folder->settings->name)))
+                continue;
+            if (offer == folder->offer)
+                job_cancel(&folder->job);
+            else
+                inquiry_conclude(offer, 503, "%s: stopped before it began", ibid_node_name(files->node));
         }
-        IBID_LIST_EACH (waiting, &folder->offers, struct inquiry, in_queue)
-            if (waiting == offer) {
-                inquiry_conclude(waiting, IBID_CANCELLED, "the offer was withdrawn");
-                return;
-            }
-    }
 }
 
 void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name)

@@ -20,7 +20,7 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
 /* Concludes the inquiry, now or once its folder has been pulled. */
 void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name);
 
-/* Its maker has gone, so nothing more is fetched for it. It may be freed. Any other inquiry is left alone. */
-void folders_withdraw_offer(struct files *files, const struct inquiry *offer);
+/* Stops fetching for `peer`'s offers of that folder, or for every offer if `peer` is NULL. */
+void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name);
 
 #endif

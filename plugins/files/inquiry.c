@@ -198,6 +198,10 @@ static void take_call(struct inquiry *inquiry, unsigned verb, struct cursor in)
         folders_hear_from(files, inquiry->peer, false);
         send_reply(inquiry);
         break;
+    case VERB_WITHDRAW:
+        folders_drop_offers(files, inquiry->peer, in.rest);
+        send_reply(inquiry);
+        break;
     default:
         refuse(inquiry, 501, "unimplemented", "this node does not know that call");
     }
@@ -250,14 +254,9 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
-    struct inquiry *inquiry = inquiry_of(port);
-
     (void)fault;
-    inquiry->joined = false;
-    if (inquiry->held)
-        folders_withdraw_offer(inquiry->files, inquiry);
-    else
-        free_if_unused(inquiry);
+    inquiry_of(port)->joined = false;
+    free_if_unused(inquiry_of(port));
 }
 
 void inquiry_begin(struct files *files, struct ibid_port *asker, const char *peer)

@@ -25,19 +25,25 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     free(port);
 }
 
-static void send_wave(void *context)
+void tell_peer(const struct files *files, const char *peer, enum verb verb, const char *text)
 {
     static const struct ibid_port_events events = {
         .head = ignore_head, .data = ignore_bytes, .end = ignore_bytes, .closed = on_closed};
+    struct ibid_port *port = ibid_alloc(sizeof *port);
+    char *request = ibid_format("%c%s", verb, text);
+
+    port->events = &events;
+    ibid_node_call(files->node, port, peer, SERVICE_NAME, ibid_span_of(request));
+    free(request);
+}
+
+static void send_wave(void *context)
+{
     const struct files *files = context;
 
-    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link) {
-        if (!acquaintance->follows || !acquaintance_find(files, acquaintance->peer))
-            continue;
-        struct ibid_port *port = ibid_alloc(sizeof *port);
-        port->events = &events;
-        ibid_node_call(files->node, port, acquaintance->peer, SERVICE_NAME, ibid_span(&(char){VERB_WAVE}, 1));
-    }
+    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link)
+        if (acquaintance->follows && acquaintance_find(files, acquaintance->peer))
+            tell_peer(files, acquaintance->peer, VERB_WAVE, "");
 }
 
 void wave_init(struct files *files)

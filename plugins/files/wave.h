@@ -10,4 +10,7 @@ void wave_init(struct files *files);
 /* A burst of changes makes one wave. */
 void wave_soon(struct files *files);
 
+/* Makes a call whose reply does not matter. */
+void tell_peer(const struct files *files, const char *peer, enum verb verb, const char *text);
+
 #endif
