@@ -109,7 +109,7 @@ static void work(void *context)
         inquiry->status = reconcile_json_answer(library, request, &inquiry->reply);
         return;
     }
-    const int verb = request.data[0];
+    const int verb = (uint8_t)request.data[0];
     const bool valid = (verb == VERB_RESOLVE     ? answer_resolve
                         : verb == VERB_RECONCILE ? answer_reconcile
                                                  : fetch_answer)(

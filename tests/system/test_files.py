@@ -6,7 +6,7 @@ import resource
 import shutil
 import unittest
 
-from rig.files import FilesCase, contents, entry, noise, write
+from rig.files import Command, FilesCase, contents, entry, noise, write
 from rig.tools import IBID
 
 # Root reads and writes anything, unless it gives that up.
@@ -202,6 +202,16 @@ class Trouble(FilesCase):
         (self.copy / "closed").mkdir(0o500, parents=True)
         self.assertIn("closed/a: Permission denied", self.pull(status=1).stderr)
         self.assertEqual(contents(self.copy), {"plain": b"2"})
+
+    def test_a_file_that_changes_while_being_read_is_named(self):
+        with (self.source / "busy").open("wb", buffering=0) as busy:
+            busy.truncate(64 << 20)
+            command = self.closed_later(Command(self.shore, "publish", "logs", self.source))
+            while command.process.poll() is None:
+                os.pwrite(busy.fileno(), b"1", 0)
+        self.assertEqual(command.wait(), 1)
+        self.assertIn("busy: it changed while being read", command.stderr)
+        self.assertEqual(self.files(self.shore, "items", "logs").stdout, "")
 
     def test_a_vanished_source_is_named_and_deletes_nothing(self):
         self.publish({"a": b"1"})
