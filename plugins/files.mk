@@ -22,3 +22,14 @@ plugins_files_la_SOURCES = $(FILES_SET_PARTS) \
 	plugins/files/reconcile_json.c plugins/files/reconcile_json.h plugins/files/sync.c plugins/files/sync.h \
 	plugins/files/tree.c plugins/files/tree.h plugins/files/wave.c plugins/files/wave.h
 endif
+
+FILES_RIG = $(FILES_SET_PARTS) tests/unit/files_rig.c tests/unit/files_rig.h tests/unit/scratch.c tests/unit/scratch.h
+
+if HAVE_CUNIT
+check_PROGRAMS += tests/files
+TESTS += tests/files
+tests_files_SOURCES = $(FILES_RIG) \
+	tests/unit/files_reconcile_test.c tests/unit/files_record_test.c tests/unit/files_space_test.c
+tests_files_CPPFLAGS = $(CORE_TEST_INCLUDES) $(FILES_CFLAGS)
+tests_files_LDADD = $(UNIT_LIBS) libcore.la $(FILES_LIBS)
+endif

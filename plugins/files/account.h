@@ -16,7 +16,7 @@ struct own_key {
     struct evp_pkey_st *key;
 };
 
-/* Reads the node's key from `folder`, making one the first time. */
+/* Reads the node's key from `folder`, making one the first time. `own` must be zeroed. */
 bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *error);
 void own_key_close(struct own_key *own);
 

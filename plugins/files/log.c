@@ -41,13 +41,15 @@ static bool append(struct log *log, struct ibid_span first, struct ibid_span sec
     return false;
 }
 
-/* Leaves `log->size` at the end of the last entry that is whole. */
-static void visit_entries(struct log *log, uint64_t file_size, log_visitor *visit, void *context)
+/* Leaves `log->size` at the end of the last entry that is whole. False if the disk fails to give a header,
+ * which must not be taken for the log's end. */
+static bool visit_entries(struct log *log, uint64_t file_size, log_visitor *visit, void *context)
 {
     struct ibid_buffer bytes = {0};
+    ssize_t got;
 
-    for (struct header header; pread(log->fd, &header, sizeof header, (off_t)log->size) == sizeof header;
-         bytes.size = 0) {
+    for (struct header header;
+         (got = pread(log->fd, &header, sizeof header, (off_t)log->size)) == sizeof header; bytes.size = 0) {
         const uint32_t kind = le32toh(header.kind);
         const struct place place = {header.digest, log->size + sizeof header, le32toh(header.size)};
         if (kind < ENTRY_SPACE || kind > ENTRY_NOTE || place.size > MAX_BLOB_SIZE ||
@@ -58,6 +60,7 @@ static void visit_entries(struct log *log, uint64_t file_size, log_visitor *visi
         log->size = place.offset + place.size;
     }
     ibid_buffer_free(&bytes);
+    return got >= 0;
 }
 
 bool log_open(struct log *log, const char *path, log_visitor *visit, void *context, struct ibid_error *error)
@@ -75,7 +78,8 @@ bool log_open(struct log *log, const char *path, log_visitor *visit, void *conte
         return ibid_fail(
             error, "%s is damaged or from a later ibid; move it away to start that folder afresh", path);
     log->size = strlen(MAGIC);
-    visit_entries(log, (uint64_t)status.st_size, visit, context);
+    if (!visit_entries(log, (uint64_t)status.st_size, visit, context))
+        return fail(log, "read", error);
     if (log->size == (uint64_t)status.st_size)
         return true;
     ibid_log(IBID_WARNING, "%s ends in an unfinished or damaged entry, which is dropped with all after it",
@@ -96,6 +100,8 @@ bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, stru
 {
     const struct header header = {htole32(kind), htole32((uint32_t)bytes.size), place->digest};
 
+    if (bytes.size > MAX_BLOB_SIZE)
+        return ibid_fail(error, "cannot write %s: an entry is over %d MiB", log->path, MAX_BLOB_SIZE >> 20);
     place->offset = log->size + sizeof header;
     place->size = (uint32_t)bytes.size;
     return append(log, ibid_span(&header, sizeof header), bytes, error);

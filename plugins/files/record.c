@@ -74,7 +74,8 @@ bool record_read(struct ibid_span bytes, struct record *record)
     }
     /* Time 0 is the chunks', and the last is the bound above all. */
     return cursor_finished(&in) && version == RECORD_VERSION && flags <= (IS_DELETION | FOR_EVERYONE) &&
-           record->signed_at > 0 && record->signed_at < INT64_MAX && path_is_safe(record->path);
+           record->readers.count <= MAX_READERS && record->signed_at > 0 && record->signed_at < INT64_MAX &&
+           path_is_safe(record->path);
 }
 
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)

@@ -55,8 +55,8 @@ static inline uint64_t get_number(struct cursor *in)
     for (unsigned shift = 0; shift < 64 && (byte & 0x80); shift += 7) {
         get_bytes(in, &byte, 1);
         number |= (uint64_t)(byte & 0x7f) << shift;
+        in->broken |= shift == 63 && byte > 1;
     }
-    in->broken |= byte & 0x80;
     return number;
 }
 

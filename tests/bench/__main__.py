@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import fleet
+import folders
 import link_bytes
 import memory
+import reconcile
 import scaling
 import throughput
 
@@ -19,6 +21,8 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "throughput": throughput.run,
     "memory": memory.run,
     "fleet": fleet.run,
+    "reconcile": reconcile.run,
+    "folders": folders.run,
 }
 
 

@@ -1,10 +1,11 @@
 EXTRA_DIST += \
 	tests/bench/__main__.py tests/bench/chart.py tests/bench/exporter.py tests/bench/fleet.py \
 	tests/bench/link_bytes.py tests/bench/load.lua tests/bench/memory.py tests/bench/nodes.py \
+	tests/bench/folders.py tests/bench/reconcile.py \
 	tests/bench/rivals.py tests/bench/scaling.py tests/bench/servers.py tests/bench/stopwatch.py \
 	tests/bench/table.py tests/bench/throughput.py tests/bench/workloads.py
 
-EXTRA_PROGRAMS = tests/peers tests/stopwatch
+EXTRA_PROGRAMS = tests/peers tests/reconcile tests/stopwatch
 CLEANFILES = $(EXTRA_PROGRAMS)
 tests_stopwatch_SOURCES = tests/bench/stopwatch.c
 tests_stopwatch_CPPFLAGS = $(CORE_INCLUDES)
@@ -16,6 +17,10 @@ tests_peers_SOURCES = tests/bench/peers.c
 tests_peers_CPPFLAGS = $(tests_stopwatch_CPPFLAGS)
 tests_peers_LDFLAGS = $(tests_stopwatch_LDFLAGS)
 tests_peers_LDADD = $(tests_stopwatch_LDADD)
+
+tests_reconcile_SOURCES = tests/bench/reconcile.c $(FILES_RIG)
+tests_reconcile_CPPFLAGS = $(CORE_TEST_INCLUDES) $(FILES_CFLAGS)
+tests_reconcile_LDADD = libcore.la $(FILES_LIBS)
 
 .PHONY: bench-programs
 bench-programs: $(EXTRA_PROGRAMS)
