@@ -1,5 +1,6 @@
 #include "reconcile.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 enum { BUCKETS = 16, LIST_BELOW = 32 };
@@ -116,6 +117,27 @@ static void note_lacking(const struct set *set, size_t begin, size_t end, const 
     free(held);
 }
 
+static void keep(void *id)
+{
+    (void)id;
+}
+
+/* A trailing fingerprint can reopen a range that was settled, whose items are then listed again. The order is
+ * kept, since neighbours in time compress well together when they are fetched. */
+static void drop_repeats(struct ibid_buffer *ids)
+{
+    void *seen = NULL;
+    size_t kept = 0;
+
+    for (size_t at = 0; at < ids->size; at += SHORT_ID_SIZE) {
+        char *id = memmove(ids->data + kept, ids->data + at, SHORT_ID_SIZE);
+        if (*(char **)ibid_allocated(tsearch(id, &seen, compare_ids)) == id)
+            kept += SHORT_ID_SIZE;
+    }
+    ids->size = kept;
+    tdestroy(seen, keep);
+}
+
 static bool agrees(const struct set *set, size_t begin, size_t end, const struct range *range)
 {
     const struct fingerprint ours = set_fingerprint(set, begin, end);
@@ -164,5 +186,7 @@ bool reconcile_continue(const struct set *set, const struct ranges *answer, cons
     respond(&(struct composer){.set = set, .form = form, .out = out}, answer, lacking);
     if (out->count && out->items[out->count - 1].mode == RANGE_SKIP)
         out->count--;
+    if (out->count == 0)
+        drop_repeats(lacking);
     return out->count > 0;
 }

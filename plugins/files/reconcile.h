@@ -45,8 +45,7 @@ void reconcile_answer(const struct set *set, const struct ranges *asked, const s
                       struct ranges *out);
 
 /* Adds to `lacking` the short ids of listed items that `set` does not have, and makes the caller's next
- * message. Returns false if there is nothing left to ask. After a message has overflowed, an id may be added
- * twice. */
+ * message. Returns false if there is nothing left to ask, and by then `lacking` has each id once. */
 bool reconcile_continue(const struct set *set, const struct ranges *answer, const struct form *form,
                         struct ibid_buffer *lacking, struct ranges *out);
 

@@ -19,7 +19,7 @@ tests_peers_LDFLAGS = $(tests_stopwatch_LDFLAGS)
 tests_peers_LDADD = $(tests_stopwatch_LDADD)
 
 tests_reconcile_SOURCES = tests/bench/reconcile.c $(FILES_RIG)
-tests_reconcile_CPPFLAGS = $(CORE_TEST_INCLUDES) $(FILES_CFLAGS)
+tests_reconcile_CPPFLAGS = $(CORE_INCLUDES) -I$(srcdir)/tests/unit $(FILES_CFLAGS)
 tests_reconcile_LDADD = libcore.la $(FILES_LIBS)
 
 .PHONY: bench-programs

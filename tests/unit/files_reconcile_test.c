@@ -31,19 +31,11 @@ static int compare_ids(const void *a, const void *b)
     return memcmp(a, b, SHORT_ID_SIZE);
 }
 
-/* Sorts them, and drops repeats. */
-static struct ibid_span distinct(struct ibid_buffer *ids)
+static struct ibid_span sorted(struct ibid_buffer *ids)
 {
-    size_t kept = 0;
-
     if (ids->size)
         qsort(ids->data, ids->size / SHORT_ID_SIZE, SHORT_ID_SIZE, compare_ids);
-    for (size_t at = 0; at < ids->size; at += SHORT_ID_SIZE)
-        if (!kept || compare_ids(ids->data + kept - SHORT_ID_SIZE, ids->data + at) != 0) {
-            memmove(ids->data + kept, ids->data + at, SHORT_ID_SIZE);
-            kept += SHORT_ID_SIZE;
-        }
-    return ibid_span(ids->data, kept);
+    return ibid_buffer_span(ids);
 }
 
 /* Each side holds an item with its own chance in 100. Returns the largest message. */
@@ -70,7 +62,7 @@ static size_t check_random_sets(uint64_t *state, size_t count, uint64_t times, u
     set_seal(&caller);
     set_seal(&server);
     session_run(&session, &caller, &server);
-    CU_ASSERT(ibid_span_equal(distinct(&session.lacking), distinct(&missing)));
+    CU_ASSERT(ibid_span_equal(sorted(&session.lacking), sorted(&missing)));
     session_free(&session);
     ibid_buffer_free(&missing);
     set_free(&caller);
@@ -99,6 +91,23 @@ TEST(sessions_that_overflow_a_message_miss_nothing)
         const size_t largest = check_random_sets(&state, 150000, UINT64_C(1) << 41, caller_shares[i], 95);
         CU_ASSERT(largest > MAX_MESSAGE_SIZE * 9 / 10 && largest <= MAX_MESSAGE_SIZE);
     }
+}
+
+TEST(an_item_that_is_listed_twice_is_lacking_once)
+{
+    const struct set nothing = {0};
+    const struct digest ids[] = {numbered_digest(1), numbered_digest(2)};
+    struct ibid_buffer lacking = {0};
+    struct ranges next = {0};
+    struct range list = {.mode = RANGE_LIST, .bound = LAST_BOUND, .ids = ids[0].bytes, .count = 1};
+
+    ibid_buffer_add(&lacking, ibid_span(&ids[0], SHORT_ID_SIZE));
+    ibid_buffer_add(&lacking, ibid_span(&ids[1], SHORT_ID_SIZE));
+    CU_ASSERT_FALSE(reconcile_continue(&nothing, &(struct ranges){&list, 1}, &binary_form, &lacking, &next));
+    CU_ASSERT_EQUAL_FATAL(lacking.size, 2 * SHORT_ID_SIZE);
+    CU_ASSERT(!compare_ids(lacking.data, &ids[0]) && !compare_ids(lacking.data + SHORT_ID_SIZE, &ids[1]));
+    ranges_free(&next);
+    ibid_buffer_free(&lacking);
 }
 
 TEST(what_does_not_fit_becomes_one_trailing_fingerprint)
