@@ -33,18 +33,27 @@ void ranges_free(struct ranges *ranges)
     *ranges = (struct ranges){0};
 }
 
+static size_t size_at_end(const struct composer *composer, const struct range *range)
+{
+    const struct ranges *out = composer->out;
+    const struct bound lower = out->count ? out->items[out->count - 1].bound : (struct bound){0};
+
+    return composer->form->range_size(range, &lower) + range->count * composer->form->id_size;
+}
+
+static bool ends_in_skip(const struct ranges *ranges)
+{
+    return ranges->count && ranges->items[ranges->count - 1].mode == RANGE_SKIP;
+}
+
+/* A skip takes the place of one just before it. */
 static void add(struct composer *composer, const struct range *range)
 {
     struct ranges *out = composer->out;
-    struct range *last = out->count ? &out->items[out->count - 1] : NULL;
 
-    if (last && last->mode == RANGE_SKIP && range->mode == RANGE_SKIP) {
-        composer->size -=
-            composer->form->range_size(last, out->count > 1 ? &last[-1].bound : &(struct bound){0});
-        last = --out->count ? last - 1 : NULL;
-    }
-    composer->size += composer->form->range_size(range, last ? &last->bound : &(struct bound){0}) +
-                      range->count * composer->form->id_size;
+    if (range->mode == RANGE_SKIP && ends_in_skip(out))
+        composer->size -= size_at_end(composer, &out->items[--out->count]);
+    composer->size += size_at_end(composer, range);
     composer->full |= composer->size > MAX_MESSAGE_SIZE - RESERVE;
     ranges_add(out, range);
 }
@@ -184,7 +193,7 @@ bool reconcile_continue(const struct set *set, const struct ranges *answer, cons
                         struct ibid_buffer *lacking, struct ranges *out)
 {
     respond(&(struct composer){.set = set, .form = form, .out = out}, answer, lacking);
-    if (out->count && out->items[out->count - 1].mode == RANGE_SKIP)
+    if (ends_in_skip(out))
         out->count--;
     if (out->count == 0)
         drop_repeats(lacking);

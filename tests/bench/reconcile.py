@@ -7,7 +7,7 @@ import subprocess
 from rig import BUILD
 from table import Table, print_goal
 
-ITEMS, ROUNDS_GOAL, SEEDS = 1_000_000, 4, range(5)
+ITEMS, ROUNDS_GOAL, SEEDS, REPEATS = 1_000_000, 4, range(5), 3
 # What negentropy takes, by the number missing.
 BYTES_GOALS = {10: 19_800, 100: 164_000, 1000: 1_340_000}
 
@@ -27,7 +27,8 @@ def print_costs() -> None:
         together = worst["out"] + worst["back"]
         rounds.append(max(each["rounds"] for each in runs))
         ratios.append(together / goal)
-        table.row(*(f"{figure:,}" for figure in (missing, rounds[-1], worst["out"], worst["back"], together, goal)))
+        figures = missing, rounds[-1], worst["out"], worst["back"], together, goal
+        table.row(*(f"{figure:,}" for figure in figures))
     print()
     print_goal(f"At most {ROUNDS_GOAL} rounds", max(rounds) <= ROUNDS_GOAL, f"at {max(rounds)}")
     print_goal("No more bytes than negentropy", max(ratios) <= 1, f"at {max(ratios):.2f} of them or less")
@@ -36,8 +37,9 @@ def print_costs() -> None:
 def print_times() -> None:
     table = Table("Items", "Round µs", "View ms", "Half hidden: round µs", "View ms")
     for items in ITEMS // 100, ITEMS // 10, ITEMS:
-        times = measure("time", items)
-        table.row(f"{items:,}", *(f"{times[name]:.1f}" for name in ("round", "view", "half_round", "half_view")))
+        runs = [measure("time", items) for _ in range(REPEATS)]
+        table.row(f"{items:,}", *(f"{min(each[name] for each in runs):.1f}"
+                                  for name in ("round", "view", "half_round", "half_view")))
 
 
 def run(_: argparse.Namespace) -> None:
