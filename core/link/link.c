@@ -230,15 +230,26 @@ void link_connection_ended(struct ibid_connection *connection)
     }
 }
 
+static void close_unadmitted(struct ibid_link *link)
+{
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link) {
+        if (!connection->peer)
+            continue;
+        if (!keyring_find(&link->secrets->keyring, connection->secret.id, connection->peer->name))
+            connection_close(connection, "its secret was removed");
+        else if (!link_admits(link, &connection->secret, connection->peer->name))
+            connection_close(connection, "its name now belongs to another secret");
+    }
+}
+
 static void on_secrets_changed(void *context)
 {
     struct ibid_link *link = context;
 
     link->secret_turn = 0;
-    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link)
-        if (connection->peer &&
-            !keyring_find(&link->secrets->keyring, connection->secret.id, connection->peer->name))
-            connection_close(connection, "its secret was removed");
+    /* A secret added here can reserve a name that is in use on another link. */
+    IBID_LIST_EACH (each, &link->network->links, struct ibid_link, in_network)
+        close_unadmitted(each);
     if (ibid_timer_running(&link->redial))
         ibid_timer_start(&link->redial, link->backoff = FIRST_BACKOFF);
 }

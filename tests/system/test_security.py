@@ -19,6 +19,20 @@ class Names(Case):
         shore.await_log("the secret that office offers is not one that admits it")
         self.assertFalse(shore.peer("office")["up"])
 
+    def test_giving_a_name_its_own_secret_drops_whoever_holds_it_by_the_fleets(self):
+        peers = self.folder / "peers"
+        peers.mkdir()
+        for_fleet = self.address()
+        links = [self.listening(self.address(), secrets_dir=peers), self.listening(for_fleet)]
+        shore = self.node("shore", links=links)
+        self.node("office", links=[self.dialling("shore", for_fleet)])
+        shore.await_up("office")
+
+        self.new_secret("own.secret").rename(peers / "office.secret")
+
+        shore.await_log("its name now belongs to another secret")
+        self.assertFalse(shore.peer("office")["up"])
+
 
 class Secrecy(Case):
     def test_a_link_is_encrypted_by_default(self):
