@@ -9,6 +9,9 @@ from rig.files import FilesCase, contents, entry, noise, write
 
 SIZE = 2 << 20
 
+# A shell's background job ignores SIGINT, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 class Interrupted(FilesCase):
     def await_crossed(self, size):
@@ -24,8 +27,9 @@ class Interrupted(FilesCase):
     def test_a_cut_transfer_resumes(self):
         self.files_pair()
         self.publish({"large": noise(SIZE)})
-        self.relay.bytes_a_second = 4_000_000
-        command = self.begin_pull()
+        self.relay.bytes_a_second = 1_000_000
+        # A cut loses the batches in flight, and a rate holds those to one second's worth.
+        command = self.begin_pull("--rate", "600KB")
         self.await_crossed(SIZE * 3 // 4)
         self.relay.cut()
         self.assertEqual(command.wait(), 1)
