@@ -18,12 +18,24 @@ EXTRA_DIST += $(SYSTEM_TESTS) \
 
 SYSTEM_TESTS += tests/system/test_files.py tests/system/test_files_continuous.py \
 	tests/system/test_files_interrupted.py tests/system/test_files_interface.py
-EXTRA_DIST += tests/system/rig/files.py
+SYSTEM_TESTS += tests/system/test_files_busy.py tests/system/test_files_faulty.py \
+	tests/system/test_files_killed.py tests/system/test_files_links.py
+EXTRA_DIST += tests/system/rig/files.py tests/system/rig/files_peer.py
+
+# Plugins that tests load through plugin_path. Without -rpath, libtool would not make them shared.
+check_LTLIBRARIES += tests/mock/files.la tests/mock/hog.la
+tests_mock_files_la_SOURCES = tests/mock/files.c
+tests_mock_files_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_files_la_LIBADD = libibid.la
+tests_mock_hog_la_SOURCES = tests/mock/hog.c
+tests_mock_hog_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_hog_la_LIBADD = libibid.la
 
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
+NATS_TESTS += tests/system/test_files_nats.py
 EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py
 
 TEST_EXTENSIONS = .py

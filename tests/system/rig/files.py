@@ -6,7 +6,9 @@ import random
 import subprocess
 
 from .case import Case
-from .tools import IBID, PATIENCE, check_sanitizers, ibid, wait_until
+from .tools import BUILD, IBID, PATIENCE, check_sanitizers, ibid, wait_until
+
+MOCKS = BUILD / "tests/mock/.libs"
 
 
 def noise(size, seed=0):
@@ -65,6 +67,22 @@ class FilesCase(Case):
         self.plan_pair(**link)
         for node, options in (self.ship, ship), (self.shore, shore):
             node.config["services"].append({"type": "files", **(options or {})})
+
+    def add_mock(self, node, name):
+        """`make check` builds it from tests/mock. It takes the place of any real service of that name."""
+        folder = node.folder / "plugins"
+        folder.mkdir()
+        (folder / f"{name}.so").symlink_to((MOCKS / f"{name}.so").resolve(strict=True))
+        node.config["plugin_path"] = [folder]
+        if {"type": name} not in node.config["services"]:
+            node.config["services"].append({"type": name})
+
+    def files_over(self, ship_link, shore_link):
+        """Makes `ship` and `shore` with no relay, and with the nodes yet to start."""
+        self.ship = self.new_node("ship", links=[ship_link], services=[{"type": "files"}],
+                                  pipelines=[{"via": "shore"}])
+        self.shore = self.new_node("shore", links=[shore_link], services=[{"type": "files"}],
+                                   pipelines=[{"origin": self.origin.url}])
 
     def files_pair(self, **plan):
         self.plan_files(**plan)
