@@ -1,6 +1,7 @@
 pkginclude_HEADERS += \
 	core/include/ibid/buffer.h core/include/ibid/handler.h core/include/ibid/head.h core/include/ibid/list.h \
-	core/include/ibid/log.h core/include/ibid/loop.h core/include/ibid/memory.h core/include/ibid/option.h \
+	core/include/ibid/log.h core/include/ibid/loop.h core/include/ibid/map.h \
+	core/include/ibid/memory.h core/include/ibid/option.h \
 	core/include/ibid/plugin.h core/include/ibid/port.h core/include/ibid/service.h core/include/ibid/socket.h \
 	core/include/ibid/span.h core/include/ibid/store.h core/include/ibid/transport.h
 pkgconfig_DATA += core/ibid.pc
@@ -61,8 +62,8 @@ libcore_la_SOURCES = \
 	core/router/route.h core/router/router.c core/router/router.h \
 	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
 	core/mesh/waves.h \
-	core/node/control.c core/node/control.h core/node/node.c core/node/node.h core/node/services.c \
-	core/node/services.h core/node/status.c \
+	core/node/control.c core/node/control.h core/node/map.c core/node/node.c core/node/node.h \
+	core/node/services.c core/node/services.h core/node/status.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \

@@ -390,6 +390,16 @@ struct config *config_improvise(const char *origin, struct ibid_span host, struc
     return NULL;
 }
 
+const struct plugin_use *config_durable_store(struct config *config, struct ibid_error *error)
+{
+    const struct reading reading = {.source = {.arena = &config->arena, .folder = ".", .error = error},
+                                    .config = config};
+    struct plugin_use *use =
+        config->store.plugin->store.is_volatile ? &config->default_store : &config->store;
+
+    return use->plugin || read_default_use(&reading, DEFAULT_STORE, 0, IBID_KIND_STORE, use) ? use : NULL;
+}
+
 struct config *config_hold(struct config *config)
 {
     config->holders++;

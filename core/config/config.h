@@ -108,6 +108,7 @@ struct config {
 
     struct mesh_config mesh;
     struct plugin_use store;
+    struct plugin_use default_store; /* only loaded for config_durable_store */
     struct link_config *links;
     size_t link_count;
     struct plugin_use *services;
@@ -131,6 +132,9 @@ struct config *config_read(const char *file, struct ibid_error *error);
  * last as long as it does. */
 struct config *config_improvise(const char *origin, struct ibid_span host, struct ibid_texts plugin_path,
                                 struct ibid_error *error);
+
+/* The node's store, or the default if that is volatile. NULL with `error` set if it cannot be loaded. */
+const struct plugin_use *config_durable_store(struct config *config, struct ibid_error *error);
 
 struct config *config_hold(struct config *config);
 /* Accepts NULL. */

@@ -47,6 +47,7 @@ void files_free_if_unused(struct files *files)
         return;
     acquaintances_free(files);
     library_close(&files->library);
+    ibid_map_close(files->ledgers);
     free(files);
 }
 
@@ -97,6 +98,7 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
     ibid_list_init(&files->queue);
     wave_init(files);
     if (library_open(&files->library, ibid_node_state_dir(node), error) &&
+        (files->ledgers = ibid_map_open(node, SERVICE_NAME, error)) &&
         folders_open(files, settings->folders, error) &&
         (!settings->listen || serve_json(files, settings->listen, error)))
         return files;

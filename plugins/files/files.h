@@ -5,6 +5,7 @@
 
 #include "library.h"
 
+#include <ibid/map.h>
 #include <ibid/service.h>
 
 #define SERVICE_NAME "files"
@@ -30,10 +31,11 @@ struct acquaintance {
     bool follows; /* it wants to hear of changes */
 };
 
-/* All but the library belongs to the loop. */
+/* All but the library and the ledgers belongs to the loop. */
 struct files {
     struct ibid_node *node;
     struct library library;
+    struct ibid_map *ledgers;
     struct ibid_list acquaintances;
     struct ibid_list jobs;
     struct ibid_list folders;

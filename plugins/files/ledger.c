@@ -2,32 +2,19 @@
 
 #include "wire.h"
 
-#include <search.h>
 #include <stdlib.h>
 
-enum { FEWEST_WORTH_DROPPING = 1000 };
+enum { NOTE_VERSION = 1 };
 
-static int compare_notes(const void *first, const void *second)
+void ledger_close(struct ledger *ledger)
 {
-    const struct ibid_span a = ((const struct note *)first)->path;
-    const struct ibid_span b = ((const struct note *)second)->path;
-
-    return a.size != b.size ? (a.size < b.size ? -1 : 1) : memcmp(a.data, b.data, a.size);
+    ibid_buffer_free(&ledger->unsaved);
 }
 
-static void remember(struct ledger *ledger, const struct note *note)
+static void put_key(struct ibid_buffer *out, const struct ledger *ledger, struct ibid_span path)
 {
-    struct note *copy = ibid_alloc(sizeof *copy + note->path.size);
-
-    *copy = *note;
-    copy->path.data = memcpy(copy + 1, note->path.data, note->path.size);
-    struct note **place = ibid_allocated(tsearch(copy, &ledger->notes, compare_notes));
-    if (*place == copy)
-        ledger->count++;
-    else
-        free(*place);
-    *place = copy;
-    ledger->written++;
+    put_bytes(out, &ledger->id, SHORT_ID_SIZE);
+    ibid_buffer_add(out, path);
 }
 
 static struct stamp get_stamp(struct cursor *in)
@@ -40,18 +27,29 @@ static struct stamp get_stamp(struct cursor *in)
     return stamp;
 }
 
-static void load(void *context, enum entry_kind kind, const struct place *place, struct ibid_span bytes)
+static bool get_note(struct ibid_span bytes, struct note *note)
 {
     struct cursor in = {.rest = bytes};
-    struct note note = {.path = get_text(&in)};
+    const uint64_t version = get_number(&in);
 
-    (void)place;
-    get_bytes(&in, &note.record, sizeof note.record);
-    note.stamp = get_stamp(&in);
-    note.stamp_before = get_stamp(&in);
-    note.is_placed = get_number(&in);
-    if (kind == ENTRY_NOTE && cursor_finished(&in))
-        remember(context, &note);
+    get_bytes(&in, &note->record, sizeof note->record);
+    note->stamp = get_stamp(&in);
+    note->stamp_before = get_stamp(&in);
+    note->is_placed = get_number(&in);
+    return version == NOTE_VERSION && cursor_finished(&in);
+}
+
+bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note)
+{
+    struct ibid_buffer key = {0}, value = {0};
+
+    put_key(&key, ledger, path);
+    if (!ledger->has_failed)
+        ledger->has_failed = !ibid_map_get(ledger->map, ibid_buffer_span(&key), &value, &ledger->failure);
+    const bool found = get_note(ibid_buffer_span(&value), note);
+    ibid_buffer_free(&key);
+    ibid_buffer_free(&value);
+    return found;
 }
 
 static void put_stamp(struct ibid_buffer *out, struct stamp stamp)
@@ -61,69 +59,45 @@ static void put_stamp(struct ibid_buffer *out, struct stamp stamp)
     put_number(out, stamp.nanoseconds);
 }
 
-static bool write_note(struct log *log, const struct note *note, struct ibid_error *error)
+static void put_note(struct ibid_buffer *out, const struct note *note)
 {
-    struct ibid_buffer bytes = {0};
-
-    put_text(&bytes, note->path);
-    put_bytes(&bytes, &note->record, sizeof note->record);
-    put_stamp(&bytes, note->stamp);
-    put_stamp(&bytes, note->stamp_before);
-    put_number(&bytes, note->is_placed);
-    struct place place = {.digest = digest_of(ibid_buffer_span(&bytes))};
-    const bool written = log_add(log, ENTRY_NOTE, ibid_buffer_span(&bytes), &place, error);
-    ibid_buffer_free(&bytes);
-    return written;
+    put_number(out, NOTE_VERSION);
+    put_bytes(out, &note->record, sizeof note->record);
+    put_stamp(out, note->stamp);
+    put_stamp(out, note->stamp_before);
+    put_number(out, note->is_placed);
 }
 
-bool ledger_open(struct ledger *ledger, const char *path, struct ibid_error *error)
+void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note)
 {
-    *ledger = (struct ledger){0};
-    return log_open(&ledger->log, path, load, ledger, error);
-}
+    struct ibid_buffer value = {0};
 
-void ledger_close(struct ledger *ledger)
-{
-    tdestroy(ledger->notes, free);
-    log_close(&ledger->log);
-}
-
-const struct note *ledger_find(const struct ledger *ledger, struct ibid_span path)
-{
-    struct note *const *place = tfind(&(struct note){.path = path}, &ledger->notes, compare_notes);
-    return place ? *place : NULL;
-}
-
-bool ledger_add(struct ledger *ledger, const struct note *note, struct ibid_error *error)
-{
-    if (!write_note(&ledger->log, note, error))
-        return false;
-    remember(ledger, note);
-    return true;
-}
-
-struct copying {
-    struct log successor;
-    bool complete;
-    struct ibid_error *error;
-};
-
-static void copy_note(const void *node, VISIT visit, void *context)
-{
-    struct copying *copying = context;
-
-    if (copying->complete && (visit == postorder || visit == leaf))
-        copying->complete = write_note(&copying->successor, *(struct note *const *)node, copying->error);
+    if (note)
+        put_note(&value, note);
+    put_number(&ledger->unsaved, SHORT_ID_SIZE + path.size);
+    put_key(&ledger->unsaved, ledger, path);
+    put_text(&ledger->unsaved, ibid_buffer_span(&value));
+    ledger->unsaved_count++;
+    ibid_buffer_free(&value);
 }
 
 bool ledger_save(struct ledger *ledger, struct ibid_error *error)
 {
-    struct copying copying = {.error = error};
+    const size_t count = ledger->unsaved_count;
+    struct cursor in = {.rest = ibid_buffer_span(&ledger->unsaved)};
 
-    if (ledger->written < 3 * ledger->count + FEWEST_WORTH_DROPPING)
-        return log_sync(&ledger->log, error);
-    copying.complete = log_begin_successor(&ledger->log, &copying.successor, error);
-    twalk_r(ledger->notes, copy_note, &copying);
-    ledger->written = ledger->count;
-    return log_end_successor(&ledger->log, &copying.successor, copying.complete, error);
+    if (ledger->has_failed)
+        return ibid_fail(error, "%s", ledger->failure.text);
+    if (!count)
+        return true;
+    struct ibid_change *changes = ibid_resize(NULL, count, sizeof *changes);
+    for (size_t i = 0; i < count; i++) {
+        changes[i].key = get_text(&in);
+        changes[i].value = get_text(&in);
+        changes[i].remove = changes[i].value.size == 0;
+    }
+    const bool saved = ibid_map_apply(ledger->map, changes, count, true, error);
+    free(changes);
+    ledger->unsaved.size = ledger->unsaved_count = 0;
+    return saved;
 }

@@ -2,8 +2,9 @@
 #ifndef FILES_LEDGER_H
 #define FILES_LEDGER_H
 
-#include "log.h"
+#include "cid.h"
 
+#include <ibid/map.h>
 #include <sys/stat.h>
 
 /* Enough of a file's status to show that it has been written to. */
@@ -14,30 +15,34 @@ struct stamp {
 /* One is written before its file is moved into place, when that may still be the one before, and one after.
  */
 struct note {
-    struct ibid_span path;
     struct digest record;
     struct stamp stamp;
     struct stamp stamp_before;
     bool is_placed;
 };
 
+/* Set `map` and `id`, and zero the rest. */
 struct ledger {
-    struct log log;
-    void *notes; /* a tree of <search.h> */
-    size_t count;
-    size_t written;
+    struct ibid_map *map;
+    struct digest id; /* of the space and the directory */
+
+    struct ibid_buffer unsaved; /* texts: a key, a value, a key... */
+    size_t unsaved_count;
+    bool has_failed;
+    struct ibid_error failure;
 };
 
-/* It must be closed even after a failure. */
-bool ledger_open(struct ledger *ledger, const char *path, struct ibid_error *error);
+/* Drops what was not saved. */
 void ledger_close(struct ledger *ledger);
 
-/* NULL if there is none. It lasts until the path's next note. */
-const struct note *ledger_find(const struct ledger *ledger, struct ibid_span path);
+/* Gives the last note that was saved. False if there is none, or if it cannot be read, in which case the next
+ * save fails. */
+bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note);
 
-bool ledger_add(struct ledger *ledger, const struct note *note, struct ibid_error *error);
+/* A NULL note forgets the path. */
+void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note);
 
-/* Makes it durable, and drops old notes if they are most of it. */
+/* Makes durable what was set. */
 bool ledger_save(struct ledger *ledger, struct ibid_error *error);
 
 static inline struct stamp stamp_of(const struct stat *status)

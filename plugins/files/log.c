@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +18,25 @@
 struct header {
     uint32_t kind; /* little-endian, like the size */
     uint32_t size;
+    uint64_t check;
     struct digest digest;
 };
+
+_Static_assert(sizeof(struct header) == ENTRY_OVERHEAD, "a header is written as it lies in memory");
+
+/* With the offset in it, a header cannot be mistaken for one that is only part of some file's content. */
+static uint64_t check_of(uint64_t offset, uint32_t kind, uint32_t size)
+{
+    return htole64(offset ^ ((uint64_t)size << 32 | kind));
+}
+
+static bool is_header(const struct header *header, uint64_t offset)
+{
+    const uint32_t kind = le32toh(header->kind), size = le32toh(header->size);
+
+    return kind >= ENTRY_SPACE && kind <= ENTRY_CHUNK && size <= MAX_BLOB_SIZE &&
+           header->check == check_of(offset, kind, size);
+}
 
 static bool fail(const struct log *log, const char *verb, struct ibid_error *error)
 {
@@ -41,23 +59,50 @@ static bool append(struct log *log, struct ibid_span first, struct ibid_span sec
     return false;
 }
 
+/* Moves `offset` on to the next header, or to where too little is left for one. False if reading fails. */
+static bool pass_damage(const struct log *log, uint64_t *offset)
+{
+    char window[1 << 16];
+    struct header header;
+    ssize_t got;
+
+    while ((got = pread(log->fd, window, sizeof window, (off_t)*offset)) >= (ssize_t)sizeof header)
+        for (size_t at = 0; at + sizeof header <= (size_t)got; at++, ++*offset) {
+            memcpy(&header, window + at, sizeof header);
+            if (is_header(&header, *offset))
+                return true;
+        }
+    return got >= 0;
+}
+
 /* Leaves `log->size` at the end of the last entry that is whole. False if the disk fails to give a header,
  * which must not be taken for the log's end. */
 static bool visit_entries(struct log *log, uint64_t file_size, log_visitor *visit, void *context)
 {
     struct ibid_buffer bytes = {0};
+    struct header header;
+    uint64_t offset = log->size;
     ssize_t got;
 
-    for (struct header header;
-         (got = pread(log->fd, &header, sizeof header, (off_t)log->size)) == sizeof header; bytes.size = 0) {
-        const uint32_t kind = le32toh(header.kind);
-        const struct place place = {header.digest, log->size + sizeof header, le32toh(header.size)};
-        if (kind < ENTRY_SPACE || kind > ENTRY_NOTE || place.size > MAX_BLOB_SIZE ||
-            place.offset + place.size > file_size)
+    while ((got = pread(log->fd, &header, sizeof header, (off_t)offset)) == sizeof header) {
+        const enum entry_kind kind = le32toh(header.kind);
+        const struct place place = {header.digest, offset + sizeof header, le32toh(header.size)};
+        if (!is_header(&header, offset)) {
+            if (pass_damage(log, &offset))
+                continue;
+            got = -1;
+        }
+        if (got < 0 || place.offset + place.size > file_size)
             break;
-        if (kind == ENTRY_CHUNK || log_read(log, &place, &bytes))
-            visit(context, (enum entry_kind)kind, &place, ibid_buffer_span(&bytes));
-        log->size = place.offset + place.size;
+        bytes.size = 0;
+        const bool is_sound = kind == ENTRY_CHUNK || log_read(log, &place, &bytes);
+        if (is_sound)
+            visit(context, kind, &place, ibid_buffer_span(&bytes));
+        if (!is_sound || offset != log->size)
+            ibid_log(IBID_WARNING,
+                     "%s is damaged at byte %" PRIu64 "; publishing or pulling again will mend it", log->path,
+                     log->size);
+        offset = log->size = place.offset + place.size;
     }
     ibid_buffer_free(&bytes);
     return got >= 0;
@@ -82,8 +127,7 @@ bool log_open(struct log *log, const char *path, log_visitor *visit, void *conte
         return fail(log, "read", error);
     if (log->size == (uint64_t)status.st_size)
         return true;
-    ibid_log(IBID_WARNING, "%s ends in an unfinished or damaged entry, which is dropped with all after it",
-             path);
+    ibid_log(IBID_WARNING, "%s ends in an unfinished entry, which is dropped", path);
     return ftruncate(log->fd, (off_t)log->size) == 0 || fail(log, "write", error);
 }
 
@@ -98,7 +142,8 @@ void log_close(struct log *log)
 bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, struct place *place,
              struct ibid_error *error)
 {
-    const struct header header = {htole32(kind), htole32((uint32_t)bytes.size), place->digest};
+    const struct header header = {htole32(kind), htole32((uint32_t)bytes.size),
+                                  check_of(log->size, kind, (uint32_t)bytes.size), place->digest};
 
     if (bytes.size > MAX_BLOB_SIZE)
         return ibid_fail(error, "cannot write %s: an entry is over %d MiB", log->path, MAX_BLOB_SIZE >> 20);

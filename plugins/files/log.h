@@ -1,4 +1,5 @@
-/* An append-only file of entries, each with its digest. A crash can only lose its end. */
+/* An append-only file of entries, each with its digest. A crash can only lose its end, and damage
+ * only the entries that it touches. */
 #ifndef FILES_LOG_H
 #define FILES_LOG_H
 
@@ -6,7 +7,9 @@
 
 #include <ibid/log.h>
 
-enum entry_kind { ENTRY_SPACE = 1, ENTRY_RECORD, ENTRY_CHUNK, ENTRY_NOTE };
+enum entry_kind { ENTRY_SPACE = 1, ENTRY_RECORD, ENTRY_CHUNK };
+
+enum { ENTRY_OVERHEAD = 48 };
 
 struct place {
     struct digest digest;

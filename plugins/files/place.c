@@ -27,7 +27,10 @@ struct placing {
     int root_fd;
     int drafts_fd; /* -1 until one is needed */
     struct ibid_buffer bytes;
-    const struct version *drafts[BATCH_FILES];
+    struct draft {
+        const struct version *version;
+        struct stamp stamp;
+    } * drafts; /* room for BATCH_FILES */
     size_t draft_count;
     uint64_t draft_bytes;
 };
@@ -54,22 +57,22 @@ static bool leave_out(const struct placing *placing, const struct version *versi
                              : strerror(errno));
 }
 
-static enum finding look(const struct placing *placing, const struct version *version,
-                         const struct spot *spot, struct stat *status)
+static enum finding look(struct placing *placing, const struct version *version, const struct spot *spot,
+                         struct stat *status)
 {
-    const struct note *note = ledger_find(&placing->ledger, version->record.path);
+    struct note note;
 
     if (fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
-    if (!note || !S_ISREG(status->st_mode))
+    if (!S_ISREG(status->st_mode) || !ledger_find(&placing->ledger, version->record.path, &note))
         return FOUND_FOREIGN;
-    const bool is_current = digests_equal(&note->record, &version->place.digest);
-    if (stamps_equal(note->stamp_before, stamp_of(status)))
+    const bool is_current = digests_equal(&note.record, &version->place.digest);
+    if (stamps_equal(note.stamp_before, stamp_of(status)))
         return FOUND_OUR_OLD;
     /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
-    if (stamps_equal(note->stamp, stamp_of(status)))
-        return !is_current ? FOUND_OUR_OLD : note->is_placed ? FOUND_CURRENT : FOUND_FOREIGN;
-    return is_current && note->is_placed ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
+    if (stamps_equal(note.stamp, stamp_of(status)))
+        return !is_current ? FOUND_OUR_OLD : note.is_placed ? FOUND_CURRENT : FOUND_FOREIGN;
+    return is_current && note.is_placed ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
 }
 
 static bool has_content(struct placing *placing, const struct record *record, const struct spot *spot,
@@ -106,14 +109,16 @@ static bool keep_copy(struct placing *placing, const struct version *version, co
 }
 
 /* Looks again at the last moment, since the file may have been edited while its draft was written. */
-static bool move_into_place(struct placing *placing, size_t number)
+static void move_into_place(struct placing *placing, size_t number)
 {
-    const struct version *version = placing->drafts[number];
+    const struct version *version = placing->drafts[number].version;
     struct stat status;
     struct spot spot;
 
-    if (!spot_open(placing->root_fd, version->record.path, true, &spot))
-        return leave_out(placing, version);
+    if (!spot_open(placing->root_fd, version->record.path, true, &spot)) {
+        leave_out(placing, version);
+        return;
+    }
     const enum finding finding = look(placing, version, &spot, &status);
     const bool is_precious =
         finding == FOUND_FOREIGN && !has_content(placing, &version->record, &spot, &status);
@@ -123,12 +128,10 @@ static bool move_into_place(struct placing *placing, size_t number)
         leave_out(placing, version);
     close(spot.parent_fd);
     if (!moved)
-        return true;
-    struct note note = *ledger_find(&placing->ledger, version->record.path);
-    note.stamp_before = NO_STAMP;
-    note.is_placed = true;
+        return;
+    ledger_set(&placing->ledger, version->record.path,
+               &(struct note){version->place.digest, placing->drafts[number].stamp, NO_STAMP, true});
     placing->placement->written++;
-    return ledger_add(&placing->ledger, &note, placing->error);
 }
 
 static bool sync_directory(const struct placing *placing)
@@ -137,15 +140,20 @@ static bool sync_directory(const struct placing *placing)
                                                       placing->placement->directory, strerror(errno));
 }
 
+/* A note must not say that a file is in place, or gone, before a power cut can no longer undo that. */
+static bool save(struct placing *placing)
+{
+    return sync_directory(placing) && ledger_save(&placing->ledger, placing->error);
+}
+
 static bool flush_drafts(struct placing *placing)
 {
-    bool flushed =
-        !placing->draft_count || (log_sync(&placing->ledger.log, placing->error) && sync_directory(placing));
+    const bool saved = !placing->draft_count || save(placing);
 
-    for (size_t i = 0; flushed && i < placing->draft_count; i++)
-        flushed = move_into_place(placing, i);
+    for (size_t i = 0; saved && i < placing->draft_count; i++)
+        move_into_place(placing, i);
     placing->draft_count = placing->draft_bytes = 0;
-    return flushed;
+    return saved;
 }
 
 /* Returns why it could not, or NULL. */
@@ -190,17 +198,15 @@ static bool draft(struct placing *placing, const struct version *version, struct
         return job_goes_on(placing->job, placing->error) &&
                job_leave_out(placing->job, version->record.path, why);
     }
-    placing->drafts[placing->draft_count++] = version;
+    placing->drafts[placing->draft_count++] = (struct draft){version, stamp_of(&status)};
     placing->draft_bytes += version->record.size;
-    const struct note note = {version->record.path, version->place.digest, stamp_of(&status), replaces,
-                              false};
-    return ledger_add(&placing->ledger, &note, placing->error) &&
-           ((placing->draft_count < BATCH_FILES && placing->draft_bytes < BATCH_BYTES) ||
-            flush_drafts(placing));
+    ledger_set(&placing->ledger, version->record.path,
+               &(struct note){version->place.digest, stamp_of(&status), replaces, false});
+    return (placing->draft_count < BATCH_FILES && placing->draft_bytes < BATCH_BYTES) ||
+           flush_drafts(placing);
 }
 
-static enum finding look_for(const struct placing *placing, const struct version *version,
-                             struct stat *status)
+static enum finding look_for(struct placing *placing, const struct version *version, struct stat *status)
 {
     struct spot spot;
 
@@ -236,10 +242,12 @@ static bool place_deletion(struct placing *placing, const struct version *versio
     if (!spot_open(placing->root_fd, version->record.path, false, &spot))
         return true;
     if (look(placing, version, &spot, &status) == FOUND_OUR_OLD) {
-        if (unlinkat(spot.parent_fd, spot.name, 0) == 0)
+        if (unlinkat(spot.parent_fd, spot.name, 0) == 0) {
             placing->placement->deleted++;
-        else
+            ledger_set(&placing->ledger, version->record.path, NULL);
+        } else {
             leave_out(placing, version);
+        }
         tree_prune(placing->root_fd, version->record.path);
     }
     close(spot.parent_fd);
@@ -275,23 +283,17 @@ static void remove_drafts(int root_fd)
     unlinkat(root_fd, DRAFTS_FOLDER, AT_REMOVEDIR);
 }
 
-static bool open_ledger(struct placing *placing)
+static struct digest ledger_id(const struct space *space, const char *directory)
 {
-    const struct space *space = placing->space;
-    char *real = realpath(placing->placement->directory, NULL);
+    char *real = realpath(directory, NULL);
     struct ibid_buffer both = {0};
 
     ibid_buffer_add(&both, ibid_span(&space->id, sizeof space->id));
-    ibid_buffer_add(&both, ibid_span_of(real ? real : placing->placement->directory));
+    ibid_buffer_add(&both, ibid_span_of(real ? real : directory));
     const struct digest id = digest_of(ibid_buffer_span(&both));
-    char *id_text = base32_of(ibid_span(&id, SHORT_ID_SIZE));
-    char *path = ibid_format("%s/%s-%s.ledger", placing->job->files->library.folder, space->name, id_text);
-    const bool opened = ledger_open(&placing->ledger, path, placing->error);
-    free(path);
-    free(id_text);
     ibid_buffer_free(&both);
     free(real);
-    return opened;
+    return id;
 }
 
 bool place(struct job *job, struct space *space, struct placement *placement, struct ibid_error *error)
@@ -310,11 +312,16 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
     while (placed && flock(placing.root_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         placed = job_sleep(job, LOCK_RETRY, error);
     if (placed) {
-        placed = open_ledger(&placing) && place_all(&placing);
+        placing.ledger =
+            (struct ledger){.map = job->files->ledgers, .id = ledger_id(space, placement->directory)};
+        placing.drafts = ibid_resize(NULL, BATCH_FILES, sizeof *placing.drafts);
+        placed = place_all(&placing);
         remove_drafts(placing.root_fd);
+        /* Even with nothing written: a run that was killed may have left its last renames unsynced. */
+        placing.error = placed ? error : &(struct ibid_error){0};
+        placed &= save(&placing);
     }
-    /* Even with nothing written: a run that was killed may have left its last renames unsynced. */
-    placed = placed && sync_directory(&placing) && ledger_save(&placing.ledger, error);
+    free(placing.drafts);
     ledger_close(&placing.ledger);
     ibid_buffer_free(&placing.bytes);
     if (placing.drafts_fd >= 0)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Less than this is not worth rewriting a log for. */
-enum { LEAST_TO_RECLAIM = 1 << 20, ENTRY_OVERHEAD = 40 };
+enum { LEAST_TO_RECLAIM = 1 << 20 };
 
 static int compare_ids(const void *a, const void *b)
 {

@@ -155,4 +155,4 @@ static const struct ibid_option options[] = {
 
 IBID_STORE(.name = "memory", .summary = "Keeps records in memory, until the node stops",
            .options = {.rows = options, .size = sizeof(struct settings)}, .open = memory_open,
-           .apply = memory_apply, .scan = memory_scan, .close = memory_close);
+           .apply = memory_apply, .scan = memory_scan, .close = memory_close, .is_volatile = true);

@@ -19,7 +19,7 @@ def bytes_read(node):
 
 
 def stored_size(node):
-    return sum(file.stat().st_size for file in (node.state_dir / "files").iterdir())
+    return sum(file.stat().st_size for file in (node.state_dir / "files").glob("*.space"))
 
 
 class Pull(FilesCase):
@@ -107,6 +107,17 @@ class Pull(FilesCase):
         self.publish({})
         self.pull()
         self.assertEqual(((self.copy / "twin").read_bytes(), self.kept()), (b"theirs", [b"my own"]))
+
+    def test_what_was_placed_is_known_after_a_kill_and_forgetting_it_loses_nothing(self):
+        for content, is_damaged, kept in (b"1", False, []), (b"22", False, []), (b"333", True, [b"22"]):
+            self.ship.kill()
+            if is_damaged:
+                (self.ship.state_dir / "files/bdb/data/records.db").write_bytes(noise(8192))
+            self.ship.start()
+            self.await_link()
+            self.publish({"a": content, "steady": b"same"})
+            self.pull()
+            self.assertEqual(((self.copy / "a").read_bytes(), self.kept()), (content, kept))
 
     def test_symbolic_links_lead_neither_out_of_the_copy_nor_out_of_the_source(self):
         outside = self.folder / "outside"

@@ -196,6 +196,28 @@ TEST(a_log_torn_anywhere_in_its_last_entry_keeps_the_rest_and_can_grow)
     shelf_remove(&shelf);
 }
 
+TEST(damage_to_any_byte_of_an_entry_costs_only_that_entry)
+{
+    struct shelf shelf = shelf_new();
+    const struct digest before = add_file(&shelf, "a", 1, everyone, IBID_SPAN("same"));
+    const uint64_t begin = shelf.space->log.size;
+    const struct digest hit = add_file(&shelf, "b", 2, everyone, IBID_SPAN("same"));
+    const uint64_t end = shelf.space->log.size;
+    const struct digest after = add_file(&shelf, "c", 3, everyone, IBID_SPAN("other"));
+
+    for (off_t at = (off_t)begin; at < (off_t)end; at += at < (off_t)begin + ENTRY_OVERHEAD ? 1 : 31) {
+        char byte;
+        CU_ASSERT_EQUAL(pread(shelf.space->log.fd, &byte, 1, at), 1);
+        CU_ASSERT_EQUAL(pwrite(shelf.space->log.fd, &(char){(char)(byte ^ 1)}, 1, at), 1);
+        shelf_reopen(&shelf);
+        CU_ASSERT(can_fetch(shelf.space, NULL, before) && !can_fetch(shelf.space, NULL, hit));
+        CU_ASSERT(can_fetch(shelf.space, NULL, after) &&
+                  can_fetch(shelf.space, NULL, digest_of(IBID_SPAN("other"))));
+        CU_ASSERT_EQUAL(pwrite(shelf.space->log.fd, &byte, 1, at), 1);
+    }
+    shelf_remove(&shelf);
+}
+
 TEST(a_damaged_chunk_is_not_served_and_can_be_added_again)
 {
     struct shelf shelf = shelf_new();

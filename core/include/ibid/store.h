@@ -34,6 +34,8 @@ struct ibid_store {
                  struct ibid_error *error);
 
     void (*close)(void *store);
+
+    bool is_volatile; /* its records go when it is closed */
 };
 
 #define IBID_STORE(...) IBID_PLUGIN_(ibid_store, IBID_KIND_STORE, __VA_ARGS__)

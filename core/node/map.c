@@ -1,0 +1,72 @@
+#include "node/node.h"
+
+#include <ibid/map.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+struct ibid_map {
+    struct store store;
+    pthread_mutex_t lock;
+};
+
+struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struct ibid_error *error)
+{
+    const struct plugin_use *use = config_durable_store(node->config, error);
+    struct ibid_map *map = ibid_alloc(sizeof *map);
+    char *path = ibid_format("%s/%s", node->config->state_dir, folder);
+
+    pthread_mutex_init(&map->lock, NULL);
+    if (!use || !store_open(&map->store, &use->plugin->store, use->settings, path, error)) {
+        ibid_map_close(map);
+        map = NULL;
+    }
+    free(path);
+    return map;
+}
+
+void ibid_map_close(struct ibid_map *map)
+{
+    if (!map)
+        return;
+    store_close(&map->store);
+    pthread_mutex_destroy(&map->lock);
+    free(map);
+}
+
+bool ibid_map_apply(struct ibid_map *map, const struct ibid_change *changes, size_t count, bool durable,
+                    struct ibid_error *error)
+{
+    pthread_mutex_lock(&map->lock);
+    const bool applied = map->store.plugin->apply(map->store.state, changes, count, durable, error);
+    pthread_mutex_unlock(&map->lock);
+    return applied;
+}
+
+bool ibid_map_scan(struct ibid_map *map, struct ibid_span from, ibid_store_visitor *visit, void *context,
+                   struct ibid_error *error)
+{
+    pthread_mutex_lock(&map->lock);
+    const bool scanned = map->store.plugin->scan(map->store.state, from, visit, context, error);
+    pthread_mutex_unlock(&map->lock);
+    return scanned;
+}
+
+struct lookup {
+    struct ibid_span key;
+    struct ibid_buffer *value;
+};
+
+static bool take_if_wanted(void *context, struct ibid_span key, struct ibid_span value)
+{
+    const struct lookup *lookup = context;
+
+    if (ibid_span_equal(key, lookup->key))
+        ibid_buffer_add(lookup->value, value);
+    return false;
+}
+
+bool ibid_map_get(struct ibid_map *map, struct ibid_span key, struct ibid_buffer *value,
+                  struct ibid_error *error)
+{
+    return ibid_map_scan(map, key, take_if_wanted, &(struct lookup){key, value}, error);
+}
