@@ -1,5 +1,7 @@
 #include "reconcile.h"
 
+#include "wire.h"
+
 #include <search.h>
 #include <stdlib.h>
 
@@ -15,53 +17,96 @@ struct composer {
     bool is_server;
     size_t size;
     bool full;
+    bool is_skipping; /* Skips in a row become one, which is added when something follows it. */
+    struct bound skipped_to;
 };
 
 bool ranges_add(struct ranges *ranges, const struct range *range)
 {
-    if (ranges->count && bounds_compare(&ranges->items[ranges->count - 1].bound, &range->bound) >= 0)
+    struct ibid_buffer *out = &ranges->packed;
+
+    if (ranges->count && bounds_compare(&ranges->last, &range->bound) >= 0)
         return false;
-    if ((ranges->count & (ranges->count - 1)) == 0)
-        ranges->items = ibid_resize(ranges->items, 2 * ranges->count, sizeof *ranges->items);
-    ranges->items[ranges->count++] = *range;
+    put_number(out, range->mode);
+    put_number(out, range->bound.time - ranges->last.time);
+    put_text(out, ibid_span(range->bound.cid, range->bound.size));
+    if (range->mode == RANGE_FINGERPRINT)
+        put_bytes(out, &range->fingerprint, sizeof range->fingerprint);
+    if (range->mode == RANGE_LIST)
+        put_number(out, range->count);
+    if (range->count)
+        put_bytes(out, &range->listed, sizeof range->listed);
+    ranges->last = range->bound;
+    ranges->count++;
     return true;
 }
 
 void ranges_free(struct ranges *ranges)
 {
-    free(ranges->items);
+    ibid_buffer_free(&ranges->packed);
     *ranges = (struct ranges){0};
 }
 
-static size_t size_at_end(const struct composer *composer, const struct range *range)
+struct range_walk ranges_walk(const struct ranges *ranges)
 {
-    const struct ranges *out = composer->out;
-    const struct bound lower = out->count ? out->items[out->count - 1].bound : (struct bound){0};
-
-    return composer->form->range_size(range, &lower) + range->count * composer->form->id_size;
+    return (struct range_walk){.rest = ibid_buffer_span(&ranges->packed)};
 }
 
-static bool ends_in_skip(const struct ranges *ranges)
+bool ranges_next(struct range_walk *walk)
 {
-    return ranges->count && ranges->items[ranges->count - 1].mode == RANGE_SKIP;
+    struct cursor in = {.rest = walk->rest};
+    struct range *range = &walk->range;
+
+    if (!in.rest.size)
+        return false;
+    walk->lower = range->bound;
+    *range = (struct range){.mode = (enum range_mode)get_number(&in)};
+    range->bound.time = walk->lower.time + get_number(&in);
+    range->bound.size = (size_t)get_number(&in);
+    get_bytes(&in, range->bound.cid, range->bound.size);
+    if (range->mode == RANGE_FINGERPRINT)
+        get_bytes(&in, &range->fingerprint, sizeof range->fingerprint);
+    if (range->mode == RANGE_LIST)
+        range->count = (size_t)get_number(&in);
+    if (range->count)
+        get_bytes(&in, &range->listed, sizeof range->listed);
+    walk->rest = in.rest;
+    return true;
 }
 
-/* A skip takes the place of one just before it. */
+static void append(struct composer *composer, const struct range *range)
+{
+    const struct form *form = composer->form;
+
+    composer->size += form->range_size(range, &composer->out->last) + range->count * form->id_size;
+    composer->full |= composer->size > MAX_MESSAGE_SIZE - RESERVE;
+    ranges_add(composer->out, range);
+}
+
+static void skip_to(struct composer *composer, struct bound bound)
+{
+    composer->is_skipping = true;
+    composer->skipped_to = bound;
+}
+
+static void end_skip(struct composer *composer)
+{
+    if (composer->is_skipping)
+        append(composer, &(struct range){.mode = RANGE_SKIP, .bound = composer->skipped_to});
+    composer->is_skipping = false;
+}
+
 static void add(struct composer *composer, const struct range *range)
 {
-    struct ranges *out = composer->out;
-
-    if (range->mode == RANGE_SKIP && ends_in_skip(out))
-        composer->size -= size_at_end(composer, &out->items[--out->count]);
-    composer->size += size_at_end(composer, range);
-    composer->full |= composer->size > MAX_MESSAGE_SIZE - RESERVE;
-    ranges_add(out, range);
+    end_skip(composer);
+    append(composer, range);
 }
 
 static void add_fingerprint(struct composer *composer, size_t begin, size_t end, struct bound bound)
 {
-    add(composer,
-        &(struct range){RANGE_FINGERPRINT, bound, set_fingerprint(composer->set, begin, end), NULL, NULL, 0});
+    add(composer, &(struct range){.mode = RANGE_FINGERPRINT,
+                                  .bound = bound,
+                                  .fingerprint = set_fingerprint(composer->set, begin, end)});
 }
 
 /* A list too long for the message stops early, and fills it. */
@@ -71,7 +116,7 @@ static void add_list(struct composer *composer, size_t begin, size_t end, struct
     struct range range = {.mode = RANGE_LIST, .bound = bound};
 
     if (composer->is_server && begin < end) {
-        range.items = composer->set->items + begin;
+        range.listed.items = composer->set->items + begin;
         range.count = end - begin < room ? end - begin : room;
         if (range.count < end - begin)
             range.bound = set_bound_at(composer->set, begin + range.count);
@@ -94,17 +139,15 @@ static void split(struct composer *composer, size_t begin, size_t end, struct bo
     }
 }
 
-/* What did not fit becomes one fingerprint, to be taken up next round. */
-static void finish(struct composer *composer, const struct ranges *heard)
+/* What did not fit becomes one fingerprint, to be taken up next round. A caller need not end with a skip. */
+static void finish(struct composer *composer, const struct bound *last)
 {
-    const struct ranges *out = composer->out;
+    const struct bound *reached = &composer->out->last;
 
-    if (!composer->full)
-        return;
-    const struct bound reached = out->items[out->count - 1].bound;
-    const struct bound last = heard->items[heard->count - 1].bound;
-    if (bounds_compare(&reached, &last) < 0)
-        add_fingerprint(composer, set_rank(composer->set, &reached), set_rank(composer->set, &last), last);
+    if (composer->full && bounds_compare(reached, last) < 0)
+        add_fingerprint(composer, set_rank(composer->set, reached), set_rank(composer->set, last), *last);
+    if (composer->is_server)
+        end_skip(composer);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -120,7 +163,8 @@ static void note_lacking(const struct set *set, size_t begin, size_t end, const 
     for (size_t i = begin; i < end; i++)
         memcpy(held[i - begin], &set->items[i].digest, SHORT_ID_SIZE);
     qsort(held, end - begin, SHORT_ID_SIZE, compare_ids);
-    for (const uint8_t *id = list->ids; id < list->ids + list->count * SHORT_ID_SIZE; id += SHORT_ID_SIZE)
+    for (const uint8_t *id = list->listed.ids; id < list->listed.ids + list->count * SHORT_ID_SIZE;
+         id += SHORT_ID_SIZE)
         if (!bsearch(id, held, end - begin, SHORT_ID_SIZE, compare_ids))
             ibid_buffer_add(lacking, ibid_span(id, SHORT_ID_SIZE));
     free(held);
@@ -156,9 +200,10 @@ static bool agrees(const struct set *set, size_t begin, size_t end, const struct
 static void respond(struct composer *composer, const struct ranges *heard, struct ibid_buffer *lacking)
 {
     const struct set *set = composer->set;
+    size_t begin = 0;
 
-    for (size_t i = 0, begin = 0; i < heard->count && !composer->full; i++) {
-        const struct range *range = &heard->items[i];
+    for (struct range_walk walk = ranges_walk(heard); !composer->full && ranges_next(&walk);) {
+        const struct range *range = &walk.range;
         const size_t end = set_rank(set, &range->bound);
         if (range->mode == RANGE_LIST && lacking && range->count)
             note_lacking(set, begin, end, range, lacking);
@@ -167,10 +212,10 @@ static void respond(struct composer *composer, const struct ranges *heard, struc
         else if (range->mode == RANGE_FINGERPRINT && !agrees(set, begin, end, range))
             split(composer, begin, end, range->bound);
         else
-            add(composer, &(struct range){.mode = RANGE_SKIP, .bound = range->bound});
+            skip_to(composer, range->bound);
         begin = end;
     }
-    finish(composer, heard);
+    finish(composer, &heard->last);
 }
 
 void reconcile_begin(const struct set *set, const struct bound *from, const struct form *form,
@@ -179,7 +224,7 @@ void reconcile_begin(const struct set *set, const struct bound *from, const stru
     struct composer composer = {.set = set, .form = form, .out = out};
 
     if (from->time || from->size)
-        add(&composer, &(struct range){.mode = RANGE_SKIP, .bound = *from});
+        skip_to(&composer, *from);
     split(&composer, set_rank(set, from), set->count, LAST_BOUND);
 }
 
@@ -193,8 +238,6 @@ bool reconcile_continue(const struct set *set, const struct ranges *answer, cons
                         struct ibid_buffer *lacking, struct ranges *out)
 {
     respond(&(struct composer){.set = set, .form = form, .out = out}, answer, lacking);
-    if (ends_in_skip(out))
-        out->count--;
     if (out->count == 0)
         drop_repeats(lacking);
     return out->count > 0;

@@ -15,15 +15,25 @@ struct range {
     struct fingerprint fingerprint;
     /* What a list holds: items of the server's set as it answers, or short ids that a caller has read. The
      * server's answer does not depend on a caller's list, so that stays empty. */
-    const struct item *items;
-    const uint8_t *ids;
+    union {
+        const struct item *items;
+        const uint8_t *ids;
+    } listed;
     size_t count;
 };
 
-/* A zeroed one is empty. */
+/* A zeroed one is empty. A range can be two bytes of a message, so they are kept packed. */
 struct ranges {
-    struct range *items;
+    struct ibid_buffer packed;
     size_t count;
+    struct bound last;
+};
+
+/* A place among ranges, with the bound at which its range begins. */
+struct range_walk {
+    struct ibid_span rest;
+    struct bound lower;
+    struct range range;
 };
 
 /* What a form of message spends, at most, so that one can be kept within MAX_MESSAGE_SIZE. */
@@ -35,6 +45,10 @@ struct form {
 /* False, adding nothing, unless the bounds rise. */
 bool ranges_add(struct ranges *ranges, const struct range *range);
 void ranges_free(struct ranges *ranges);
+
+struct range_walk ranges_walk(const struct ranges *ranges);
+/* Moves to the first range, and then to each next. False after the last. */
+bool ranges_next(struct range_walk *walk);
 
 /* The caller's first message, about the items from `from` up. */
 void reconcile_begin(const struct set *set, const struct bound *from, const struct form *form,

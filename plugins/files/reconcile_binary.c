@@ -31,19 +31,17 @@ const struct form binary_form = {range_size, SHORT_ID_SIZE};
 
 void ranges_write(const struct ranges *ranges, struct ibid_buffer *out)
 {
-    struct bound lower = {0};
-
-    for (size_t i = 0; i < ranges->count; lower = ranges->items[i++].bound) {
-        const struct range *range = &ranges->items[i];
+    for (struct range_walk walk = ranges_walk(ranges); ranges_next(&walk);) {
+        const struct range *range = &walk.range;
         ibid_buffer_add_byte(out, (unsigned)digest_part(&range->bound) << MODE_BITS | range->mode);
-        put_number(out, time_step(&range->bound, &lower));
+        put_number(out, time_step(&range->bound, &walk.lower));
         put_bytes(out, range->bound.cid + CID_PREFIX_SIZE, digest_part(&range->bound));
         if (range->mode == RANGE_FINGERPRINT)
             put_bytes(out, &range->fingerprint, sizeof range->fingerprint);
         if (range->mode == RANGE_LIST)
             put_number(out, range->count);
         for (size_t k = 0; k < range->count; k++)
-            put_bytes(out, &range->items[k].digest, SHORT_ID_SIZE);
+            put_bytes(out, &range->listed.items[k].digest, SHORT_ID_SIZE);
     }
 }
 
@@ -68,7 +66,7 @@ static bool read_range(struct cursor *in, uint64_t lower_time, struct range *ran
     if (count > MAX_MESSAGE_SIZE)
         return false;
     range->count = (size_t)count;
-    range->ids = (const uint8_t *)get_span(in, count * SHORT_ID_SIZE).data;
+    range->listed.ids = (const uint8_t *)get_span(in, count * SHORT_ID_SIZE).data;
     return !in->broken;
 }
 

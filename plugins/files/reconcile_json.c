@@ -6,6 +6,10 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+/* A parsed value takes up to 250 bytes, however short its text. A full message of real ranges has half as
+ * many. */
+enum { MOST_VALUES = 1 << 17 };
+
 static const char *const mode_names[] = {"skip", "fingerprint", "list"};
 static const char *const depth_names[] = {"subtree", "children", "exact"};
 
@@ -129,7 +133,7 @@ static json_t *range_json(const struct range *range)
         json_object_set_new(json, "cids", json_array());
     for (size_t i = 0; i < range->count; i++) {
         uint8_t cid[CID_SIZE];
-        cid_of(&range->items[i].digest, cid);
+        cid_of(&range->listed.items[i].digest, cid);
         json_array_append_new(json_object_get(json, "cids"), cid_json(ibid_span(cid, sizeof cid)));
     }
     return json;
@@ -161,26 +165,43 @@ static void answer(struct space *space, const struct scope *scope, const struct 
                    struct ibid_buffer *reply)
 {
     struct ranges ranges = {0};
-    json_t *list = json_array();
 
     reconcile_answer(space_lock_view(space, scope, NULL), asked, &json_form, &ranges);
-    for (size_t i = 0; i < ranges.count; i++)
-        json_array_append_new(list, range_json(&ranges.items[i]));
+    ibid_buffer_add(reply, IBID_SPAN("{\"ranges\":["));
+    for (struct range_walk walk = ranges_walk(&ranges); ranges_next(&walk);) {
+        add_json(range_json(&walk.range), reply);
+        ibid_buffer_add(reply, ibid_span(",", walk.rest.size > 0));
+    }
+    ibid_buffer_add(reply, IBID_SPAN("]}"));
     space_unlock_view(space);
     ranges_free(&ranges);
-    add_json(json_pack("{so}", "ranges", list), reply);
+}
+
+static json_t *parse(struct ibid_span text, struct ibid_error *error)
+{
+    json_error_t problem;
+    size_t values = 0;
+
+    for (size_t i = 0; i < text.size; i++)
+        values += text.data[i] == '{' || text.data[i] == '[' || text.data[i] == ',';
+    if (values > MOST_VALUES) {
+        ibid_fail(error, "a message has at most %d values", MOST_VALUES);
+        return NULL;
+    }
+    json_t *json = json_loadb(text.size ? text.data : "", text.size, 0, &problem);
+    if (!json)
+        ibid_fail(error, "not JSON: %s", problem.text);
+    return json;
 }
 
 unsigned reconcile_json_answer(struct library *library, struct ibid_span request, struct ibid_buffer *reply)
 {
-    json_error_t problem;
-    json_t *json = json_loadb(request.size ? request.data : "", request.size, 0, &problem);
     struct digest space = {0};
     struct scope scope;
     struct ranges asked = {0};
     struct ibid_error error;
-    const bool valid = json ? read_input(json, &space, &scope, &asked, &error)
-                            : ibid_fail(&error, "not JSON: %s", problem.text);
+    json_t *json = parse(request, &error);
+    const bool valid = json && read_input(json, &space, &scope, &asked, &error);
 
     if (valid)
         answer(library_find(library, &space), &scope, &asked, reply);

@@ -50,6 +50,7 @@ class Rpc(FilesCase):
                 ("POST", "/rpc", self.request([LIST_ALL, {**LIST_ALL, "boundTs": 5}]), 400, "rise"),
                 ("POST", "/rpc", self.request([{**LIST_ALL, "mode": "fingerprint"}]), 400, "16 bytes"),
                 ("POST", "/rpc", self.request([{**LIST_ALL, "boundCid": {"/": ""}}]), 400, "boundCid"),
+                ("POST", "/rpc", self.request([{}] * 70_000), 400, "at most 131072 values"),
                 ("POST", "/rpc", " " * (2**20 + 1), 413, "resource-exhausted")):
             answer = ask(self.rpc, method, target, body)
             self.assertEqual(answer.status, status, words)

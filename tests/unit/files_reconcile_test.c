@@ -19,11 +19,22 @@ static struct set numbered_set(size_t count)
 
 static struct ranges answer_to(const struct set *server, const struct range *range)
 {
-    struct range asked = *range;
+    struct ranges asked = {0};
     struct ranges answer = {0};
 
-    reconcile_answer(server, &(struct ranges){&asked, 1}, &binary_form, &answer);
+    ranges_add(&asked, range);
+    reconcile_answer(server, &asked, &binary_form, &answer);
+    ranges_free(&asked);
     return answer;
+}
+
+static struct range range_at(const struct ranges *ranges, size_t index)
+{
+    struct range_walk walk = ranges_walk(ranges);
+
+    for (size_t i = 0; i <= index; i++)
+        CU_ASSERT(ranges_next(&walk));
+    return walk.range;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -99,13 +110,16 @@ TEST(an_item_that_is_listed_twice_is_lacking_once)
     const struct digest ids[] = {numbered_digest(1), numbered_digest(2)};
     struct ibid_buffer lacking = {0};
     struct ranges next = {0};
-    struct range list = {.mode = RANGE_LIST, .bound = LAST_BOUND, .ids = ids[0].bytes, .count = 1};
+    struct ranges list = {0};
 
+    ranges_add(&list, &(struct range){
+                          .mode = RANGE_LIST, .bound = LAST_BOUND, .listed.ids = ids[0].bytes, .count = 1});
     ibid_buffer_add(&lacking, ibid_span(&ids[0], SHORT_ID_SIZE));
     ibid_buffer_add(&lacking, ibid_span(&ids[1], SHORT_ID_SIZE));
-    CU_ASSERT_FALSE(reconcile_continue(&nothing, &(struct ranges){&list, 1}, &binary_form, &lacking, &next));
+    CU_ASSERT_FALSE(reconcile_continue(&nothing, &list, &binary_form, &lacking, &next));
     CU_ASSERT_EQUAL_FATAL(lacking.size, 2 * SHORT_ID_SIZE);
     CU_ASSERT(!compare_ids(lacking.data, &ids[0]) && !compare_ids(lacking.data + SHORT_ID_SIZE, &ids[1]));
+    ranges_free(&list);
     ranges_free(&next);
     ibid_buffer_free(&lacking);
 }
@@ -116,11 +130,12 @@ TEST(what_does_not_fit_becomes_one_trailing_fingerprint)
     struct ranges answer = answer_to(&set, &(struct range){.mode = RANGE_LIST, .bound = LAST_BOUND});
 
     CU_ASSERT_EQUAL_FATAL(answer.count, 2);
-    const struct range *trailing = &answer.items[1];
-    const struct fingerprint rest = set_fingerprint(&set, answer.items[0].count, set.count);
-    CU_ASSERT_EQUAL(set_rank(&set, &answer.items[0].bound), answer.items[0].count);
-    CU_ASSERT(trailing->mode == RANGE_FINGERPRINT && trailing->bound.time == INT64_MAX);
-    CU_ASSERT(memcmp(&trailing->fingerprint, &rest, sizeof rest) == 0);
+    const struct range list = range_at(&answer, 0);
+    const struct range trailing = range_at(&answer, 1);
+    const struct fingerprint rest = set_fingerprint(&set, list.count, set.count);
+    CU_ASSERT_EQUAL(set_rank(&set, &list.bound), list.count);
+    CU_ASSERT(trailing.mode == RANGE_FINGERPRINT && trailing.bound.time == INT64_MAX);
+    CU_ASSERT(memcmp(&trailing.fingerprint, &rest, sizeof rest) == 0);
     ranges_free(&answer);
     set_free(&set);
 }
@@ -172,9 +187,10 @@ TEST(a_range_that_differs_is_listed_under_32_and_otherwise_split_in_16)
         CU_ASSERT_EQUAL(first.count, count < 32 ? 1 : 16);
         CU_ASSERT_EQUAL(answer.count, first.count);
         for (size_t i = 0, begin = 0; i < answer.count; i++) {
-            const size_t held = set_rank(&set, &answer.items[i].bound) - begin;
-            CU_ASSERT_EQUAL(answer.items[i].mode, count < 32 ? RANGE_LIST : RANGE_FINGERPRINT);
-            CU_ASSERT(count < 32 ? answer.items[i].count == count : held - count / 16 <= 1);
+            const struct range range = range_at(&answer, i);
+            const size_t held = set_rank(&set, &range.bound) - begin;
+            CU_ASSERT_EQUAL(range.mode, count < 32 ? RANGE_LIST : RANGE_FINGERPRINT);
+            CU_ASSERT(count < 32 ? range.count == count : held - count / 16 <= 1);
             begin += held;
         }
         ranges_free(&first);
@@ -223,4 +239,32 @@ TEST(malformed_ranges_are_refused)
         too_long[i] = 2;
     CU_ASSERT_FALSE(is_readable(ibid_span(too_long, MAX_MESSAGE_SIZE + 2)));
     free(too_long);
+}
+
+/* Fills a message with one range, whose bound is a step above the one before. */
+static void expect_little_memory(struct ibid_span range)
+{
+    struct set set = numbered_set(1000);
+    struct ibid_buffer message = {0};
+    struct ranges asked = {0};
+    struct ranges answer = {0};
+
+    while (message.size + range.size <= MAX_MESSAGE_SIZE)
+        ibid_buffer_add(&message, range);
+    CU_ASSERT(ranges_read(ibid_buffer_span(&message), &asked));
+    CU_ASSERT_EQUAL(asked.count, MAX_MESSAGE_SIZE / range.size);
+    reconcile_answer(&set, &asked, &binary_form, &answer);
+    CU_ASSERT(answer.count > 0 && asked.packed.size + answer.packed.size < 4 * message.size);
+    ranges_free(&asked);
+    ranges_free(&answer);
+    ibid_buffer_free(&message);
+    set_free(&set);
+}
+
+TEST(tiny_ranges_take_a_small_multiple_of_their_message)
+{
+    expect_little_memory(IBID_SPAN("\0\2"));   /* skips */
+    expect_little_memory(IBID_SPAN("\4\2z"));  /* with a byte of digest */
+    expect_little_memory(IBID_SPAN("\2\2\0")); /* empty lists, each of which is answered */
+    expect_little_memory(IBID_SPAN("\6\2z\0"));
 }
