@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <zstd.h>
 
-/* A batch grows while it comes quickly, and shrinks when a cut would waste too long. */
+/* A batch grows while it comes quickly, and shrinks when it is slow. */
 enum { IN_FLIGHT = 4, LEAST_BATCH = 8 << 10, FIRST_BATCH = 32 << 10, MOST_BATCH = 2 << 20, MOST_IDS = 16384 };
 #define QUICK (4 * IBID_SECOND)
 #define SLOW (20 * IBID_SECOND)
@@ -16,11 +16,23 @@ enum { IN_FLIGHT = 4, LEAST_BATCH = 8 << 10, FIRST_BATCH = 32 << 10, MOST_BATCH 
 /* A small reply is likely to be for a slow line, where time spent compressing is time saved. */
 enum { SMALL_REPLY = 256 << 10, THOROUGH_LEVEL = 12, QUICK_LEVEL = 3 };
 
+/* zstd yields only whole blocks, so a block ends with the blob that brings it to this size. Ending one at
+ * every small blob would cost more in tables than a cut could waste. */
+enum { LEAST_BLOCK = 8 << 10 };
+
+enum { MOST_WINDOW_BITS = 24, MOST_LENGTH_SIZE = 10, MOST_REFUSALS = 6 };
+
 struct batch {
-    const struct want *wants;
+    const struct want *wants; /* those not yet answered */
     size_t count;
-    struct call *call;
     uint64_t asked_at;
+
+    /* Of the call under way. */
+    struct call *call;
+    ZSTD_DCtx *expander;
+    struct ibid_buffer plain; /* the front of the next blob */
+    size_t asked_for;
+    bool is_whole;
 };
 
 struct fetching {
@@ -29,83 +41,167 @@ struct fetching {
     struct progress progress;
     uint64_t done, left;
     size_t batch_size;
+    struct batch batches[IN_FLIGHT];
 };
 
-static struct ibid_buffer request_for(const struct fetching *fetching, const struct want *wants, size_t count)
+static void ask(const struct fetching *fetching, struct batch *batch)
 {
+    const struct fetch *fetch = fetching->fetch;
     struct ibid_buffer request = {0};
 
     ibid_buffer_add_byte(&request, VERB_FETCH);
-    put_bytes(&request, &fetching->fetch->space->id, DIGEST_SIZE);
+    put_bytes(&request, &fetch->space->id, DIGEST_SIZE);
     put_number(&request, fetching->left);
-    for (size_t i = 0; i < count; i++)
-        put_bytes(&request, wants[i].id, SHORT_ID_SIZE);
-    return request;
+    for (size_t i = 0; i < batch->count; i++)
+        put_bytes(&request, batch->wants[i].id, SHORT_ID_SIZE);
+    batch->call = call_begin(fetch->job, fetch->peer, &request);
+    batch->expander = ibid_allocated(ZSTD_createDCtx());
+    batch->asked_for = batch->count;
+    batch->is_whole = false;
+    ZSTD_DCtx_setParameter(batch->expander, ZSTD_d_windowLogMax, MOST_WINDOW_BITS);
 }
 
-static bool expand(struct ibid_span reply, struct ibid_buffer *plain)
+static void forget_call(struct batch *batch)
 {
-    const unsigned long long size = ZSTD_getFrameContentSize(reply.data, reply.size);
-
-    if (size > MAX_FETCH_SIZE)
-        return false;
-    plain->size = ZSTD_decompress(ibid_buffer_reserve(plain, size), size, reply.data, reply.size);
-    return plain->size == size;
+    batch->call = NULL;
+    ZSTD_freeDCtx(batch->expander);
+    ibid_buffer_free(&batch->plain);
 }
 
-/* Moves the batch on past the blobs that the reply answers, of which there must be at least one. */
-static bool take_reply(struct fetching *fetching, struct batch *batch, struct ibid_span reply)
+static void give_up(struct batch *batch)
+{
+    call_abandon(batch->call);
+    forget_call(batch);
+}
+
+static bool fail_as_malformed(const struct fetching *fetching)
+{
+    return ibid_fail(fetching->error, "%s sent a malformed batch", fetching->fetch->peer);
+}
+
+static bool take_blob(struct fetching *fetching, const struct want *want, struct ibid_span blob)
 {
     struct fetch *fetch = fetching->fetch;
-    struct ibid_buffer plain = {0};
-    bool taken = (expand(reply, &plain) && plain.size) ||
-                 ibid_fail(fetching->error, "%s sent a malformed batch", fetch->peer);
+    const struct digest digest = digest_of(blob);
 
-    fetch->bytes += reply.size;
-    for (struct cursor in = {.rest = ibid_buffer_span(&plain)}; taken && in.rest.size && batch->count;
-         batch->count--) {
-        const struct want *want = batch->wants++;
-        const struct ibid_span blob = get_text(&in);
-        const struct digest digest = digest_of(blob);
-        if (in.broken || blob.size > MAX_BLOB_SIZE ||
-            (blob.size && memcmp(&digest, want->id, SHORT_ID_SIZE) != 0))
-            taken = ibid_fail(fetching->error, "%s sent a blob that does not match its CID", fetch->peer);
-        else if (blob.size)
-            taken = fetch->take(fetch, blob, fetching->error);
-        fetch->taken += blob.size > 0;
-        fetch->absent += blob.size == 0;
-        fetching->done += want->size;
-        fetching->left -= want->size;
+    if (blob.size > MAX_BLOB_SIZE || (blob.size && memcmp(&digest, want->id, SHORT_ID_SIZE) != 0))
+        return ibid_fail(fetching->error, "%s sent a blob that does not match its CID", fetch->peer);
+    fetch->taken += blob.size > 0;
+    fetch->absent += blob.size == 0;
+    fetching->done += want->size;
+    fetching->left -= want->size;
+    return !blob.size || fetch->take(fetch, blob, fetching->error);
+}
+
+/* Moves the batch on past each blob that has been expanded to its end. */
+static bool take_whole_blobs(struct fetching *fetching, struct batch *batch)
+{
+    struct cursor in = {.rest = ibid_buffer_span(&batch->plain)};
+    size_t used = 0;
+
+    for (struct ibid_span blob = get_text(&in); !in.broken && batch->count; blob = get_text(&in)) {
+        batch->count--;
+        if (!take_blob(fetching, batch->wants++, blob))
+            return false;
+        used = batch->plain.size - in.rest.size;
     }
-    ibid_buffer_free(&plain);
-    return taken;
+    ibid_buffer_drop(&batch->plain, used);
+    return batch->plain.size <= (batch->count ? MOST_LENGTH_SIZE + MAX_BLOB_SIZE : 0) ||
+           fail_as_malformed(fetching);
+}
+
+/* After a failure the call is given up, since the rest of its reply could not be read. */
+static bool take_arrivals(struct fetching *fetching, struct batch *batch)
+{
+    const size_t room = ZSTD_DStreamOutSize();
+    struct ibid_buffer arrived = call_drain(batch->call);
+    ZSTD_inBuffer in = {arrived.data, arrived.size, 0};
+    bool going = true;
+
+    fetching->fetch->bytes += arrived.size;
+    for (bool is_backed_up = false; going && (in.pos < in.size || is_backed_up);) {
+        ZSTD_outBuffer out = {ibid_buffer_reserve(&batch->plain, room), room, 0};
+        const size_t expected = ZSTD_decompressStream(batch->expander, &out, &in);
+        batch->plain.size += out.pos;
+        going = ZSTD_isError(expected) || batch->is_whole ? fail_as_malformed(fetching)
+                                                          : take_whole_blobs(fetching, batch);
+        batch->is_whole = expected == 0;
+        is_backed_up = out.pos == room && !batch->is_whole;
+    }
+    ibid_buffer_free(&arrived);
+    if (!going)
+        give_up(batch);
+    return going;
+}
+
+/* The replies share the line, so the later ones are coming too. */
+static bool take_all_arrivals(struct fetching *fetching)
+{
+    for (size_t i = 0; i < IN_FLIGHT; i++)
+        if (fetching->batches[i].call && !take_arrivals(fetching, &fetching->batches[i]))
+            return false;
+    return true;
+}
+
+/* Sees the batch's call to its end. Gives its status, or 0 if what came could not be taken. */
+static unsigned hear_reply(struct fetching *fetching, struct batch *batch)
+{
+    struct ibid_buffer nothing = {0};
+
+    while (!call_wait(batch->call, IBID_SECOND)) {
+        if (!take_all_arrivals(fetching))
+            return 0;
+        progress_note(&fetching->progress, fetching->done, fetching->left);
+    }
+    if (!take_arrivals(fetching, batch))
+        return 0;
+    const unsigned status = call_finish(batch->call, &nothing, fetching->error);
+    const bool is_answer = batch->is_whole && !batch->plain.size && batch->count < batch->asked_for;
+    const bool is_sound = status != 200 || is_answer || fail_as_malformed(fetching);
+
+    forget_call(batch);
+    ibid_buffer_free(&nothing);
+    return is_sound ? status : 0;
+}
+
+static void adapt_size(struct fetching *fetching, uint64_t took)
+{
+    if (took < QUICK)
+        fetching->batch_size = MIN(2 * fetching->batch_size, MOST_BATCH);
+    else if (took > SLOW)
+        fetching->batch_size = MAX(fetching->batch_size / 2, LEAST_BATCH);
 }
 
 /* What a busy peer refused, or a full reply left out, is asked for again. */
 static bool finish_batch(struct fetching *fetching, struct batch *batch)
 {
-    struct fetch *fetch = fetching->fetch;
-    struct ibid_buffer reply = {0};
-
-    while (!call_wait(batch->call, IBID_SECOND))
-        progress_note(&fetching->progress, fetching->done, fetching->left);
-    const unsigned status = call_finish(batch->call, &reply, fetching->error);
-    const uint64_t took = job_clock() - batch->asked_at;
-    bool going = status == STATUS_EXHAUSTED ||
-                 (status == 200 && take_reply(fetching, batch, ibid_buffer_span(&reply)));
-
-    while (going && batch->count) {
-        struct ibid_buffer request = request_for(fetching, batch->wants, batch->count);
-        going = converse(fetch->job, fetch->peer, &request, &reply, fetching->error) == 200 &&
-                take_reply(fetching, batch, ibid_buffer_span(&reply));
+    for (unsigned refusals = 0;; ask(fetching, batch)) {
+        const unsigned status = hear_reply(fetching, batch);
+        if (status == STATUS_EXHAUSTED && refusals < MOST_REFUSALS) {
+            if (!job_sleep(fetching->fetch->job, IBID_SECOND << refusals++ >> 1, fetching->error))
+                return false;
+        } else if (status != 200) {
+            return false;
+        } else if (!batch->count) {
+            break;
+        }
     }
-    ibid_buffer_free(&reply);
-    if (took < QUICK)
-        fetching->batch_size = MIN(2 * fetching->batch_size, MOST_BATCH);
-    else if (took > SLOW)
-        fetching->batch_size = MAX(fetching->batch_size / 2, LEAST_BATCH);
+    adapt_size(fetching, job_clock() - batch->asked_at);
     progress_note(&fetching->progress, fetching->done, fetching->left);
-    return going;
+    return true;
+}
+
+/* Keeps what has come of the calls that are still open. The first failure stays the one reported. */
+static void salvage(struct fetching *fetching)
+{
+    struct ibid_error *first = fetching->error;
+    struct ibid_error later;
+
+    fetching->error = &later;
+    for (struct batch *batch = fetching->batches; batch < fetching->batches + IN_FLIGHT; batch++)
+        if (batch->call && take_arrivals(fetching, batch))
+            give_up(batch);
+    fetching->error = first;
 }
 
 static bool keep_to_rate(const struct fetching *fetching, uint64_t bytes_before)
@@ -129,16 +225,18 @@ static struct batch begin_batch(const struct fetching *fetching, const struct wa
     for (uint64_t size = wants[0].size;
          batch.count < MIN(count, MOST_IDS) && (size += wants[batch.count].size) <= room;)
         batch.count++;
-    struct ibid_buffer request = request_for(fetching, wants, batch.count);
-    batch.call = call_begin(fetch->job, fetch->peer, &request);
+    ask(fetching, &batch);
     return batch;
 }
 
 bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error)
 {
-    struct fetching fetching = {fetch, error, progress_begin(fetch->job, fetch->activity), 0, 0, FIRST_BATCH};
+    struct fetching fetching = {.fetch = fetch,
+                                .error = error,
+                                .progress = progress_begin(fetch->job, fetch->activity),
+                                .batch_size = FIRST_BATCH};
     const uint64_t bytes_before = fetch->bytes;
-    struct batch batches[IN_FLIGHT];
+    struct batch *batches = fetching.batches;
     size_t begun = 0, finished = 0, next = 0;
     bool going = true;
 
@@ -153,9 +251,39 @@ bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, stru
                     (next == count || keep_to_rate(&fetching, bytes_before));
         }
     }
-    while (finished < begun)
-        call_abandon(batches[finished++ % IN_FLIGHT].call);
+    salvage(&fetching);
     return going;
+}
+
+static void compress_block(ZSTD_CCtx *compressor, struct ibid_span plain, bool is_last,
+                           struct ibid_buffer *reply)
+{
+    const size_t room = ZSTD_CStreamOutSize();
+    ZSTD_inBuffer in = {plain.data, plain.size, 0};
+
+    for (size_t unwritten = 1; unwritten;) {
+        ZSTD_outBuffer out = {ibid_buffer_reserve(reply, room), room, 0};
+        unwritten = ZSTD_compressStream2(compressor, &out, &in, is_last ? ZSTD_e_end : ZSTD_e_flush);
+        ibid_allocated(ZSTD_isError(unwritten) ? NULL : reply);
+        reply->size += out.pos;
+    }
+}
+
+static void compress_blobs(struct ibid_span plain, struct ibid_buffer *reply)
+{
+    ZSTD_CCtx *compressor = ibid_allocated(ZSTD_createCCtx());
+    struct cursor in = {.rest = plain};
+
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+                           plain.size <= SMALL_REPLY ? THOROUGH_LEVEL : QUICK_LEVEL);
+    ZSTD_CCtx_setPledgedSrcSize(compressor, plain.size);
+    do {
+        const struct ibid_span from = in.rest;
+        while (in.rest.size && from.size - in.rest.size < LEAST_BLOCK)
+            get_text(&in);
+        compress_block(compressor, ibid_span(from.data, from.size - in.rest.size), !in.rest.size, reply);
+    } while (in.rest.size);
+    ZSTD_freeCCtx(compressor);
 }
 
 bool fetch_answer(struct library *library, const struct account *reader, struct ibid_span request,
@@ -183,11 +311,7 @@ bool fetch_answer(struct library *library, const struct account *reader, struct 
     }
     space_unlock_view(space);
 
-    const size_t room = ZSTD_compressBound(plain.size);
-    const size_t size = ZSTD_compress(ibid_buffer_reserve(reply, room), room, plain.data, plain.size,
-                                      plain.size <= SMALL_REPLY ? THOROUGH_LEVEL : QUICK_LEVEL);
-    ibid_allocated(ZSTD_isError(size) ? NULL : reply);
-    reply->size += size;
+    compress_blobs(ibid_buffer_span(&plain), reply);
     ibid_buffer_free(&blob);
     ibid_buffer_free(&plain);
     return true;

@@ -1,5 +1,5 @@
-/* Gets blobs from a peer, in batches with several on their way at once. Each is handed over as its batch
- * comes, so a cut loses only those batches. */
+/* Gets blobs from a peer, in batches with several on their way at once. Replies are read as they come, so a
+ * cut loses only what was unfinished. */
 #ifndef FILES_FETCH_H
 #define FILES_FETCH_H
 

@@ -14,6 +14,11 @@
 enum { MOST_WORKING = 4, MOST_UNDER_WAY = 256, MAX_REQUEST_SIZE = MAX_MESSAGE_SIZE + 64 };
 #define SHORT_WAIT (2 * IBID_SECOND)
 
+/* A link delivers a small message whole or not at all, but streams one that has a trailer. That lets the
+ * front of a batch outlive a cut. */
+enum { LEAST_STREAMED = 8 << 10 };
+#define STREAMING_TRAILER "E: 1\r\n"
+
 static void free_if_unused(struct inquiry *inquiry)
 {
     if (inquiry->joined || inquiry->held)
@@ -31,11 +36,16 @@ static void free_if_unused(struct inquiry *inquiry)
 
 static void send_reply(struct inquiry *inquiry)
 {
+    const bool is_worth_streaming =
+        inquiry->peer && inquiry->reply.size > LEAST_STREAMED && inquiry->request.data[0] == VERB_FETCH;
     const struct ibid_head head = {
         .status = inquiry->status,
+        .length = inquiry->reply.size,
         .headers = ibid_span_of(inquiry->peer ? "" : "Content-Type: application/json\r\n")};
 
-    ibid_port_send(&inquiry->port, &head, ibid_buffer_span(&inquiry->reply));
+    ibid_port_send_head(&inquiry->port, &head);
+    ibid_port_send_data(&inquiry->port, ibid_buffer_span(&inquiry->reply));
+    ibid_port_send_end(&inquiry->port, ibid_span_of(is_worth_streaming ? STREAMING_TRAILER : ""));
 }
 
 static void refuse(struct inquiry *inquiry, unsigned status, const char *code, const char *why)

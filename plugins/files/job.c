@@ -25,8 +25,11 @@ struct call {
     bool joined;
     bool ended;
     bool abandoned;
-    struct ibid_buffer body; /* the request's, then the reply's */
+    struct ibid_buffer request;
+    struct ibid_buffer reply; /* what has not been drained, under the job's lock */
+    size_t received;
     unsigned status;
+    struct ibid_buffer why; /* it failed */
 };
 
 uint64_t job_clock(void)
@@ -84,7 +87,9 @@ static void run_errands(struct job *job)
 
 static void call_free(struct call *call)
 {
-    ibid_buffer_free(&call->body);
+    ibid_buffer_free(&call->request);
+    ibid_buffer_free(&call->reply);
+    ibid_buffer_free(&call->why);
     free(call);
 }
 
@@ -269,10 +274,14 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
 {
     struct call *call = call_of(port);
 
-    if (call->body.size + data.size > MAX_REPLY_SIZE)
+    call->received += data.size;
+    if (call->received > MAX_REPLY_SIZE) {
         ibid_port_abort(port, 502, "the peer's reply is larger than any that it should send");
-    else
-        ibid_buffer_add(&call->body, data);
+        return;
+    }
+    pthread_mutex_lock(&call->job->lock);
+    ibid_buffer_add(call->status == 200 ? &call->reply : &call->why, data);
+    pthread_mutex_unlock(&call->job->lock);
 }
 
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
@@ -292,8 +301,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     }
     if (fault) {
         call->status = fault->status;
-        call->body.size = 0;
-        ibid_buffer_add(&call->body, ibid_span_of(fault->why));
+        call->why.size = 0;
+        ibid_buffer_add(&call->why, ibid_span_of(fault->why));
     }
     ibid_list_remove(&call->in_job);
     pthread_mutex_lock(&call->job->lock);
@@ -311,21 +320,19 @@ static void run_call(struct job *job, struct errand *errand)
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
     struct call *call = IBID_OWNER(errand, struct call, errand);
-    struct ibid_buffer request = call->body;
 
-    call->body = (struct ibid_buffer){0};
     call->port.events = &events;
     call->joined = true;
     ibid_list_append(&job->calls, &call->in_job);
-    ibid_node_call(job->files->node, &call->port, call->peer, SERVICE_NAME, ibid_buffer_span(&request));
-    ibid_buffer_free(&request);
+    ibid_node_call(job->files->node, &call->port, call->peer, SERVICE_NAME, ibid_buffer_span(&call->request));
+    ibid_buffer_free(&call->request);
 }
 
 struct call *call_begin(struct job *job, const char *peer, struct ibid_buffer *body)
 {
     struct call *call = ibid_alloc(sizeof *call);
 
-    *call = (struct call){.errand.run = run_call, .job = job, .peer = peer, .body = *body};
+    *call = (struct call){.errand.run = run_call, .job = job, .peer = peer, .request = *body};
     *body = (struct ibid_buffer){0};
     post(job, &call->errand);
     return call;
@@ -334,6 +341,15 @@ struct call *call_begin(struct job *job, const char *peer, struct ibid_buffer *b
 bool call_wait(struct call *call, uint64_t patience)
 {
     return await_flag(call->job, &call->ended, patience) || call->job->cancelled;
+}
+
+struct ibid_buffer call_drain(struct call *call)
+{
+    pthread_mutex_lock(&call->job->lock);
+    const struct ibid_buffer arrived = call->reply;
+    call->reply = (struct ibid_buffer){0};
+    pthread_mutex_unlock(&call->job->lock);
+    return arrived;
 }
 
 void call_abandon(struct call *call)
@@ -358,8 +374,8 @@ unsigned call_finish(struct call *call, struct ibid_buffer *reply, struct ibid_e
     }
     const unsigned status = call->status;
     if (status != 200)
-        ibid_fail(error, "%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&call->body)));
-    *reply = call->body;
-    free(call);
+        ibid_fail(error, "%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&call->why)));
+    *reply = call_drain(call);
+    call_free(call);
     return status;
 }

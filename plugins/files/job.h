@@ -73,7 +73,10 @@ void call_abandon(struct call *call);
 /* Whether it has ended, or the job is cancelled, within `patience`. */
 bool call_wait(struct call *call, uint64_t patience);
 
-/* Waits, and frees the call. Gives the status, with the body in the empty `reply` for the caller to free.
+/* Hands over what has newly come of a reply with status 200, even if the call has since been cut. */
+struct ibid_buffer call_drain(struct call *call);
+
+/* Waits, and frees the call. Gives the status, and drains into the empty `reply` for the caller to free.
  * Anything but 200 sets `error`. */
 unsigned call_finish(struct call *call, struct ibid_buffer *reply, struct ibid_error *error);
 
