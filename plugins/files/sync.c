@@ -10,7 +10,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { USUAL_RECORD_SIZE = 200, MOST_LISTINGS = 4 };
+enum { USUAL_RECORD_SIZE = 200, MOST_LISTINGS = 4, MOST_OFFERS = 4 };
 
 static bool resolve(struct job *job, struct pull *pull, struct account *owner, struct ibid_error *error)
 {
@@ -77,23 +77,39 @@ static bool find_lacking_records(struct fetch *fetch, struct ibid_buffer *lackin
     return going;
 }
 
+static bool fail_at(struct ibid_span path, struct ibid_error *error)
+{
+    return ibid_fail(error, "%.*s: %s", IBID_SPAN_ARGS(path), error->text);
+}
+
 static bool take_record(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
 {
     struct record record;
 
     if (record_read(blob, &record) && digests_equal(&record.space, &fetch->space->id) &&
         record_is_signed_by(blob, &fetch->space->owner))
-        return space_add_record(fetch->space, blob, error);
+        return space_add_record(fetch->space, blob, error) || fail_at(record.path, error);
     return job_leave_out(
         fetch->job, IBID_SPAN("a record"),
         "it is malformed, has a path that is not safe, or is not signed by the folder's writer");
+}
+
+/* Of the first file that has it. */
+static struct ibid_span path_of_chunk(const struct space *space, const struct chunk *chunk)
+{
+    IBID_LIST_EACH (version, &space->versions, struct version, link)
+        for (size_t i = 0; i < version->record.chunk_count; i++)
+            if (digests_equal(&version->record.chunks[i].digest, &chunk->digest))
+                return version->record.path;
+    return IBID_SPAN("a chunk");
 }
 
 static bool take_chunk(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
 {
     const struct chunk chunk = chunk_of(blob);
 
-    return space_add_chunk(fetch->space, &chunk, blob, error);
+    return space_add_chunk(fetch->space, &chunk, blob, error) ||
+           fail_at(path_of_chunk(fetch->space, &chunk), error);
 }
 
 static bool fetch_wanted(struct fetch *fetch, struct ibid_buffer *wants, struct ibid_error *error)
@@ -224,6 +240,43 @@ static bool offer(struct job *job, const char *peer, struct space *space, uint64
     return held;
 }
 
+/* Fails unless the peer may read every record. Gives the count of changes at which that was so. */
+static bool check_reader(struct job *job, const char *peer, const struct account *account,
+                         struct space *space, uint64_t *changes, struct ibid_error *error)
+{
+    bool may_read = true;
+
+    if (!job_claim(job, space, error))
+        return false;
+    IBID_LIST_EACH (version, &space->versions, struct version, link)
+        may_read = may_read && readers_include(&version->record.readers, account);
+    *changes = space->changes;
+    space_release(space);
+    return may_read ||
+           ibid_fail(
+               error,
+               "%s was published meanwhile without %s among its readers, so that node may not hold it all",
+               space->name, peer);
+}
+
+/* A peer answers for what it was shown, and another publish can hide records from it for a while. So its word
+ * counts only for an offer during which nothing changed. */
+static bool deliver(struct job *job, const char *peer, const struct account *account, struct space *space,
+                    uint64_t rate, struct ibid_error *error)
+{
+    uint64_t before, after;
+
+    if (!check_reader(job, peer, account, space, &before, error))
+        return false;
+    for (unsigned offers = 0; offers < MOST_OFFERS; offers++, before = after) {
+        if (!offer(job, peer, space, rate, error) || !check_reader(job, peer, account, space, &after, error))
+            return false;
+        if (after == before)
+            return true;
+    }
+    return ibid_fail(error, "%s keeps being published anew, so %s may not hold it all", space->name, peer);
+}
+
 bool push(struct job *job, const char *peer, struct publication *publication, uint64_t rate,
           struct ibid_error *error)
 {
@@ -240,5 +293,5 @@ bool push(struct job *job, const char *peer, struct publication *publication, ui
     const bool published = publish(job, publication, error);
     publication->readers = given;
     return published && ((!publication->is_news && publication->is_held) ||
-                         offer(job, peer, publication->space, rate, error));
+                         deliver(job, peer, &accounts[given.count], publication->space, rate, error));
 }

@@ -24,7 +24,7 @@ struct pull {
 bool pull(struct job *job, struct pull *pull, struct ibid_error *error);
 
 /* Publishes, with the peer among the readers, and offers the folder. Succeeds only once the peer has said
- * that it holds all of it durably. `rate` is for the peer to keep to. */
+ * that it holds all of it durably, as published here or later. `rate` is for the peer to keep to. */
 bool push(struct job *job, const char *peer, struct publication *publication, uint64_t rate,
           struct ibid_error *error);
 

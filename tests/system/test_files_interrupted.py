@@ -1,13 +1,17 @@
 """Transfers that are cut, stopped or killed on the way."""
 
 import random
+import re
+import resource
 import signal
 import unittest
 
 from rig import wait_until
+from rig.cable import Cable
 from rig.files import FilesCase, contents, entry, noise, write
 
 SIZE = 2 << 20
+BAUD = 230400
 
 # A shell's background job ignores SIGINT, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -24,23 +28,71 @@ class Interrupted(FilesCase):
         self.await_crossed(50_000)
         return command
 
-    def test_a_cut_transfer_resumes(self):
+    def test_a_cut_loses_only_unfinished_chunks(self):
         self.files_pair()
-        self.publish({"large": noise(SIZE)})
-        self.relay.bytes_a_second = 1_000_000
-        # A cut loses the batches in flight, and a rate holds those to one second's worth.
-        command = self.begin_pull("--rate", "600KB")
-        self.await_crossed(SIZE * 3 // 4)
+        # Digits, since zstd passes on the front of a block that it could not compress. They shrink to 54%.
+        self.publish({"large": noise(SIZE).hex().encode()})
+        self.relay.bytes_a_second = 2_000_000
+        command = self.begin_pull()
+        self.await_crossed(SIZE * 5 // 8)
         self.relay.cut()
         self.assertEqual(command.wait(), 1)
         self.assertEqual(contents(self.copy), {})
+        before_the_cut = self.relay.size()
 
         self.ship.await_down("shore")
         self.relay.mend()
         self.await_link()
         self.pull()
         self.assert_in_step()
-        self.assertLess(self.relay.size(), SIZE * 3 // 4)
+        self.assertLess(before_the_cut + self.relay.size(), SIZE * 1.08 + 200_000)
+
+    def test_a_slow_line_keeps_the_front_of_a_small_batch(self):
+        ends = {name: self.folder / f"{name}-radio" for name in ("ship", "shore")}
+        self.relay = self.closed_later(Cable(list(ends.values()), BAUD))
+        for name, peer in ("ship", "shore"), ("shore", "ship"):
+            link = {"transport": "serial", "baud": BAUD, "bulk": True, "peer": peer, "device": ends[name]}
+            setattr(self, name, self.new_node(name, links=[link], services=[{"type": "files"}]))
+        self.start_pair()
+        self.await_link()
+        self.publish({f"{number}": noise(10_000, number) for number in range(3)})
+        start = self.relay.size()
+        command = self.begin_pull()
+        self.await_crossed(start + 18_000)
+        command.process.send_signal(signal.SIGINT)
+        command.wait()
+        fetched = re.search(r"([\d.]+) KB fetched", self.pull().stdout)
+        self.assertLess(float(fetched[1]), 25)
+        self.assert_in_step()
+
+    def test_a_full_state_disk_is_reported_with_the_file(self):
+        self.files_pair()
+        self.publish({"deep/large": noise(300_000), **{f"deep/{number}": b"" for number in range(100)}})
+        # The first limit is met among the records, and the second among the chunks.
+        for room, name in (10_000, r"deep/\w+"), (100_000, "deep/large"):
+            resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+            self.assertRegex(self.pull(status=1).stderr, rf"{name}: cannot write .*\.space")
+
+    def begin_push_of_many(self):
+        """It is still listing them when this returns."""
+        self.files_pair(ship={"folders": [entry("receive", self.copy, writers=["everyone"])]})
+        write(self.source, {f"{number}": b"" for number in range(150)})
+        start = self.relay.size()
+        command = self.begin_push("--rate", "8KB")
+        self.await_crossed(start + 4000)
+        return command
+
+    def test_a_push_fails_if_its_peer_stops_being_a_reader(self):
+        command = self.begin_push_of_many()
+        self.publish({}, readers=None)
+        self.assertEqual(command.wait(), 1)
+        self.assertIn("without ship among its readers", command.stderr)
+
+    def test_a_push_outlasts_a_publish_that_keeps_its_peer(self):
+        command = self.begin_push_of_many()
+        self.publish({"another": b"1"}, readers=self.account(self.ship))
+        self.assertEqual(command.wait(), 0)
+        self.assert_in_step()
 
     def test_ctrl_c_ends_a_pull_and_frees_the_folder(self):
         command = self.begin_slow_pull()
