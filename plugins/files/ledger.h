@@ -15,16 +15,17 @@ struct stamp {
 /* One is written before its file is moved into place, when that may still be the one before, and one after.
  */
 struct note {
-    struct digest record;
+    struct digest content; /* of what the record says of the file, which signing it again does not change */
     struct stamp stamp;
     struct stamp stamp_before;
     bool is_placed;
 };
 
-/* Set `map` and `id`, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct ledger {
     struct ibid_map *map;
     struct digest id; /* of the space and the directory */
+    const char *directory;
 
     struct ibid_buffer unsaved; /* texts: a key, a value, a key... */
     size_t unsaved_count;
@@ -42,7 +43,7 @@ bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note
 /* A NULL note forgets the path. */
 void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note);
 
-/* Makes durable what was set. */
+/* Makes durable what was set. For want of room, it forgets other directories that no longer exist. */
 bool ledger_save(struct ledger *ledger, struct ibid_error *error);
 
 static inline struct stamp stamp_of(const struct stat *status)

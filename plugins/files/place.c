@@ -4,6 +4,7 @@
 #include "ledger.h"
 #include "publish.h"
 #include "tree.h"
+#include "wire.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -57,6 +58,20 @@ static bool leave_out(const struct placing *placing, const struct version *versi
                              : strerror(errno));
 }
 
+static struct digest content_id(const struct record *record)
+{
+    struct ibid_buffer content = {0};
+
+    put_number(&content, record->is_deletion);
+    put_number(&content, record->mode);
+    put_number(&content, (uint64_t)record->modified.tv_sec);
+    put_number(&content, (uint64_t)record->modified.tv_nsec);
+    put_bytes(&content, record->chunks, record->chunk_count * sizeof *record->chunks);
+    const struct digest id = digest_of(ibid_buffer_span(&content));
+    ibid_buffer_free(&content);
+    return id;
+}
+
 static enum finding look(struct placing *placing, const struct version *version, const struct spot *spot,
                          struct stat *status)
 {
@@ -66,7 +81,8 @@ static enum finding look(struct placing *placing, const struct version *version,
         return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
     if (!S_ISREG(status->st_mode) || !ledger_find(&placing->ledger, version->record.path, &note))
         return FOUND_FOREIGN;
-    const bool is_current = digests_equal(&note.record, &version->place.digest);
+    const struct digest content = content_id(&version->record);
+    const bool is_current = digests_equal(&note.content, &content);
     if (stamps_equal(note.stamp_before, stamp_of(status)))
         return FOUND_OUR_OLD;
     /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
@@ -96,25 +112,44 @@ static bool has_content(struct placing *placing, const struct record *record, co
     return same;
 }
 
-static bool keep_copy(struct placing *placing, const struct version *version, const struct spot *spot)
+static bool keep_copy(struct placing *placing, struct ibid_span path, const struct spot *spot,
+                      const char *why)
 {
     char kept[NAME_MAX + 1];
 
     if (!spot_keep_copy(spot, kept))
         return false;
     placing->placement->kept++;
-    job_say(placing->job, IBID_CHANNEL_NOTE, "%.*s was changed here; that version is kept beside it as %s",
-            IBID_SPAN_ARGS(version->record.path), kept);
+    job_say(placing->job, IBID_CHANNEL_NOTE, "%.*s %s; that version is kept beside it as %s",
+            IBID_SPAN_ARGS(path), why, kept);
     return true;
+}
+
+/* Moves aside a file that the folder no longer has, if `path` needs a directory of that name. */
+static void clear_way(struct placing *placing, struct ibid_span path)
+{
+    struct stat status;
+    struct spot spot;
+
+    for (const char *slash; (slash = memrchr(path.data, '/', path.size));) {
+        path = ibid_span_between(path.data, slash);
+        const struct version *above = space_version(placing->space, path);
+        if (!above || !above->record.is_deletion || !spot_open(placing->root_fd, path, false, &spot))
+            continue;
+        if (fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+            keep_copy(placing, path, &spot, "was a file");
+        close(spot.parent_fd);
+    }
 }
 
 /* Looks again at the last moment, since the file may have been edited while its draft was written. */
 static void move_into_place(struct placing *placing, size_t number)
 {
     const struct version *version = placing->drafts[number].version;
-    struct stat status;
+    struct stat status = {0};
     struct spot spot;
 
+    clear_way(placing, version->record.path);
     if (!spot_open(placing->root_fd, version->record.path, true, &spot)) {
         leave_out(placing, version);
         return;
@@ -122,7 +157,8 @@ static void move_into_place(struct placing *placing, size_t number)
     const enum finding finding = look(placing, version, &spot, &status);
     const bool is_precious =
         finding == FOUND_FOREIGN && !has_content(placing, &version->record, &spot, &status);
-    const bool moved = (!is_precious || keep_copy(placing, version, &spot)) &&
+    const char *why = S_ISDIR(status.st_mode) ? "was a directory" : "was changed here";
+    const bool moved = (!is_precious || keep_copy(placing, version->record.path, &spot, why)) &&
                        renameat(placing->drafts_fd, draft_name(number).text, spot.parent_fd, spot.name) == 0;
     if (!moved)
         leave_out(placing, version);
@@ -130,7 +166,7 @@ static void move_into_place(struct placing *placing, size_t number)
     if (!moved)
         return;
     ledger_set(&placing->ledger, version->record.path,
-               &(struct note){version->place.digest, placing->drafts[number].stamp, NO_STAMP, true});
+               &(struct note){content_id(&version->record), placing->drafts[number].stamp, NO_STAMP, true});
     placing->placement->written++;
 }
 
@@ -164,8 +200,10 @@ static const char *fill_draft(struct placing *placing, const struct record *reco
         placing->bytes.size = 0;
         if (!job_goes_on(placing->job, placing->error))
             return placing->error->text;
-        if (!space_read_chunk(placing->space, &record->chunks[i], &placing->bytes))
+        if (!space_has_chunk(placing->space, &record->chunks[i]))
             return "some of it is missing here and at the peer; it may need publishing again";
+        if (!space_read_chunk(placing->space, &record->chunks[i], &placing->bytes))
+            return "what this node holds of it is damaged; trying again will fetch that afresh";
         const ssize_t written = write(fd, placing->bytes.data, placing->bytes.size);
         if (written != (ssize_t)placing->bytes.size)
             return strerror(written < 0 ? errno : ENOSPC);
@@ -201,7 +239,7 @@ static bool draft(struct placing *placing, const struct version *version, struct
     placing->drafts[placing->draft_count++] = (struct draft){version, stamp_of(&status)};
     placing->draft_bytes += version->record.size;
     ledger_set(&placing->ledger, version->record.path,
-               &(struct note){version->place.digest, stamp_of(&status), replaces, false});
+               &(struct note){content_id(&version->record), stamp_of(&status), replaces, false});
     return (placing->draft_count < BATCH_FILES && placing->draft_bytes < BATCH_BYTES) ||
            flush_drafts(placing);
 }
@@ -261,7 +299,7 @@ static bool place_all(struct placing *placing)
 
     for (int deleting = placement->deletes; deleting >= 0; deleting--)
         IBID_LIST_EACH (version, &placing->space->versions, struct version, link)
-            if (version->record.is_deletion == deleting &&
+            if (version->record.is_deletion == deleting && !version->record.is_displaced &&
                 !path_is_ignored(placement->ignore, version->record.path) &&
                 (!job_goes_on(placing->job, placing->error) ||
                  !(deleting ? place_deletion : place_file)(placing, version)))
@@ -285,14 +323,12 @@ static void remove_drafts(int root_fd)
 
 static struct digest ledger_id(const struct space *space, const char *directory)
 {
-    char *real = realpath(directory, NULL);
     struct ibid_buffer both = {0};
 
     ibid_buffer_add(&both, ibid_span(&space->id, sizeof space->id));
-    ibid_buffer_add(&both, ibid_span_of(real ? real : directory));
+    ibid_buffer_add(&both, ibid_span_of(directory));
     const struct digest id = digest_of(ibid_buffer_span(&both));
     ibid_buffer_free(&both);
-    free(real);
     return id;
 }
 
@@ -311,9 +347,11 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
     /* Two spaces may share a directory, but not its drafts. */
     while (placed && flock(placing.root_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         placed = job_sleep(job, LOCK_RETRY, error);
+    char *real = realpath(placement->directory, NULL);
     if (placed) {
-        placing.ledger =
-            (struct ledger){.map = job->files->ledgers, .id = ledger_id(space, placement->directory)};
+        const char *directory = real ? real : placement->directory;
+        placing.ledger = (struct ledger){
+            .map = job->files->ledgers, .id = ledger_id(space, directory), .directory = directory};
         placing.drafts = ibid_resize(NULL, BATCH_FILES, sizeof *placing.drafts);
         placed = place_all(&placing);
         remove_drafts(placing.root_fd);
@@ -321,6 +359,7 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
         placing.error = placed ? error : &(struct ibid_error){0};
         placed &= save(&placing);
     }
+    free(real);
     free(placing.drafts);
     ledger_close(&placing.ledger);
     ibid_buffer_free(&placing.bytes);

@@ -24,7 +24,7 @@ struct scan {
     struct publication *publication;
     struct space *space;
     struct ibid_error *error;
-    struct stat own_state; /* the library's folder, which must not publish itself */
+    struct stat own_state[2]; /* the node's and the library's folders, which hold keys */
     struct ibid_buffer path;
     struct ibid_buffer bytes;
     struct ibid_buffer chunks;
@@ -168,6 +168,28 @@ static bool visit_file(struct scan *scan, int directory_fd, const char *name, co
     return went_on;
 }
 
+static bool sign_deletion(struct scan *scan, struct ibid_span path, bool is_displaced)
+{
+    scan->publication->deleted += !is_displaced;
+    return sign(scan, (struct record){.path = path, .is_deletion = true, .is_displaced = is_displaced});
+}
+
+/* A file and a directory of one name could never both be placed, so the record of the file has to go. */
+static bool make_way_for_directory(struct scan *scan, struct ibid_span path)
+{
+    const struct version *old = space_version(scan->space, path);
+
+    return !old || old->record.is_deletion || sign_deletion(scan, path, !scan->publication->deletes);
+}
+
+static bool is_own_state(const struct scan *scan, const struct stat *status)
+{
+    for (size_t i = 0; i < IBID_COUNT_OF(scan->own_state); i++)
+        if (status->st_dev == scan->own_state[i].st_dev && status->st_ino == scan->own_state[i].st_ino)
+            return true;
+    return false;
+}
+
 static bool visit_directory(struct scan *scan, int fd, unsigned depth);
 
 static bool visit(struct scan *scan, int directory_fd, const char *name, unsigned depth)
@@ -185,10 +207,11 @@ static bool visit(struct scan *scan, int directory_fd, const char *name, unsigne
         return leave_out(scan, exists ? "its path is longer than 4000 bytes or 128 names" : strerror(errno));
     }
     if (S_ISDIR(status.st_mode))
-        return (status.st_dev == scan->own_state.st_dev && status.st_ino == scan->own_state.st_ino) ||
-               visit_directory(scan,
-                               openat(directory_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-                               depth + 1);
+        return is_own_state(scan, &status) ||
+               (make_way_for_directory(scan, path) &&
+                visit_directory(scan,
+                                openat(directory_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+                                depth + 1));
     if (!S_ISREG(status.st_mode)) {
         job_say(scan->job, IBID_CHANNEL_NOTE, "%.*s is skipped, since it is not a regular file",
                 IBID_SPAN_ARGS(path));
@@ -238,6 +261,17 @@ static bool visit_directory(struct scan *scan, int fd, unsigned depth)
     return went_on;
 }
 
+static bool is_below_a_file(const struct space *space, struct ibid_span path)
+{
+    for (const char *slash; (slash = memrchr(path.data, '/', path.size));) {
+        path = ibid_span_between(path.data, slash);
+        const struct version *above = space_version(space, path);
+        if (above && above->seen && !above->record.is_deletion)
+            return true;
+    }
+    return false;
+}
+
 /* Records deletions, and signs again what has other readers than are now wanted, whether or not its file is
  * there. */
 static bool revise(struct scan *scan)
@@ -247,13 +281,15 @@ static bool revise(struct scan *scan)
     /* What is signed here goes to the end of the list, and needs nothing more when it is reached. */
     IBID_LIST_EACH (version, &scan->space->versions, struct version, link) {
         const struct record *record = &version->record;
-        const bool is_gone = publication->deletes && !scan->incomplete && !version->seen &&
-                             !record->is_deletion && !path_is_ignored(publication->ignore, record->path);
-        if (!is_gone && readers_equal(&record->readers, &publication->readers))
+        const bool is_missing = !version->seen && !record->is_deletion;
+        const bool is_gone = is_missing && publication->deletes && !scan->incomplete &&
+                             !path_is_ignored(publication->ignore, record->path);
+        const bool is_displaced = is_missing && !is_gone && is_below_a_file(scan->space, record->path);
+        if (!is_gone && !is_displaced && readers_equal(&record->readers, &publication->readers))
             continue;
-        publication->deleted += is_gone;
         if (!job_goes_on(scan->job, scan->error) ||
-            !sign(scan, is_gone ? (struct record){.path = record->path, .is_deletion = true} : *record))
+            !(is_gone || is_displaced ? sign_deletion(scan, record->path, is_displaced)
+                                      : sign(scan, *record)))
             return false;
     }
     return true;
@@ -265,16 +301,23 @@ bool publish(struct job *job, struct publication *publication, struct ibid_error
     struct scan scan = {
         .job = job, .publication = publication, .error = error, .progress = progress_begin(job, "reading")};
     const int fd = open(publication->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat top;
     uint64_t reclaimed;
 
     if (fd < 0)
         return ibid_fail(error, "cannot read %s: %s", publication->directory, strerror(errno));
+    stat(ibid_node_state_dir(job->files->node), &scan.own_state[0]);
+    stat(library->folder, &scan.own_state[1]);
+    if (fstat(fd, &top) == 0 && is_own_state(&scan, &top)) {
+        close(fd);
+        return ibid_fail(error, "cannot publish %s, since it holds this node's state and secret key",
+                         publication->directory);
+    }
     scan.space = publication->space = library_get(library, &library->own.account, publication->name, error);
     if (!scan.space || !job_claim(job, scan.space, error)) {
         close(fd);
         return false;
     }
-    stat(ibid_node_state_dir(job->files->node), &scan.own_state);
     IBID_LIST_EACH (version, &scan.space->versions, struct version, link)
         version->seen = false;
     const uint64_t changes = scan.space->changes;

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-enum { RECORD_VERSION = 1, IS_DELETION = 1, FOR_EVERYONE = 2, NANOSECONDS = 1000000000 };
+enum { RECORD_VERSION = 1, IS_DELETION = 1, FOR_EVERYONE = 2, IS_DISPLACED = 4, NANOSECONDS = 1000000000 };
 
 struct chunk chunk_of(struct ibid_span bytes)
 {
@@ -28,7 +28,8 @@ void record_write(const struct record *record, const struct own_key *owner, stru
 
     put_number(out, RECORD_VERSION);
     put_bytes(out, &record->space, sizeof record->space);
-    put_number(out, (record->is_deletion ? IS_DELETION : 0) | (record->readers.everyone ? FOR_EVERYONE : 0));
+    put_number(out, (record->is_deletion ? IS_DELETION : 0) | (record->readers.everyone ? FOR_EVERYONE : 0) |
+                        (record->is_displaced ? IS_DISPLACED : 0));
     put_text(out, ibid_span(record->readers.accounts, record->readers.count * sizeof(struct account)));
     put_number(out, record->mode);
     put_text(out, record->path);
@@ -58,6 +59,7 @@ bool record_read(struct ibid_span bytes, struct record *record)
     get_bytes(&in, &record->space, sizeof record->space);
     const uint64_t flags = get_number(&in);
     record->is_deletion = flags & IS_DELETION;
+    record->is_displaced = flags & IS_DISPLACED;
     record->readers.everyone = flags & FOR_EVERYONE;
     record->readers.accounts = get_array(&in, sizeof(struct account), &record->readers.count);
     record->mode = (unsigned)(get_number(&in) & 0777);
@@ -73,9 +75,9 @@ bool record_read(struct ibid_span bytes, struct record *record)
         record->size += size;
     }
     /* Time 0 is the chunks', and the last is the bound above all. */
-    return cursor_finished(&in) && version == RECORD_VERSION && flags <= (IS_DELETION | FOR_EVERYONE) &&
-           record->readers.count <= MAX_READERS && record->signed_at > 0 && record->signed_at < INT64_MAX &&
-           path_is_safe(record->path);
+    return cursor_finished(&in) && version == RECORD_VERSION &&
+           flags <= (IS_DELETION | FOR_EVERYONE | IS_DISPLACED) && record->readers.count <= MAX_READERS &&
+           record->signed_at > 0 && record->signed_at < INT64_MAX && path_is_safe(record->path);
 }
 
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)

@@ -32,6 +32,7 @@ struct record {
     struct ibid_span path;
     struct readers readers;
     bool is_deletion;
+    bool is_displaced; /* a deletion only to make way for another path, so the file is to be kept aside */
     unsigned mode;
     struct timespec modified;
     uint64_t size; /* of its chunks together */

@@ -89,6 +89,43 @@ class Pull(FilesCase):
         self.pull("--deletes")
         self.assert_in_step()
 
+    def test_without_deletions_a_file_and_a_directory_may_still_change_places(self):
+        self.publish({"a": b"1", "b/deep/c": b"2"})
+        self.pull()
+        shutil.rmtree(self.source)
+        self.publish({"a/deep/c": b"3", "b": b"4"})
+        self.assertIn("2 written, 0 deleted, 0 unchanged, 2 kept", self.pull("--deletes").stdout)
+        self.assertIn("0 written, 0 deleted, 2 unchanged, 0 kept", self.pull().stdout)
+        self.assertEqual([data for _, data in sorted(contents(self.copy).items())], [b"1", b"3", b"4", b"2"])
+
+        shutil.rmtree(self.copy)
+        self.pull()
+        self.assert_in_step()
+
+    def test_a_change_of_readers_rewrites_nothing(self):
+        self.publish({"a": b"1", "b": b"2"})
+        self.pull()
+        write(self.copy, {"a": b"my edit"})
+        self.publish({}, readers=self.account(self.ship))
+        self.assertIn("0 written", self.pull().stdout)
+        self.assertEqual(contents(self.copy), {"a": b"my edit", "b": b"2"})
+
+    def test_the_secret_key_is_not_published(self):
+        key = next(self.shore.folder.rglob("account.key"))
+        for folder in key.parent, key.parent.parent:
+            self.assertIn("secret key", self.files(self.shore, "publish", "own", folder, status=1).stderr)
+
+    def test_damage_here_is_not_blamed_on_the_peer(self):
+        self.publish({"a": noise(100_000)})
+        self.pull()
+        with next(self.ship.folder.rglob("*.space")).open("r+b") as log:
+            log.seek(-100, os.SEEK_END)
+            log.write(b"damage")
+        (self.copy / "a").unlink()
+        self.assertIn("a: what this node holds of it is damaged", self.pull(status=1).stderr)
+        self.pull()
+        self.assert_in_step()
+
     def test_a_local_edit_stands_until_a_newer_version_and_is_then_kept(self):
         self.publish({"a": b"first"})
         self.pull()
@@ -159,6 +196,26 @@ class Pull(FilesCase):
                              self.pull("--rate", "100KB").stderr)
         self.assertLess(float(progress[1]), 130)
         self.assert_in_step()
+
+
+class Notes(FilesCase):
+    def test_a_full_store_forgets_only_directories_that_are_gone(self):
+        self.plan_files()
+        self.ship.config["store"] = {"type": "bdb", "max_size": "20KB"}
+        self.start_pair()
+        self.await_link()
+        self.publish({f"{number:0200}": b"1" for number in range(30)})
+        first, second, third = (self.folder / name for name in "abc")
+        for self.copy in first, second:
+            self.pull()
+        self.copy = third
+        self.assertIn("is full", self.pull(status=1).stderr)
+
+        shutil.rmtree(first)
+        self.pull()
+        self.assert_in_step()
+        self.copy = second
+        self.assertIn("30 unchanged", self.pull().stdout)
 
 
 class Push(FilesCase):
