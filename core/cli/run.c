@@ -90,6 +90,7 @@ int command_run(const struct invocation *invocation)
         return complain(EXIT_FAILURE, "%s", error.text);
     log_set_level((enum ibid_level)invocation->config->log_level);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
     struct ibid_watch *watches[] = {reactor_watch_signal(run.loop, SIGTERM, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGINT, on_stop_signal, &run),

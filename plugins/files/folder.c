@@ -42,7 +42,7 @@ struct folder {
     uint64_t timer_due;
     uint64_t retry;
     bool is_due;
-    bool is_held; /* by its peer, as last published */
+    struct holding holding;
     struct ibid_list offers;
 
     bool is_running;
@@ -193,7 +193,7 @@ static void done(struct job *job, const char *why)
         inquiry_conclude(folder->offer, 200, "%s", "");
     folder->offer = NULL;
     folder->is_running = false;
-    folder->is_held = !why;
+    folder->holding = why ? (struct holding){0} : folder->publication.holding;
     if (folder->publication.is_news || folder->pull.is_news)
         wave_soon(folder->files);
 
@@ -222,7 +222,7 @@ static void prepare(struct folder *folder)
                                                .deletes = settings->deletes,
                                                .settle = settings->settle,
                                                .watch_fd = folder->watch_fd,
-                                               .is_held = folder->is_held};
+                                               .holding = folder->holding};
     folder->pull = (struct pull){
         .peer = offer ? offer->peer : settings->peer,
         .name = settings->name,
@@ -321,7 +321,7 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
         if (!is_with(folder, peer) || (folder->settings->direction == SEND && !has_connected))
             continue;
-        folder->is_held = false;
+        folder->holding.is_known = false;
         look_within(folder, 0);
     }
 }

@@ -4,15 +4,21 @@
 
 #include "job.h"
 
+/* What a peer has said that it holds. */
+struct holding {
+    bool is_known;
+    uint64_t changes; /* of the space, at that time */
+};
+
 struct publication {
     const char *name;
     const char *directory;
     struct readers readers;
     struct ibid_texts ignore;
     bool deletes;
-    uint64_t settle; /* a file changed more lately than this is left for next time */
-    int watch_fd;    /* an inotify descriptor to which each directory is added, or -1 */
-    bool is_held;    /* for a push: the peer is known to hold what was published before */
+    uint64_t settle;        /* a file changed more lately than this is left for next time */
+    int watch_fd;           /* an inotify descriptor to which each directory is added, or -1 */
+    struct holding holding; /* for a push, which brings it up to date */
 
     /* What came of it. */
     struct space *space;

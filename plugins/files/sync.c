@@ -262,16 +262,19 @@ static bool check_reader(struct job *job, const char *peer, const struct account
 /* A peer answers for what it was shown, and another publish can hide records from it for a while. So its word
  * counts only for an offer during which nothing changed. */
 static bool deliver(struct job *job, const char *peer, const struct account *account, struct space *space,
-                    uint64_t rate, struct ibid_error *error)
+                    uint64_t rate, struct holding *holding, struct ibid_error *error)
 {
     uint64_t before, after;
 
     if (!check_reader(job, peer, account, space, &before, error))
         return false;
+    if (holding->is_known && holding->changes == before)
+        return true;
     for (unsigned offers = 0; offers < MOST_OFFERS; offers++, before = after) {
         if (!offer(job, peer, space, rate, error) || !check_reader(job, peer, account, space, &after, error))
             return false;
-        if (after == before)
+        *holding = (struct holding){after == before, after};
+        if (holding->is_known)
             return true;
     }
     return ibid_fail(error, "%s keeps being published anew, so %s may not hold it all", space->name, peer);
@@ -292,6 +295,6 @@ bool push(struct job *job, const char *peer, struct publication *publication, ui
     }
     const bool published = publish(job, publication, error);
     publication->readers = given;
-    return published && ((!publication->is_news && publication->is_held) ||
-                         deliver(job, peer, &accounts[given.count], publication->space, rate, error));
+    return published &&
+           deliver(job, peer, &accounts[given.count], publication->space, rate, &publication->holding, error);
 }

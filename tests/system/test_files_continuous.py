@@ -29,6 +29,15 @@ class Continuous(FilesCase):
         self.shore.await_log("published 1 changed")
         await_contents(self.copy, {"old": b"1"})
 
+    def test_a_change_that_a_command_publishes_first_is_still_pushed(self):
+        write(self.source, {"a": b"1"})
+        os.utime(self.source / "a", (1000, 1000))
+        self.files_pair(shore={"folders": [entry("send", self.source, peer="ship", settle="1s")]},
+                        ship={"folders": [entry("receive", self.copy, writers=["everyone"])]})
+        await_contents(self.copy, {"a": b"1"})
+        self.publish({"b": b"2"}, readers=self.account(self.ship))
+        await_contents(self.copy, {"a": b"1", "b": b"2"})
+
     def test_what_changed_while_the_link_was_down_follows_when_it_returns(self):
         self.connect({"settle": "10ms"})
         self.relay.cut()
