@@ -187,6 +187,24 @@ static bool fetch_chunks(struct fetch *fetch, struct ibid_texts ignore, struct i
     return fetch_wanted(fetch, &wants, error);
 }
 
+/* A chunk is absent, too, if its file was published anew meanwhile. Then there is a newer record to go by. */
+static bool fetch_folder(struct fetch *fetch, struct ibid_texts ignore, struct ibid_error *error)
+{
+    for (unsigned listing = 0; listing < MOST_LISTINGS; listing++) {
+        const uint64_t changes = fetch->space->changes;
+        if (!fetch_records(fetch, error))
+            return false;
+        if (listing && fetch->space->changes == changes)
+            break;
+        fetch->absent = 0;
+        if (!fetch_chunks(fetch, ignore, error))
+            return false;
+        if (!fetch->absent)
+            break;
+    }
+    return true;
+}
+
 static bool check_writer(const struct pull *pull, const struct account *owner, struct ibid_error *error)
 {
     if (readers_include(&pull->writers, owner))
@@ -212,7 +230,7 @@ bool pull(struct job *job, struct pull *pull, struct ibid_error *error)
         !(fetch.space = library_get(&job->files->library, &owner, pull->name, error)) ||
         !job_claim(job, fetch.space, error))
         return false;
-    const bool pulled = fetch_records(&fetch, error) && fetch_chunks(&fetch, pull->placement.ignore, error) &&
+    const bool pulled = fetch_folder(&fetch, pull->placement.ignore, error) &&
                         space_save(fetch.space, false, &reclaimed, error) &&
                         place(job, fetch.space, &pull->placement, error);
     space_release(fetch.space);

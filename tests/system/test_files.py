@@ -7,7 +7,7 @@ import shutil
 import unittest
 
 from rig.files import Command, FilesCase, contents, entry, noise, write
-from rig.tools import IBID
+from rig.tools import IBID, wait_until
 
 # Root reads and writes anything, unless it gives that up.
 BOUND_BY_MODES = ("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.geteuid() == 0 else ()
@@ -100,6 +100,14 @@ class Pull(FilesCase):
 
         shutil.rmtree(self.copy)
         self.pull()
+        self.assert_in_step()
+
+    def test_a_file_that_is_published_anew_during_a_pull_arrives_as_it_now_is(self):
+        self.publish({"a": noise(2 << 20)})
+        pull = self.begin_pull("--rate", "500KB")
+        wait_until(lambda: stored_size(self.ship) > 50_000, "the pull is under way")
+        self.publish({"a": b"newer"})
+        self.assertEqual(pull.wait(), 0, pull.stderr)
         self.assert_in_step()
 
     def test_a_change_of_readers_rewrites_nothing(self):
