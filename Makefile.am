@@ -25,6 +25,7 @@ include transports/local.mk
 include plugins/stores.mk
 include plugins/services.mk
 include plugins/files.mk
+include plugins/fossil.mk
 include tests/local.mk
 include tests/system.mk
 include tests/bench/local.mk

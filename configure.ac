@@ -28,6 +28,7 @@ AS_IF([test "$enable_sanitizers" = yes],
 
 PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 zlib yaml-0.1 jansson])
 PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
+PKG_CHECK_MODULES([FOSSIL], [libcrypto zlib jansson])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 AC_SEARCH_LIBS([dlopen], [dl])
 
@@ -44,6 +45,7 @@ IBID_OPTIONAL([HAVE_HTTP_PARSER], [http_parser.h], [http_parser], [http_parser_i
               [the http and admin services], [libhttp-parser-dev])
 IBID_OPTIONAL([HAVE_NATS], [nats/nats.h], [nats], [natsOptions_SetIgnoreDiscoveredServers],
               [the nats transport], [libnats-dev])
+IBID_OPTIONAL([HAVE_SQLITE], [sqlite3.h], [sqlite3], [sqlite3_prepare_v3], [the fossil service], [libsqlite3-dev])
 IBID_OPTIONAL([HAVE_CUNIT], [CUnit/CUnit.h], [cunit], [CU_initialize_registry], [the unit tests], [libcunit1-dev])
 
 AC_CHECK_PROGS([PYTHON], [python3])

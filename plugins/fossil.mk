@@ -1,0 +1,40 @@
+FOSSIL_INCLUDES = $(AM_CPPFLAGS) -I$(srcdir)/plugins/fossil $(FOSSIL_CFLAGS)
+
+FOSSIL_FORMAT = \
+	plugins/fossil/format/card.c plugins/fossil/format/card.h plugins/fossil/format/delta.c \
+	plugins/fossil/format/delta.h plugins/fossil/format/escape.c plugins/fossil/format/escape.h \
+	plugins/fossil/format/hash.c plugins/fossil/format/hash.h plugins/fossil/format/limits.h \
+	plugins/fossil/format/squeeze.c plugins/fossil/format/squeeze.h
+
+FOSSIL_REPO = \
+	plugins/fossil/repo/cache.c plugins/fossil/repo/cache.h plugins/fossil/repo/cluster.c \
+	plugins/fossil/repo/cluster.h plugins/fossil/repo/content.c plugins/fossil/repo/content.h \
+	plugins/fossil/repo/db.c plugins/fossil/repo/db.h plugins/fossil/repo/intake.c plugins/fossil/repo/intake.h \
+	plugins/fossil/repo/repo.c plugins/fossil/repo/repo.h plugins/fossil/repo/schema.c \
+	plugins/fossil/repo/schema.h plugins/fossil/repo/user.c plugins/fossil/repo/user.h \
+	plugins/fossil/repo/waiting.c plugins/fossil/repo/waiting.h
+
+FOSSIL_CROSSLINK = \
+	plugins/fossil/crosslink/crosslink.h
+
+FOSSIL_ENGINE = \
+	plugins/fossil/engine/client.h plugins/fossil/engine/server.h plugins/fossil/engine/sync.h \
+	plugins/fossil/engine/topic.c plugins/fossil/engine/topic.h
+
+FOSSIL_UNVERSIONED =
+
+FOSSIL_TABLES =
+
+FOSSIL_SERVICE = \
+	plugins/fossil/service/desk.h plugins/fossil/service/run.h
+
+FOSSIL_NATS =
+
+if HAVE_SQLITE
+# All that needs no loop, for the tests to link too.
+noinst_LTLIBRARIES += libfossil.la
+libfossil_la_CPPFLAGS = $(FOSSIL_INCLUDES)
+libfossil_la_LIBADD = $(FOSSIL_LIBS) -lsqlite3
+libfossil_la_SOURCES = \
+	$(FOSSIL_FORMAT) $(FOSSIL_REPO) $(FOSSIL_CROSSLINK) $(FOSSIL_ENGINE) $(FOSSIL_UNVERSIONED) $(FOSSIL_TABLES)
+endif

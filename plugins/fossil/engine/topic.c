@@ -1,0 +1,60 @@
+#include "engine/topic.h"
+
+#include <stdlib.h>
+
+struct agenda agenda_new(const struct topic *const *topics)
+{
+    struct agenda agenda = {topics, NULL};
+
+    for (size_t i = 0; topics[i]; i++) {
+        agenda.states = ibid_resize(agenda.states, i + 1, sizeof *agenda.states);
+        agenda.states[i] = ibid_alloc(topics[i]->state_size);
+    }
+    return agenda;
+}
+
+void agenda_free(struct agenda *agenda)
+{
+    for (size_t i = 0; agenda->topics[i]; i++) {
+        if (agenda->topics[i]->free)
+            agenda->topics[i]->free(agenda->states[i]);
+        free(agenda->states[i]);
+    }
+    free(agenda->states);
+}
+
+enum phase { PHASE_CONTROL, PHASE_DATA };
+
+static bool deal(const struct agenda *agenda, struct conversation *conversation, struct ibid_span message,
+                 enum phase phase)
+{
+    for (struct card card; card_next(&message, &card);)
+        for (size_t i = 0; agenda->topics[i]; i++) {
+            bool (*const hook)(struct conversation *, void *, const struct card *) =
+                phase == PHASE_CONTROL ? agenda->topics[i]->control : agenda->topics[i]->take;
+            if (hook && !hook(conversation, agenda->states[i], &card))
+                return false;
+        }
+    return true;
+}
+
+bool agenda_read(const struct agenda *agenda, struct conversation *conversation, struct ibid_span message)
+{
+    return deal(agenda, conversation, message, PHASE_CONTROL) &&
+           deal(agenda, conversation, message, PHASE_DATA);
+}
+
+bool agenda_write(const struct agenda *agenda, struct conversation *conversation)
+{
+    for (size_t i = 0; agenda->topics[i]; i++)
+        if (agenda->topics[i]->write && !agenda->topics[i]->write(conversation, agenda->states[i]))
+            return false;
+    return true;
+}
+
+void agenda_finish(const struct agenda *agenda, struct conversation *conversation)
+{
+    for (size_t i = 0; agenda->topics[i]; i++)
+        if (agenda->topics[i]->finish)
+            agenda->topics[i]->finish(conversation, agenda->states[i]);
+}

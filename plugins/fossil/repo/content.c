@@ -1,0 +1,116 @@
+#include "repo/content.h"
+
+#include "format/delta.h"
+#include "format/limits.h"
+#include "format/squeeze.h"
+
+/* Of the versions passed on the way down a chain, this is how far apart those that are kept lie. */
+enum { WAYPOINT_SPACING = 8 };
+
+int64_t content_find(struct repo *repo, struct ibid_span hash)
+{
+    return db_integer(&repo->db, "SELECT rid FROM blob WHERE uuid = ?1", hash);
+}
+
+int64_t content_expect(struct repo *repo, struct ibid_span hash, bool is_private)
+{
+    int64_t rid = content_find(repo, hash);
+
+    if (rid || !db_run(&repo->db, "INSERT INTO blob(rcvid, size, uuid) VALUES(0, -1, ?1)", hash))
+        return rid;
+    rid = sqlite3_last_insert_rowid(repo->db.handle);
+    db_run(&repo->db, "INSERT OR IGNORE INTO phantom VALUES(?1)", rid);
+    db_run(&repo->db,
+           is_private ? "INSERT OR IGNORE INTO private VALUES(?1)"
+                      : "INSERT OR IGNORE INTO unclustered VALUES(?1)",
+           rid);
+    return rid;
+}
+
+struct hash content_hash(struct repo *repo, int64_t rid)
+{
+    return query_one_hash(db_query(&repo->db, "SELECT uuid FROM blob WHERE rid = ?1", rid));
+}
+
+bool content_is_phantom(struct repo *repo, int64_t rid)
+{
+    return !db_integer(&repo->db, "SELECT size >= 0 FROM blob WHERE rid = ?1", rid);
+}
+
+bool content_is_private(struct repo *repo, int64_t rid)
+{
+    return db_integer(&repo->db, "SELECT 1 FROM private WHERE rid = ?1", rid);
+}
+
+void content_set_private(struct repo *repo, int64_t rid, bool is_private)
+{
+    if (is_private && db_run(&repo->db, "INSERT OR IGNORE INTO private VALUES(?1)", rid))
+        db_run(&repo->db, "DELETE FROM unclustered WHERE rid = ?1", rid);
+    if (!is_private && db_run(&repo->db, "DELETE FROM private WHERE rid = ?1", rid))
+        db_run(&repo->db, "INSERT OR IGNORE INTO unclustered VALUES(?1)", rid);
+}
+
+bool content_is_shunned(struct repo *repo, struct ibid_span hash)
+{
+    return db_integer(&repo->db, "SELECT 1 FROM shun WHERE uuid = ?1", hash);
+}
+
+bool content_get_stored(struct repo *repo, int64_t rid, struct ibid_buffer *out)
+{
+    struct query row = db_query(&repo->db, "SELECT content FROM blob WHERE rid = ?1 AND size >= 0", rid);
+    struct ibid_error unused;
+
+    out->size = 0;
+    const bool read = query_next(&row) && unsqueeze(query_bytes(&row, 0), MAX_MESSAGE_SIZE, out, &unused);
+    query_end(&row);
+    return read;
+}
+
+/* Lists the deltas from `rid` down to the nearest artifact that is cached or whole, and reads that. A cycle
+ * is caught by coming back to a mark that is moved ever more rarely. */
+static bool descend(struct repo *repo, int64_t rid, struct ibid_buffer *chain, struct ibid_buffer *out)
+{
+    struct ibid_span cached;
+    int64_t mark = 0;
+
+    for (size_t depth = 1; !cache_find(&repo->cache, rid, &cached); depth++) {
+        const int64_t source = db_integer(&repo->db, "SELECT srcid FROM delta WHERE rid = ?1", rid);
+        if (!source) {
+            if (!content_get_stored(repo, rid, out))
+                return false;
+            cache_add(&repo->cache, rid, ibid_buffer_span(out));
+            return true;
+        }
+        if (rid == mark)
+            return false;
+        if ((depth & (depth - 1)) == 0)
+            mark = rid;
+        ibid_buffer_add(chain, ibid_span(&rid, sizeof rid));
+        rid = source;
+    }
+    out->size = 0;
+    ibid_buffer_add(out, cached);
+    return true;
+}
+
+bool content_get(struct repo *repo, int64_t rid, struct ibid_buffer *out)
+{
+    struct ibid_buffer chain = {0}, delta = {0}, spare = {0};
+    bool read = descend(repo, rid, &chain, out);
+
+    for (size_t left = chain.size / sizeof rid; read && left--;) {
+        const struct ibid_buffer source = *out;
+        rid = ((const int64_t *)(void *)chain.data)[left];
+        *out = spare;
+        out->size = 0;
+        spare = source;
+        read = content_get_stored(repo, rid, &delta) &&
+               delta_apply(ibid_buffer_span(&source), ibid_buffer_span(&delta), out);
+        if (read && left % WAYPOINT_SPACING == 0)
+            cache_add(&repo->cache, rid, ibid_buffer_span(out));
+    }
+    ibid_buffer_free(&chain);
+    ibid_buffer_free(&delta);
+    ibid_buffer_free(&spare);
+    return read;
+}

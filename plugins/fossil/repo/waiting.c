@@ -1,0 +1,63 @@
+#include "repo/waiting.h"
+
+#define COLUMNS "(target TEXT PRIMARY KEY, source TEXT, is_private BOOLEAN, since INTEGER, delta BLOB)"
+
+/* ?1 and all that it waits for. */
+#define WITH_CHAIN                                                                                           \
+    "WITH RECURSIVE chain(hash) AS (SELECT ?1 UNION SELECT source FROM " WAITING                             \
+    " JOIN chain ON target = hash) "
+
+void waiting_prepare(struct repo *repo)
+{
+    if (sqlite3_db_readonly(repo->db.handle, "main")) {
+        db_script(&repo->db, "CREATE TEMP TABLE IF NOT EXISTS " WAITING COLUMNS);
+        return;
+    }
+    db_script(&repo->db, "CREATE TABLE IF NOT EXISTS " WAITING COLUMNS ";"
+                         "CREATE INDEX IF NOT EXISTS " WAITING "_source ON " WAITING "(source)");
+    db_run(&repo->db, "DELETE FROM " WAITING " WHERE abs(strftime('%s') - since) > 86400"
+                      "  OR (SELECT count(*) FROM blob WHERE uuid IN (target, source) AND size < 0) < 2");
+}
+
+bool waiting_add(struct repo *repo, struct ibid_span target, struct ibid_span source, bool is_private,
+                 struct ibid_span delta)
+{
+    struct db *db = &repo->db;
+    const bool is_awaited = db_integer(db, "SELECT 1 FROM " WAITING " WHERE source = ?1", target);
+
+    if (ibid_span_equal(target, source) ||
+        (is_awaited && db_integer(db, WITH_CHAIN "SELECT 1 FROM chain WHERE hash = ?2", source, target))) {
+        db_run(db, WITH_CHAIN "DELETE FROM " WAITING " WHERE target IN chain", source);
+        return false;
+    }
+    db_run(db, "REPLACE INTO " WAITING " VALUES(?1, ?2, ?3, strftime('%s'), ?4)", target, source, is_private,
+           value_blob(delta));
+    return true;
+}
+
+bool waiting_take(struct repo *repo, struct ibid_span source, struct waiter *waiter)
+{
+    struct query row =
+        db_query(&repo->db, "SELECT target, is_private, delta FROM " WAITING " WHERE source = ?1", source);
+
+    if (!query_next(&row))
+        return false;
+    waiter->target = hash_from(query_bytes(&row, 0));
+    waiter->is_private = query_integer(&row, 1);
+    waiter->delta.size = 0;
+    ibid_buffer_add(&waiter->delta, query_bytes(&row, 2));
+    query_end(&row);
+    waiting_drop(repo, ibid_span_of(waiter->target.hex));
+    return true;
+}
+
+void waiting_drop(struct repo *repo, struct ibid_span target)
+{
+    db_run(&repo->db, "DELETE FROM " WAITING " WHERE target = ?1", target);
+}
+
+struct hash waiting_source(struct repo *repo)
+{
+    return query_one_hash(db_query(&repo->db, "SELECT source FROM " WAITING
+                                              " WHERE source NOT IN (SELECT target FROM " WAITING ")"));
+}

@@ -1,0 +1,37 @@
+/* Serves one repository's requests on a worker thread, one at a time, whichever way they came. */
+#ifndef FOSSIL_SERVICE_DESK_H
+#define FOSSIL_SERVICE_DESK_H
+
+#include "engine/server.h"
+
+#include <ibid/loop.h>
+
+enum framing {
+    FRAMING_SQUEEZED,
+    FRAMING_PLAIN,
+    FRAMING_SMALLEST, /* squeezed unless the reply is dense */
+};
+
+/* Keep it inside its owner, with all that `request` points to, until `done`. */
+struct ticket {
+    struct request request; /* without `stop` */
+    enum framing framing;   /* that is wanted; at `done`, that was used */
+
+    /* Called once, on the loop, never from inside a call to this header. `body` is borrowed for the call. */
+    void (*done)(struct ticket *ticket, struct ibid_span body);
+
+    struct ibid_list link; /* private */
+};
+
+/* `changed` is called on the loop after a request has stored anything. `repository` must outlast the desk. */
+struct desk *desk_new(struct ibid_loop *loop, const char *repository, void (*changed)(void *context),
+                      void *context);
+
+/* False, with no `done` to come, if too many are waiting. */
+bool desk_submit(struct desk *desk, struct ticket *ticket);
+
+/* Stops the work under way. Every ticket still gets its `done`, with an error card, and `changed` is not
+ * called again. The desk frees itself after the last. */
+void desk_close(struct desk *desk);
+
+#endif
