@@ -34,6 +34,8 @@ tests_mock_hog_la_LIBADD = libibid.la
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 
+EXTRA_DIST += tests/system/rig/cards.py tests/system/rig/fossil.py
+
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
 NATS_TESTS += tests/system/test_files_nats.py
 EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py
