@@ -21,7 +21,14 @@ FOSSIL_ENGINE = \
 	plugins/fossil/engine/client.h plugins/fossil/engine/server.h plugins/fossil/engine/sync.h \
 	plugins/fossil/engine/topic.c plugins/fossil/engine/topic.h
 
-FOSSIL_UNVERSIONED =
+FOSSIL_UNVERSIONED = \
+	plugins/fossil/engine/unversioned.c plugins/fossil/engine/unversioned.h \
+	plugins/fossil/engine/unversioned_client.c plugins/fossil/engine/unversioned_server.c \
+	plugins/fossil/repo/unversioned.c plugins/fossil/repo/unversioned.h
+
+FOSSIL_SETTINGS = \
+	plugins/fossil/engine/settings.c plugins/fossil/format/record.c plugins/fossil/format/record.h \
+	plugins/fossil/repo/settings.c plugins/fossil/repo/settings.h
 
 FOSSIL_TABLES =
 
@@ -36,5 +43,6 @@ noinst_LTLIBRARIES += libfossil.la
 libfossil_la_CPPFLAGS = $(FOSSIL_INCLUDES)
 libfossil_la_LIBADD = $(FOSSIL_LIBS) -lsqlite3
 libfossil_la_SOURCES = \
-	$(FOSSIL_FORMAT) $(FOSSIL_REPO) $(FOSSIL_CROSSLINK) $(FOSSIL_ENGINE) $(FOSSIL_UNVERSIONED) $(FOSSIL_TABLES)
+	$(FOSSIL_FORMAT) $(FOSSIL_REPO) $(FOSSIL_CROSSLINK) $(FOSSIL_ENGINE) $(FOSSIL_UNVERSIONED) $(FOSSIL_TABLES) \
+	$(FOSSIL_SETTINGS)
 endif

@@ -40,7 +40,7 @@ static void refuse(struct walk *walk, struct ibid_span hash, const char *why)
     walk->has_refused = true;
 }
 
-static int64_t receipt(struct repo *repo)
+int64_t intake_receipt(struct repo *repo)
 {
     if (!repo->receipt && db_run(&repo->db,
                                  "INSERT INTO rcvfrom(uid, mtime, ipaddr)"
@@ -57,14 +57,14 @@ static int64_t store(struct repo *repo, struct ibid_span hash, int64_t size, int
     int64_t rid = content_find(repo, hash);
 
     if (rid) {
-        db_run(db, "UPDATE blob SET rcvid = ?1, size = ?2, content = ?3 WHERE rid = ?4", receipt(repo), size,
-               value_blob(squeezed), rid);
+        db_run(db, "UPDATE blob SET rcvid = ?1, size = ?2, content = ?3 WHERE rid = ?4", intake_receipt(repo),
+               size, value_blob(squeezed), rid);
         db_run(db, "DELETE FROM phantom WHERE rid = ?1", rid);
         db_run(db, "DELETE FROM delta WHERE rid = ?1", rid);
         waiting_drop(repo, hash);
     } else {
-        db_run(db, "INSERT INTO blob(rcvid, size, uuid, content) VALUES(?1, ?2, ?3, ?4)", receipt(repo), size,
-               hash, value_blob(squeezed));
+        db_run(db, "INSERT INTO blob(rcvid, size, uuid, content) VALUES(?1, ?2, ?3, ?4)",
+               intake_receipt(repo), size, hash, value_blob(squeezed));
         rid = sqlite3_last_insert_rowid(db->handle);
         db_run(db, "INSERT OR IGNORE INTO unclustered VALUES(?1)", rid);
     }

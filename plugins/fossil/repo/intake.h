@@ -22,6 +22,9 @@ enum intake intake_take(struct repo *repo, const struct delivery *delivery, stru
 /* Stores a public artifact made here, and returns its rid. */
 int64_t intake_add(struct repo *repo, struct ibid_span content);
 
+/* The row of `rcvfrom` for what this transaction stores, which is made on first use. */
+int64_t intake_receipt(struct repo *repo);
+
 /* A clone's sources mostly follow their deltas. So a draft may store all that comes as it is, and then check
  * it in one pass, which counts in `checked`. Deltas still without a source go to wait. */
 void intake_defer_checks(struct repo *repo);

@@ -1,0 +1,101 @@
+#include "engine/unversioned.h"
+
+#include "format/limits.h"
+
+#include <inttypes.h>
+
+bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer)
+{
+    const struct ibid_span name = card->words[0];
+    const bool is_file = card->kind == CARD_UVFILE;
+
+    *offer = (struct offer){.name = name,
+                            .edition = {card->numbers[1], hash_from(card->words[2]), card->numbers[3]},
+                            .content = card->payload};
+    const bool is_tombstone = edition_is_tombstone(&offer->edition);
+    offer->has_content = is_file && !is_tombstone && !(card->numbers[4] & UVFILE_OMITTED);
+    if (!unversioned_is_name(name))
+        return ibid_fail(&conversation->error, "not a name for an unversioned file: %.*s",
+                         IBID_SPAN_ARGS(name));
+    if (is_tombstone ? offer->edition.size != 0 : is_file && card->numbers[4] & UVFILE_DELETED)
+        return ibid_fail(&conversation->error, "unversioned file %.*s is said to be both deleted and not",
+                         IBID_SPAN_ARGS(name));
+    if (offer->content.size > MAX_CONTENT_SIZE)
+        return ibid_fail(&conversation->error, "unversioned file %.*s is over the limit of %d MiB",
+                         IBID_SPAN_ARGS(name), MAX_CONTENT_SIZE >> 20);
+    if (offer->has_content && !hash_names(card->words[2], offer->content))
+        return ibid_fail(&conversation->error, "unversioned file %.*s does not match its hash",
+                         IBID_SPAN_ARGS(name));
+
+    const struct edition ours = unversioned_find(conversation->repo, name);
+    offer->standing = edition_compare(&ours, &offer->edition);
+    return true;
+}
+
+bool offer_needs_content(const struct offer *offer)
+{
+    return offer->standing <= STANDING_OUTDATED && !offer->has_content &&
+           !edition_is_tombstone(&offer->edition);
+}
+
+bool offer_accept(struct conversation *conversation, const struct offer *offer)
+{
+    /* As in Fossil, no tombstone is kept for a file that was never here. */
+    if (offer->standing >= STANDING_SAME || offer_needs_content(offer) ||
+        (offer->standing == STANDING_ABSENT && !offer->has_content))
+        return false;
+    if (offer->standing == STANDING_EARLIER)
+        unversioned_set_time(conversation->repo, offer->name, offer->edition.mtime);
+    else
+        unversioned_write(conversation->repo, offer->name, &offer->edition, offer->content);
+    conversation->tally->unversioned.received++;
+    return true;
+}
+
+static void put_edition(struct ibid_buffer *out, const char *card, struct ibid_span name,
+                        const struct edition *edition)
+{
+    ibid_buffer_printf(out, "%s %.*s %" PRId64 " %s %" PRId64, card, IBID_SPAN_ARGS(name), edition->mtime,
+                       edition->hash.hex, edition_is_tombstone(edition) ? 0 : edition->size);
+}
+
+/* A row that another program wrote may not fit in a card. */
+static bool fits_card(struct ibid_span name, const struct edition *edition)
+{
+    return unversioned_is_name(name) && edition->mtime >= 0 && edition->size >= 0 &&
+           (edition_is_tombstone(edition) || is_hash(ibid_span_of(edition->hash.hex)));
+}
+
+void put_uvigot(struct conversation *conversation, struct ibid_span name)
+{
+    const struct edition edition = unversioned_find(conversation->repo, name);
+
+    if (fits_card(name, &edition)) {
+        put_edition(conversation->out, "uvigot", name, &edition);
+        ibid_buffer_add_byte(conversation->out, '\n');
+    }
+}
+
+bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool with_content,
+                struct ibid_error *error)
+{
+    const struct edition edition = unversioned_find(conversation->repo, name);
+    const int flags = edition_is_tombstone(&edition) ? UVFILE_DELETED : with_content ? 0 : UVFILE_OMITTED;
+    struct ibid_buffer *out = conversation->out;
+    const size_t start = out->size;
+
+    if (!edition.hash.hex[0])
+        return true;
+    if (!fits_card(name, &edition))
+        return ibid_fail(error, "unversioned file %.*s has a name, time or hash that cannot be sent",
+                         IBID_SPAN_ARGS(name));
+    put_edition(out, "uvfile", name, &edition);
+    ibid_buffer_printf(out, " %d\n", flags);
+    if (!flags && !unversioned_read(conversation->repo, name, out)) {
+        out->size = start;
+        return ibid_fail(error, "unversioned file %.*s is damaged, or over the limit of %d MiB",
+                         IBID_SPAN_ARGS(name), MAX_CONTENT_SIZE >> 20);
+    }
+    conversation->tally->unversioned.sent++;
+    return true;
+}

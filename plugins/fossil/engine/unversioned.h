@@ -1,0 +1,32 @@
+/* What both ends do with the cards of unversioned files. */
+#ifndef FOSSIL_ENGINE_UNVERSIONED_H
+#define FOSSIL_ENGINE_UNVERSIONED_H
+
+#include "engine/topic.h"
+#include "repo/unversioned.h"
+
+/* What a `uvigot` or a `uvfile` says, and how ours compares. Its spans lie in the card's message. */
+struct offer {
+    struct ibid_span name;
+    struct edition edition;
+    enum standing standing;
+    bool has_content;
+    struct ibid_span content;
+};
+
+/* Checks the name, and the content's size and hash. False sets `conversation->error`. */
+bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer);
+
+/* Whether theirs wins, but cannot be stored until its content is asked for. */
+bool offer_needs_content(const struct offer *offer);
+
+/* Stores what an offer brings that is newer, and says whether there was any. */
+bool offer_accept(struct conversation *conversation, const struct offer *offer);
+
+void put_uvigot(struct conversation *conversation, struct ibid_span name);
+
+/* Adds nothing if there is no such file. False, with `error` set and nothing added, if it cannot be sent. */
+bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool with_content,
+                struct ibid_error *error);
+
+#endif

@@ -1,0 +1,105 @@
+/* The server lists its unversioned files to a client whose catalog differs, and leaves the comparing to it.
+ */
+#include "engine/unversioned.h"
+
+#include "format/limits.h"
+
+struct serving {
+    bool wants_catalog;
+    struct hash their_catalog_hash;
+    bool has_sent_content;
+};
+
+static bool check_may_read(struct conversation *conversation)
+{
+    return conversation->rights & (RIGHT_READ | RIGHT_CLONE) ||
+           ibid_fail(&conversation->error, "not authorized to read");
+}
+
+static bool control(struct conversation *conversation, void *state, const struct card *card)
+{
+    struct serving *serving = state;
+
+    if (!card_is_pragma(card, "uv-hash"))
+        return true;
+    serving->wants_catalog = true;
+    if (is_hash(card->words[1]))
+        serving->their_catalog_hash = hash_from(card->words[1]);
+    return check_may_read(conversation);
+}
+
+/* Past the budget a `uvigot` has the client ask again. Fossil's stops after a round that brings no file, so
+ * the first goes even then. One that cannot be sent is named, and does not hold up the others. */
+static void give(struct conversation *conversation, struct serving *serving, struct ibid_span name)
+{
+    const int64_t size = unversioned_find(conversation->repo, name).size;
+    const int64_t room = MAX_MESSAGE_SIZE - USUAL_REPLY_BUDGET - (int64_t)conversation->out->size;
+    struct ibid_error error;
+
+    if ((serving->has_sent_content && conversation_is_full(conversation)) ||
+        (size > room && size <= MAX_CONTENT_SIZE))
+        put_uvigot(conversation, name);
+    else if (put_uvfile(conversation, name, true, &error))
+        serving->has_sent_content = true;
+    else
+        card_put_text(conversation->out, "message", error.text);
+}
+
+/* Fossil's own client has no need to announce a file, but the protocol lets one. */
+static void answer_uvigot(struct conversation *conversation, struct serving *serving,
+                          const struct offer *offer)
+{
+    if (offer->standing == STANDING_PREVAILS)
+        give(conversation, serving, offer->name);
+    else if (offer->standing == STANDING_LATER)
+        put_uvigot(conversation, offer->name);
+    else if (conversation->rights & RIGHT_UNVERSIONED && offer_needs_content(offer))
+        ibid_buffer_printf(conversation->out, "uvgimme %.*s\n", IBID_SPAN_ARGS(offer->name));
+    else if (conversation->rights & RIGHT_UNVERSIONED)
+        offer_accept(conversation, offer);
+}
+
+static bool take(struct conversation *conversation, void *state, const struct card *card)
+{
+    struct offer offer;
+
+    switch (card->kind) {
+    case CARD_UVGIMME:
+        if (!check_may_read(conversation))
+            return false;
+        give(conversation, state, card->words[0]);
+        return true;
+    case CARD_UVIGOT:
+        if (!check_may_read(conversation) || !offer_read(conversation, card, &offer))
+            return false;
+        answer_uvigot(conversation, state, &offer);
+        return true;
+    case CARD_UVFILE:
+        if (!(conversation->rights & RIGHT_UNVERSIONED))
+            return ibid_fail(&conversation->error, "not authorized to write unversioned files");
+        if (!offer_read(conversation, card, &offer))
+            return false;
+        offer_accept(conversation, &offer);
+        return true;
+    default:
+        return true;
+    }
+}
+
+/* The protocol has no way to resume a catalog, so it goes whole, whatever the budget. */
+static bool write_catalog(struct conversation *conversation, void *state)
+{
+    const struct serving *serving = state;
+
+    if (!serving->wants_catalog ||
+        strcmp(serving->their_catalog_hash.hex, unversioned_catalog_hash(conversation->repo).hex) == 0)
+        return true;
+    ibid_buffer_printf(conversation->out, "pragma %s\n",
+                       conversation->rights & RIGHT_UNVERSIONED ? "uv-push-ok" : "uv-pull-only");
+    for (struct query names = unversioned_names(conversation->repo); query_next(&names);)
+        put_uvigot(conversation, query_bytes(&names, 0));
+    return true;
+}
+
+const struct topic unversioned_server = {
+    .state_size = sizeof(struct serving), .control = control, .take = take, .write = write_catalog};
