@@ -18,8 +18,12 @@ FOSSIL_CROSSLINK = \
 	plugins/fossil/crosslink/crosslink.h
 
 FOSSIL_ENGINE = \
-	plugins/fossil/engine/client.h plugins/fossil/engine/server.h plugins/fossil/engine/sync.h \
-	plugins/fossil/engine/topic.c plugins/fossil/engine/topic.h
+	plugins/fossil/engine/artifacts.c plugins/fossil/engine/artifacts.h plugins/fossil/engine/artifacts_client.c \
+	plugins/fossil/engine/artifacts_server.c plugins/fossil/engine/client.c plugins/fossil/engine/client.h \
+	plugins/fossil/engine/clone_server.c plugins/fossil/engine/cloning.c plugins/fossil/engine/cloning.h \
+	plugins/fossil/engine/login.c plugins/fossil/engine/login.h plugins/fossil/engine/server.c \
+	plugins/fossil/engine/server.h plugins/fossil/engine/sync.h plugins/fossil/engine/topic.c \
+	plugins/fossil/engine/topic.h
 
 FOSSIL_UNVERSIONED = \
 	plugins/fossil/engine/unversioned.c plugins/fossil/engine/unversioned.h \

@@ -11,6 +11,12 @@
 #include "format/card.h"
 #include "repo/user.h"
 
+/* Later versions move the login into a cookie once they hear of each other. */
+#define FOSSIL_VERSION "22100 20230226 192424"
+
+/* Begins the `message` with which a server takes a pull but not a push. */
+#define PULL_ONLY "pull only "
+
 /* A whole sync at the client; one request at the server. */
 struct conversation {
     struct repo *repo;

@@ -18,7 +18,7 @@ void clusters_make(struct repo *repo)
 {
     struct query rows = db_query(&repo->db, "SELECT uuid FROM unclustered CROSS JOIN blob USING (rid)"
                                             "  WHERE size >= 0 AND rid NOT IN private"
-                                            "  AND uuid NOT IN (SELECT uuid FROM shun) ORDER BY uuid");
+                                            "  AND NOT EXISTS (SELECT 1 FROM shun WHERE shun.uuid = blob.uuid) ORDER BY uuid");
     struct ibid_buffer lines = {0};
     size_t left = 0;
 

@@ -1,0 +1,159 @@
+#include "engine/artifacts.h"
+
+#include "format/delta.h"
+#include "repo/content.h"
+#include "repo/schema.h"
+
+#define CATALOG                                                                                              \
+    "FROM blob WHERE rid IN (SELECT rid FROM unclustered UNION SELECT rid FROM private WHERE ?1)"            \
+    "  AND size >= 0 AND " IS_SHARED
+
+void artifacts_prepare(struct repo *repo)
+{
+    db_script(&repo->db,
+              "CREATE TEMP TABLE IF NOT EXISTS remote(rid INTEGER PRIMARY KEY, is_private);"
+              "CREATE TEMP TABLE IF NOT EXISTS requested(rid INTEGER PRIMARY KEY, is_due, times_sent);"
+              "CREATE TEMP TABLE IF NOT EXISTS asked(rid INTEGER PRIMARY KEY, state, strikes)");
+    waiting_prepare(repo);
+}
+
+void artifacts_note_remote(const struct conversation *conversation, int64_t rid, bool is_private)
+{
+    db_run(&conversation->repo->db, "REPLACE INTO remote VALUES(?1, ?2)", rid, is_private);
+}
+
+enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private)
+{
+    struct repo *repo = conversation->repo;
+    const bool is_squeezed = card->kind == CARD_CFILE;
+    const struct delivery delivery = {.hash = card->words[0],
+                                      .source =
+                                          card->count == 3U + is_squeezed ? card->words[1] : IBID_SPAN(""),
+                                      .bytes = card->payload,
+                                      .is_squeezed = is_squeezed,
+                                      .size = is_squeezed ? card->numbers[card->count - 2] : 0,
+                                      .is_private = is_private};
+    const enum intake intake = intake_take(repo, &delivery, &conversation->error);
+
+    if (intake == INTAKE_STORED || intake == INTAKE_WAITING) {
+        conversation->tally->artifacts.received++;
+        conversation->has_progressed = true;
+    }
+    if (!repo->defers_checks)
+        artifacts_note_remote(conversation, content_find(repo, delivery.hash), is_private);
+    return intake;
+}
+
+/* The version before, which the other end most likely has. It is always older, so deltas form no cycle: a
+ * manifest by its parent's hash being in it, unless a tag has replaced that; a file by its first check-in. */
+static int64_t predecessor_of(struct db *db, int64_t rid)
+{
+    if (db_integer(db, "SELECT 1 FROM event WHERE objid = ?1", rid))
+        return db_integer(
+            db,
+            "SELECT pid FROM plink WHERE cid = ?1 AND isprim AND pid IN (SELECT objid FROM event)"
+            "  AND NOT EXISTS (SELECT 1 FROM tagxref WHERE rid = ?1 AND tagid = ?2)",
+            rid, TAG_PARENT);
+    return db_integer(db,
+                      "SELECT earlier FROM (SELECT pid AS earlier, min(mtime) AS since"
+                      "  FROM mlink JOIN event ON objid = mid WHERE fid = ?1 AND NOT isaux)"
+                      "WHERE earlier > 0"
+                      "  AND since > (SELECT min(mtime) FROM mlink JOIN event ON objid = mid"
+                      "               WHERE fid = earlier AND NOT isaux)",
+                      rid);
+}
+
+/* Gives an empty hash if no delta would be smaller. A public artifact never rests on a private one. */
+static struct hash make_delta(struct repo *repo, int64_t rid, bool is_private, struct ibid_span content,
+                              struct ibid_buffer *delta)
+{
+    const int64_t base = predecessor_of(&repo->db, rid);
+    const struct hash hash = query_one_hash(
+        db_query(&repo->db, "SELECT uuid FROM blob WHERE rid = ?2 AND " IS_SHARED, is_private, base));
+    struct ibid_buffer source = {0};
+
+    if (hash.hex[0] && content_get(repo, base, &source))
+        delta_create(ibid_buffer_span(&source), content, delta);
+    ibid_buffer_free(&source);
+    return delta->size && delta->size + strlen(hash.hex) < content.size ? hash : (struct hash){""};
+}
+
+bool artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta)
+{
+    struct repo *repo = conversation->repo;
+    const bool is_private = content_is_private(repo, rid);
+    struct ibid_buffer content = {0}, delta = {0};
+    const bool is_read = content_get(repo, rid, &content);
+
+    if (is_read) {
+        const struct hash base = may_be_delta
+                                     ? make_delta(repo, rid, is_private, ibid_buffer_span(&content), &delta)
+                                     : (struct hash){""};
+        const struct ibid_span payload = ibid_buffer_span(base.hex[0] ? &delta : &content);
+        ibid_buffer_printf(conversation->out, "%sfile %s %s%s%zu\n", is_private ? "private\n" : "",
+                           content_hash(repo, rid).hex, base.hex, base.hex[0] ? " " : "", payload.size);
+        ibid_buffer_add(conversation->out, payload);
+        artifacts_note_remote(conversation, rid, is_private);
+        conversation->tally->artifacts.sent++;
+    }
+    ibid_buffer_free(&content);
+    ibid_buffer_free(&delta);
+    return is_read;
+}
+
+static void put_igot(struct ibid_buffer *out, const struct query *row)
+{
+    ibid_buffer_printf(out, "igot %.*s%s\n", IBID_SPAN_ARGS(query_bytes(row, 0)),
+                       query_integer(row, 1) ? " 1" : "");
+}
+
+struct hash catalog_hash(const struct conversation *conversation)
+{
+    struct query rows =
+        db_query(&conversation->repo->db, "SELECT uuid, rid IN private " CATALOG " ORDER BY +uuid",
+                 conversation->with_private);
+    struct ibid_buffer cards = {0};
+
+    while (query_next(&rows))
+        put_igot(&cards, &rows);
+    const struct hash hash = sha1_of(ibid_buffer_span(&cards));
+    ibid_buffer_free(&cards);
+    return hash;
+}
+
+void catalog_note_remote(const struct conversation *conversation)
+{
+    db_run(&conversation->repo->db, "REPLACE INTO remote SELECT rid, rid IN private " CATALOG,
+           conversation->with_private);
+}
+
+bool catalog_has_news(const struct conversation *conversation)
+{
+    return db_integer(&conversation->repo->db, "SELECT 1 " CATALOG " AND " IS_NEWS,
+                      conversation->with_private);
+}
+
+static void announce(struct conversation *conversation, struct query rows)
+{
+    while (!(conversation->options && conversation_is_full(conversation)) && query_next(&rows)) {
+        put_igot(conversation->out, &rows);
+        artifacts_note_remote(conversation, query_integer(&rows, 2), query_integer(&rows, 1));
+        conversation->has_progressed = true;
+    }
+    query_end(&rows);
+}
+
+void catalog_announce(struct conversation *conversation)
+{
+    announce(conversation,
+             db_query(&conversation->repo->db, "SELECT uuid, rid IN private, rid " CATALOG " AND " IS_NEWS,
+                      conversation->with_private));
+}
+
+void clusters_announce(struct conversation *conversation)
+{
+    announce(conversation, db_query(&conversation->repo->db,
+                                    "SELECT uuid, 0, rid FROM tagxref JOIN blob USING (rid)"
+                                    "  WHERE tagid = ?2 AND size >= 0 AND " IS_SHARED " AND " IS_NEWS,
+                                    false, TAG_CLUSTER));
+}

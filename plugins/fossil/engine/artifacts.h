@@ -1,0 +1,51 @@
+/* What the client and the server do alike with artifacts. */
+#ifndef FOSSIL_ENGINE_ARTIFACTS_H
+#define FOSSIL_ENGINE_ARTIFACTS_H
+
+#include "engine/topic.h"
+#include "repo/intake.h"
+#include "repo/waiting.h"
+
+/* A client gives the hash of a list of `igot` cards that it has no need of, and a server that of its own
+ * list. Fossil ignores pragmas that it does not know. */
+#define PRAGMA_CATALOG "ibid-catalog"
+
+/* A server that has more phantoms than it asked for says where it stopped, and a client asks from there. */
+#define PRAGMA_MORE_GIMMES "ibid-more-gimmes"
+
+/* Conditions on a row of `blob`, where ?1 is whether private artifacts may cross. */
+#define IS_SHARED                                                                                            \
+    "(?1 OR blob.rid NOT IN private) AND NOT EXISTS (SELECT 1 FROM shun WHERE shun.uuid = blob.uuid)"
+#define IS_WANTED                                                                                            \
+    "size < 0 AND " IS_SHARED " AND NOT EXISTS (SELECT 1 FROM " WAITING " WHERE target = blob.uuid)"
+#define IS_NEWS                                                                                              \
+    "NOT EXISTS (SELECT 1 FROM remote WHERE remote.rid = blob.rid AND is_private = (blob.rid IN private))"
+
+/* Comes first in each transaction. The conversation's own tables are `remote(rid, is_private)`, what the
+ * other end is known to have, `requested(rid, is_due, times_sent)`, what it asked for, and at the client
+ * `asked(rid, state, strikes)`. */
+void artifacts_prepare(struct repo *repo);
+
+void artifacts_note_remote(const struct conversation *conversation, int64_t rid, bool is_private);
+
+static inline bool igot_is_private(const struct card *card)
+{
+    return card->numbers[1] == 1;
+}
+
+/* Takes a `file` or `cfile`. */
+enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private);
+
+/* Writes a `file`. False if the artifact cannot be read. */
+bool artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta);
+
+/* The catalog is what this end would announce to one that has nothing. */
+struct hash catalog_hash(const struct conversation *conversation);
+void catalog_note_remote(const struct conversation *conversation);
+bool catalog_has_news(const struct conversation *conversation);
+
+/* Each writes `igot` for what the other end is not known to have. A client stops at its budget. */
+void catalog_announce(struct conversation *conversation);
+void clusters_announce(struct conversation *conversation);
+
+#endif

@@ -1,0 +1,221 @@
+/* A client that pulls says nothing of its own artifacts until it has all that the server announced. By then
+ * it knows just what the server lacks. */
+#include "engine/artifacts.h"
+#include "repo/content.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { FEWEST_GIMMES = 200, GIMME_SIZE = 71, MOST_STRIKES = 3, MOST_SENDINGS = 2, MOST_UNASKED = 100 };
+
+/* Of a row in `asked`. */
+enum { ASK_IDLE, ASK_OUT, ASK_PUT_OFF };
+
+struct state {
+    unsigned round;             /* since it began to pull or push */
+    struct hash server_catalog; /* empty unless the server is ibid */
+    bool has_offered_unsent;
+    bool was_asked;
+    bool next_is_private;
+
+    /* Of the last round. */
+    size_t files_sent;
+    size_t files_received;
+    uint64_t more_gimmes;
+};
+
+static bool control(struct conversation *conversation, void *given, const struct card *card)
+{
+    struct state *state = given;
+
+    if (card_is_pragma(card, PRAGMA_MORE_GIMMES))
+        ibid_span_to_number(card->words[1], &state->more_gimmes);
+    if (!card_is_pragma(card, PRAGMA_CATALOG))
+        return true;
+    state->server_catalog = hash_from(card->words[1]);
+    /* `fossil` may have committed since the request was made. */
+    if (state->round == 1 && ibid_span_is(card->words[1], catalog_hash(conversation).hex))
+        catalog_note_remote(conversation);
+    return true;
+}
+
+/* The server says what is private, but has yet to hear of what was published here. */
+static void take_igot(struct conversation *conversation, const struct card *card)
+{
+    struct repo *repo = conversation->repo;
+    const bool is_private = igot_is_private(card);
+    const bool is_welcome = conversation->pulls && (!is_private || conversation->with_private) &&
+                            !content_is_shunned(repo, card->words[0]);
+    const int64_t rid =
+        is_welcome ? content_expect(repo, card->words[0], is_private) : content_find(repo, card->words[0]);
+
+    if (!rid)
+        return;
+    if (!is_private || !db_integer(&repo->db, "SELECT 1 FROM unsent WHERE rid = ?1", rid))
+        content_set_private(repo, rid, is_private);
+    artifacts_note_remote(conversation, rid, is_private);
+    db_run(&repo->db, "UPDATE asked SET state = ?2 WHERE rid = ?1 AND state = ?3", rid, ASK_PUT_OFF, ASK_OUT);
+}
+
+static void take_gimme(struct conversation *conversation, struct state *state, const struct card *card)
+{
+    state->was_asked |=
+        conversation->pushes &&
+        db_run(&conversation->repo->db,
+               "INSERT INTO requested SELECT rid, 1, 0 FROM blob WHERE uuid = ?2 AND size >= 0 AND " IS_SHARED
+               "  ON CONFLICT DO UPDATE SET is_due = times_sent < ?3",
+               conversation->with_private, card->words[0], MOST_SENDINGS);
+}
+
+static bool take(struct conversation *conversation, void *given, const struct card *card)
+{
+    struct state *state = given;
+    const bool is_private = state->next_is_private;
+
+    switch (card->kind) {
+    case CARD_PRIVATE:
+        state->next_is_private = true;
+        return true;
+    case CARD_FILE:
+    case CARD_CFILE:
+        state->next_is_private = false;
+        state->files_received++;
+        return artifacts_take(conversation, card, is_private) != INTAKE_REFUSED;
+    case CARD_IGOT:
+        take_igot(conversation, card);
+        return true;
+    case CARD_GIMME:
+        take_gimme(conversation, state, card);
+        return true;
+    default:
+        return true;
+    }
+}
+
+/* Counts a strike against each phantom that was asked for in vain, and returns how many those were. A server
+ * that was only out of room says so with `igot`. One that is ibid always does, so its silence is final. */
+static size_t strike_unanswered(const struct conversation *conversation, const struct state *state)
+{
+    struct db *db = &conversation->repo->db;
+
+    db_run(db, "DELETE FROM asked WHERE rid NOT IN phantom");
+    if (state->files_received)
+        db_run(db, "UPDATE asked SET state = ?1 WHERE state = ?2", ASK_IDLE, ASK_PUT_OFF);
+    return (size_t)db_run(db,
+                          "UPDATE asked SET strikes = strikes + iif(state = ?2, ?3, 1), state = ?1"
+                          "  WHERE state <> ?1 AND rid IN (SELECT rid FROM blob WHERE rid = asked.rid"
+                          "    AND uuid NOT IN (SELECT target FROM " WAITING "))",
+                          ASK_IDLE, ASK_OUT, state->server_catalog.hex[0] ? MOST_STRIKES : 1);
+}
+
+/* Returns whether it asked for any. */
+static bool ask_for_phantoms(struct conversation *conversation, const struct state *state)
+{
+    struct db *db = &conversation->repo->db;
+    const size_t struck = strike_unanswered(conversation, state);
+    const size_t quota = MIN(2 * MAX(state->files_received, struck), conversation->budget / GIMME_SIZE);
+    struct query rows =
+        db_query(db,
+                 "SELECT uuid, rid FROM phantom CROSS JOIN blob USING (rid) LEFT JOIN asked USING (rid)"
+                 "  WHERE " IS_WANTED " AND coalesce(strikes, 0) < ?2 ORDER BY rid DESC LIMIT ?3",
+                 conversation->with_private, MOST_STRIKES, MAX(quota, FEWEST_GIMMES));
+    bool has_asked = false;
+
+    for (; query_next(&rows); has_asked = true) {
+        ibid_buffer_printf(conversation->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
+        db_run(db, "INSERT INTO asked VALUES(?1, ?2, 0) ON CONFLICT DO UPDATE SET state = ?2",
+               query_integer(&rows, 1), ASK_OUT);
+    }
+    return has_asked;
+}
+
+/* What was made here goes unasked. But with no list from the server, a long `unsent` may be old news. */
+static void offer_unsent(struct conversation *conversation, struct state *state)
+{
+    struct db *db = &conversation->repo->db;
+
+    if (!state->has_offered_unsent &&
+        (conversation->pulls || db_integer(db, "SELECT count(*) FROM unsent") <= MOST_UNASKED))
+        db_run(db,
+               "INSERT OR IGNORE INTO requested SELECT rid, 1, 0 FROM unsent CROSS JOIN blob USING (rid)"
+               "  WHERE (rid IN unclustered OR rid IN private) AND " IS_SHARED " AND " IS_NEWS,
+               conversation->with_private);
+    state->has_offered_unsent = true;
+}
+
+/* One that is asked for again goes whole, in case the server could make nothing of its delta. */
+static void send_what_is_due(struct conversation *conversation, struct state *state)
+{
+    struct db *db = &conversation->repo->db;
+
+    for (int64_t rid = INT64_MAX;
+         !(state->files_sent && conversation_is_full(conversation)) &&
+         (rid = db_integer(db, "SELECT rid FROM requested WHERE is_due AND rid < ?1 ORDER BY rid DESC",
+                           rid));) {
+        const int64_t times = db_integer(db,
+                                         "UPDATE requested SET is_due = 0, times_sent = times_sent + 1 WHERE "
+                                         "rid = ?1 RETURNING times_sent",
+                                         rid);
+        if (artifacts_send(conversation, rid, times == 1)) {
+            state->files_sent++;
+            conversation->has_progressed = true;
+        }
+    }
+}
+
+static void push(struct conversation *conversation, struct state *state, bool has_pulled_all)
+{
+    if (has_pulled_all)
+        offer_unsent(conversation, state);
+    send_what_is_due(conversation, state);
+    if (has_pulled_all)
+        catalog_announce(conversation);
+    if (has_pulled_all && state->was_asked)
+        clusters_announce(conversation);
+    if (state->more_gimmes && !state->files_sent)
+        ibid_buffer_printf(conversation->out, "pragma " PRAGMA_MORE_GIMMES " %" PRIu64 "\n",
+                           state->more_gimmes);
+}
+
+static bool write_cards(struct conversation *conversation, void *given)
+{
+    struct state *state = given;
+    /* Fossil may come to want more once it has linked what it was sent. */
+    const bool awaits_answer = state->files_sent && !state->server_catalog.hex[0];
+
+    if (!conversation->pulls && !conversation->pushes)
+        return true;
+    const bool has_asked = conversation->pulls && ask_for_phantoms(conversation, state);
+    state->files_sent = state->files_received = 0;
+    if (++state->round == 2 && has_asked)
+        ibid_buffer_add(conversation->out, IBID_SPAN("pragma req-clusters\n"));
+    if (conversation->pushes && state->round > 1)
+        push(conversation, state, !has_asked);
+    state->more_gimmes = 0;
+    if (state->round == 1 || awaits_answer || conversation->out->size)
+        ibid_buffer_printf(
+            conversation->out, "pragma " PRAGMA_CATALOG " %s\n",
+            (state->server_catalog.hex[0] ? state->server_catalog : catalog_hash(conversation)).hex);
+    return true;
+}
+
+static void finish(struct conversation *conversation, void *state)
+{
+    struct db *db = &conversation->repo->db;
+    const int64_t missing = db_integer(db, "SELECT count(*) FROM asked WHERE strikes >= ?1", MOST_STRIKES);
+
+    (void)state;
+    if (missing)
+        ibid_buffer_printf(&conversation->notes,
+                           "artifacts that are named, but that neither end has: %" PRId64 "\n", missing);
+    if (conversation->pushes)
+        db_run(db, "DELETE FROM unsent WHERE ?1 OR rid NOT IN private", conversation->with_private);
+    else if (conversation->options->pushes && catalog_has_news(conversation))
+        ibid_fail(&conversation->shortfall, "pulled, but not authorized to push what is new here");
+}
+
+const struct topic artifacts_client = {.state_size = sizeof(struct state),
+                                       .control = control,
+                                       .take = take,
+                                       .write = write_cards,
+                                       .finish = finish};

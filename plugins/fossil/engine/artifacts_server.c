@@ -1,0 +1,138 @@
+#include "crosslink/crosslink.h"
+#include "engine/artifacts.h"
+#include "repo/cluster.h"
+#include "repo/content.h"
+
+#include <inttypes.h>
+
+enum { MOST_GIMMES = 500 };
+
+struct state {
+    bool is_cloning;
+    bool wants_clusters;
+    bool knows_catalogs;
+    bool next_is_private;
+    uint64_t gimmes_before; /* a rid, or 0 */
+};
+
+static bool control(struct conversation *conversation, void *given, const struct card *card)
+{
+    struct state *state = given;
+
+    state->is_cloning |= card->kind == CARD_CLONE;
+    state->wants_clusters |= card_is_pragma(card, "req-clusters");
+    if (card_is_pragma(card, PRAGMA_MORE_GIMMES))
+        ibid_span_to_number(card->words[1], &state->gimmes_before);
+    if (card_is_pragma(card, PRAGMA_CATALOG) && !state->knows_catalogs &&
+        (conversation->pulls || conversation->pushes)) {
+        state->knows_catalogs = true;
+        if (ibid_span_is(card->words[1], catalog_hash(conversation).hex))
+            catalog_note_remote(conversation);
+    }
+    return true;
+}
+
+/* Only content can change what is private here, never a client's word. */
+static void take_igot(struct conversation *conversation, const struct card *card)
+{
+    struct repo *repo = conversation->repo;
+    const bool is_private = igot_is_private(card);
+    const bool is_welcome = conversation->pushes && (!is_private || conversation->with_private) &&
+                            !content_is_shunned(repo, card->words[0]);
+    const int64_t rid =
+        is_welcome ? content_expect(repo, card->words[0], is_private) : content_find(repo, card->words[0]);
+
+    if (is_welcome && !is_private && content_is_phantom(repo, rid))
+        content_set_private(repo, rid, false);
+    artifacts_note_remote(conversation, rid, is_private);
+}
+
+static bool take(struct conversation *conversation, void *given, const struct card *card)
+{
+    struct state *state = given;
+    const bool is_private = state->next_is_private;
+
+    switch (card->kind) {
+    case CARD_PRIVATE:
+        state->next_is_private = true;
+        return conversation->rights & RIGHT_PRIVATE ||
+               ibid_fail(&conversation->error, "not authorized to sync private content");
+    case CARD_FILE:
+    case CARD_CFILE:
+        state->next_is_private = false;
+        return conversation->pushes ? artifacts_take(conversation, card, is_private) != INTAKE_REFUSED
+                                    : ibid_fail(&conversation->error, "not authorized to write");
+    case CARD_IGOT:
+        take_igot(conversation, card);
+        return true;
+    case CARD_GIMME:
+        if (conversation->pulls || state->is_cloning)
+            db_run(&conversation->repo->db,
+                   "INSERT OR IGNORE INTO requested(rid) SELECT rid FROM blob WHERE uuid = ?1",
+                   card->words[0]);
+        return true;
+    default:
+        return true;
+    }
+}
+
+/* Newest first, since each is likely to be the stored source of the next. What does not fit is announced, so
+ * that it is asked for again; and at least one is sent, or Fossil would stop. */
+static void answer_gimmes(struct conversation *conversation)
+{
+    struct query rows = db_query(&conversation->repo->db,
+                                 "SELECT rid, uuid, rid IN private FROM requested CROSS JOIN blob USING (rid)"
+                                 "  WHERE size >= 0 AND " IS_SHARED " ORDER BY rid DESC",
+                                 true);
+
+    for (bool has_sent = false; query_next(&rows);) {
+        const bool is_private = query_integer(&rows, 2);
+        if ((is_private && !conversation->with_private) || (has_sent && conversation_is_full(conversation)))
+            ibid_buffer_printf(conversation->out, "igot %.*s%s\n", IBID_SPAN_ARGS(query_bytes(&rows, 1)),
+                               is_private ? " 1" : "");
+        else
+            has_sent |= artifacts_send(conversation, query_integer(&rows, 0), true);
+    }
+}
+
+/* What the client has just announced comes first, so that phantoms that nobody has cannot crowd it out. */
+static void ask_for_phantoms(struct conversation *conversation, const struct state *state)
+{
+    struct query rows = db_query(&conversation->repo->db,
+                                 "SELECT uuid, rid FROM phantom CROSS JOIN blob USING (rid) WHERE " IS_WANTED
+                                 "  AND rid NOT IN (SELECT rid FROM requested) AND (?2 = 0 OR rid < ?2)"
+                                 "  ORDER BY rid IN (SELECT rid FROM remote) DESC, rid DESC LIMIT ?3",
+                                 conversation->with_private, state->gimmes_before, MOST_GIMMES);
+
+    for (size_t count = 1; query_next(&rows); count++) {
+        ibid_buffer_printf(conversation->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
+        if (count == MOST_GIMMES && state->knows_catalogs)
+            ibid_buffer_printf(conversation->out, "pragma " PRAGMA_MORE_GIMMES " %" PRId64 "\n",
+                               query_integer(&rows, 1));
+    }
+}
+
+static bool write_cards(struct conversation *conversation, void *given)
+{
+    const struct state *state = given;
+    struct repo *repo = conversation->repo;
+
+    answer_gimmes(conversation);
+    if (conversation->pushes)
+        ask_for_phantoms(conversation, state);
+    if (conversation->pulls && !sqlite3_db_readonly(repo->db.handle, "main")) {
+        clusters_make(repo);
+        crosslink(repo, NULL);
+    }
+    if (conversation->pulls)
+        catalog_announce(conversation);
+    if (conversation->pulls && state->wants_clusters)
+        clusters_announce(conversation);
+    if (state->knows_catalogs)
+        ibid_buffer_printf(conversation->out, "pragma " PRAGMA_CATALOG " %s\n",
+                           catalog_hash(conversation).hex);
+    return true;
+}
+
+const struct topic artifacts_server = {
+    .state_size = sizeof(struct state), .control = control, .take = take, .write = write_cards};

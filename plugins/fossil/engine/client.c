@@ -1,0 +1,239 @@
+#include "engine/client.h"
+
+#include "crosslink/crosslink.h"
+#include "engine/artifacts.h"
+#include "engine/cloning.h"
+#include "engine/login.h"
+#include "format/escape.h"
+#include "format/squeeze.h"
+
+#include <stdlib.h>
+
+enum { MOST_BARREN_ROUNDS = 100, MOST_NOTES_SIZE = 4096 };
+
+/* Artifacts come last: they will fill any budget, and add a pragma to any request that is sent. */
+static const struct topic *const topics[] = {
+    &settings_client,
+    &unversioned_client,
+    &artifacts_client,
+    NULL,
+};
+
+struct client {
+    struct conversation conversation;
+    struct agenda agenda;
+    struct cloning cloning;
+    const atomic_bool *stop;
+    struct ibid_buffer cards; /* of the request, after its header */
+    char *cookie;
+    unsigned barren_rounds;
+};
+
+struct client *client_new(const struct sync_options *options, struct tally *tally, const atomic_bool *stop)
+{
+    struct client *client = ibid_alloc(sizeof *client);
+
+    client->conversation = (struct conversation){.options = options,
+                                                 .tally = tally,
+                                                 .pulls = options->pulls && !options->clones,
+                                                 .pushes = options->pushes && !options->clones,
+                                                 .with_private = options->with_private && !options->clones,
+                                                 .out = &client->cards,
+                                                 .budget = options->budget};
+    client->agenda = agenda_new(topics);
+    client->stop = stop;
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    if (!client)
+        return;
+    agenda_free(&client->agenda);
+    repo_close(client->conversation.repo);
+    ibid_buffer_free(&client->conversation.notes);
+    ibid_buffer_free(&client->cards);
+    free(client->cookie);
+    free(client);
+}
+
+struct ibid_span client_notes(const struct client *client)
+{
+    return ibid_buffer_span(&client->conversation.notes);
+}
+
+static bool has_login(const struct sync_options *options)
+{
+    return options->user && options->user[0] && options->password && options->password[0];
+}
+
+void client_request(const struct client *client, struct ibid_buffer *out)
+{
+    const struct conversation *conversation = &client->conversation;
+    const struct repo *repo = conversation->repo;
+    const struct sync_options *options = conversation->options;
+    const bool signs = has_login(options) && repo->project_code.hex[0];
+    struct ibid_buffer rest = {0};
+
+    ibid_buffer_add(&rest, IBID_SPAN("pragma client-version " FOSSIL_VERSION "\n"));
+    if (conversation->with_private)
+        ibid_buffer_add(&rest, IBID_SPAN("pragma send-private\n"));
+    if (conversation->pulls)
+        ibid_buffer_printf(&rest, "pull %s %s\n", repo->server_code.hex, repo->project_code.hex);
+    if (conversation->pushes)
+        ibid_buffer_printf(&rest, "push %s %s\n", repo->server_code.hex, repo->project_code.hex);
+    if (client->cookie)
+        ibid_buffer_printf(&rest, "cookie %s\n", client->cookie);
+    ibid_buffer_add(&rest, ibid_buffer_span(&client->cards));
+    out->size = 0;
+    if (signs) {
+        /* Fossil refuses a nonce that it has seen. */
+        ibid_buffer_printf(&rest, "# %s\n", random_hash().hex);
+        login_put(out, repo, options->user, options->password, ibid_buffer_span(&rest));
+    }
+    ibid_buffer_add(out, ibid_buffer_span(&rest));
+    ibid_buffer_free(&rest);
+}
+
+/* The caller frees it. */
+static char *text_of(const struct card *card)
+{
+    struct ibid_buffer text = {0};
+
+    for (size_t i = 0; i < card->count; i++) {
+        ibid_buffer_add(&text, ibid_span(" ", i > 0));
+        unescape(card->words[i], &text);
+    }
+    ibid_buffer_add_byte(&text, '\0');
+    return text.data;
+}
+
+static void take_message(struct conversation *conversation, const struct card *card)
+{
+    char *text = text_of(card);
+
+    if (ibid_span_starts_with(ibid_span_of(text), PULL_ONLY))
+        conversation->pushes = false;
+    if (conversation->notes.size < MOST_NOTES_SIZE)
+        ibid_buffer_printf(&conversation->notes, "the server says: %.*s\n", MOST_NOTES_SIZE, text);
+    free(text);
+}
+
+/* A clone cannot sign until the first reply has told it the project code, so that one may well be a refusal.
+ */
+static bool take_error(struct client *client, const struct card *card)
+{
+    struct conversation *conversation = &client->conversation;
+    char *text = text_of(card);
+    const bool is_forgiven = client->cloning.is_under_way && !conversation->round &&
+                             has_login(conversation->options) && conversation->repo->project_code.hex[0];
+
+    client->cloning.is_answered |= is_forgiven;
+    if (!is_forgiven)
+        ibid_fail(&conversation->error, "the server says: %s", text);
+    free(text);
+    return is_forgiven;
+}
+
+static bool take_header(struct client *client, struct ibid_span message)
+{
+    for (struct card card; card_next(&message, &card);) {
+        if (!cloning_take(&client->cloning, &client->conversation, &card) ||
+            (card.kind == CARD_ERROR && !take_error(client, &card)))
+            return false;
+        if (card.kind == CARD_MESSAGE)
+            take_message(&client->conversation, &card);
+        if (card.kind == CARD_COOKIE) {
+            free(client->cookie);
+            client->cookie = ibid_copy(card.words[0]);
+        }
+    }
+    return true;
+}
+
+static bool take_reply(struct client *client, struct ibid_span body)
+{
+    struct conversation *conversation = &client->conversation;
+    struct ibid_error *error = &conversation->error;
+    struct ibid_buffer cards = {0};
+    const bool is_well_formed = (body.size || ibid_fail(error, "it is empty")) &&
+                                message_unpack(body, &cards, error) &&
+                                cards_check(ibid_buffer_span(&cards), error);
+    const struct ibid_span message = ibid_buffer_span(&cards);
+    const bool is_taken =
+        (is_well_formed || ibid_fail(error, "cannot read the server's reply: %s", error->text)) &&
+        take_header(client, message) && agenda_read(&client->agenda, conversation, message);
+
+    ibid_buffer_free(&cards);
+    conversation->tally->rounds++;
+    if (!client->cloning.is_under_way)
+        crosslink(conversation->repo, NULL);
+    return is_taken && cloning_advance(&client->cloning, conversation);
+}
+
+static bool write_request(struct client *client)
+{
+    struct conversation *conversation = &client->conversation;
+
+    cloning_write(&client->cloning, conversation);
+    if (!conversation->repo->project_code.hex[0])
+        return true;
+    conversation->round++;
+    return agenda_write(&client->agenda, conversation);
+}
+
+static bool has_converged(const struct client *client)
+{
+    return !client->cards.size && !client->cloning.is_under_way;
+}
+
+static bool conclude_round(struct client *client)
+{
+    struct conversation *conversation = &client->conversation;
+
+    if (has_converged(client)) {
+        agenda_finish(&client->agenda, conversation);
+        return !conversation->options->clones || cloning_is_whole(conversation);
+    }
+    client->barren_rounds = conversation->has_progressed ? 0 : client->barren_rounds + 1;
+    conversation->has_progressed = false;
+    return client->barren_rounds <= MOST_BARREN_ROUNDS ||
+           ibid_fail(&conversation->error, "no convergence: %d rounds have brought nothing",
+                     MOST_BARREN_ROUNDS);
+}
+
+static bool open_repository(struct client *client, struct ibid_error *error)
+{
+    const struct sync_options *options = client->conversation.options;
+    struct repo *repo = options->clones ? cloning_begin(&client->cloning, options, error)
+                                        : repo_open(options->repository, error);
+
+    if (!repo)
+        return false;
+    repo->db.stop = client->stop;
+    repo->sender_address = options->peer;
+    client->conversation.repo = repo;
+    return true;
+}
+
+enum step client_step(struct client *client, struct ibid_span reply, struct ibid_error *error)
+{
+    struct conversation *conversation = &client->conversation;
+    const bool is_first = !conversation->repo;
+
+    if (is_first && !open_repository(client, error))
+        return STEP_FAILED;
+    client->cards.size = conversation->notes.size = 0;
+    repo_begin(conversation->repo);
+    artifacts_prepare(conversation->repo);
+    bool goes_well =
+        (is_first || take_reply(client, reply)) && write_request(client) && conclude_round(client);
+    goes_well &= repo_end(conversation->repo, &conversation->error);
+    if (goes_well && !has_converged(client))
+        return STEP_SEND;
+    *error = goes_well ? conversation->shortfall : conversation->error;
+    return !goes_well || error->text[0] ||
+                   (conversation->options->clones && !repo_publish(conversation->repo, error))
+               ? STEP_FAILED
+               : STEP_DONE;
+}
