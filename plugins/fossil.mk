@@ -34,7 +34,12 @@ FOSSIL_SETTINGS = \
 	plugins/fossil/engine/settings.c plugins/fossil/format/record.c plugins/fossil/format/record.h \
 	plugins/fossil/repo/settings.c plugins/fossil/repo/settings.h
 
-FOSSIL_TABLES =
+FOSSIL_TABLES = \
+	plugins/fossil/repo/table_row.c plugins/fossil/repo/table_row.h plugins/fossil/repo/table_schema.c \
+	plugins/fossil/repo/table_schema.h plugins/fossil/repo/table_store.c plugins/fossil/repo/table_store.h \
+	plugins/fossil/repo/table_value.c plugins/fossil/repo/table_value.h \
+	plugins/fossil/service/table_command.c plugins/fossil/service/table_command.h \
+	plugins/fossil/service/table_list.c plugins/fossil/service/table_list.h
 
 FOSSIL_SERVICE = \
 	plugins/fossil/service/desk.h plugins/fossil/service/run.h
