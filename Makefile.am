@@ -20,6 +20,7 @@ EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy dev doc etc tools
 include core/local.mk
 include core/net/local.mk
 include core/http/local.mk
+include core/nats/local.mk
 include handlers/local.mk
 include transports/local.mk
 include plugins/stores.mk

@@ -53,11 +53,3 @@ void subjects_init(struct subjects *subjects, const char *prefix, const char *no
     RAND_bytes((unsigned char *)subjects->id, sizeof subjects->id);
     subjects->own = subject_of_id(prefix, subjects->id);
 }
-
-bool prefix_is_valid(const char *prefix)
-{
-    const size_t size = strlen(prefix);
-
-    return size > 0 && size <= MAX_PREFIX && strspn(prefix, DIGITS ".") == size && prefix[0] != '.' &&
-           prefix[size - 1] != '.' && !strstr(prefix, "..");
-}

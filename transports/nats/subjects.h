@@ -7,7 +7,7 @@
 
 #include <ibid/span.h>
 
-enum { ID_SIZE = 6, MAX_PREFIX = 64, SUBJECT_SIZE = 256 };
+enum { ID_SIZE = 6, SUBJECT_SIZE = 256 };
 
 #define QUEUE_GROUP "ibid"
 
@@ -27,7 +27,5 @@ void subjects_init(struct subjects *subjects, const char *prefix, const char *no
 
 /* The own subject of whoever has the ID_SIZE bytes at `id`. */
 struct subject subject_of_id(const char *prefix, const char *id);
-
-bool prefix_is_valid(const char *prefix);
 
 #endif

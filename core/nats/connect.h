@@ -4,7 +4,8 @@
 
 #include "library.h"
 #include "server.h"
-#include "settings.h"
+
+#include <ibid/nats.h>
 
 /* Called on a library thread. `closed` comes once for each connection made, and last. */
 struct connect_events {
@@ -12,10 +13,16 @@ struct connect_events {
     natsConnectionHandler closed;
 };
 
-/* What an attempt needs. It borrows nothing, since the attempt may outlast its link. */
+static inline char *copy_or_null(const char *text)
+{
+    return text ? ibid_copy(ibid_span_of(text)) : NULL;
+}
+
+/* What an attempt needs. It borrows nothing, since the attempt may outlast its owner. */
 struct plan;
 
-struct plan *plan_new(const struct settings *settings, const struct server *server);
+struct plan *plan_new(const struct ibid_nats_settings *settings, const struct server *server,
+                      bool has_no_echo);
 void plan_free(struct plan *plan);
 
 /* Returns NULL with `error` set. Blocks, and in a name look-up or TLS handshake does so without limit. */

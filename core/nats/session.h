@@ -4,23 +4,23 @@
 #define IBID_NATS_SESSION_H
 
 #include "connect.h"
-#include "subjects.h"
 
 #include <ibid/loop.h>
 
 /* Called on the loop. `connected` may close the session, `ended` must, and `received` must not. */
 struct session_events {
     void (*connected)(void *context, size_t max_payload);
-    void (*received)(void *context, struct ibid_span message);
+    void (*received)(void *context, const struct ibid_nats_message *message);
     void (*ended)(void *context, const char *why);
 };
 
 /* Takes `plan`. Returns NULL with `error` set if the system is out of threads or descriptors. */
-struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
-                             const struct session_events *events, void *context, struct ibid_error *error);
+struct session *session_open(struct ibid_loop *loop, struct plan *plan,
+                             const struct ibid_nats_interest *interest, const struct session_events *events,
+                             void *context, struct ibid_error *error);
 
-/* Publishes our id and `packet`, or drops them if the queue is full. */
-void session_send(struct session *session, struct ibid_span subject, struct ibid_span packet);
+/* Publishes `head` and the body, or drops them if the queue is full. */
+void session_send(struct session *session, struct ibid_span head, const struct ibid_nats_message *message);
 
 /* Returns at once, and no event follows. The thread sends what is queued and tidies up. Accepts NULL. */
 void session_close(struct session *session);

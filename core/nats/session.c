@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <ibid/buffer.h>
-#include <ibid/transport.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,6 +9,12 @@
 #include <unistd.h>
 
 enum { MAX_QUEUED = 8 << 20 };
+
+struct subscription {
+    char *subject; /* NULL if unused */
+    char *queue;
+    natsSubscription *handle;
+};
 
 struct session {
     /* The loop's. */
@@ -20,7 +25,7 @@ struct session {
 
     /* The thread's, or unchanging. */
     struct plan *plan;
-    struct subjects subjects;
+    struct subscription subscriptions[IBID_NATS_MAX_SUBSCRIPTIONS];
     int doorbell;
 
     atomic_uint holders; /* the loop, the thread, and each library callback that may yet come */
@@ -28,9 +33,9 @@ struct session {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
-    struct ibid_buffer inbox;  /* a record for each message */
-    struct ibid_buffer outbox; /* two: the subject with its NUL, and the message */
-    size_t max_payload;        /* 0 until connected */
+    struct ibid_buffer inbox; /* of messages, as add_message writes them */
+    struct ibid_buffer outbox;
+    size_t max_payload; /* 0 until connected */
     bool is_over;
     struct ibid_error why;
 };
@@ -53,6 +58,28 @@ static struct ibid_span take_record(struct ibid_span *rest)
     return record;
 }
 
+/* An empty queue takes a message of any size. */
+static void add_message(struct ibid_buffer *queue, struct ibid_span head,
+                        const struct ibid_nats_message *message)
+{
+    if (queue->size && queue->size + message->body.size > MAX_QUEUED)
+        return;
+    add_record(queue, message->subject, IBID_SPAN("\0"));
+    add_record(queue, message->reply, IBID_SPAN("\0"));
+    add_record(queue, head, message->body);
+}
+
+/* A NUL follows each subject. */
+static struct ibid_nats_message take_message(struct ibid_span *rest)
+{
+    struct ibid_nats_message message;
+
+    message.subject = ibid_span_of(take_record(rest).data);
+    message.reply = ibid_span_of(take_record(rest).data);
+    message.body = take_record(rest);
+    return message;
+}
+
 static struct ibid_buffer take_all(struct ibid_buffer *queue)
 {
     const struct ibid_buffer all = *queue;
@@ -63,6 +90,10 @@ static struct ibid_buffer take_all(struct ibid_buffer *queue)
 
 static void destroy(struct session *session)
 {
+    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++) {
+        free(session->subscriptions[i].subject);
+        free(session->subscriptions[i].queue);
+    }
     plan_free(session->plan);
     close(session->doorbell);
     ibid_buffer_free(&session->inbox);
@@ -99,15 +130,17 @@ static void on_message(natsConnection *connection, natsSubscription *subscriptio
                        void *context)
 {
     struct session *session = context;
-    const struct ibid_span bytes =
-        ibid_span(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+    const struct ibid_nats_message parts = {
+        .subject = ibid_span_of(natsMsg_GetSubject(message)),
+        .reply = ibid_span_of(natsMsg_GetReply(message)),
+        .body = ibid_span(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)),
+    };
 
     (void)connection, (void)subscription;
     pthread_mutex_lock(&session->lock);
     if (session->inbox.size == 0)
         eventfd_write(session->doorbell, 1);
-    if (session->inbox.size + bytes.size <= MAX_QUEUED)
-        add_record(&session->inbox, bytes, IBID_SPAN(""));
+    add_message(&session->inbox, IBID_SPAN(""), &parts);
     pthread_mutex_unlock(&session->lock);
     natsMsg_Destroy(message);
 }
@@ -152,27 +185,36 @@ static bool hold_for(struct session *session, natsSubscription *subscription, st
     return false;
 }
 
-static bool subscribe(struct session *session, natsConnection *connection, natsSubscription **own,
-                      natsSubscription **opening, struct ibid_error *error)
+static bool subscribe(struct session *session, natsConnection *connection, struct ibid_error *error)
 {
-    const struct subjects *subjects = &session->subjects;
+    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS && session->subscriptions[i].subject; i++) {
+        struct subscription *wanted = &session->subscriptions[i];
+        const natsStatus status =
+            wanted->queue
+                ? natsConnection_QueueSubscribe(&wanted->handle, connection, wanted->subject, wanted->queue,
+                                                on_message, session)
+                : natsConnection_Subscribe(&wanted->handle, connection, wanted->subject, on_message, session);
+        if (!library_succeeded(status, error) || !hold_for(session, wanted->handle, error))
+            return false;
+    }
+    return true;
+}
 
-    return library_succeeded(
-               natsConnection_Subscribe(own, connection, subjects->own.text, on_message, session), error) &&
-           hold_for(session, *own, error) &&
-           library_succeeded(natsConnection_QueueSubscribe(opening, connection, subjects->opening.text,
-                                                           QUEUE_GROUP, on_message, session),
-                             error) &&
-           hold_for(session, *opening, error);
+static natsStatus publish_one(natsConnection *connection, struct ibid_nats_message message)
+{
+    const char *subject = message.subject.data;
+    const int size = (int)message.body.size;
+
+    if (message.reply.size)
+        return natsConnection_PublishRequest(connection, subject, message.reply.data, message.body.data,
+                                             size);
+    return natsConnection_Publish(connection, subject, message.body.data, size);
 }
 
 static bool publish(natsConnection *connection, struct ibid_span records, struct ibid_error *error)
 {
     while (records.size) {
-        const struct ibid_span subject = take_record(&records);
-        const struct ibid_span message = take_record(&records);
-        const natsStatus status =
-            natsConnection_Publish(connection, subject.data, message.data, (int)message.size);
+        const natsStatus status = publish_one(connection, take_message(&records));
         if (status == NATS_CONNECTION_CLOSED)
             return ibid_fail(error, "%s", last_words(connection));
         if (!library_succeeded(status, error))
@@ -198,8 +240,8 @@ static void publish_until_over(struct session *session, natsConnection *connecti
 
 static bool announce(struct session *session, int64_t max_payload, struct ibid_error *error)
 {
-    if (max_payload < ID_SIZE + IBID_LEAST_MTU)
-        return ibid_fail(error, "its max_payload must be at least %d", ID_SIZE + IBID_LEAST_MTU);
+    if (max_payload <= 0)
+        return ibid_fail(error, "it states no max_payload");
     pthread_mutex_lock(&session->lock);
     session->max_payload = (size_t)max_payload;
     pthread_mutex_unlock(&session->lock);
@@ -212,22 +254,20 @@ static void *run(void *context)
     static const struct connect_events events = {.troubled = on_trouble, .closed = on_closed};
     struct session *session = context;
     struct ibid_error error = {""};
-    natsSubscription *own = NULL;
-    natsSubscription *opening = NULL;
 
     session->holders++; /* for on_closed, which may come before the connection is returned */
     natsConnection *connection = plan_connect(session->plan, &events, session, &error);
     if (!connection) {
         session->holders--;
-    } else if (subscribe(session, connection, &own, &opening, &error) &&
+    } else if (subscribe(session, connection, &error) &&
                announce(session, natsConnection_GetMaxPayload(connection), &error)) {
         publish_until_over(session, connection, &error);
     }
     end(session, error.text);
     /* Closing first saves the bytes of unsubscribing. */
     natsConnection_Close(connection);
-    natsSubscription_Destroy(own);
-    natsSubscription_Destroy(opening);
+    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++)
+        natsSubscription_Destroy(session->subscriptions[i].handle);
     natsConnection_Destroy(connection);
     nats_ReleaseThreadMemory();
     release(session);
@@ -258,8 +298,10 @@ static void on_doorbell(void *context, unsigned ready)
         session->events->connected(session->context, max_payload);
         return;
     }
-    for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;)
-        session->events->received(session->context, take_record(&rest));
+    for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;) {
+        const struct ibid_nats_message message = take_message(&rest);
+        session->events->received(session->context, &message);
+    }
     ibid_buffer_free(&records);
     if (is_over)
         session->events->ended(session->context, session->why.text);
@@ -274,14 +316,18 @@ static int start_thread(struct session *session)
     return failure ? failure : pthread_detach(thread);
 }
 
-struct session *session_open(struct ibid_loop *loop, struct plan *plan, const struct subjects *subjects,
-                             const struct session_events *events, void *context, struct ibid_error *error)
+struct session *session_open(struct ibid_loop *loop, struct plan *plan,
+                             const struct ibid_nats_interest *interest, const struct session_events *events,
+                             void *context, struct ibid_error *error)
 {
     struct session *session = ibid_alloc(sizeof *session);
 
     library_hold();
-    *session = (struct session){
-        .events = events, .context = context, .plan = plan, .subjects = *subjects, .holders = 2};
+    *session = (struct session){.events = events, .context = context, .plan = plan, .holders = 2};
+    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++) {
+        session->subscriptions[i].subject = copy_or_null(interest->subscriptions[i].subject);
+        session->subscriptions[i].queue = copy_or_null(interest->subscriptions[i].queue);
+    }
     pthread_mutex_init(&session->lock, NULL);
     pthread_cond_init(&session->changed, NULL);
     session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -297,14 +343,11 @@ struct session *session_open(struct ibid_loop *loop, struct plan *plan, const st
     return session;
 }
 
-void session_send(struct session *session, struct ibid_span subject, struct ibid_span packet)
+void session_send(struct session *session, struct ibid_span head, const struct ibid_nats_message *message)
 {
     pthread_mutex_lock(&session->lock);
-    if (session->outbox.size + packet.size <= MAX_QUEUED) {
-        add_record(&session->outbox, subject, IBID_SPAN("\0"));
-        add_record(&session->outbox, ibid_span(session->subjects.id, ID_SIZE), packet);
-        pthread_cond_signal(&session->changed);
-    }
+    add_message(&session->outbox, head, message);
+    pthread_cond_signal(&session->changed);
     pthread_mutex_unlock(&session->lock);
 }
 

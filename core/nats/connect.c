@@ -13,25 +13,23 @@ struct plan {
     char *key_file;
     int64_t timeout_ms;
     int64_t ping_ms;
+    bool has_no_echo;
 };
 
-static char *copy_path(const char *path)
-{
-    return path ? ibid_copy(ibid_span_of(path)) : NULL;
-}
-
-struct plan *plan_new(const struct settings *settings, const struct server *server)
+struct plan *plan_new(const struct ibid_nats_settings *settings, const struct server *server,
+                      bool has_no_echo)
 {
     struct plan *plan = ibid_alloc(sizeof *plan);
 
     *plan = (struct plan){
         .server = *server,
-        .credentials_file = copy_path(settings->credentials_file),
-        .ca_file = copy_path(settings->ca_file),
-        .cert_file = copy_path(settings->cert_file),
-        .key_file = copy_path(settings->key_file),
+        .credentials_file = copy_or_null(settings->credentials_file),
+        .ca_file = copy_or_null(settings->ca_file),
+        .cert_file = copy_or_null(settings->cert_file),
+        .key_file = copy_or_null(settings->key_file),
         .timeout_ms = (int64_t)(settings->connect_timeout / IBID_MILLISECOND),
         .ping_ms = (int64_t)(settings->ping_interval / IBID_MILLISECOND),
+        .has_no_echo = has_no_echo,
     };
     return plan;
 }
@@ -110,6 +108,7 @@ static bool set_conduct(natsOptions *options, const struct plan *plan, const str
         natsOptions_SetMaxPingsOut(options, UNANSWERED_PINGS),
         /* A blocked write holds the lock that pings need, so it must give up by itself. */
         natsOptions_SetWriteDeadline(options, UNANSWERED_PINGS * plan->ping_ms),
+        natsOptions_SetNoEcho(options, plan->has_no_echo),
         natsOptions_SetSendAsap(options, true),
         natsOptions_SetErrorHandler(options, events->troubled, context),
         natsOptions_SetClosedCB(options, events->closed, context),

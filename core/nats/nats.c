@@ -1,0 +1,153 @@
+/* Keeps one session going, trying the servers in turn. */
+#include "session.h"
+
+#include <errno.h>
+#include <openssl/rand.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define FIRST_PAUSE (100 * IBID_MILLISECOND)
+/* A session that ends sooner than this counts as a failed attempt. */
+#define SETTLED (10 * IBID_SECOND)
+
+struct candidate {
+    struct server server;
+    struct ibid_error logged; /* why it last failed, so that the log says so once */
+};
+
+struct ibid_nats {
+    struct ibid_loop *loop;
+    const struct ibid_nats_settings *settings;
+    const struct ibid_nats_interest *interest;
+    const struct ibid_nats_events *events;
+    void *context;
+
+    struct candidate *candidates;
+    size_t turn;
+    struct session *session;
+    struct ibid_timer timer; /* ends the attempt if there is a session, and the pause if not */
+    uint64_t pause;
+    unsigned char haste; /* random, and shortens each pause, so that a fleet does not return all at once */
+    uint64_t connected_at;
+    bool is_connected;
+};
+
+static void on_ended(void *context, const char *why)
+{
+    struct ibid_nats *nats = context;
+    struct candidate *candidate = &nats->candidates[nats->turn];
+    struct ibid_error news;
+
+    ibid_fail(&news, "%s %s: %s", nats->is_connected ? "lost" : "cannot connect to", candidate->server.url,
+              why);
+    if (strcmp(candidate->logged.text, why) != 0)
+        ibid_log(IBID_WARNING, "nats: %s", news.text);
+    ibid_fail(&candidate->logged, "%s", why);
+    session_close(nats->session);
+    nats->session = NULL;
+
+    if (nats->is_connected && ibid_loop_now(nats->loop) - nats->connected_at >= SETTLED)
+        nats->pause = FIRST_PAUSE;
+    nats->is_connected = false;
+    nats->turn = (nats->turn + 1) % nats->settings->url.count;
+    ibid_timer_start(&nats->timer, nats->pause - nats->pause / 512 * nats->haste);
+    nats->pause = MIN(2 * nats->pause, nats->settings->reconnect_max);
+    if (nats->events->lost)
+        nats->events->lost(nats->context, news.text);
+}
+
+static void on_connected(void *context, size_t max_payload)
+{
+    struct ibid_nats *nats = context;
+    struct candidate *candidate = &nats->candidates[nats->turn];
+    struct ibid_error error;
+
+    nats->is_connected = true; /* already, since the owner may publish as it is told */
+    if (!nats->events->connected(nats->context, candidate->server.url, max_payload, &error)) {
+        nats->is_connected = false;
+        on_ended(nats, error.text);
+        return;
+    }
+    ibid_timer_stop(&nats->timer);
+    candidate->logged.text[0] = '\0';
+    nats->connected_at = ibid_loop_now(nats->loop);
+}
+
+static void on_received(void *context, const struct ibid_nats_message *message)
+{
+    const struct ibid_nats *nats = context;
+
+    if (nats->is_connected)
+        nats->events->received(nats->context, message);
+}
+
+static void on_timer(void *context)
+{
+    static const struct session_events events = {on_connected, on_received, on_ended};
+    struct ibid_nats *nats = context;
+    struct ibid_error error;
+
+    if (nats->session) {
+        on_ended(nats, "it did not answer within connect_timeout");
+        return;
+    }
+    struct plan *plan =
+        plan_new(nats->settings, &nats->candidates[nats->turn].server, nats->interest->has_no_echo);
+    nats->session = session_open(nats->loop, plan, nats->interest, &events, nats, &error);
+    if (nats->session)
+        ibid_timer_start(&nats->timer, nats->settings->connect_timeout);
+    else
+        on_ended(nats, error.text);
+}
+
+static bool files_are_readable(const struct ibid_nats_settings *settings, struct ibid_error *error)
+{
+    const char *const paths[] = {settings->ca_file, settings->cert_file, settings->key_file};
+    struct login login;
+
+    for (size_t i = 0; i < IBID_COUNT_OF(paths); i++)
+        if (paths[i] && access(paths[i], R_OK) != 0)
+            return ibid_fail(error, "cannot read %s: %s", paths[i], strerror(errno));
+    return !settings->credentials_file || login_read(&login, settings->credentials_file, error);
+}
+
+struct ibid_nats *ibid_nats_open(struct ibid_loop *loop, const struct ibid_nats_settings *settings,
+                                 const struct ibid_nats_interest *interest,
+                                 const struct ibid_nats_events *events, void *context,
+                                 struct ibid_error *error)
+{
+    if (!files_are_readable(settings, error))
+        return NULL;
+
+    struct ibid_nats *nats = ibid_alloc(sizeof *nats);
+    *nats = (struct ibid_nats){.loop = loop,
+                               .settings = settings,
+                               .interest = interest,
+                               .events = events,
+                               .context = context,
+                               .pause = FIRST_PAUSE};
+    RAND_bytes(&nats->haste, sizeof nats->haste);
+    nats->candidates = ibid_alloc(settings->url.count * sizeof *nats->candidates);
+    for (size_t i = 0; i < settings->url.count; i++)
+        server_parse(&nats->candidates[i].server, settings->url.items[i], error);
+    ibid_timer_init(&nats->timer, loop, on_timer, nats);
+    ibid_timer_start(&nats->timer, 0);
+    return nats;
+}
+
+void ibid_nats_publish(struct ibid_nats *nats, struct ibid_span head, const struct ibid_nats_message *message)
+{
+    if (nats->is_connected)
+        session_send(nats->session, head, message);
+}
+
+void ibid_nats_close(struct ibid_nats *nats)
+{
+    if (!nats)
+        return;
+    ibid_timer_stop(&nats->timer);
+    session_close(nats->session);
+    free(nats->candidates);
+    free(nats);
+}
