@@ -62,6 +62,7 @@ libcore_la_SOURCES = \
 	core/router/route.h core/router/router.c core/router/router.h \
 	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
 	core/mesh/waves.h \
+	core/node/command.c core/node/command.h \
 	core/node/control.c core/node/control.h core/node/map.c core/node/node.c core/node/node.h \
 	core/node/services.c core/node/services.h core/node/status.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
@@ -69,7 +70,7 @@ libcore_la_SOURCES = \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
-	core/cli/run.c core/cli/service.c core/cli/status.c
+	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c
 
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =

@@ -72,7 +72,7 @@ static void show_services(FILE *out)
 
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         const union plugin *plugin = plugin_load(no_folders, name, IBID_KIND_SERVICE, &error);
-        if (plugin && plugin->service.command) {
+        if (plugin && service_has_commands(&plugin->service)) {
             service_usage(out, &plugin->service, "  ");
             fprintf(out, "      %s\n", plugin->summary ? plugin->summary : "");
         }

@@ -3,6 +3,7 @@
 #define CLI_CLI_H
 
 #include "config/config.h"
+#include "node/control.h"
 
 #include <stdio.h>
 
@@ -37,5 +38,15 @@ int command_status(const struct invocation *invocation);
 /* False if argv[0] names no service that has commands. */
 bool command_of_service(int argc, char **argv, int *status);
 void service_usage(FILE *out, const struct ibid_service *service, const char *indent);
+
+static inline bool service_has_commands(const struct ibid_service *service)
+{
+    return service->command || service->command_alone;
+}
+
+/* Blocks until the service's `command_alone` has finished, passing on its messages as control_command does.
+ */
+bool run_alone(const struct ibid_service *service, const struct ibid_command *command, control_listener *hear,
+               void *context, struct ibid_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* `ibid SERVICE ...`: a command that a service of the running node carries out. */
+/* `ibid SERVICE ...`: a command that a service carries out, in the running node or alone. */
 #include "base/bytes.h"
 #include "cli/cli.h"
 #include "node/control.h"
@@ -54,54 +54,70 @@ static void show(void *context, unsigned channel, struct ibid_span text)
     }
 }
 
-static int forward(const struct config *config, const struct ibid_service *service, struct ibid_span words)
+static bool forward(const struct config *config, const struct ibid_service *service,
+                    const struct ibid_command *command, struct display *display, struct ibid_error *error)
+{
+    struct ibid_buffer request = {0};
+
+    ibid_buffer_printf(&request, "%s%c%s%c", service->name, 0, command->directory, 0);
+    for (size_t i = 0; i < command->word_count; i++)
+        ibid_buffer_printf(&request, "%s%c", command->words[i], 0);
+    const bool called = control_command(config->state_dir, ibid_buffer_span(&request), show, display, error);
+    ibid_buffer_free(&request);
+    return called && (display->status >= 0 || ibid_fail(error, "the node stopped before the command ended"));
+}
+
+/* With no `config`, the command runs alone. */
+static int carry_out(const struct config *config, const struct ibid_service *service,
+                     struct ibid_command *command)
 {
     struct display display = {.is_terminal = isatty(STDERR_FILENO), .status = -1};
-    struct ibid_buffer request = {0};
     struct ibid_error error;
     char *directory = getcwd(NULL, 0);
 
-    ibid_buffer_printf(&request, "%s%c%s%c", service->name, 0, directory ? directory : "/", 0);
-    ibid_buffer_add(&request, words);
+    command->directory = directory ? directory : "/";
+    const bool ended = config ? forward(config, service, command, &display, &error)
+                              : run_alone(service, command, show, &display, &error);
     free(directory);
-    const bool called =
-        control_command(config->state_dir, ibid_buffer_span(&request), show, &display, &error);
-    ibid_buffer_free(&request);
-    if (!called || display.status < 0)
-        return complain(EXIT_FAILURE, "%s",
-                        called ? "the node stopped before the command ended" : error.text);
+    if (!ended)
+        return complain(EXIT_FAILURE, "%s", error.text);
     if (display.status == EXIT_MISTAKE)
         service_usage(stderr, service, "usage: ");
-    return fflush(stdout) == 0 ? display.status : complain(EXIT_FAILURE, "cannot write the output: %m");
+    return fflush(stdout) == 0 && !ferror(stdout) ? display.status
+                                                  : complain(EXIT_FAILURE, "cannot write the output: %m");
 }
 
 bool command_of_service(int argc, char **argv, int *status)
 {
-    struct ibid_buffer words = {0};
+    const char **words = ibid_alloc((size_t)argc * sizeof *words);
+    struct ibid_command command = {.words = words};
     struct ibid_error mistake, error;
     const char *file = NULL;
-    bool wants_help = false;
+    bool wants_help = false, wants_node = false;
 
     for (int i = 1; i < argc; i++) {
         wants_help |= strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0;
-        if (strcmp(argv[i], "-c") == 0 || strcmp(argv[i], "--config") == 0)
+        if (strcmp(argv[i], "-c") == 0 || strcmp(argv[i], "--config") == 0) {
+            wants_node = true;
             file = argv[++i];
-        else
-            ibid_buffer_add(&words, ibid_span(argv[i], strlen(argv[i]) + 1));
+        } else {
+            words[command.word_count++] = argv[i];
+        }
     }
     struct config *config = file ? config_read(file, &mistake) : NULL;
     const union plugin *plugin = plugin_load(config ? config->plugin_path : (struct ibid_texts){0}, argv[0],
                                              IBID_KIND_SERVICE, &error);
-    const struct ibid_service *service = plugin && plugin->service.command ? &plugin->service : NULL;
+    const struct ibid_service *service =
+        plugin && service_has_commands(&plugin->service) ? &plugin->service : NULL;
 
     *status = wants_help ? EXIT_SUCCESS : EXIT_MISTAKE;
-    if (service && (wants_help || !file))
+    if (service && (wants_help || (wants_node ? !file : !service->command_alone)))
         service_usage(wants_help ? stdout : stderr, service, "usage: ");
-    else if (service && !config)
+    else if (service && file && !config)
         fprintf(stderr, "%s\n", mistake.text);
     else if (service)
-        *status = forward(config, service, ibid_buffer_span(&words));
+        *status = carry_out(service->command ? config : NULL, service, &command);
     config_release(config);
-    ibid_buffer_free(&words);
+    free((void *)words);
     return service != NULL;
 }

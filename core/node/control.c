@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "node/command.h"
 #include "node/services.h"
 
 #include <errno.h>
@@ -32,7 +33,7 @@ struct caller {
     struct ibid_list link;
     struct ibid_socket *socket;
     struct ibid_buffer request;
-    struct ibid_command command;
+    struct order order;
     bool is_served; /* a service has the command, and will finish it */
 };
 
@@ -53,12 +54,12 @@ static void dismiss(void *context)
     ibid_socket_close(caller->socket);
     caller->socket = NULL;
     if (caller->is_served) {
-        if (caller->command.abandoned)
-            caller->command.abandoned(caller->command.context);
+        if (caller->order.command.abandoned)
+            caller->order.command.abandoned(caller->order.command.context);
         return;
     }
     ibid_buffer_free(&caller->request);
-    free((void *)caller->command.words);
+    free((void *)caller->order.command.words);
     free(caller);
 }
 
@@ -68,8 +69,9 @@ static void on_failed(void *context, const char *why)
     dismiss(context);
 }
 
-static void send_message(const struct caller *caller, unsigned channel, struct ibid_span text)
+static void send_message(struct order *order, unsigned channel, struct ibid_span text)
 {
+    const struct caller *caller = IBID_OWNER(order, struct caller, order);
     uint8_t head[1 + 4] = {(uint8_t)channel};
 
     if (!caller->socket)
@@ -79,17 +81,12 @@ static void send_message(const struct caller *caller, unsigned channel, struct i
     ibid_socket_write(caller->socket, text);
 }
 
-void ibid_command_say(struct ibid_command *command, enum ibid_channel channel, struct ibid_span text)
+static void finish_command(struct order *order, int status)
 {
-    send_message(IBID_OWNER(command, struct caller, command), channel, text);
-}
-
-void ibid_command_finish(struct ibid_command *command, int status)
-{
-    struct caller *caller = IBID_OWNER(command, struct caller, command);
+    struct caller *caller = IBID_OWNER(order, struct caller, order);
 
     caller->is_served = false;
-    send_message(caller, CHANNEL_EXIT, ibid_span(&(uint8_t){(uint8_t)status}, 1));
+    send_message(order, CHANNEL_EXIT, ibid_span(&(uint8_t){(uint8_t)status}, 1));
     if (caller->socket)
         ibid_socket_end(caller->socket);
     else
@@ -99,7 +96,7 @@ void ibid_command_finish(struct ibid_command *command, int status)
 /* `texts` ends in NUL. */
 static void serve_command(struct caller *caller, struct ibid_span texts)
 {
-    struct ibid_command *command = &caller->command;
+    struct ibid_command *command = &caller->order.command;
     const char **words = ibid_alloc((texts.size + 1) * sizeof *words);
     struct ibid_span name, directory, word;
     void *state;
@@ -124,7 +121,7 @@ static void on_received(void *context, struct ibid_span bytes)
 {
     struct caller *caller = context;
 
-    if (caller->command.words || caller->request.size + bytes.size > MAX_COMMAND_SIZE) {
+    if (caller->order.command.words || caller->request.size + bytes.size > MAX_COMMAND_SIZE) {
         dismiss(caller);
         return;
     }
@@ -153,6 +150,7 @@ static void on_accepted(void *context, int fd, const char *remote)
 
     (void)remote;
     caller->control = context;
+    caller->order = (struct order){.say = send_message, .finish = finish_command};
     caller->socket = ibid_socket_adopt(caller->control->loop, fd, &events, caller);
     ibid_list_append(&caller->control->callers, &caller->link);
 }

@@ -30,7 +30,7 @@ enum { IBID_BINDING_SIZE = 32 };
  * that signing it proves a key there. False if the peer cannot be called. */
 bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t binding[IBID_BINDING_SIZE]);
 
-/* `ibid SERVICE WORD... -c FILE`, as the running node receives it. It lasts until it is finished. */
+/* `ibid SERVICE WORD...`, with or without -c FILE. It lasts until it is finished. */
 struct ibid_command {
     const char *const *words; /* without -c FILE; followed by NULL */
     size_t word_count;
@@ -103,9 +103,14 @@ struct ibid_service {
     /* A peer can be called, on a new connection. */
     void (*peer_up)(void *service, const char *peer);
 
-    /* Carries out a command. `usage` has a line for each form, from after the service's name. */
+    /* Carries out a command that has -c FILE, in the node that runs from that file. `usage` has a line for
+     * each form of any command, from after the service's name. */
     void (*command)(void *service, struct ibid_command *command);
     const char *usage;
+
+    /* Carries out a command that has no -c, with no node, in the process where it was typed. SIGINT or
+     * SIGTERM calls `abandoned`; if that is not set, or at a second signal, the process just exits. */
+    void (*command_alone)(struct ibid_loop *loop, struct ibid_command *command);
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

@@ -1,0 +1,14 @@
+/* A service's command, together with the way back to whoever typed it. */
+#ifndef NODE_COMMAND_H
+#define NODE_COMMAND_H
+
+#include <ibid/service.h>
+
+/* Keep it inside its owner. ibid_command_say and ibid_command_finish come here. */
+struct order {
+    struct ibid_command command;
+    void (*say)(struct order *order, unsigned channel, struct ibid_span text);
+    void (*finish)(struct order *order, int status);
+};
+
+#endif
