@@ -42,7 +42,15 @@ FOSSIL_TABLES = \
 	plugins/fossil/service/table_list.c plugins/fossil/service/table_list.h
 
 FOSSIL_SERVICE = \
-	plugins/fossil/service/desk.h plugins/fossil/service/run.h
+	plugins/fossil/service/table_job.c plugins/fossil/service/table_job.h \
+	plugins/fossil/service/call.c plugins/fossil/service/call.h plugins/fossil/service/commands.c \
+	plugins/fossil/service/commands.h plugins/fossil/service/desk.c plugins/fossil/service/desk.h \
+	plugins/fossil/service/link_call.h plugins/fossil/service/media.h plugins/fossil/service/over_http.c \
+	plugins/fossil/service/over_link.c plugins/fossil/service/remote.c plugins/fossil/service/remote.h \
+	plugins/fossil/service/report.c plugins/fossil/service/report.h plugins/fossil/service/run.c \
+	plugins/fossil/service/run.h plugins/fossil/service/seed.c plugins/fossil/service/seed.h \
+	plugins/fossil/service/site.c plugins/fossil/service/site.h plugins/fossil/service/url.c \
+	plugins/fossil/service/url.h plugins/fossil/service/visit.c plugins/fossil/service/visit.h
 
 FOSSIL_NATS =
 
@@ -54,4 +62,12 @@ libfossil_la_LIBADD = $(FOSSIL_LIBS) -lsqlite3
 libfossil_la_SOURCES = \
 	$(FOSSIL_FORMAT) $(FOSSIL_REPO) $(FOSSIL_CROSSLINK) $(FOSSIL_ENGINE) $(FOSSIL_UNVERSIONED) $(FOSSIL_TABLES) \
 	$(FOSSIL_SETTINGS)
+
+if HAVE_HTTP_PARSER
+plugin_LTLIBRARIES += plugins/fossil.la
+plugins_fossil_la_CPPFLAGS = $(FOSSIL_INCLUDES)
+plugins_fossil_la_LDFLAGS = $(PLUGIN_LINK)
+plugins_fossil_la_LIBADD = libfossil.la libibid-http.la libibid.la
+plugins_fossil_la_SOURCES = $(FOSSIL_SERVICE)
+endif
 endif

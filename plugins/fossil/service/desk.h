@@ -23,7 +23,7 @@ struct ticket {
     struct ibid_list link; /* private */
 };
 
-/* `changed` is called on the loop after a request has stored anything. `repository` must outlast the desk. */
+/* `changed` is called on the loop after a request has stored anything. It may be NULL. */
 struct desk *desk_new(struct ibid_loop *loop, const char *repository, void (*changed)(void *context),
                       void *context);
 

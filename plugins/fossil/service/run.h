@@ -25,9 +25,13 @@ struct carrier {
     /* Has the answer to what is under way come soon, whatever it is. */
     void (*abandon)(struct carrier *carrier);
 
+    /* For whoever had it from remote_dial, when nothing is under way. A run never calls it. */
+    void (*close)(struct carrier *carrier);
+
     /* Set by the run. `text` is borrowed for the call. */
     void (*answer)(struct carrier *carrier, enum carriage carriage, struct ibid_span text);
     void *context;
+    uint64_t bytes_sent, bytes_received;
 };
 
 struct run_events {

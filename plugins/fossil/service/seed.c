@@ -1,0 +1,211 @@
+#include "service/seed.h"
+
+#include "repo/repo.h"
+#include "service/remote.h"
+#include "service/report.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define FIRST_PAUSE (500 * IBID_MILLISECOND)
+#define LONGEST_PAUSE (300 * IBID_SECOND)
+
+struct seed {
+    struct site *site; /* NULL once cancelled */
+    void (*ready)(struct site *site, struct hash project_code);
+    struct remote remote;
+    struct means means;
+    struct carrier *carrier;
+    struct run *run;
+    uint64_t began;
+    struct ibid_timer timer;
+    uint64_t pause;
+
+    /* Copies, since the work may outlast the site. */
+    char *repository;
+    struct hash pinned;
+
+    /* What the worker found. */
+    enum { FILE_MISSING, FILE_SOUND, FILE_UNFIT } finding;
+    struct hash project_code;
+    struct ibid_error error;
+};
+
+/* Empty if none is pinned. */
+static struct hash pinned_code(const struct site_settings *settings)
+{
+    struct hash code = {0};
+
+    for (size_t i = 0; settings->project_code && settings->project_code[i]; i++)
+        code.hex[i] = (char)tolower((unsigned char)settings->project_code[i]);
+    return code;
+}
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+static bool create_empty(const char *path, struct hash code, struct ibid_error *error)
+{
+    if (!code.hex[0])
+        return ibid_fail(error,
+                         "%s does not exist; make it with `fossil init`, or give \"seed_from\" or "
+                         "\"project_code\"",
+                         path);
+    struct repo *repo = repo_draft(path, "admin", error);
+    if (!repo)
+        return false;
+    repo_begin(repo);
+    repo_set_project_code(repo, ibid_span_of(code.hex));
+    const bool created = repo_end(repo, error) && repo_publish(repo, error);
+    repo_close(repo);
+    return created;
+}
+
+static bool read_code(const char *path, struct hash pinned, struct hash *code, struct ibid_error *error)
+{
+    struct repo *repo = repo_open(path, error);
+
+    if (!repo)
+        return false;
+    *code = repo->project_code;
+    repo_close(repo);
+    return !pinned.hex[0] || strcmp(pinned.hex, code->hex) == 0 ||
+           ibid_fail(error, "project code drift: %s has %s, but \"project_code\" is %s", path, code->hex,
+                     pinned.hex);
+}
+
+bool seed_is_needed(const struct site_settings *settings)
+{
+    return settings->seed_from && is_missing(settings->repository);
+}
+
+bool seed_inspect(const struct site_settings *settings, struct hash *project_code, struct ibid_error *error)
+{
+    const char *path = settings->repository;
+    const struct hash pinned = pinned_code(settings);
+
+    return (!is_missing(path) || create_empty(path, pinned, error)) &&
+           read_code(path, pinned, project_code, error);
+}
+
+static void seed_free(struct seed *seed)
+{
+    url_free(&seed->remote.url);
+    free(seed->repository);
+    free(seed);
+}
+
+static void try_later(struct seed *seed, const char *why)
+{
+    ibid_log(IBID_WARNING, "fossil: cannot seed %s: %s; trying again in %g s", seed->repository, why,
+             (double)seed->pause / IBID_SECOND);
+    ibid_timer_start(&seed->timer, seed->pause);
+    seed->pause = MIN(2 * seed->pause, LONGEST_PAUSE);
+}
+
+static void on_cloned(void *context, const struct tally *tally, const char *failure)
+{
+    struct seed *seed = context;
+    char *summary = report_summary(tally, seed->carrier, ibid_loop_now(seed->means.loop) - seed->began);
+
+    seed->run = NULL;
+    seed->carrier->close(seed->carrier);
+    if (!seed->site) {
+        seed_free(seed);
+    } else if (failure) {
+        try_later(seed, failure);
+    } else {
+        ibid_log(IBID_INFO, "fossil: seeded %s from %s: %s", seed->repository, seed->remote.url.shown,
+                 summary);
+        ibid_timer_start(&seed->timer, 0);
+    }
+    free(summary);
+}
+
+static void begin_clone(struct seed *seed)
+{
+    static const struct run_events events = {.done = on_cloned};
+    struct sync_options options = {.repository = seed->repository,
+                                   .clones = true,
+                                   .with_unversioned = true,
+                                   .project_code = seed->pinned.hex[0] ? seed->pinned.hex : NULL};
+
+    seed->began = ibid_loop_now(seed->means.loop);
+    seed->carrier = remote_dial(&seed->remote, &seed->means, &options);
+    seed->run = run_begin(seed->means.loop, &options, seed->carrier, &events, seed);
+}
+
+static void look(void *context)
+{
+    struct seed *seed = context;
+
+    if (is_missing(seed->repository))
+        seed->finding = FILE_MISSING;
+    else if (read_code(seed->repository, seed->pinned, &seed->project_code, &seed->error))
+        seed->finding = FILE_SOUND;
+    else
+        seed->finding = FILE_UNFIT;
+}
+
+static void after_look(void *context)
+{
+    struct seed *seed = context;
+
+    if (!seed->site) {
+        seed_free(seed);
+    } else if (seed->finding == FILE_MISSING) {
+        begin_clone(seed);
+    } else if (seed->finding == FILE_UNFIT) {
+        try_later(seed, seed->error.text);
+    } else {
+        seed->ready(seed->site, seed->project_code);
+        seed_free(seed);
+    }
+}
+
+/* Each try begins with a look, so a file that is put there by hand will do too. */
+static void try_now(void *context)
+{
+    const struct seed *seed = context;
+
+    ibid_loop_work(seed->means.loop, look, after_look, context);
+}
+
+struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
+                        struct ibid_error *error)
+{
+    const struct site_settings *settings = site->settings;
+    struct seed *seed = ibid_alloc(sizeof *seed);
+
+    *seed = (struct seed){.site = site,
+                          .ready = ready,
+                          .means = {ibid_node_loop(site->node), site->node, settings->ca_file},
+                          .pause = FIRST_PAUSE,
+                          .repository = ibid_copy(ibid_span_of(settings->repository)),
+                          .pinned = pinned_code(settings)};
+    if (!remote_read(settings->seed_from, &seed->remote, error) ||
+        !remote_find_password(&seed->remote, error)) {
+        ibid_fail(error, "\"seed_from\": %s", error->text);
+        seed_free(seed);
+        return NULL;
+    }
+    ibid_timer_init(&seed->timer, seed->means.loop, try_now, seed);
+    ibid_timer_start(&seed->timer, 0);
+    return seed;
+}
+
+void seed_cancel(struct seed *seed)
+{
+    seed->site = NULL;
+    if (seed->run) {
+        run_cancel(seed->run);
+    } else if (ibid_timer_running(&seed->timer)) {
+        ibid_timer_stop(&seed->timer);
+        seed_free(seed);
+    }
+}

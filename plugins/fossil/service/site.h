@@ -1,0 +1,38 @@
+/* One `fossil` entry of a node's config, and the repository that it serves. */
+#ifndef FOSSIL_SERVICE_SITE_H
+#define FOSSIL_SERVICE_SITE_H
+
+#include "service/desk.h"
+
+#include <ibid/service.h>
+
+struct site_settings {
+    const char *repository; /* NULL if the entry is only there for commands */
+    const char *project_code;
+    const char *seed_from;
+    const char *ca_file;
+    const char *listen;
+    const char *cert_file;
+    const char *key_file;
+    uint64_t max_connections;
+};
+
+struct site {
+    struct ibid_node *node;
+    const struct site_settings *settings;
+    struct ibid_list link; /* among all sites */
+    char *name;            /* by which a peer asks for it; NULL with no repository */
+
+    struct seed *seed; /* until the repository is ready */
+    struct desk *desk; /* from then on */
+    struct ibid_http_server *server;
+
+    struct ibid_list visits;
+    size_t bytes_held; /* by their requests */
+    struct ibid_list jobs;
+};
+
+/* The site of the same node that has this name, or for an empty one the first with a repository; or NULL. */
+struct site *site_named(const struct site *any, struct ibid_span name);
+
+#endif
