@@ -27,8 +27,7 @@ enum intake artifacts_take(struct conversation *conversation, const struct card 
     struct repo *repo = conversation->repo;
     const bool is_squeezed = card->kind == CARD_CFILE;
     const struct delivery delivery = {.hash = card->words[0],
-                                      .source =
-                                          card->count == 3U + is_squeezed ? card->words[1] : IBID_SPAN(""),
+                                      .source = artifacts_source(card),
                                       .bytes = card->payload,
                                       .is_squeezed = is_squeezed,
                                       .size = is_squeezed ? card->numbers[card->count - 2] : 0,

@@ -33,6 +33,12 @@ static inline bool igot_is_private(const struct card *card)
     return card->numbers[1] == 1;
 }
 
+/* Of a `file` or `cfile`; empty unless it is a delta. */
+static inline struct ibid_span artifacts_source(const struct card *card)
+{
+    return card->count == 3U + (card->kind == CARD_CFILE) ? card->words[1] : IBID_SPAN("");
+}
+
 /* Takes a `file` or `cfile`. */
 enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private);
 

@@ -47,6 +47,22 @@ static void take_igot(struct conversation *conversation, const struct card *card
     artifacts_note_remote(conversation, rid, is_private);
 }
 
+/* A delta could copy a private source into the open. From one who may not read that, it is only an `igot`. */
+static bool take_file(struct conversation *conversation, const struct card *card, bool is_private)
+{
+    struct repo *repo = conversation->repo;
+    const struct ibid_span source = artifacts_source(card);
+    const int64_t rid =
+        source.size && !(conversation->rights & RIGHT_PRIVATE) ? content_find(repo, source) : 0;
+
+    if (!conversation->pushes)
+        return ibid_fail(&conversation->error, "not authorized to write");
+    if (!rid || !content_is_private(repo, rid) || content_is_phantom(repo, rid))
+        return artifacts_take(conversation, card, is_private) != INTAKE_REFUSED;
+    artifacts_note_remote(conversation, content_expect(repo, card->words[0], false), false);
+    return true;
+}
+
 static bool take(struct conversation *conversation, void *given, const struct card *card)
 {
     struct state *state = given;
@@ -60,8 +76,7 @@ static bool take(struct conversation *conversation, void *given, const struct ca
     case CARD_FILE:
     case CARD_CFILE:
         state->next_is_private = false;
-        return conversation->pushes ? artifacts_take(conversation, card, is_private) != INTAKE_REFUSED
-                                    : ibid_fail(&conversation->error, "not authorized to write");
+        return take_file(conversation, card, is_private);
     case CARD_IGOT:
         take_igot(conversation, card);
         return true;

@@ -162,13 +162,15 @@ static void verify_rows(struct walk *walk, struct query rows)
     ibid_buffer_free(&rids);
 }
 
+/* A public delta on what has turned out private is dropped, and so its artifact is asked for again. */
 static void free_waiters(struct walk *walk, int64_t source)
 {
     const struct hash hash = content_hash(walk->repo, source);
     struct waiter waiter = {0};
 
     while (waiting_take(walk->repo, ibid_span_of(hash.hex), &waiter))
-        if (content_get(walk->repo, source, &walk->content))
+        if ((waiter.is_private || !content_is_private(walk->repo, source)) &&
+            content_get(walk->repo, source, &walk->content))
             verify_and_store(walk, ibid_span_of(waiter.target.hex), source, ibid_buffer_span(&waiter.delta),
                              waiter.is_private);
     ibid_buffer_free(&waiter.delta);
@@ -203,6 +205,18 @@ static void put_off(struct walk *walk, const struct delivery *delivery, struct i
         refuse(walk, delivery->hash, "is part of a delta cycle");
 }
 
+static bool delta_makes(struct repo *repo, int64_t source, struct ibid_span delta, struct ibid_span content)
+{
+    struct ibid_buffer base = {0}, made = {0};
+    const bool makes = source && content_get(repo, source, &base) &&
+                       delta_apply(ibid_buffer_span(&base), delta, &made) &&
+                       ibid_span_equal(ibid_buffer_span(&made), content);
+
+    ibid_buffer_free(&base);
+    ibid_buffer_free(&made);
+    return makes;
+}
+
 static enum intake take_plain(struct repo *repo, const struct delivery *delivery, struct ibid_span bytes,
                               struct ibid_error *error)
 {
@@ -212,10 +226,12 @@ static enum intake take_plain(struct repo *repo, const struct delivery *delivery
     enum intake intake = INTAKE_STORED;
 
     if (held && content_get(repo, held, &walk.content)) {
+        const struct ibid_span content = ibid_buffer_span(&walk.content);
         intake = INTAKE_NEEDLESS;
-        if (!delivery->source.size && !ibid_span_equal(bytes, ibid_buffer_span(&walk.content)))
+        if (!delivery->source.size && !ibid_span_equal(bytes, content))
             refuse(&walk, delivery->hash, "has the wrong hash");
-        else if (!delivery->is_private)
+        else if (!delivery->is_private && content_is_private(repo, held) &&
+                 (!delivery->source.size || delta_makes(repo, source, bytes, content)))
             content_set_private(repo, held, false);
     } else if (delivery->source.size && !(source && content_get(repo, source, &walk.content))) {
         intake = INTAKE_WAITING;
