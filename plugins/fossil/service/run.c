@@ -48,17 +48,10 @@ static void write_request(void *context)
 static void take_step(void *context)
 {
     struct run *run = context;
-    struct ibid_buffer cards = {0};
 
-    if (message_unpack(ibid_buffer_span(&run->message), &cards, &run->error)) {
-        ibid_buffer_free(&run->message);
-        run->step = client_step(run->client, ibid_buffer_span(&cards), &run->error);
-        ibid_buffer_add(&run->notes, client_notes(run->client));
-    } else {
-        run->step = STEP_FAILED;
-        ibid_fail(&run->error, "the reply is unreadable: %s", run->error.text);
-    }
-    ibid_buffer_free(&cards);
+    run->step = client_step(run->client, ibid_buffer_span(&run->message), &run->error);
+    ibid_buffer_free(&run->message);
+    ibid_buffer_add(&run->notes, client_notes(run->client));
     if (run->step == STEP_SEND)
         write_request(run);
 }
