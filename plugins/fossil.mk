@@ -34,6 +34,16 @@ FOSSIL_SETTINGS = \
 	plugins/fossil/engine/settings.c plugins/fossil/format/record.c plugins/fossil/format/record.h \
 	plugins/fossil/repo/settings.c plugins/fossil/repo/settings.h
 
+if HAVE_SQLITE
+if HAVE_CUNIT
+check_PROGRAMS += tests/fossil_topics
+TESTS += tests/fossil_topics
+tests_fossil_topics_SOURCES = tests/unit/fossil_record_test.c tests/unit/fossil_unversioned_test.c
+tests_fossil_topics_CPPFLAGS = $(FOSSIL_INCLUDES) $(UNIT_INCLUDES)
+tests_fossil_topics_LDADD = libfossil.la $(UNIT_LIBS) libcore.la
+endif
+endif
+
 FOSSIL_TABLES = \
 	plugins/fossil/repo/table_row.c plugins/fossil/repo/table_row.h plugins/fossil/repo/table_schema.c \
 	plugins/fossil/repo/table_schema.h plugins/fossil/repo/table_store.c plugins/fossil/repo/table_store.h \
