@@ -29,7 +29,8 @@ def setting(repository, name):
 def furnish(repository):
     put(repository, SETTINGS)
     put(repository, LOCAL, LATE + 1)
-    add_user(repository, "eve", "eo")
+    add_user(repository, "cleo", "eo")
+    add_user(repository, "eve", "i")
     rows(repository, "UPDATE user SET photo = x'0102', info = 'Eve' WHERE login = 'eve'")
     rows(repository, "INSERT INTO reportfmt(title, mtime, sqlcode) VALUES('Mine', 5, 'SELECT ''a''')")
     rows(repository, "INSERT INTO shun VALUES(?, 5, NULL)", sha3("spam"))
@@ -55,7 +56,7 @@ class Client(SettingsCase):
     def test_a_clone_has_what_its_user_may_read(self):
         source = furnish(self.blank())
         address = self.stock_server(source)
-        for login, secrets in [(None, []), ("eve:pw", [ADDRESSES]), ("ada:pw", [USERS, ADDRESSES])]:
+        for login, secrets in [(None, []), ("cleo:pw", [ADDRESSES]), ("ada:pw", [USERS, ADDRESSES])]:
             with self.subTest(login):
                 clone = self.path(f"clone{len(secrets)}")
                 self.ibid_fossil("clone", url(address, login), clone)
@@ -101,7 +102,7 @@ class Server(SettingsCase):
 
     def test_a_pull_has_what_its_user_may_read(self):
         furnish(self.server)
-        for login, secrets in [(None, []), ("eve:pw", [ADDRESSES]), ("ada:pw", [USERS, ADDRESSES])]:
+        for login, secrets in [(None, []), ("cleo:pw", [ADDRESSES]), ("ada:pw", [USERS, ADDRESSES])]:
             with self.subTest(login):
                 client = self.blank(f"client{len(secrets)}")
                 fossil("config", "pull", "all", url(self.served, login), "-R", client)

@@ -118,6 +118,19 @@ class Client(UnversionedCase):
         self.assertEqual(files(self.path("with")), live(AT_SERVER))
         self.assertEqual(files(self.path("without")), {})
 
+    def test_a_clone_says_if_it_was_not_shown_them(self):
+        empty = self.blank()
+        address = url(self.stock_server(empty), login=None)
+        self.assertNotIn("unversioned", self.ibid_fossil("clone", address, self.path("one"), "--uv").stderr)
+        add_user(empty, "nobody", "g")
+        self.assertIn("does not let this user read unversioned files",
+                      self.ibid_fossil("clone", address, self.path("two"), "--uv").stderr)
+
+    def test_a_push_to_a_repository_that_never_had_any(self):
+        self.server = self.blank()
+        self.sync("push", "--uv")
+        self.assertEqual(files(self.server), live(AT_CLIENT))
+
     def test_many_rounds(self):
         everything = self.add_more_than_a_round_holds()
         self.sync("sync", "--uv")
@@ -138,11 +151,12 @@ class Client(UnversionedCase):
         self.assertEqual(files(self.server), {name: MERGED[name] for name in MERGED if name != "only/client"})
 
     def test_a_faulty_server_fails_the_pull(self):
-        listing = ["pragma uv-pull-only", f"uvigot new {LATE} {sha3(b'right')} 5"]
-        for card, complaint in [(uvfile("new", LATE, b"wrong", sha3(b"right")), "does not match its hash"),
-                                (uvfile("../new", LATE, b"right"), "not a name"),
-                                ("# nothing", "did not send unversioned file new")]:
+        right = sha3(b"right")
+        for name, card, complaint in [("new", uvfile("new", LATE, b"wrong", right), "not match its hash"),
+                                      ("../new", uvfile("../new", LATE, b"right"), "not a name"),
+                                      ("new", "# nothing", "did not send unversioned file new")]:
             with self.subTest(complaint):
+                listing = ["pragma uv-pull-only", f"uvigot {name} {LATE} {right} 5"]
                 server = self.closed_later(CardServer(lambda said: [card] if said.of("uvgimme") else listing))
                 result = ibid("fossil", "pull", self.client, server.url, "--uv")
                 self.assertNotEqual(result.returncode, 0)
@@ -175,6 +189,12 @@ class Server(UnversionedCase):
         add_user(self.server, "nobody", "g")
         fossil("clone", "--unversioned", url(self.served, login=None), self.path("clone"))
         self.assertEqual(files(self.path("clone")), live(AT_SERVER))
+
+    def test_a_name_that_fossil_refuses_does_not_hold_up_the_rest(self):
+        put(self.server, {"a b": (EARLY, b"x"), "a🌊": (EARLY, b"x")})
+        said = fossil("uv", "sync", url(self.served), "-R", self.client)
+        self.assertIn("not a name for an unversioned file: a b", said)
+        self.assertEqual(files(self.client), MERGED)
 
     def test_an_equal_catalog_is_not_listed(self):
         self.assertEqual(self.caller().send(f"pragma uv-hash {sha1('')}").named("uvigot"), set(AT_SERVER))

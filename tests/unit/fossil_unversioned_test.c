@@ -28,26 +28,10 @@ TEST(a_tie_goes_to_the_larger_hash_and_never_to_a_tombstone)
 
 TEST(a_name_is_a_simple_relative_path)
 {
-    static const char *const good[] = {"a", ".a", "a/b..c/...", "kart/søkart.txt", "海図", "🌊"};
-    static const char *const bad[] = {"",
-                                      "/a",
-                                      "a/",
-                                      "a//b",
-                                      ".",
-                                      "a/./b",
-                                      "../a",
-                                      "a/..",
-                                      "a\\b",
-                                      "a b",
-                                      "a\tb",
-                                      "a\n",
-                                      "\x80",
-                                      "\xc3",
-                                      "\xc3(",
-                                      "\xc0\xaf",
-                                      "\xed\xa0\x80",
-                                      "\xef\xbf\xbf",
-                                      "\xf9\x80\x80\x80"};
+    static const char *const good[] = {"a", ".a", "a/b..c/...", "kart/søkart.txt", "海図"};
+    static const char *const bad[] = {
+        "",     "/a",  "a/",   "a//b", ".",     "a/./b",    "../a",         "a/..",         "a\\b", "a b",
+        "a\tb", "a\n", "\x80", "\xc3", "\xc3(", "\xc0\xaf", "\xed\xa0\x80", "\xef\xbf\xbf", "🌊"};
     char longest[MAX_UNVERSIONED_NAME + 1];
 
     for (size_t i = 0; i < IBID_COUNT_OF(good); i++)

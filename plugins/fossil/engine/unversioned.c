@@ -4,6 +4,12 @@
 
 #include <inttypes.h>
 
+bool check_name(struct ibid_span name, struct ibid_error *error)
+{
+    return unversioned_is_name(name) ||
+           ibid_fail(error, "not a name for an unversioned file: %.*s", IBID_SPAN_ARGS(name));
+}
+
 bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer)
 {
     const struct ibid_span name = card->words[0];
@@ -14,9 +20,8 @@ bool offer_read(struct conversation *conversation, const struct card *card, stru
                             .content = card->payload};
     const bool is_tombstone = edition_is_tombstone(&offer->edition);
     offer->has_content = is_file && !is_tombstone && !(card->numbers[4] & UVFILE_OMITTED);
-    if (!unversioned_is_name(name))
-        return ibid_fail(&conversation->error, "not a name for an unversioned file: %.*s",
-                         IBID_SPAN_ARGS(name));
+    if (!check_name(name, &conversation->error))
+        return false;
     if (is_tombstone ? offer->edition.size != 0 : is_file && card->numbers[4] & UVFILE_DELETED)
         return ibid_fail(&conversation->error, "unversioned file %.*s is said to be both deleted and not",
                          IBID_SPAN_ARGS(name));
@@ -60,19 +65,25 @@ static void put_edition(struct ibid_buffer *out, const char *card, struct ibid_s
 }
 
 /* A row that another program wrote may not fit in a card. */
-static bool fits_card(struct ibid_span name, const struct edition *edition)
+static bool check_row(struct ibid_span name, const struct edition *edition, struct ibid_error *error)
 {
-    return unversioned_is_name(name) && edition->mtime >= 0 && edition->size >= 0 &&
-           (edition_is_tombstone(edition) || is_hash(ibid_span_of(edition->hash.hex)));
+    const bool has_hash = edition_is_tombstone(edition) || is_hash(ibid_span_of(edition->hash.hex));
+
+    if (!has_hash || edition->mtime < 0 || edition->size < 0)
+        return ibid_fail(error, "unversioned file %.*s has a bad hash, time or size", IBID_SPAN_ARGS(name));
+    return check_name(name, error);
 }
 
 void put_uvigot(struct conversation *conversation, struct ibid_span name)
 {
     const struct edition edition = unversioned_find(conversation->repo, name);
+    struct ibid_error error;
 
-    if (fits_card(name, &edition)) {
+    if (check_row(name, &edition, &error)) {
         put_edition(conversation->out, "uvigot", name, &edition);
         ibid_buffer_add_byte(conversation->out, '\n');
+    } else {
+        card_put_text(conversation->out, "message", error.text);
     }
 }
 
@@ -86,9 +97,8 @@ bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool w
 
     if (!edition.hash.hex[0])
         return true;
-    if (!fits_card(name, &edition))
-        return ibid_fail(error, "unversioned file %.*s has a name, time or hash that cannot be sent",
-                         IBID_SPAN_ARGS(name));
+    if (!check_row(name, &edition, error))
+        return false;
     put_edition(out, "uvfile", name, &edition);
     ibid_buffer_printf(out, " %d\n", flags);
     if (!flags && !unversioned_read(conversation->repo, name, out)) {

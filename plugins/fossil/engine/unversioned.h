@@ -14,6 +14,8 @@ struct offer {
     struct ibid_span content;
 };
 
+bool check_name(struct ibid_span name, struct ibid_error *error);
+
 /* Checks the name, and the content's size and hash. False sets `conversation->error`. */
 bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer);
 
@@ -23,6 +25,7 @@ bool offer_needs_content(const struct offer *offer);
 /* Stores what an offer brings that is newer, and says whether there was any. */
 bool offer_accept(struct conversation *conversation, const struct offer *offer);
 
+/* For a server. A file that no card can describe gets a `message` instead. */
 void put_uvigot(struct conversation *conversation, struct ibid_span name);
 
 /* Adds nothing if there is no such file. False, with `error` set and nothing added, if it cannot be sent. */

@@ -104,6 +104,8 @@ static bool take(struct conversation *conversation, void *state, const struct ca
         set_errand(conversation, card->words[0], ERRAND_GIVE, 0);
     if (card->kind != CARD_UVIGOT && card->kind != CARD_UVFILE)
         return true;
+    if (!check_name(card->words[0], &conversation->shortfall))
+        return true;
     if (!offer_read(conversation, card, &offer))
         return false;
     consider(conversation, &offer);
@@ -151,8 +153,10 @@ static bool write_cards(struct conversation *conversation, void *state)
     struct syncing *syncing = state;
 
     if (conversation->options->with_unversioned && !syncing->has_sent_hash) {
-        ibid_buffer_printf(conversation->out, "pragma uv-hash %s\n",
-                           unversioned_catalog_hash(conversation->repo).hex);
+        /* A server is silent both if the catalogs match and if it refuses. A clone's is sure not to match. */
+        const struct hash hash =
+            conversation->options->clones ? random_hash() : unversioned_catalog_hash(conversation->repo);
+        ibid_buffer_printf(conversation->out, "pragma uv-hash %s\n", hash.hex);
         syncing->has_sent_hash = true;
     }
     if (syncing->has_errands) {
@@ -163,5 +167,17 @@ static bool write_cards(struct conversation *conversation, void *state)
     return true;
 }
 
-const struct topic unversioned_client = {
-    .state_size = sizeof(struct syncing), .control = control, .take = take, .write = write_cards};
+static void finish(struct conversation *conversation, void *state)
+{
+    const struct syncing *syncing = state;
+
+    if (conversation->options->clones && syncing->has_sent_hash && !syncing->has_errands)
+        ibid_buffer_printf(&conversation->notes,
+                           "the server does not let this user read unversioned files\n");
+}
+
+const struct topic unversioned_client = {.state_size = sizeof(struct syncing),
+                                         .control = control,
+                                         .take = take,
+                                         .write = write_cards,
+                                         .finish = finish};

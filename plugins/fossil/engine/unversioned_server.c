@@ -32,12 +32,14 @@ static bool control(struct conversation *conversation, void *state, const struct
  * the first goes even then. One that cannot be sent is named, and does not hold up the others. */
 static void give(struct conversation *conversation, struct serving *serving, struct ibid_span name)
 {
-    const int64_t size = unversioned_find(conversation->repo, name).size;
+    const struct edition edition = unversioned_find(conversation->repo, name);
     const int64_t room = MAX_MESSAGE_SIZE - USUAL_REPLY_BUDGET - (int64_t)conversation->out->size;
     struct ibid_error error;
 
+    if (!edition.hash.hex[0])
+        return;
     if ((serving->has_sent_content && conversation_is_full(conversation)) ||
-        (size > room && size <= MAX_CONTENT_SIZE))
+        (edition.size > room && edition.size <= MAX_CONTENT_SIZE))
         put_uvigot(conversation, name);
     else if (put_uvfile(conversation, name, true, &error))
         serving->has_sent_content = true;

@@ -18,12 +18,12 @@ enum standing edition_compare(const struct edition *ours, const struct edition *
 }
 
 /* The size of the first character, or 0 if a name cannot have it. One name that Fossil refuses would keep it
- * from reading the whole catalog, and it refuses surrogates, private use and non-characters too. */
+ * from reading the whole catalog, and it refuses surrogates, private use and all from U+FFFE on. */
 static size_t character_size(struct ibid_span text)
 {
-    static const uint32_t least[] = {0, '!', 0x80, 0x800, 0x10000};
+    static const uint32_t least[] = {0, '!', 0x80, 0x800};
     const unsigned char first = (unsigned char)text.data[0];
-    const size_t size = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    const size_t size = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 0;
     uint32_t code = size == 1 ? first : first & 0xffU >> size;
 
     if (size > text.size)
@@ -33,9 +33,8 @@ static size_t character_size(struct ibid_span text)
             return 0;
         code = code << 6 | (text.data[i] & 0x3f);
     }
-    const bool is_refused = code < least[size] || code > 0x10ffff || code == '\\' ||
-                            (code >= 0xd800 && code <= 0xf8ff) || (code >= 0xfdd0 && code <= 0xfdef) ||
-                            code == 0xfffe || code == 0xffff;
+    const bool is_refused = code < least[size] || code >= 0xfffe || code == '\\' ||
+                            (code >= 0xd800 && code <= 0xf8ff) || (code >= 0xfdd0 && code <= 0xfdef);
     return is_refused ? 0 : size;
 }
 
