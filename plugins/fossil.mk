@@ -15,7 +15,21 @@ FOSSIL_REPO = \
 	plugins/fossil/repo/waiting.c plugins/fossil/repo/waiting.h
 
 FOSSIL_CROSSLINK = \
-	plugins/fossil/crosslink/crosslink.h
+	plugins/fossil/crosslink/attachment.c plugins/fossil/crosslink/changes.c \
+	plugins/fossil/crosslink/checkin.c plugins/fossil/crosslink/control.c \
+	plugins/fossil/crosslink/crosslink.c plugins/fossil/crosslink/crosslink.h \
+	plugins/fossil/crosslink/forum.c plugins/fossil/crosslink/linker.c plugins/fossil/crosslink/linker.h \
+	plugins/fossil/crosslink/tag.c plugins/fossil/crosslink/ticket.c \
+	plugins/fossil/crosslink/ticket_tables.c plugins/fossil/crosslink/timeline.c \
+	plugins/fossil/crosslink/wiki.c plugins/fossil/format/artifact.c plugins/fossil/format/artifact.h \
+	plugins/fossil/format/links.c plugins/fossil/format/links.h
+
+if HAVE_SQLITE
+check_PROGRAMS += tests/fossil-feed
+tests_fossil_feed_CPPFLAGS = $(FOSSIL_INCLUDES)
+tests_fossil_feed_LDADD = libfossil.la libibid.la
+tests_fossil_feed_SOURCES = tests/mock/fossil_feed.c
+endif
 
 FOSSIL_ENGINE = \
 	plugins/fossil/engine/artifacts.c plugins/fossil/engine/artifacts.h plugins/fossil/engine/artifacts_client.c \
