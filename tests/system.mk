@@ -36,6 +36,13 @@ EXTRA_DIST += tests/system/rig/cable.py
 
 EXTRA_DIST += tests/system/rig/cards.py tests/system/rig/fossil.py
 
+FOSSIL_SYNC_TESTS = tests/system/test_fossil_stock.py tests/system/test_fossil_server.py \
+	tests/system/test_fossil_rights.py tests/system/test_fossil_client.py tests/system/test_fossil_killed.py
+EXTRA_DIST += $(FOSSIL_SYNC_TESTS)
+if HAVE_SQLITE
+SYSTEM_TESTS += $(FOSSIL_SYNC_TESTS)
+endif
+
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
 NATS_TESTS += tests/system/test_files_nats.py
 EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py

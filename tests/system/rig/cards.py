@@ -55,6 +55,12 @@ def file_card(content, source=None, name=None):
     return f"file {' '.join(names)} {len(payload)}\n".encode() + payload
 
 
+def cfile_card(content, source=None, name=None):
+    payload = squeeze(content if source is None else delta(source, content))
+    names = [name or sha3(content), *([] if source is None else [sha3(source)])]
+    return f"cfile {' '.join(names)} {len(content)} {len(payload)}\n".encode() + payload + b"\n"
+
+
 def message(*cards):
     """Text is a line, and bytes go as they are."""
     return b"".join(card if isinstance(card, bytes) else f"{card}\n".encode() for card in cards)
@@ -95,15 +101,25 @@ class Cards(list):
         return " ".join(self.named("error")).replace("\\s", " ")
 
 
+def post(address, body, headers=None):
+    return ask(address, "POST", "/", body, {"Content-Type": COMPRESSED, **(headers or {})})
+
+
+def cards_of(answer):
+    assert answer.status == 200, f"{answer.status}: {answer.text}"
+    return Cards(unsqueeze(answer.body) if answer.headers["Content-Type"] == COMPRESSED else answer.body)
+
+
 class CardClient:
     def __init__(self, address, project, login=None):
         self.address, self.project, self.login = address, project, login
         self.pull, self.push = f"pull 0 {project}", f"push 0 {project}"
 
+    def signed_as(self, login):
+        return CardClient(self.address, self.project, login)
+
     def post(self, body, headers=None):
-        answer = ask(self.address, "POST", "/", body, {"Content-Type": COMPRESSED, **(headers or {})})
-        assert answer.status == 200, f"{answer.status}: {answer.text}"
-        return Cards(unsqueeze(answer.body) if answer.headers["Content-Type"] == COMPRESSED else answer.body)
+        return cards_of(post(self.address, body, headers))
 
     def plain(self, *cards):
         """The request as it is before compression: salted, and signed if there is a login."""

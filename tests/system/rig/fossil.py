@@ -12,6 +12,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from .cards import CardClient, sha3, squeeze
 from .case import Case
 from .tools import PATIENCE, ibid, run, wait_until
 
@@ -86,6 +87,21 @@ def add_user(repository, name, capabilities, password="pw"):
     secret = hashlib.sha1(f"{project_code(repository)}/{name}/{password}".encode()).hexdigest()
     rows(repository, "REPLACE INTO user(login, pw, cap, mtime) VALUES(?, ?, ?, 0)", name, secret,
          capabilities)
+
+
+def add_files(repository, contents):
+    """Stores artifacts that no check-in names, far faster than a commit. Returns their hashes."""
+    with contextlib.closing(sqlite3.connect(repository, PATIENCE)) as db, db:
+        for content in contents:
+            added = db.execute("INSERT INTO blob(size, uuid, content) VALUES(?, ?, ?)",
+                               (len(content), sha3(content), squeeze(content)))
+            db.execute("INSERT INTO unclustered VALUES(?)", [added.lastrowid])
+    return set(map(sha3, contents))
+
+
+def noises(count, size, seed=0):
+    generator = random.Random(seed)
+    return [generator.randbytes(size) for _ in range(count)]
 
 
 def copy_repository(repository, copy):
@@ -232,6 +248,10 @@ class FossilCase(Case):
         node = self.new_hub(*arguments, **options)
         node.start()
         return node
+
+    def serve(self, repository):
+        """Starts a hub, and returns a client that may do everything there."""
+        return CardClient(self.hub(repository).fossil, project_code(repository), LOGIN)
 
     def ibid_fossil(self, *arguments):
         """It must succeed."""
