@@ -59,6 +59,9 @@ endif
 endif
 
 FOSSIL_TABLES = \
+	plugins/fossil/engine/tables.c plugins/fossil/engine/tables.h plugins/fossil/engine/tables_client.c \
+	plugins/fossil/engine/tables_plan.c plugins/fossil/engine/tables_plan.h \
+	plugins/fossil/engine/tables_server.c \
 	plugins/fossil/repo/table_row.c plugins/fossil/repo/table_row.h plugins/fossil/repo/table_schema.c \
 	plugins/fossil/repo/table_schema.h plugins/fossil/repo/table_store.c plugins/fossil/repo/table_store.h \
 	plugins/fossil/repo/table_value.c plugins/fossil/repo/table_value.h \

@@ -13,10 +13,7 @@ enum { MOST_BARREN_ROUNDS = 100, MOST_NOTES_SIZE = 4096 };
 
 /* Artifacts come last: they will fill any budget, and add a pragma to any request that is sent. */
 static const struct topic *const topics[] = {
-    &settings_client,
-    &unversioned_client,
-    &artifacts_client,
-    NULL,
+    &settings_client, &unversioned_client, &tables_client, &artifacts_client, NULL,
 };
 
 struct client {

@@ -9,7 +9,7 @@
 
 /* Artifacts come last, since they will fill any budget. */
 static const struct topic *const topics[] = {
-    &settings_server, &unversioned_server, &artifacts_server, &clone_server, NULL,
+    &settings_server, &unversioned_server, &tables_server, &artifacts_server, &clone_server, NULL,
 };
 
 /* What a request's header cards ask for, in whatever order they come. */

@@ -39,7 +39,7 @@ static const struct form {
     {"uvgimme", "w", CARD_UVGIMME},
     {"uvfile", "wntsn", CARD_UVFILE},
     {"schema", "wnhns", CARD_SCHEMA},
-    {"xigot", "whn", CARD_XIGOT},
+    {"xigot", "whn*", CARD_XIGOT},
     {"xgimme", "wh", CARD_XGIMME},
     {"xrow", "whns", CARD_XROW},
     {"xdelete", "whns", CARD_XDELETE},
