@@ -228,7 +228,7 @@ class Cards(TableCase):
                     "pragma xtable-done"]
 
         mine, server = self.blank(), self.closed_later(CardServer(script))
-        self.assert_fails(["pull", mine, url(server.address, None)], "key does not match its hash")
+        self.assert_fails(["pull", mine, server.url], "key does not match its hash")
         self.assertEqual(self.listed(mine), [{"id": 3, "name": None}])
 
     def test_stock_peers_see_no_table_card(self):
@@ -251,7 +251,7 @@ class Cards(TableCase):
         self.assertEqual(rows(stock, "SELECT name FROM sqlite_schema WHERE name = 'fx_buoys'"), set())
 
         silent = self.closed_later(CardServer(lambda heard: ["# nothing"]))
-        self.sync(hub, silent.address)
+        self.ibid_fossil("sync", hub, silent.url)
         self.assertEqual([heard.of(*TABLE_CARDS) for heard in silent.heard], [[]])
 
 
