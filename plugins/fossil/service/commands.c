@@ -90,7 +90,7 @@ static bool read_flag(struct job *job, const char *const **word, struct ibid_err
 }
 
 /* No operand is repeated in an error, since any might be a URL with a password. */
-static bool read_words(struct job *job, struct ibid_error *error)
+static bool read_words(struct job *job, const char **url, struct ibid_error *error)
 {
     const char *const *word = job->command->words;
     const char *operands[2];
@@ -113,7 +113,8 @@ static bool read_words(struct job *job, struct ibid_error *error)
         return ibid_fail(error, "%s takes %s", job->command->words[0],
                          job->options.clones ? "a URL and then a file" : "a file and then a URL");
     job->options.repository = job->repository = path_as_typed(job, operands[repository_at]);
-    return remote_read(operands[1 - repository_at], &job->remote, error);
+    *url = operands[1 - repository_at];
+    return true;
 }
 
 static bool check_remote(struct job *job, struct ibid_error *error)
@@ -168,12 +169,14 @@ static void begin_sync(struct ibid_loop *loop, struct site *site, struct ibid_co
 {
     static const struct run_events events = {.note = on_note, .progress = on_progress, .done = on_done};
     struct job *job = ibid_alloc(sizeof *job);
+    const char *url = NULL;
     struct ibid_error error;
 
     *job = (struct job){.command = command,
                         .means = {.loop = loop, .node = site ? site->node : NULL},
                         .began = ibid_loop_now(loop)};
-    if (!read_words(job, &error) || !check_remote(job, &error)) {
+    if (!read_words(job, &url, &error) || !remote_read(url, &job->remote, &error) ||
+        !check_remote(job, &error)) {
         fail(command, EXIT_MISUSE, error.text);
         job_free(job);
         return;
@@ -183,6 +186,9 @@ static void begin_sync(struct ibid_loop *loop, struct site *site, struct ibid_co
     command->abandoned = on_abandoned;
     command->context = job;
     job->carrier = remote_dial(&job->remote, &job->means, &job->options);
+    /* With no password this is no login, but it names a clone's setup user as `fossil commit` will expect. */
+    if (!job->options.user && ibid_span_of(getenv("USER")).size)
+        job->options.user = getenv("USER");
     job->run = run_begin(loop, &job->options, job->carrier, &events, job);
 }
 

@@ -35,7 +35,7 @@ bool remote_find_password(struct remote *remote, struct ibid_error *error)
 
     if (!url->user || url->password)
         return true;
-    if (!password)
+    if (!password || !*password)
         return ibid_fail(error, "the URL names a user, so give the password there or in " PASSWORD_VARIABLE);
     url->password = ibid_copy(ibid_span_of(password));
     return true;

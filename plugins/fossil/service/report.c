@@ -57,9 +57,9 @@ static char *as_text(struct ibid_buffer *line)
 
 char *report_progress(const struct tally *tally, const struct carrier *carrier, uint64_t elapsed)
 {
-    if (tally->to_link)
+    if (tally->linked < tally->to_link)
         return ibid_format("linking: %" PRIuFAST64 " of %" PRIuFAST64, tally->linked, tally->to_link);
-    if (tally->checked)
+    if (tally->checked && !tally->to_link)
         return ibid_format("checking: %" PRIuFAST64 " of %" PRIuFAST64, tally->checked,
                            tally->artifacts.received);
 

@@ -54,9 +54,9 @@ static bool read_login(struct ibid_span *login, struct url *url)
 
     *login = take_until(&rest, ":");
     url->user = url_decode(*login);
-    if (rest.size)
+    if (rest.size > 1)
         url->password = url_decode(ibid_span_after(rest, 1));
-    return url->user && (url->password || !rest.size);
+    return url->user && (url->password || rest.size <= 1);
 }
 
 bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error)
@@ -81,6 +81,8 @@ bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error)
     if (memchr(rest.data, '@', rest.size))
         return ibid_fail(error,
                          "in a URL, write / ? # in a password as %%2F %%3F %%23, and @ in a path as %%40");
+    if (ibid_span_starts_with(login, ":"))
+        return ibid_fail(error, "the URL has a password but no user");
     if (login.size && !read_login(&login, url))
         return ibid_fail(error, "the URL's login has a bad escape; write %% itself as %%25");
 

@@ -9,7 +9,7 @@
 struct url {
     char *scheme;   /* in lower case */
     char *user;     /* with its escapes undone, or NULL */
-    char *password; /* likewise */
+    char *password; /* likewise; never empty */
     char *host;     /* with the port, if there is one */
     char *path;     /* as written, with any query; may be empty */
     char *shown;    /* all but the password */
