@@ -79,7 +79,14 @@ FOSSIL_SERVICE = \
 	plugins/fossil/service/site.c plugins/fossil/service/site.h plugins/fossil/service/url.c \
 	plugins/fossil/service/url.h plugins/fossil/service/visit.c plugins/fossil/service/visit.h
 
-FOSSIL_NATS =
+FOSSIL_NATS = \
+	plugins/fossil/service/nats/answerer.c plugins/fossil/service/nats/answerer.h \
+	plugins/fossil/service/nats/caller.c plugins/fossil/service/nats/caller.h \
+	plugins/fossil/service/nats/channel.c plugins/fossil/service/nats/channel.h plugins/fossil/service/nats/hub.c \
+	plugins/fossil/service/nats/hub.h plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/notice.h \
+	plugins/fossil/service/nats/over_nats.c plugins/fossil/service/nats/post.c plugins/fossil/service/nats/post.h \
+	plugins/fossil/service/nats/puller.c plugins/fossil/service/nats/puller.h plugins/fossil/service/nats/survey.c \
+	plugins/fossil/service/nats/survey.h
 
 if HAVE_SQLITE
 # All that needs no loop, for the tests to link too.
@@ -96,5 +103,10 @@ plugins_fossil_la_CPPFLAGS = $(FOSSIL_INCLUDES)
 plugins_fossil_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_fossil_la_LIBADD = libfossil.la libibid-http.la libibid.la
 plugins_fossil_la_SOURCES = $(FOSSIL_SERVICE)
+if HAVE_NATS
+plugins_fossil_la_CPPFLAGS += -DHAVE_NATS
+plugins_fossil_la_LIBADD += libibid-nats.la
+plugins_fossil_la_SOURCES += $(FOSSIL_NATS)
+endif
 endif
 endif

@@ -51,7 +51,7 @@ endif
 
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
 NATS_TESTS += tests/system/test_files_nats.py
-EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py
+EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py tests/system/test_fossil_hubs.py
 
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B
@@ -64,6 +64,9 @@ TESTS += $(SYSTEM_TESTS)
 check_DATA = tests/stage/installed
 if HAVE_NATS
 TESTS += $(NATS_TESTS)
+if HAVE_SQLITE
+TESTS += tests/system/test_fossil_hubs.py
+endif
 endif
 endif
 endif

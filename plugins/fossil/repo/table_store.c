@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* The names have the format's version. */
-#define TABLES "fx_ibid_tables_1"
-#define LEDGER "fx_ibid_rows_1"
-
 /* "!" sorts before every hexadecimal digit, and "g" after. */
 #define IN_RANGE                                                                                             \
     " FROM " LEDGER " WHERE name = ?1 AND key >= max(?2, ?3 || '!') AND key < ?2 || 'g' ORDER BY key"

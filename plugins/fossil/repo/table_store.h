@@ -6,6 +6,10 @@
 
 #include "repo/table_row.h"
 
+/* The names have the format's version. */
+#define TABLES "fx_ibid_tables_1"
+#define LEDGER "fx_ibid_rows_1"
+
 enum { MAX_TABLES = 256 };
 
 /* False if there is none, which leaves the name empty. */

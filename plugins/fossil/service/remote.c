@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 static const struct scheme *const schemes[] = {
-    &scheme_http,
-    &scheme_https,
-    &scheme_ibid,
+    &scheme_http, &scheme_https, &scheme_ibid,
+#ifdef HAVE_NATS
+    &scheme_nats, &scheme_tls,
+#endif
 };
 
 static bool refuse_scheme(struct ibid_error *error)

@@ -29,7 +29,7 @@ struct scheme {
     struct carrier *(*dial)(const struct url *url, const struct means *means);
 };
 
-extern const struct scheme scheme_http, scheme_https, scheme_ibid;
+extern const struct scheme scheme_http, scheme_https, scheme_ibid, scheme_nats, scheme_tls;
 
 struct remote {
     struct url url;

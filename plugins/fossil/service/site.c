@@ -33,11 +33,28 @@ static struct ibid_http_server_settings http_settings(const struct site_settings
 }
 
 /* The one place where a repository becomes ready, whether it was found, made or cloned. */
-static void become_ready(struct site *site, struct hash project_code)
+static bool become_ready(struct site *site, struct hash project_code, struct ibid_error *error)
 {
     site->seed = NULL;
     site->desk = desk_new(ibid_node_loop(site->node), site->settings->repository, NULL, site);
     ibid_log(IBID_INFO, "fossil: serving %s, project %s", site->settings->repository, project_code.hex);
+#ifdef HAVE_NATS
+    if (site->settings->nats.post.broker.url.count) {
+        site->hub = hub_open(ibid_node_loop(site->node), &site->settings->nats, site->settings->repository,
+                             project_code.hex, site->desk, error);
+        return site->hub != NULL;
+    }
+#endif
+    (void)error;
+    return true;
+}
+
+static void on_seeded(struct site *site, struct hash project_code)
+{
+    struct ibid_error error;
+
+    if (!become_ready(site, project_code, &error))
+        ibid_log(IBID_ERROR, "fossil: %s is not a hub: %s", site->settings->repository, error.text);
 }
 
 static bool open_repository(struct site *site, struct ibid_error *error)
@@ -45,13 +62,10 @@ static bool open_repository(struct site *site, struct ibid_error *error)
     struct hash project_code;
 
     if (seed_is_needed(site->settings)) {
-        site->seed = seed_begin(site, become_ready, error);
+        site->seed = seed_begin(site, on_seeded, error);
         return site->seed != NULL;
     }
-    if (!seed_inspect(site->settings, &project_code, error))
-        return false;
-    become_ready(site, project_code);
-    return true;
+    return seed_inspect(site->settings, &project_code, error) && become_ready(site, project_code, error);
 }
 
 static void answer_client(void *site, struct ibid_port *asker)
@@ -97,6 +111,9 @@ static void site_stop(void *state)
     ibid_http_server_close(site->server);
     if (site->seed)
         seed_cancel(site->seed);
+#ifdef HAVE_NATS
+    hub_close(site->hub);
+#endif
     if (site->desk)
         desk_close(site->desk);
     ibid_list_remove(&site->link);
@@ -150,7 +167,8 @@ static bool check_settings(const void *given, struct ibid_error *error)
     const struct ibid_http_server_settings http = http_settings(settings);
     const char *code = settings->project_code;
 
-    if (!settings->repository && (settings->listen || settings->seed_from || code))
+    if (!settings->repository &&
+        (settings->listen || settings->seed_from || code || settings->nats.post.broker.url.count))
         return ibid_fail(error, "\"repository\" must name the file to serve");
     if (code && (strlen(code) != SHA1_DIGITS || strspn(code, "0123456789abcdefABCDEF") != SHA1_DIGITS))
         return ibid_fail(error, "\"project_code\" must be 40 hexadecimal digits, as `fossil info` shows it");
@@ -176,6 +194,10 @@ static const struct ibid_option options[] = {
      .help = "The certificate's private key, in PEM form and not encrypted"},
     {IBID_OPTION(struct site_settings, max_connections, NUMBER), .fallback = "256", .least = 1,
      .most = 1000000, .help = "HTTP clients connected at once; any more get 503"},
+#ifdef HAVE_NATS
+    {IBID_OPTION(struct site_settings, nats, GROUP), .group = &hub_options,
+     .help = "Keep in step with other hubs through a NATS server"},
+#endif
     {0},
 };
 

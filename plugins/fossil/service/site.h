@@ -3,6 +3,7 @@
 #define FOSSIL_SERVICE_SITE_H
 
 #include "service/desk.h"
+#include "service/nats/hub.h"
 
 #include <ibid/service.h>
 
@@ -15,6 +16,7 @@ struct site_settings {
     const char *cert_file;
     const char *key_file;
     uint64_t max_connections;
+    struct hub_settings nats;
 };
 
 struct site {
@@ -25,6 +27,7 @@ struct site {
 
     struct seed *seed; /* until the repository is ready */
     struct desk *desk; /* from then on */
+    struct hub *hub;   /* likewise, if the settings name a NATS server */
     struct ibid_http_server *server;
 
     struct ibid_list visits;

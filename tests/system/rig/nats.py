@@ -1,14 +1,19 @@
-"""A real nats-server, and a case whose nodes meet through one."""
+"""A real nats-server, a client for it, and a case whose nodes meet through one."""
 
+import contextlib
 import json
 import os
+import queue
 import shutil
+import socket
 import subprocess
+import threading
 import unittest
+from dataclasses import dataclass
 
 from .case import Case
 from .origin import as_bytes
-from .tools import wait_until
+from .tools import PATIENCE, wait_until
 
 # Debian keeps it where only root's PATH looks.
 PROGRAM = shutil.which("nats-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
@@ -41,6 +46,65 @@ class NatsServer:
             self.process.wait()
 
     close = kill
+
+
+@dataclass
+class Message:
+    subject: str
+    reply: str
+    body: bytes
+
+
+class NatsClient:
+    """Speaks the NATS protocol by itself. `heard` has all that came to its subscriptions."""
+
+    def __init__(self, address):
+        self.socket = address.connect()
+        self.socket.settimeout(None)
+        self.heard, self.handlers, self.pongs = [], [], queue.Queue()
+        self.lock = threading.Lock()
+        self.write(b'CONNECT {"verbose":false,"echo":false,"protocol":1}\r\n')
+        self.thread = threading.Thread(target=self.listen, daemon=True)
+        self.thread.start()
+
+    def write(self, data):
+        with self.lock:
+            self.socket.sendall(data)
+
+    def listen(self):
+        with contextlib.suppress(OSError), self.socket.makefile("rb") as stream:
+            for line in stream:
+                verb, *words = line.decode().split()
+                if verb == "PING":
+                    self.write(b"PONG\r\n")
+                elif verb == "PONG":
+                    self.pongs.put(None)
+                elif verb == "MSG":
+                    message = Message(words[0], "".join(words[2:-1]), stream.read(int(words[-1]) + 2)[:-2])
+                    self.heard.append(message)
+                    self.handlers[int(words[1])](message)
+
+    def subscribe(self, subject, handler=lambda message: None):
+        """`handler` runs on the client's thread."""
+        self.handlers.append(handler)
+        self.write(f"SUB {subject} {len(self.handlers) - 1}\r\nPING\r\n".encode())
+        self.pongs.get(timeout=PATIENCE)
+
+    def publish(self, subject, body, reply=""):
+        body = as_bytes(body)
+        self.write(f"PUB {subject} {reply} {len(body)}\r\n".encode() + body + b"\r\n")
+
+    def request(self, subject, body, inbox="_INBOX.test"):
+        replies, inbox = queue.Queue(), f"{inbox}.{len(self.handlers)}"
+        self.subscribe(inbox, replies.put)
+        self.publish(subject, body, inbox)
+        return replies.get(timeout=PATIENCE)
+
+    def close(self):
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self.thread.join()
+        self.socket.close()
 
 
 @unittest.skipUnless(PROGRAM, "needs nats-server")

@@ -1,0 +1,27 @@
+/* Keeps a repository in step with the other hubs of its project, and serves it to whoever asks over NATS. */
+#ifndef FOSSIL_SERVICE_NATS_HUB_H
+#define FOSSIL_SERVICE_NATS_HUB_H
+
+#include "service/desk.h"
+#include "service/nats/post.h"
+
+struct hub_settings {
+    struct post_settings post;
+    const char *user;
+    const char *password_file;
+    bool unversioned;
+    uint64_t interval;
+    uint64_t remind_interval;
+};
+
+extern const struct ibid_options hub_options;
+
+/* The arguments must last until hub_close. Returns NULL with `error` set if a file that the settings name is
+ * of no use. It connects in its own time. */
+struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings, const char *repository,
+                     const char *project_code, struct desk *desk, struct ibid_error *error);
+
+/* The hub frees itself once its work has stopped. Accepts NULL. */
+void hub_close(struct hub *hub);
+
+#endif
