@@ -31,7 +31,8 @@ tests_mock_hog_la_SOURCES = tests/mock/hog.c
 tests_mock_hog_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_hog_la_LIBADD = libibid.la
 
-FOSSIL_SERVICE_TESTS = tests/system/test_fossil_commands.py tests/system/test_fossil_links.py
+FOSSIL_SERVICE_TESTS = tests/system/test_fossil_commands.py tests/system/test_fossil_links.py \
+	tests/system/test_fossil_tables.py
 EXTRA_DIST += $(FOSSIL_SERVICE_TESTS)
 if HAVE_SQLITE
 SYSTEM_TESTS += $(FOSSIL_SERVICE_TESTS)

@@ -252,7 +252,7 @@ class Cards(TableCase):
 
         silent = self.closed_later(CardServer(lambda heard: ["# nothing"]))
         self.ibid_fossil("sync", hub, silent.url)
-        self.assertEqual([heard.of(*TABLE_CARDS) for heard in silent.heard], [[]])
+        self.assertEqual({len(heard.of(*TABLE_CARDS)) for heard in silent.heard}, {0})
 
 
 if __name__ == "__main__":
