@@ -98,6 +98,7 @@ class Command(TableCase):
                 ("put boats id=1", "no such table", 1), ("put buoys id=7", "--user", 1),
                 ("put buoys id=7x --user bob", "integer", 1), ("put buoys name=b --user bob", "id needs", 1),
                 ("put buoys id=7 size=1 --user bob", "no column size", 1),
+                ("put buoys id=8 --user \x1b", "control characters", 1),
                 ("put buoys id=7 --user eve", "belongs to bob", 1),
                 ("delete buoys id=7 --user eve", "belongs to bob", 1),
                 ("delete buoys id=8 --user bob", "no such row", 1),

@@ -278,6 +278,8 @@ static void finish(struct conversation *conversation, void *state)
 {
     const struct errand *errand = state;
 
+    if (conversation->shortfall.text[0])
+        return;
     if (errand->trouble_count == 1)
         conversation->shortfall = errand->first_trouble;
     else if (errand->trouble_count)

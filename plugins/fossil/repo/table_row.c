@@ -2,6 +2,7 @@
 
 #include "repo/table_value.h"
 
+#include <ctype.h>
 #include <time.h>
 
 /* The limit moves with the clock, so there is always a later time to replace a row with. */
@@ -66,6 +67,9 @@ static bool read_owner(struct row *row, struct ibid_error *error)
 
     if (!owner.size || owner.size > MAX_OWNER_SIZE)
         return ibid_fail(error, "a row of this table needs an owner, of at most %d bytes", MAX_OWNER_SIZE);
+    for (size_t i = 0; i < owner.size; i++)
+        if (iscntrl((unsigned char)owner.data[i]))
+            return ibid_fail(error, "an owner's name cannot have control characters");
     memcpy(row->stamp.owner, owner.data, owner.size);
     return true;
 }
