@@ -3,7 +3,6 @@
 #include "link/frame.h"
 #include "pair.h"
 
-#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -289,24 +288,13 @@ static void weather(uint64_t seed, struct evidence *evidence)
     world_end(storm.world);
 }
 
-static uint64_t number_from(const char *variable, uint64_t fallback)
-{
-    const char *text = getenv(variable);
-    uint64_t number = fallback;
-
-    if (text && !ibid_span_to_number(ibid_span_of(text), &number))
-        errx(EXIT_FAILURE, "%s must be a whole number, not \"%s\"", variable, text);
-    return number;
-}
-
 TEST(every_promise_holds_through_a_storm)
 {
-    const uint64_t first = number_from("SIM_SEED", 0);
-    const uint64_t count = number_from("SIM_SEEDS", getenv("SIM_SEED") ? 1 : USUAL_SEEDS);
+    const struct seeds seeds = seeds_wanted(USUAL_SEEDS);
     struct evidence seen = {0};
 
-    for (uint64_t i = 0; i < count; i++)
-        weather(first + i, &seen);
+    for (uint64_t i = 0; i < seeds.count; i++)
+        weather(seeds.first + i, &seen);
     printf(
         "replies: %u same, %u diff, %u full (%u coded off the loop); %u refused, %u unknown, %u abandoned\n"
         "%u cuts, %zu removals (%zu with room); on plain lines %u misses, %u backwards, %u resets, %u "
@@ -314,7 +302,7 @@ TEST(every_promise_holds_through_a_storm)
         seen.same, seen.diff, seen.full, seen.large, seen.refused, seen.unknown, seen.abandoned, seen.cuts,
         seen.removals[true], seen.removals[false], seen.misses, seen.backwards_misses, seen.resets,
         seen.fragments);
-    if (count < USUAL_SEEDS)
+    if (seeds.count < USUAL_SEEDS)
         return;
     CU_ASSERT(seen.same && seen.diff && seen.large && seen.full);
     CU_ASSERT(seen.refused && seen.unknown && seen.abandoned);

@@ -1,6 +1,7 @@
 #include "runner.h"
 
 #include <CUnit/Basic.h>
+#include <err.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +38,23 @@ static bool is_picked(const struct test *test, int argc, char **argv)
         if (strstr(test->name, argv[i]) || strstr(test->file, argv[i]))
             return true;
     return argc == 1;
+}
+
+static uint64_t number_from(const char *variable, uint64_t fallback)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    const uint64_t number = text ? strtoull(text, &end, 10) : fallback;
+
+    if (text && (end == text || *end))
+        errx(EXIT_FAILURE, "%s must be a whole number, not \"%s\"", variable, text);
+    return number;
+}
+
+struct seeds seeds_wanted(uint64_t usual_count)
+{
+    return (struct seeds){number_from("SIM_SEED", 0),
+                          number_from("SIM_SEEDS", getenv("SIM_SEED") ? 1 : usual_count)};
 }
 
 int main(int argc, char **argv)

@@ -19,4 +19,11 @@ void runner_add(const char *file, const char *name, void (*test)(void));
 /* The next of a repeatable series of numbers below `bound`. Any value seeds `state`. */
 uint64_t random_below(uint64_t *state, uint64_t bound);
 
+struct seeds {
+    uint64_t first, count;
+};
+
+/* For a simulation: SIM_SEED in the environment picks one, and SIM_SEEDS how many. */
+struct seeds seeds_wanted(uint64_t usual_count);
+
 #endif

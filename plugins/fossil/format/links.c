@@ -138,9 +138,9 @@ static void sort_lines(struct markdown *markdown, struct ibid_span text)
     for (struct ibid_span line; ibid_span_cut(&text, '\n', &line);) {
         const struct ibid_span words = ibid_span_trim(line);
         const bool is_indented = line.data[0] == '\t' || strspn(line.data, " ") >= CODE_INDENT;
-        const bool is_fence = (ibid_span_starts_with(words, "```") || ibid_span_starts_with(words, "~~~")) &&
-                              !memchr(words.data + strspn(words.data, "`"), '`',
-                                      words.size - strspn(words.data, "`"));
+        const bool is_fence =
+            (ibid_span_starts_with(words, "```") || ibid_span_starts_with(words, "~~~")) &&
+            !memchr(words.data + strspn(words.data, "`"), '`', words.size - strspn(words.data, "`"));
         is_fenced ^= is_fence;
         if (!words.size || is_fence || is_fenced || (is_indented && !is_in_list && !is_in_paragraph) ||
             take_definition(markdown, words)) {
@@ -148,7 +148,8 @@ static void sort_lines(struct markdown *markdown, struct ibid_span text)
             ibid_buffer_add_byte(&markdown->prose, '\0');
             continue;
         }
-        is_in_list = begins_list_item(words.data) || (is_in_list && (is_in_paragraph || words.data > line.data));
+        is_in_list =
+            begins_list_item(words.data) || (is_in_list && (is_in_paragraph || words.data > line.data));
         is_in_paragraph = words.data[0] != '#';
         ibid_buffer_add(&markdown->prose, words);
         ibid_buffer_add_byte(&markdown->prose, ' ');

@@ -16,9 +16,10 @@ static void add_cluster(struct repo *repo, struct ibid_span members)
 
 void clusters_make(struct repo *repo)
 {
-    struct query rows = db_query(&repo->db, "SELECT uuid FROM unclustered CROSS JOIN blob USING (rid)"
-                                            "  WHERE size >= 0 AND rid NOT IN private"
-                                            "  AND NOT EXISTS (SELECT 1 FROM shun WHERE shun.uuid = blob.uuid) ORDER BY uuid");
+    struct query rows = db_query(
+        &repo->db, "SELECT uuid FROM unclustered CROSS JOIN blob USING (rid)"
+                   "  WHERE size >= 0 AND rid NOT IN private"
+                   "  AND NOT EXISTS (SELECT 1 FROM shun WHERE shun.uuid = blob.uuid) ORDER BY uuid");
     struct ibid_buffer lines = {0};
     size_t left = 0;
 
