@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import unittest
+from itertools import islice
 
 from rig import Reply, ibid, run, wait_until
 from rig.cards import COMPRESSED
@@ -136,8 +137,14 @@ class Commands(FossilCase):
 
         self.assertEqual(hashes(self.path("copy")), hashes(served))
 
+    def begin_clone(self, source):
+        clone = self.enterContext(subprocess.Popen([IBID, "fossil", "clone", source, self.path("copy")],
+                                                   text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        self.addCleanup(clone.kill)
+        return clone
+
     def begin_stalled_clone(self, served):
-        """Returns once it shows progress. It has had its first reply, and `origin` holds the second."""
+        """Returns once it has had its first reply, and `origin` holds the second."""
         address = self.hub(served).fossil
 
         def answer(request):
@@ -146,9 +153,7 @@ class Commands(FossilCase):
             return self.pass_to(address, request)
 
         self.origin.answer = answer
-        clone = subprocess.Popen([IBID, "fossil", "clone", self.origin.url, self.path("copy")], text=True,
-                                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        self.addCleanup(clone.kill)
+        clone = self.begin_clone(self.origin.url)
         self.origin.await_requests(2)
         return clone
 
@@ -157,13 +162,24 @@ class Commands(FossilCase):
         clone = self.begin_stalled_clone(served)
         count = len(public_hashes(served))
 
-        progress = next(line for line in clone.stderr if "received 0" not in line)
+        progress = next(line for line in islice(clone.stderr, 6) if "received 0" not in line)
         self.origin.release()
         summary, _ = clone.communicate(timeout=PATIENCE)
 
         self.assertRegex(progress, rf"received {count} artifacts \([\d.]+ kB\); .*; [\d.]+ (kB|bytes)/s")
         self.assertRegex(summary, rf"\Areceived {count} artifacts.*; sent 0 .*\d rounds in .* s\n\Z")
         self.assertEqual(clone.returncode, 0)
+
+    def test_progress_counts_a_reply_that_is_still_arriving(self):
+        listener = self.closed_later(self.address().listen())
+        listener.settimeout(PATIENCE)
+        clone = self.begin_clone("http://%s:%d" % listener.getsockname())
+        server = self.closed_later(listener.accept()[0])
+        head = f"HTTP/1.1 200 OK\r\nContent-Type: {COMPRESSED}\r\nContent-Length: 9000\r\n\r\n"
+        server.sendall(head.encode() + bytes(4000))
+
+        progress = next(line for line in islice(clone.stderr, 6) if "(0 bytes)" not in line)
+        self.assertIn("(4.0 kB)", progress)
 
     def test_an_interrupted_clone_leaves_no_file(self):
         for number in signal.SIGINT, signal.SIGTERM:

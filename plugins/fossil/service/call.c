@@ -28,6 +28,7 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
 
     if (admit(port, body->size + data.size))
         ibid_buffer_add(body, data);
+    *call_of(port)->size_so_far = body->size;
 }
 
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
@@ -52,6 +53,6 @@ struct ibid_port *call_port(struct call *call)
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
 
-    *call = (struct call){.port.events = &events, .over = call->over};
+    *call = (struct call){.port.events = &events, .over = call->over, .size_so_far = call->size_so_far};
     return &call->port;
 }

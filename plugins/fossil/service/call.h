@@ -12,6 +12,8 @@ struct call {
     void (*over)(struct call *call, const struct ibid_head *head, struct ibid_span body,
                  const struct ibid_fault *fault);
 
+    size_t *size_so_far; /* follows the size of the body */
+
     /* Private. */
     struct ibid_head *head;
     struct ibid_buffer body;

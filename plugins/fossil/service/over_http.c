@@ -223,7 +223,7 @@ static struct carrier *dial(const struct url *url, const struct means *means)
                                               .send = send_request,
                                               .abandon = abandon,
                                               .close = close_carrier},
-                                  .call.over = on_reply,
+                                  .call = {.over = on_reply, .size_so_far = &http->carrier.bytes_arriving},
                                   .means = means};
     aim(http, &(struct url){.scheme = ibid_format("%s", url->scheme),
                             .host = ibid_format("%s", url->host),

@@ -120,7 +120,7 @@ static struct carrier *dial(const struct url *url, const struct means *means)
                                               .send = send_request,
                                               .abandon = abandon,
                                               .close = close_carrier},
-                                  .call.over = on_reply,
+                                  .call = {.over = on_reply, .size_so_far = &link->carrier.bytes_arriving},
                                   .means = means,
                                   .url = url};
     ibid_timer_init(&link->wait, means->loop, call_when_linked, link);

@@ -40,11 +40,16 @@ static void put_direction(struct ibid_buffer *line, const struct tally *tally, b
     ibid_buffer_add(line, IBID_SPAN("); "));
 }
 
+static uint64_t bytes_in(const struct carrier *carrier)
+{
+    return carrier->bytes_received + carrier->bytes_arriving;
+}
+
 static struct ibid_buffer both_directions(const struct tally *tally, const struct carrier *carrier)
 {
     struct ibid_buffer line = {0};
 
-    put_direction(&line, tally, false, carrier->bytes_received);
+    put_direction(&line, tally, false, bytes_in(carrier));
     put_direction(&line, tally, true, carrier->bytes_sent);
     return line;
 }
@@ -64,7 +69,7 @@ char *report_progress(const struct tally *tally, const struct carrier *carrier, 
                            tally->artifacts.received);
 
     struct ibid_buffer line = both_directions(tally, carrier);
-    put_size(&line, (double)(carrier->bytes_sent + carrier->bytes_received) * IBID_SECOND / (double)elapsed);
+    put_size(&line, (double)(carrier->bytes_sent + bytes_in(carrier)) * IBID_SECOND / (double)elapsed);
     ibid_buffer_add(&line, IBID_SPAN("/s"));
     return as_text(&line);
 }

@@ -107,6 +107,7 @@ static void on_answer(struct carrier *carrier, enum carriage carriage, struct ib
     struct run *run = carrier->context;
 
     run->is_carried = false;
+    carrier->bytes_arriving = 0;
     if (run->is_cancelled) {
         wind_up(run);
     } else if (carriage == CARRIED) {

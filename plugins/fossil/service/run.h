@@ -28,6 +28,9 @@ struct carrier {
     /* For whoever had it from remote_dial, when nothing is under way. A run never calls it. */
     void (*close)(struct carrier *carrier);
 
+    /* How much of the reply has come so far, for progress. A carrier may leave it 0. */
+    size_t bytes_arriving;
+
     /* Set by the run. `text` is borrowed for the call. */
     void (*answer)(struct carrier *carrier, enum carriage carriage, struct ibid_span text);
     void *context;
