@@ -37,7 +37,8 @@ static void plant(const char *path, int first, int end, const char *name, int64_
 
     CU_ASSERT_FATAL(table_load(&repo->db, IBID_SPAN("buoys"), &buoys));
     for (int id = first; id < end; id++) {
-        char *json = name ? ibid_format("{\"id\":%d,\"name\":\"%s\"}", id, name) : ibid_format("{\"id\":%d}", id);
+        char *json =
+            name ? ibid_format("{\"id\":%d,\"name\":\"%s\"}", id, name) : ibid_format("{\"id\":%d}", id);
         struct row row;
         CU_ASSERT_FATAL(row_read(&row, &buoys, ibid_span_of(json), mtime, !name, &error));
         table_store(&repo->db, &buoys, &row);
@@ -49,7 +50,8 @@ static void plant(const char *path, int first, int end, const char *name, int64_
 
 static struct weather sync_in(struct weather weather, const char *client, const char *server)
 {
-    station_sync((struct sync_options){.repository = client, .pulls = true, .pushes = true}, server, &weather);
+    station_sync((struct sync_options){.repository = client, .pulls = true, .pushes = true}, server,
+                 &weather);
     return weather;
 }
 
@@ -76,7 +78,9 @@ static bool key_is(const char *type, const char *json, const char *expected)
     CU_ASSERT(table_start(&table, IBID_SPAN("t"), &error) &&
               table_add_column(&table, IBID_SPAN("name"), IBID_SPAN("text"), true, &error) &&
               table_add_column(&table, IBID_SPAN("id"), ibid_span_of(type), true, &error));
-    const bool is_so = row_read(&row, &table, ibid_span_of(json), 0, false, &error) ? expected && strcmp(row.key.hex, expected) == 0 : !expected;
+    const bool is_so = row_read(&row, &table, ibid_span_of(json), 0, false, &error)
+                           ? expected && strcmp(row.key.hex, expected) == 0
+                           : !expected;
     row_free(&row);
     return is_so;
 }
@@ -98,8 +102,15 @@ TEST(keys_hash_by_their_declared_type)
 
 TEST(reals_print_short_and_without_exponent)
 {
-    static const char *const samples[] = {"0", "1", "-1.5", "0.1", "0.00000012", "1500", "123.456",
-                                          "0.30000000000000004", "1000000000000000000000"};
+    static const char *const samples[] = {"0",
+                                          "1",
+                                          "-1.5",
+                                          "0.1",
+                                          "0.00000012",
+                                          "1500",
+                                          "123.456",
+                                          "0.30000000000000004",
+                                          "1000000000000000000000"};
 
     for (size_t i = 0; i < IBID_COUNT_OF(samples); i++) {
         struct ibid_buffer text = {0};
@@ -122,7 +133,8 @@ TEST(equal_times_converge_whichever_end_asks)
     sync_with(stations[0], stations[1]);
     sync_with(stations[3], stations[2]);
     for (size_t i = 1; i < 4; i++)
-        CU_ASSERT(stations_agree(stations[0], stations[i], VERSIONS) && stations_agree(stations[0], stations[i], BUOYS));
+        CU_ASSERT(stations_agree(stations[0], stations[i], VERSIONS) &&
+                  stations_agree(stations[0], stations[i], BUOYS));
     scratch_remove(&scratch);
 }
 
@@ -211,7 +223,8 @@ TEST(small_budgets_and_lossy_rounds_converge)
         plant(leaf, count / 2, count, NULL, 3);
         plant(leaf, count * 3 / 4, count * 3 / 2, "leaf", 1);
         const struct weather weather = sync_in(
-            (struct weather){.random = &random, .loss_percent = 10, .repeat_percent = 10, .budget = budgets[seed]},
+            (struct weather){
+                .random = &random, .loss_percent = 10, .repeat_percent = 10, .budget = budgets[seed]},
             leaf, hub);
         CU_ASSERT(stations_agree(hub, leaf, VERSIONS) && stations_agree(hub, leaf, BUOYS));
         CU_ASSERT(weather.bytes / weather.rounds < 2 * budgets[seed] + 1500);

@@ -21,8 +21,8 @@ extern const char *const conflict_names[CONFLICT_OWNER_WRITE + 1];
 
 struct column {
     char name[MAX_TABLE_NAME + 1];
-    enum column_type type;
     bool is_key;
+    enum column_type type;
 };
 
 struct table {

@@ -240,7 +240,7 @@ static bool act_on_table(struct db *db, const struct command *command, struct ib
 static bool perform(const struct command *command, const char *directory, struct ibid_buffer *output,
                     struct ibid_error *error)
 {
-    char *path = directory && command->repository[0] != '/'
+    char *path = directory && !ibid_span_starts_with(ibid_span_of(command->repository), "/")
                      ? ibid_format("%s/%s", directory, command->repository)
                      : ibid_format("%s", command->repository);
     struct repo *repo = repo_open(path, error);
