@@ -54,6 +54,7 @@ TESTS += tests/fossil
 tests_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) -I$(srcdir)/tests/unit -I$(srcdir)/core
 tests_fossil_LDADD = libfossil.la libibid.la $(UNIT_LIBS)
 tests_fossil_SOURCES = $(SCRATCH) core/base/arena.c \
+	tests/unit/fossil_tables_test.c \
 	tests/unit/fossil_engine_test.c tests/unit/fossil_format_test.c tests/unit/fossil_rig.c \
 	tests/unit/fossil_rig.h tests/unit/fossil_storm_test.c
 endif
