@@ -31,6 +31,12 @@ tests_mock_hog_la_SOURCES = tests/mock/hog.c
 tests_mock_hog_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_hog_la_LIBADD = libibid.la
 
+FOSSIL_TOPIC_TESTS = tests/system/test_fossil_settings.py tests/system/test_fossil_unversioned.py
+EXTRA_DIST += $(FOSSIL_TOPIC_TESTS)
+if HAVE_SQLITE
+SYSTEM_TESTS += $(FOSSIL_TOPIC_TESTS)
+endif
+
 FOSSIL_SERVICE_TESTS = tests/system/test_fossil_commands.py tests/system/test_fossil_links.py \
 	tests/system/test_fossil_tables.py
 EXTRA_DIST += $(FOSSIL_SERVICE_TESTS)
