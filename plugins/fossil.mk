@@ -29,6 +29,13 @@ check_PROGRAMS += tests/fossil-feed
 tests_fossil_feed_CPPFLAGS = $(FOSSIL_INCLUDES)
 tests_fossil_feed_LDADD = libfossil.la libibid.la
 tests_fossil_feed_SOURCES = tests/mock/fossil_feed.c
+if HAVE_CUNIT
+check_PROGRAMS += tests/fossil_artifacts
+TESTS += tests/fossil_artifacts
+tests_fossil_artifacts_SOURCES = tests/unit/fossil_artifact_test.c
+tests_fossil_artifacts_CPPFLAGS = $(FOSSIL_INCLUDES) $(UNIT_INCLUDES)
+tests_fossil_artifacts_LDADD = libfossil.la $(UNIT_LIBS) libcore.la
+endif
 endif
 
 FOSSIL_ENGINE = \

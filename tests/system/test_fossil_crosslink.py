@@ -1,0 +1,204 @@
+"""In whatever order and batches artifacts come, ibid derives from them what `fossil rebuild` does."""
+
+import random
+import shutil
+import unittest
+
+from rig import BUILD, run
+from rig.artifacts import Artifacts, date
+from rig.fossil import HASH_OF, FossilCase, column, fossil, rows, structural
+
+NAME_OF = "(SELECT name FROM filename WHERE fnid = mlink.{})".format
+TAG_OF = "(SELECT tagname FROM tag WHERE tagid = {})".format
+MS = "round({} * 86400000)".format
+TABLES = [
+    f"SELECT type, {MS('mtime')}, {HASH_OF('objid')}, {TAG_OF('event.tagid')}, bgcolor, euser, user,"
+    f"  ecomment, comment, brief, {MS('omtime')} FROM event",
+    f"SELECT {HASH_OF('pid')}, {HASH_OF('cid')}, isprim, {MS('mtime')}, {HASH_OF('baseid')} FROM plink",
+    f"SELECT {HASH_OF('mid')}, {HASH_OF('fid')}, {HASH_OF('pmid')}, coalesce({HASH_OF('pid')}, pid),"
+    f"  {NAME_OF('fnid')}, {NAME_OF('pfnid')}, mperm, isaux, count(*) FROM mlink GROUP BY 1, 2, 3, 4, 5, 6, 7, 8",
+    f"SELECT {HASH_OF('tagxref.rid')}, tagname, tagtype, {HASH_OF('srcid')}, {HASH_OF('origid')}, value,"
+    "  iif(tagname = 'cluster', 0, mtime) FROM tagxref JOIN tag USING (tagid)",
+    f"SELECT {HASH_OF('leaf.rid')} FROM leaf",
+    f"SELECT {HASH_OF('orphan.rid')}, {HASH_OF('baseline')} FROM orphan",
+    f"SELECT {HASH_OF('parentid')}, {HASH_OF('childid')}, isExclude FROM cherrypick",
+    # The date of an amended comment's links depends on order in Fossil.
+    f"SELECT target, srctype, iif(srctype = 2, {TAG_OF('srcid')}, {HASH_OF('srcid')}),"
+    f"  iif(srctype, {MS('mtime')}, 0) FROM backlink",
+    f"SELECT {HASH_OF('attachid')}, isLatest, {MS('mtime')}, src, target, filename, comment, user"
+    "  FROM attachment",
+    f"SELECT {HASH_OF('phantom.rid')} FROM phantom",
+    f"SELECT {HASH_OF('unclustered.rid')} FROM unclustered",
+    "SELECT name, type FROM sqlite_schema WHERE tbl_name IN ('ticket', 'ticketchng', 'forumpost')",
+]
+FORUM = (f"SELECT {HASH_OF('fpid')}, {HASH_OF('froot')}, {HASH_OF('fprev')}, {HASH_OF('firt')}, {MS('fmtime')}"
+         "  FROM forumpost")
+
+OWN_TICKETS = """
+CREATE TABLE ticket(tkt_id INTEGER PRIMARY KEY, tkt_uuid TEXT UNIQUE, tkt_mtime DATE, -- no tkt_ctime
+  status TEXT, title TEXT, due INTEGER DEFAULT 7, comment TEXT, "baseline for comment" INTEGER);
+CREATE TABLE ticketchng(tkt_id INTEGER, tkt_mtime DATE, status TEXT, icomment TEXT);
+CREATE INDEX ticket_due ON ticket(due);
+CREATE VIEW ticket_open AS SELECT * FROM ticket WHERE status = 'Open';
+CREATE TABLE fx_notes(note); INSERT INTO fx_notes VALUES(1);
+"""
+
+
+def tickets(repository):
+    """With the ticket's name in place of its row id."""
+    names = dict(rows(repository, "SELECT tkt_id, tkt_uuid FROM ticket"))
+    return {(names[key], *rest) for table in ("ticket", "ticketchng")
+            for key, *rest in rows(repository, f"SELECT * FROM {table}")}
+
+
+class Crosslink(FossilCase):
+    def try_feed(self, repository, artifacts, batches, *ticket_table, private=()):
+        for name in {name for batch in batches for name in batch}:
+            (self.folder / name).write_bytes(artifacts[name])
+        lines = [" ".join(f"{'!' * (name in private)}{self.folder / name}" for name in batch) for batch in batches]
+        return run(BUILD / "tests/fossil-feed", repository, *ticket_table, input="\n".join(lines) + "\n")
+
+    def feed(self, *arguments, **options):
+        result = self.try_feed(*arguments, **options)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def assert_as_rebuilt(self, repository):
+        rebuilt = shutil.copy(repository, self.path("rebuilt"))
+        fossil("rebuild", rebuilt)
+        has_forum = rows(rebuilt, "SELECT 1 FROM sqlite_schema WHERE name = 'forumpost'")
+        for query in TABLES + [FORUM] * len(has_forum):
+            self.assertEqual(rows(repository, query), rows(rebuilt, query), query)
+        self.assertEqual(tickets(repository), tickets(rebuilt))
+
+    def assert_any_order_does(self, artifacts, *ticket_table):
+        """Returns the last of the repositories."""
+        names = list(artifacts)
+        mixed = artifacts.random.sample(names, len(names))
+        for number, (order, size) in enumerate([(names, 1), (names[::-1], 1), (names[::-1], len(names)),
+                                                (mixed, 1), (mixed[::-1], 17)]):
+            repository = self.path(f"fed-{names[-1]}-{number}")
+            batches = [order[at:at + size] for at in range(0, len(order), size)]
+            self.feed(repository, artifacts, batches, *ticket_table)
+            self.assert_as_rebuilt(repository)
+        return repository
+
+    def test_check_ins_and_their_tags(self):
+        for seed in range(3):
+            artifacts = Artifacts(seed)
+            artifacts.amend(artifacts.checkins(60))
+            artifacts.cluster()
+            repository = self.assert_any_order_does(artifacts)
+            self.assertEqual(column(repository, "SELECT count(*) FROM event WHERE type = 'ci'"), {60})
+
+    def test_wiki_technotes_tickets_and_forum(self):
+        artifacts = Artifacts()
+        for add in (artifacts.root, artifacts.wiki, artifacts.technotes, artifacts.tickets, artifacts.forum):
+            add()
+        repository = self.assert_any_order_does(artifacts)
+        self.assertEqual(column(repository, "SELECT type FROM event"), {"ci", "w", "e", "t", "f"})
+
+    def test_a_history_with_holes_and_then_without(self):
+        artifacts = Artifacts(5)
+        checkins = artifacts.checkins(60)
+        late = artifacts.random.sample(checkins[1:], 15)
+        repository = self.path("holed")
+        self.feed(repository, artifacts, [[name] for name in artifacts if name not in late])
+        self.assertTrue(rows(repository, "SELECT * FROM orphan"))
+        self.assert_as_rebuilt(repository)
+        self.feed(repository, artifacts, [[name] for name in late])
+        self.assert_as_rebuilt(repository)
+
+    def test_what_stock_fossil_has_partly_linked(self):
+        artifacts = Artifacts(6)
+        checkins = artifacts.checkins(40)
+        artifacts.amend(checkins)
+        artifacts.wiki(), artifacts.technotes(), artifacts.tickets(), artifacts.forum()
+        names = [checkins[0], *artifacts.random.sample(list(artifacts), len(artifacts))]
+        repository = self.path("shared")
+        self.feed(repository, artifacts, [names[:len(names) // 2]])
+        fossil("rebuild", repository)
+        self.feed(repository, artifacts, [names[len(names) // 2:]])
+        self.assert_as_rebuilt(repository)
+
+    def test_a_history_that_stock_fossil_made(self):
+        source, artifacts = self.history(), Artifacts()
+        (self.folder / "parts").mkdir()
+        fossil("deconstruct", "--prefixlength", 0, "-R", source, self.folder / "parts")
+        artifacts.update((part.name, part.read_bytes()) for part in sorted((self.folder / "parts").iterdir()))
+        self.feed(self.path("fed"), artifacts, [list(artifacts)])
+        self.assert_as_rebuilt(self.path("fed"))
+
+    def test_a_parent_that_seems_younger_is_shown_before_its_child(self):
+        artifacts = Artifacts()
+        last = artifacts.root()
+        for when in [10, 10, 10, 9.5, 20, 17, 30, 30.01, 30, *[40] * 35]:
+            last = artifacts.checkin(when, {"a": (artifacts.file(), "")}, [last])
+        repository = self.assert_any_order_does(artifacts)
+        self.assertGreater(len(rows(repository, "SELECT objid FROM event WHERE mtime < omtime")), 35)
+
+    def test_a_parent_tag_replaces_the_parents(self):
+        artifacts = Artifacts()
+        line = [artifacts.root()]
+        for when in (10, 20, 30, 40):
+            line.append(artifacts.checkin(when, {f"f{when}": (artifacts.file(), "")}, line[-1:]))
+        artifacts.control(50, f"+parent {line[3]} {line[1]}")
+        artifacts.control(60, f"+parent {line[4]} nonsense")
+        repository = self.path("adopted")
+        self.feed(repository, artifacts, [[name] for name in artifacts])
+        self.assert_as_rebuilt(repository)
+        self.feed(self.path("reversed"), artifacts, [[name] for name in reversed(artifacts)])
+        for query in TABLES:
+            self.assertEqual(rows(self.path("reversed"), query), rows(repository, query), query)
+        self.assertIn((line[1], line[3]), rows(repository, f"SELECT {HASH_OF('pid')}, {HASH_OF('cid')} FROM plink"))
+
+    def test_damaged_artifacts_are_files_exactly_when_fossil_says_so(self):
+        sound, artifacts, chance = Artifacts(), Artifacts(), random.Random(1)
+        sound.checkins(8), sound.wiki(), sound.tickets(), sound.cluster()
+        artifacts.root()
+        texts = [content[:-35].decode() for content in sound.values() if content[1:2] == b" "]
+        for number in range(600):
+            lines = chance.choice(texts).splitlines()
+            at = chance.randrange(len(lines))
+            line = lines[at]
+            lines[at:at + 1] = chance.choice([
+                [], [line, line], [line + " "], [line + " x"], [line[:-1]], [line[:1]], [line.rsplit(" ", 1)[0]],
+                [line.replace(" ", "  ", 1)], [line.replace(" ", " ../", 1)], [line, chance.choice(lines)]])
+            artifacts.put(structural(*(f"D {date(1000 + 10 * number)}" if len(card) == 21 and card[:6] == "D 2020"
+                                       else card for card in lines)))
+        repository = self.path("damaged")
+        self.feed(repository, artifacts, [list(artifacts)])
+        rebuilt = shutil.copy(repository, self.path("rebuilt"))
+        fossil("rebuild", rebuilt)
+        accepted = "SELECT objid FROM event UNION SELECT rid FROM orphan UNION SELECT srcid FROM tagxref"
+        self.assertEqual(column(repository, accepted), column(rebuilt, accepted))
+        self.assertTrue(50 < len(column(repository, accepted)) < 400)
+
+    def test_what_a_private_check_in_names_is_private_until_a_public_one_has_it(self):
+        artifacts = Artifacts()
+        root, secret, shared = artifacts.root(), artifacts.file(), artifacts.file()
+        hidden = artifacts.checkin(10, {"a": (secret, ""), "b": (shared, "")}, [root])
+        merge = artifacts.checkin(20, {"b": (shared, "")}, [root, hidden])
+        repository, private = self.path("private"), f"SELECT {HASH_OF('private.rid')} FROM private"
+        self.feed(repository, artifacts, [[root, hidden]], private=[hidden])
+        self.assertEqual(column(repository, private), {hidden, secret, shared})
+        self.feed(repository, artifacts, [[merge]])
+        self.assertEqual(column(repository, private), {hidden, secret})
+
+    def test_a_projects_own_ticket_tables(self):
+        artifacts = Artifacts()
+        artifacts.root(), artifacts.tickets()
+        repository = self.assert_any_order_does(artifacts, OWN_TICKETS)
+        self.assertEqual(column(repository, "SELECT due FROM ticket"), {12})
+        self.assertFalse(rows(repository, "SELECT 1 FROM sqlite_schema WHERE name IN ('fx_notes', 'ticket_open')"))
+
+    def test_ticket_tables_that_do_more_than_declare_are_refused(self):
+        for sql in ["UPDATE user SET cap = 's'", f"ATTACH '{self.path('other')}' AS other",
+                    "PRAGMA writable_schema = 1", "CREATE TABLE ticket2 AS SELECT 1", "nonsense",
+                    "CREATE TRIGGER ticket_t AFTER INSERT ON ticket BEGIN DELETE FROM blob; END"]:
+            result = self.try_feed(self.path("refused"), {}, [], OWN_TICKETS + sql)
+            self.assertIn("ticket-table setting cannot be used", result.stderr, sql)
+            self.assertEqual(list(self.folder.glob("*.fossil*")), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
