@@ -56,6 +56,11 @@ if HAVE_SQLITE
 SYSTEM_TESTS += $(FOSSIL_SYNC_TESTS)
 endif
 
+EXTRA_DIST += tests/system/rig/artifacts.py tests/system/test_fossil_crosslink.py
+if HAVE_SQLITE
+SYSTEM_TESTS += tests/system/test_fossil_crosslink.py
+endif
+
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
 NATS_TESTS += tests/system/test_files_nats.py
 EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py tests/system/test_fossil_hubs.py

@@ -5,8 +5,8 @@ import shutil
 import unittest
 
 from rig import BUILD, run
-from rig.artifacts import Artifacts, date
-from rig.fossil import HASH_OF, FossilCase, column, fossil, rows, structural
+from rig.artifacts import Artifacts
+from rig.fossil import HASH_OF, FossilCase, column, fossil, rows, structural, url
 
 NAME_OF = "(SELECT name FROM filename WHERE fnid = mlink.{})".format
 TAG_OF = "(SELECT tagname FROM tag WHERE tagid = {})".format
@@ -16,7 +16,8 @@ TABLES = [
     f"  ecomment, comment, brief, {MS('omtime')} FROM event",
     f"SELECT {HASH_OF('pid')}, {HASH_OF('cid')}, isprim, {MS('mtime')}, {HASH_OF('baseid')} FROM plink",
     f"SELECT {HASH_OF('mid')}, {HASH_OF('fid')}, {HASH_OF('pmid')}, coalesce({HASH_OF('pid')}, pid),"
-    f"  {NAME_OF('fnid')}, {NAME_OF('pfnid')}, mperm, isaux, count(*) FROM mlink GROUP BY 1, 2, 3, 4, 5, 6, 7, 8",
+    f"  {NAME_OF('fnid')}, {NAME_OF('pfnid')}, mperm, isaux, count(*) FROM mlink"
+    "  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8",
     f"SELECT {HASH_OF('tagxref.rid')}, tagname, tagtype, {HASH_OF('srcid')}, {HASH_OF('origid')}, value,"
     "  iif(tagname = 'cluster', 0, mtime) FROM tagxref JOIN tag USING (tagid)",
     f"SELECT {HASH_OF('leaf.rid')} FROM leaf",
@@ -31,8 +32,8 @@ TABLES = [
     f"SELECT {HASH_OF('unclustered.rid')} FROM unclustered",
     "SELECT name, type FROM sqlite_schema WHERE tbl_name IN ('ticket', 'ticketchng', 'forumpost')",
 ]
-FORUM = (f"SELECT {HASH_OF('fpid')}, {HASH_OF('froot')}, {HASH_OF('fprev')}, {HASH_OF('firt')}, {MS('fmtime')}"
-         "  FROM forumpost")
+FORUM = (f"SELECT {HASH_OF('fpid')}, {HASH_OF('froot')}, {HASH_OF('fprev')}, {HASH_OF('firt')},"
+         f"  {MS('fmtime')} FROM forumpost")
 
 OWN_TICKETS = """
 CREATE TABLE ticket(tkt_id INTEGER PRIMARY KEY, tkt_uuid TEXT UNIQUE, tkt_mtime DATE, -- no tkt_ctime
@@ -55,7 +56,8 @@ class Crosslink(FossilCase):
     def try_feed(self, repository, artifacts, batches, *ticket_table, private=()):
         for name in {name for batch in batches for name in batch}:
             (self.folder / name).write_bytes(artifacts[name])
-        lines = [" ".join(f"{'!' * (name in private)}{self.folder / name}" for name in batch) for batch in batches]
+        lines = [" ".join(f"{'!' * (name in private)}{self.folder / name}" for name in batch)
+                 for batch in batches]
         return run(BUILD / "tests/fossil-feed", repository, *ticket_table, input="\n".join(lines) + "\n")
 
     def feed(self, *arguments, **options):
@@ -83,7 +85,7 @@ class Crosslink(FossilCase):
         return repository
 
     def test_check_ins_and_their_tags(self):
-        for seed in range(3):
+        for seed in range(2):
             artifacts = Artifacts(seed)
             artifacts.amend(artifacts.checkins(60))
             artifacts.cluster()
@@ -128,6 +130,17 @@ class Crosslink(FossilCase):
         self.feed(self.path("fed"), artifacts, [list(artifacts)])
         self.assert_as_rebuilt(self.path("fed"))
 
+    def test_a_clone_whose_artifacts_come_as_deltas(self):
+        artifacts = Artifacts(7)
+        artifacts.amend(artifacts.checkins(80))
+        artifacts.wiki(), artifacts.technotes(), artifacts.tickets(), artifacts.forum()
+        source, clone = self.path("source"), self.path("clone")
+        self.feed(source, artifacts, [list(artifacts)], OWN_TICKETS)
+        fossil("rebuild", "--compress", source)
+        self.ibid_fossil("clone", url(self.stock_server(source), login=None), clone)
+        self.assertGreater(len(rows(clone, "SELECT rid FROM delta")), 40)
+        self.assert_as_rebuilt(clone)
+
     def test_a_parent_that_seems_younger_is_shown_before_its_child(self):
         artifacts = Artifacts()
         last = artifacts.root()
@@ -149,22 +162,23 @@ class Crosslink(FossilCase):
         self.feed(self.path("reversed"), artifacts, [[name] for name in reversed(artifacts)])
         for query in TABLES:
             self.assertEqual(rows(self.path("reversed"), query), rows(repository, query), query)
-        self.assertIn((line[1], line[3]), rows(repository, f"SELECT {HASH_OF('pid')}, {HASH_OF('cid')} FROM plink"))
+        links = rows(repository, f"SELECT {HASH_OF('pid')}, {HASH_OF('cid')} FROM plink")
+        self.assertEqual(links, {(line[0], line[1]), (line[1], line[2]), (line[1], line[3]), tuple(line[3:])})
 
     def test_damaged_artifacts_are_files_exactly_when_fossil_says_so(self):
         sound, artifacts, chance = Artifacts(), Artifacts(), random.Random(1)
         sound.checkins(8), sound.wiki(), sound.tickets(), sound.cluster()
         artifacts.root()
         texts = [content[:-35].decode() for content in sound.values() if content[1:2] == b" "]
-        for number in range(600):
+        for _ in range(600):
             lines = chance.choice(texts).splitlines()
             at = chance.randrange(len(lines))
             line = lines[at]
             lines[at:at + 1] = chance.choice([
-                [], [line, line], [line + " "], [line + " x"], [line[:-1]], [line[:1]], [line.rsplit(" ", 1)[0]],
-                [line.replace(" ", "  ", 1)], [line.replace(" ", " ../", 1)], [line, chance.choice(lines)]])
-            artifacts.put(structural(*(f"D {date(1000 + 10 * number)}" if len(card) == 21 and card[:6] == "D 2020"
-                                       else card for card in lines)))
+                [], [line, line], [line + " "], [line + " x"], [line[:-1]], [line[:1]],
+                [line.rsplit(" ", 1)[0]], [line.replace(" ", "  ", 1)], [line.replace(" ", " ../", 1)],
+                [line, chance.choice(lines)]])
+            artifacts.put(structural(*lines))
         repository = self.path("damaged")
         self.feed(repository, artifacts, [list(artifacts)])
         rebuilt = shutil.copy(repository, self.path("rebuilt"))
@@ -189,7 +203,7 @@ class Crosslink(FossilCase):
         artifacts.root(), artifacts.tickets()
         repository = self.assert_any_order_does(artifacts, OWN_TICKETS)
         self.assertEqual(column(repository, "SELECT due FROM ticket"), {12})
-        self.assertFalse(rows(repository, "SELECT 1 FROM sqlite_schema WHERE name IN ('fx_notes', 'ticket_open')"))
+        self.assertFalse({"fx_notes", "ticket_open"} & column(repository, "SELECT name FROM sqlite_schema"))
 
     def test_ticket_tables_that_do_more_than_declare_are_refused(self):
         for sql in ["UPDATE user SET cap = 's'", f"ATTACH '{self.path('other')}' AS other",

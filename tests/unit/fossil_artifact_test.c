@@ -81,8 +81,9 @@ TEST(only_a_signature_may_surround_the_cards)
     CU_ASSERT_EQUAL(type_of("-----BEGIN PGP SIGNED MESSAGE-----\r\nHash: SHA1\r\n\r\n", cards,
                             "-----BEGIN PGP SIGNATURE-----\n\nabc\n"),
                     ARTIFACT_CHECKIN);
-    CU_ASSERT_EQUAL(type_of("-----BEGIN SSH SIGNED MESSAGE-----\n\n", cards, "-----BEGIN SSH SIGNATURE-----\n"),
-                    ARTIFACT_CHECKIN);
+    CU_ASSERT_EQUAL(
+        type_of("-----BEGIN SSH SIGNED MESSAGE-----\n\n", cards, "-----BEGIN SSH SIGNATURE-----\n"),
+        ARTIFACT_CHECKIN);
     CU_ASSERT_EQUAL(type_of("-----BEGIN PGP SIGNED MESSAGE-----\n", cards, ""), JUST_A_FILE);
     CU_ASSERT_EQUAL(type_of("", cards, "# Remove this line\n"), JUST_A_FILE);
     CU_ASSERT_EQUAL(type_of("B " ONE "\n", cards, ""), JUST_A_FILE);

@@ -60,7 +60,15 @@ void attachment_settle(struct linker *linker, int64_t rid)
         describe(&comment, "Delete attachment \"/artifact/%u|%h\" from ", name, name);
     else
         describe(&comment, "Delete attachment \"%h\" from ", name);
-    describe(&comment, ticket ? "ticket [%l]" : technote ? "tech note [/technote/%l]" : "wiki page [%h]", target);
-    event_put(linker, attachment, ticket ? "t" : technote ? "e" : "w", value_text(ibid_buffer_span(&comment)));
+    describe(&comment,
+             ticket     ? "ticket [%l]"
+             : technote ? "tech note [/technote/%l]"
+                        : "wiki page [%h]",
+             target);
+    event_put(linker, attachment,
+              ticket     ? "t"
+              : technote ? "e"
+                         : "w",
+              value_text(ibid_buffer_span(&comment)));
     ibid_buffer_free(&comment);
 }

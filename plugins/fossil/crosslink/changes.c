@@ -35,7 +35,8 @@ static const struct artifact_file *listed(struct listing *listing, const char *n
     if (listing->next < listing->count && strcmp(listing->files[listing->next].name, name) == 0)
         return &listing->files[listing->next++];
     const struct artifact_file *file =
-        listing->count ? bsearch(name, listing->files, listing->count, sizeof *file, compare_with_file) : NULL;
+        listing->count ? bsearch(name, listing->files, listing->count, sizeof *file, compare_with_file)
+                       : NULL;
     if (file)
         listing->next = (size_t)(file - listing->files) + 1;
     return file;
@@ -138,7 +139,8 @@ static void add_deleted(struct comparison *comparison, const struct listing *lis
 {
     for (size_t i = 0; i < listing->count; i++) {
         const struct artifact_file *before = &listing->files[i];
-        if (!listed(&comparison->child.own, before->name) && file_in(&comparison->parent, before->name) == before)
+        if (!listed(&comparison->child.own, before->name) &&
+            file_in(&comparison->parent, before->name) == before)
             add_row(comparison, before, &(struct artifact_file){.name = before->name}, NULL);
     }
 }

@@ -28,7 +28,8 @@ static void link_picks(struct linker *linker, const struct parsed *checkin)
 /* Cuts up the value of a `parent` tag. Gives nothing unless all of it is hashes. */
 static void split_hashes(char *list, struct ibid_buffer *hashes)
 {
-    for (char *rest, *word = strtok_r(list, " \t\r\n", &rest); word; word = strtok_r(NULL, " \t\r\n", &rest)) {
+    for (char *rest, *word = strtok_r(list, " \t\r\n", &rest); word;
+         word = strtok_r(NULL, " \t\r\n", &rest)) {
         if (!spells_hash(ibid_span_of(word))) {
             hashes->size = 0;
             return;
@@ -39,8 +40,9 @@ static void split_hashes(char *list, struct ibid_buffer *hashes)
 
 static void link_lineage(struct linker *linker, const struct parsed *checkin)
 {
-    char *tag = db_string(linker->db, "SELECT value FROM tagxref WHERE rid = ?1 AND tagid = ?2 AND tagtype = 1",
-                          checkin->rid, TAG_PARENT);
+    char *tag =
+        db_string(linker->db, "SELECT value FROM tagxref WHERE rid = ?1 AND tagid = ?2 AND tagtype = 1",
+                  checkin->rid, TAG_PARENT);
     struct ibid_buffer adoptive = {0};
     const char *const *parents = checkin->is.parents;
     size_t count = checkin->is.parent_count;
@@ -66,7 +68,8 @@ bool checkin_link(struct linker *linker, const struct parsed *checkin)
         const int64_t rid = linker_expect(linker, checkin, checkin->is.baseline);
         const struct parsed *baseline = linker_read(linker, rid);
         if (!baseline || baseline->is.type != ARTIFACT_CHECKIN) {
-            db_run(linker->db, "INSERT OR IGNORE INTO orphan(rid, baseline) VALUES(?1, ?2)", checkin->rid, rid);
+            db_run(linker->db, "INSERT OR IGNORE INTO orphan(rid, baseline) VALUES(?1, ?2)", checkin->rid,
+                   rid);
             return false;
         }
         /* Lets `fossil commit` write delta manifests too. */
@@ -85,7 +88,8 @@ void lineages_settle(struct linker *linker)
         ids_add_rows(&linker->lineages,
                      db_query(linker->db, "SELECT rid FROM " UNKNOWN_PICKS " JOIN blob ON uuid = child"
                                           "  WHERE EXISTS(SELECT 1 FROM blob WHERE uuid = picked)"));
-        db_run(linker->db, "DELETE FROM " UNKNOWN_PICKS " WHERE EXISTS(SELECT 1 FROM blob WHERE uuid = picked)");
+        db_run(linker->db,
+               "DELETE FROM " UNKNOWN_PICKS " WHERE EXISTS(SELECT 1 FROM blob WHERE uuid = picked)");
     }
     ids_sort(&linker->lineages);
     for (size_t i = 0; i < linker->lineages.count; i++) {

@@ -61,8 +61,8 @@ void control_link(struct linker *linker, const struct parsed *control)
             moves_branch = false;
         }
         if (ibid_span_is(name, "*branch")) {
-            describe(&comment, " Move to branch [/timeline?r=%h&nd&dp=%u&unhide | %h].", tag->value, tag->target,
-                     tag->value);
+            describe(&comment, " Move to branch [/timeline?r=%h&nd&dp=%u&unhide | %h].", tag->value,
+                     tag->target, tag->value);
             moves_branch = true;
         } else if (!moves_branch ||
                    !(ibid_span_starts_with(name, "*sym-") || ibid_span_starts_with(name, "-sym-"))) {

@@ -35,9 +35,9 @@ void forum_settle(struct linker *linker, int64_t thread)
                                        "SELECT fpid FROM forumpost WHERE froot = ?1 AND firt IS NULL"
                                        "  ORDER BY " REBUILD_RANK("fpid") " DESC",
                                        thread));
-    const char *title = !opening                                   ? "<i>Unknown</i>"
+    const char *title = !opening                                  ? "<i>Unknown</i>"
                         : opening->is.title && *opening->is.title ? opening->is.title
-                                                                   : "(Deleted)";
+                                                                  : "(Deleted)";
 
     db_run(linker->db,
            "UPDATE event SET comment = substr(comment, 1, instr(comment, ':')) || ' ' || ?2"

@@ -37,7 +37,7 @@ struct parsed {
     uint64_t last_use;
 };
 
-enum { PARSED_KEPT = 16 };
+enum { PARSED_KEPT = 32 };
 
 struct linker {
     struct repo *repo;

@@ -43,7 +43,8 @@ void tags_link(struct linker *linker, const struct parsed *artifact)
 {
     for (size_t i = 0; i < artifact->is.tag_count; i++) {
         const struct artifact_tag *tag = &artifact->is.tags[i];
-        const int64_t target = *tag->target == '*' ? artifact->rid : linker_expect(linker, artifact, tag->target);
+        const int64_t target =
+            *tag->target == '*' ? artifact->rid : linker_expect(linker, artifact, tag->target);
         const enum tag_type type = *tag->name == '-' ? CANCELLING : *tag->name == '+' ? SINGLE : PROPAGATING;
         apply(linker, artifact, target, tag_id(linker->db, tag->name + 1), type, value_string(tag->value));
     }
@@ -63,12 +64,11 @@ int64_t tag_as(struct linker *linker, const struct parsed *artifact, const char 
 /* Whether that changed anything. */
 static bool inherit(struct db *db, int64_t rid, int64_t parent)
 {
-    const int64_t lost =
-        db_run(db,
-               "DELETE FROM tagxref AS own WHERE rid = ?1 AND srcid = 0 AND NOT EXISTS("
-               "  SELECT 1 FROM tagxref WHERE rid = ?2 AND tagid = own.tagid AND tagtype = 2"
-               "    AND origid = own.origid AND mtime = own.mtime AND value IS own.value)",
-               rid, parent);
+    const int64_t lost = db_run(db,
+                                "DELETE FROM tagxref AS own WHERE rid = ?1 AND srcid = 0 AND NOT EXISTS("
+                                "  SELECT 1 FROM tagxref WHERE rid = ?2 AND tagid = own.tagid AND tagtype = 2"
+                                "    AND origid = own.origid AND mtime = own.mtime AND value IS own.value)",
+                                rid, parent);
     const int64_t gained =
         db_run(db,
                "INSERT OR IGNORE INTO tagxref(tagid, tagtype, srcid, origid, value, mtime, rid)"

@@ -56,10 +56,11 @@ static struct column *column_of(const struct replay *replay, const struct artifa
 
 static void read_columns(struct replay *replay)
 {
-    for (struct query rows = db_query(
-             replay->db, "SELECT name, printf('\"%w\"', name), max(place = 1), max(place = 2), min(hidden) FROM"
-                         "  (SELECT name, hidden, 1 AS place FROM pragma_table_xinfo('ticket') UNION ALL"
-                         "   SELECT name, hidden, 2 FROM pragma_table_xinfo('ticketchng')) GROUP BY name");
+    for (struct query rows =
+             db_query(replay->db,
+                      "SELECT name, printf('\"%w\"', name), max(place = 1), max(place = 2), min(hidden) FROM"
+                      "  (SELECT name, hidden, 1 AS place FROM pragma_table_xinfo('ticket') UNION ALL"
+                      "   SELECT name, hidden, 2 FROM pragma_table_xinfo('ticketchng')) GROUP BY name");
          query_next(&rows);) {
         replay->columns = ibid_resize(replay->columns, replay->column_count + 1, sizeof *replay->columns);
         replay->columns[replay->column_count++] = (struct column){.name = ibid_copy(query_bytes(&rows, 0)),
@@ -276,7 +277,8 @@ static void replay_ticket(struct replay *replay)
             continue;
         if (!replay->row)
             start_afresh(replay, change->is.id);
-        db_run(replay->db, "DELETE FROM backlink WHERE srctype = ?1 AND srcid = ?2", FROM_TICKET, change->rid);
+        db_run(replay->db, "DELETE FROM backlink WHERE srctype = ?1 AND srcid = ?2", FROM_TICKET,
+               change->rid);
         update_ticket(replay, change);
         char *mimetype = mimetype_of(replay, change, insert_change(replay, change));
         gather_links(replay, change, mimetype);

@@ -35,7 +35,8 @@ static bool declare(sqlite3 *scratch, const char *sql)
     sqlite3_set_authorizer(scratch, authorize, NULL);
     const bool is_declared = sqlite3_exec(scratch, sql, NULL, NULL, NULL) == SQLITE_OK;
     return is_declared && sqlite3_set_authorizer(scratch, NULL, NULL) == SQLITE_OK &&
-           sqlite3_exec(scratch, "SELECT tkt_id, tkt_uuid, tkt_mtime FROM ticket", NULL, NULL, NULL) == SQLITE_OK;
+           sqlite3_exec(scratch, "SELECT tkt_id, tkt_uuid, tkt_mtime FROM ticket", NULL, NULL, NULL) ==
+               SQLITE_OK;
 }
 
 static int copy_declaration(void *db, int count, char **values, char **names)

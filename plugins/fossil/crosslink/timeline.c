@@ -89,7 +89,8 @@ static struct close_pair *find_close_pairs(struct db *db, struct ids *parents)
              db,
              "SELECT pid, parent.omtime, cid, min(child.omtime) FROM (SELECT pid, cid FROM plink UNION ALL"
              "    SELECT parentid, childid FROM cherrypick WHERE NOT isExclude)"
-             "  CROSS JOIN event AS parent ON parent.objid = pid CROSS JOIN event AS child ON child.objid = cid"
+             "  CROSS JOIN event AS parent ON parent.objid = pid CROSS JOIN event AS child ON child.objid = "
+             "cid"
              "  WHERE parent.type = 'ci' AND child.type = 'ci' AND child.omtime < parent.omtime + ?1"
              "  GROUP BY pid ORDER BY pid",
              (CLOSE_MS - 0.5) / DAY_MS);

@@ -21,12 +21,12 @@ void wiki_link(struct linker *linker, const struct parsed *page)
 
 void wiki_settle(struct linker *linker, int64_t tag)
 {
-    const struct parsed *newest = linker_read(
-        linker, db_integer(linker->db,
-                           "SELECT rid FROM tagxref WHERE tagid = ?1"
-                           "  AND mtime = (SELECT max(mtime) FROM tagxref WHERE tagid = ?1)"
-                           "  ORDER BY " REBUILD_RANK("tagxref.rid") " DESC",
-                           tag));
+    const struct parsed *newest =
+        linker_read(linker, db_integer(linker->db,
+                                       "SELECT rid FROM tagxref WHERE tagid = ?1"
+                                       "  AND mtime = (SELECT max(mtime) FROM tagxref WHERE tagid = ?1)"
+                                       "  ORDER BY " REBUILD_RANK("tagxref.rid") " DESC",
+                                       tag));
 
     if (newest && newest->is.type == ARTIFACT_WIKI)
         backlinks_replace(linker, newest->is.text, newest->is.mimetype, FROM_WIKI, tag, newest->date);
@@ -36,7 +36,8 @@ void technote_link(struct linker *linker, const struct parsed *note)
 {
     tags_link(linker, note);
     linker_set_parents(linker, note, note->is.parents, note->is.parent_count);
-    ids_add(&linker->technotes, tag_as(linker, note, "event-", note->is.id, value_integer(visible_length(note))));
+    ids_add(&linker->technotes,
+            tag_as(linker, note, "event-", note->is.id, value_integer(visible_length(note))));
 }
 
 static void remove_events(struct linker *linker, const struct ids *versions)

@@ -27,13 +27,23 @@ struct parser {
     struct ibid_buffer unescaped;
 };
 
+static unsigned char is_stray(char digit)
+{
+    return ((unsigned char)(digit - '0') > 9) & ((unsigned char)((digit | 32) - 'a') > 5);
+}
+
+/* Most of a manifest is hashes. Blocks of a fixed size let the compiler check many digits at once. */
 bool spells_hex(struct ibid_span text)
 {
-    bool all = true;
+    unsigned char strays[8] = {0};
+    size_t at = 0;
 
-    for (size_t i = 0; i < text.size; i++)
-        all &= ((unsigned char)(text.data[i] - '0') < 10) | ((unsigned char)((text.data[i] | 32) - 'a') < 6);
-    return all;
+    for (; at + sizeof strays <= text.size; at += sizeof strays)
+        for (size_t i = 0; i < sizeof strays; i++)
+            strays[i] |= is_stray(text.data[at + i]);
+    for (; at < text.size; at++)
+        strays[0] |= is_stray(text.data[at]);
+    return memcmp(strays, (unsigned char[sizeof strays]){0}, sizeof strays) == 0;
 }
 
 bool spells_hash(struct ibid_span text)
@@ -126,7 +136,7 @@ static bool is_page_name(const char *name)
     return size && size <= LONGEST_PAGE_NAME;
 }
 
-static bool cut_ending(struct ibid_span *text, struct ibid_span ending)
+static inline bool cut_ending(struct ibid_span *text, struct ibid_span ending)
 {
     const bool has_it = text->size >= ending.size &&
                         (text->data[text->size - 1] | 32) == (ending.data[ending.size - 1] | 32) &&
@@ -232,7 +242,8 @@ static bool take_tag(struct parser *parser)
     const bool has_target = take_hash(parser, &tag.target) || (tag.target && strcmp(tag.target, "*") == 0);
 
     tag.value = take_text(parser);
-    if (!has_target || !*tag.name || !strchr("+-*", *tag.name) || spells_hex(ibid_span_of(tag.name + 1)))
+    if (!tag.name || !has_target || !*tag.name || !strchr("+-*", *tag.name) ||
+        spells_hex(ibid_span_of(tag.name + 1)))
         return false;
     if (artifact->tag_count) {
         const struct artifact_tag *last = &artifact->tags[artifact->tag_count - 1];
@@ -359,7 +370,8 @@ static bool settle_type(struct artifact *artifact, uint32_t seen)
            !(~seen & card_set(grammars[artifact->type].required));
 }
 
-/* What lies between a clear-signed message's first blank line and its last signature, which is not checked. */
+/* What lies between a clear-signed message's first blank line and its last signature, which is not checked.
+ */
 static struct ibid_span without_signature(struct ibid_span text)
 {
     struct ibid_span line;

@@ -36,23 +36,26 @@ static bool is_element(const char *at, const char *opening)
     return strncasecmp(at, opening, size) == 0 && (at[size] == '>' || isspace((unsigned char)at[size]));
 }
 
-static struct ibid_span id_of_element(const char *at)
+/* Where the tag that opens here ends, if it has `part` in it, and otherwise NULL. */
+static const char *end_of_tag_with(const char *at, const char *part)
 {
-    for (const char *end = at + 1 + strcspn(at + 1, "<>"); at < end; at++)
-        if (strncasecmp(at, " id=", 4) == 0) {
-            at += 4 + strspn(at + 4, "\"'");
-            return ibid_span(at, strcspn(at, "\"' <>"));
-        }
-    return IBID_SPAN("");
+    const char *end = at + 1 + strcspn(at + 1, "<>");
+
+    if (*end == '>' && isalpha((unsigned char)at[1]))
+        for (; at < end; at++)
+            if (strncasecmp(at, part, strlen(part)) == 0)
+                return end;
+    return NULL;
 }
 
+/* When Fossil looks for links, it never finds the end of one that has an id. */
 static const char *end_of_verbatim(const char *at)
 {
-    const struct ibid_span id = id_of_element(at);
+    const bool has_id = end_of_tag_with(at, " id=");
 
     do
         at += 1 + strcspn(at + 1, "<");
-    while (*at && !(is_element(at, "</verbatim") && (!id.size || ibid_span_equal(id, id_of_element(at)))));
+    while (*at && (has_id || !is_element(at, "</verbatim")));
     return at;
 }
 
@@ -74,7 +77,8 @@ static void find_in_wiki(const char *at, struct ibid_buffer *targets)
             at = end_of_verbatim(at);
         } else {
             is_wiki = is_element(at, "</nowiki") || (is_wiki && !is_element(at, "<nowiki"));
-            at++;
+            const char *after_attributes = end_of_tag_with(at, "=");
+            at = after_attributes ? after_attributes : at + 1;
         }
     }
 }

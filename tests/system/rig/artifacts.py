@@ -11,7 +11,7 @@ SIGNED = (b"-----BEGIN PGP SIGNED MESSAGE-----\r\nHash: SHA1\r\n\r\n%s"
 
 WIKI_TEXT = """See [abc1], [ABC2 | this], [/info/abc3], [abc], [Home] and [ abc4].
 <nowiki>[bad1]</nowiki> [abc5] <verbatim>[bad2]</verbatim> <b>[abc6]</b>
-<verbatim id="v">[bad3]</verbatim>[bad4]</verbatim id="v"> [abc7] [open"""
+<a href="[bad5]">[abc7]</a> <verbatim id="v">[bad3]</verbatim>[bad4]</verbatim id="v"> [bad6]"""
 
 MARKDOWN_TEXT = """[bad0] [a](abc1) *[b](/info/abc2)* `[c](bad1)` [d][ref] ![e](bad2) [f]( <abc3> "title")
 \\[g](bad3) [Short] [two
@@ -126,9 +126,10 @@ class Artifacts(dict):
 
     def amend(self, checkins):
         """Tags are newer further down, since otherwise what Fossil makes of them depends on order."""
-        choices = [["*branch {} mis&take", "*sym-mistake {}", "-sym-trunk {}"], ["+closed {}"], ["*hidden {}"],
+        choices = [["*branch {} mis&take", "*sym-mistake {}", "-sym-trunk {}"], ["+closed {}"],
                    ["-closed {} why"], ["+comment {} Now\\s[beef]"], ["+user {} o'neil"], ["+sym-v1 {} note"],
-                   ["+date {} 2021-02-03T04:05:06"], ["+bgcolor {} red"], ["*bgcolor {} blue"], ["-bgcolor {}"],
+                   ["+date {} 2021-02-03T04:05:06"], ["*hidden {}"],
+                   ["+bgcolor {} red"], ["*bgcolor {} blue"], ["-bgcolor {}"],
                    ["-sym-trunk {}"], ["*sym-lasting {}"], ["*mood {} <good>"], ["+mood {}"], ["-mood {}"]]
         for number, checkin in enumerate(checkins):
             for turn in range(self.random.choice([0, 1, 2])):
