@@ -9,6 +9,7 @@ from pathlib import Path
 
 import fleet
 import folders
+import fossil
 import link_bytes
 import memory
 import reconcile
@@ -23,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "fleet": fleet.run,
     "reconcile": reconcile.run,
     "folders": folders.run,
+    "fossil": fossil.run,
 }
 
 
