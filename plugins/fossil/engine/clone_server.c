@@ -58,18 +58,30 @@ static bool payload_of(struct repo *repo, const struct query *row, int64_t versi
     return is_read;
 }
 
+static void put_word(struct ibid_buffer *out, struct ibid_span word)
+{
+    ibid_buffer_add(out, word);
+    ibid_buffer_add_byte(out, ' ');
+}
+
+/* Most artifacts are small deltas, beside which printf is slow. */
 static void put_artifact(struct ibid_buffer *out, const struct query *row, bool is_squeezed,
                          struct ibid_span payload)
 {
-    const struct ibid_span source =
-        query_integer(row, SOURCE_IS_WITHHELD) ? IBID_SPAN("") : query_bytes(row, SOURCE);
+    const struct ibid_span source = query_bytes(row, SOURCE);
 
-    ibid_buffer_printf(out, "%s%s %.*s %.*s%s", query_integer(row, IS_PRIVATE) ? "private\n" : "",
-                       is_squeezed ? "cfile" : "file", IBID_SPAN_ARGS(query_bytes(row, HASH)),
-                       IBID_SPAN_ARGS(source), source.size ? " " : "");
-    if (is_squeezed)
-        ibid_buffer_printf(out, "%" PRId64 " ", query_integer(row, SIZE));
-    ibid_buffer_printf(out, "%zu\n", payload.size);
+    if (query_integer(row, IS_PRIVATE))
+        ibid_buffer_add(out, IBID_SPAN("private\n"));
+    put_word(out, is_squeezed ? IBID_SPAN("cfile") : IBID_SPAN("file"));
+    put_word(out, query_bytes(row, HASH));
+    if (source.size && !query_integer(row, SOURCE_IS_WITHHELD))
+        put_word(out, source);
+    if (is_squeezed) {
+        ibid_buffer_add_decimal(out, (uint64_t)query_integer(row, SIZE));
+        ibid_buffer_add_byte(out, ' ');
+    }
+    ibid_buffer_add_decimal(out, payload.size);
+    ibid_buffer_add_byte(out, '\n');
     ibid_buffer_add(out, payload);
     if (is_squeezed && out->data[out->size - 1] != '\n')
         ibid_buffer_add_byte(out, '\n');
