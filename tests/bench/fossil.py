@@ -18,7 +18,7 @@ from rig.tools import IBID, Address
 from table import Table, print_goal
 
 COMMITS, FILES, LINES_A_FILE, FILES_A_COMMIT, COMMITS_A_BRANCH = 4200, 300, 150, 4, 50
-LEAST_ARTIFACTS, REPEATS = 20_000, 3
+LEAST_ARTIFACTS, CLONES, SERVINGS = 20_000, 3, 20
 
 
 def call(*command: str | Path, fed: bytes = b"") -> bytes:
@@ -96,9 +96,9 @@ def time_serving(address: Address, expected: set[str]) -> float:
     return took
 
 
-def least_times(*works: Callable[[], float]) -> list[float]:
+def least_times(repeats: int, *works: Callable[[], float]) -> list[float]:
     """They take turns, so that a busy spell falls on all."""
-    return [min(times) for times in zip(*([work() for work in works] for _ in range(REPEATS)))]
+    return [min(times) for times in zip(*([work() for work in works] for _ in range(repeats)))]
 
 
 class Meter(Relay):
@@ -157,12 +157,13 @@ def run(_: argparse.Namespace) -> None:
               f"{theirs.stat().st_size / 1e6:.0f} MB.\n")
         server = cast.closed_later(StockServer(theirs, cast.address())).address
         node = serve_by_ibid(cast, ours)
-        stock_from_stock, ibid_from_stock, stock_from_ibid, stock_serving, ibid_serving = least_times(
+        stock_from_stock, ibid_from_stock, stock_from_ibid = least_times(
+            CLONES,
             lambda: time_clone(["fossil"], server, stock_clone, expected),
             lambda: time_clone([IBID, "fossil"], server, ibid_clone, expected),
-            lambda: time_clone(["fossil"], node, spare, expected),
-            lambda: time_serving(server, expected),
-            lambda: time_serving(node, expected))
+            lambda: time_clone(["fossil"], node, spare, expected))
+        stock_serving, ibid_serving = least_times(
+            SERVINGS, lambda: time_serving(server, expected), lambda: time_serving(node, expected))
         for clone in ibid_clone, spare:
             assert b" 0 errors" in call("fossil", "test-integrity", "-R", clone), f"{clone.name} is damaged"
         for query in DERIVED:
