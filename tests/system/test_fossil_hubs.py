@@ -6,13 +6,14 @@ import signal
 import sqlite3
 import unittest
 from pathlib import Path
+from urllib.parse import urlencode
 
 from rig import ibid
 from rig.cards import CardClient, Cards, file_card, message, sha3, squeeze, unsqueeze
 from rig.fossil import (LOGIN, FossilCase, add_user, assert_sound, blank, column, fossil, hashes,
                         private_hashes, project_code, public_hashes, rows, url)
-from rig.nats import NatsCase, NatsClient
-from rig.tools import wait_until
+from rig.nats import NatsCase, NatsClient, NatsTlsCase
+from rig.tools import PATIENCE, wait_until
 
 SMALL_PAYLOAD = 8192
 NOISE = random.Random(7).randbytes(700_000)
@@ -126,6 +127,18 @@ class Convergence(HubCase):
         self.assertTrue(private_hashes(full))
         self.assertFalse(private_hashes(full) & hashes(empty))
 
+    def test_table_rows_travel_both_ways(self):
+        first, second = self.members(self.server(), 2)
+
+        def listed(repository):
+            return ibid("fossil", "table", "list", repository, "crew").stdout
+
+        self.ibid_fossil("table", "create", first, "crew", "id:integer:key", "name:text")
+        self.ibid_fossil("table", "put", first, "crew", "id=1", "name=Grace")
+        wait_until(lambda: "Grace" in listed(second), "the row comes")
+        self.ibid_fossil("table", "delete", second, "crew", "id=1")
+        wait_until(lambda: "Grace" not in listed(first), "the row goes")
+
     def test_hubs_in_step_fall_silent_though_pulls_made_clusters(self):
         broker = self.server()
         repositories = [self.history(), self.blank("second"), self.blank("third")]
@@ -207,6 +220,17 @@ class Convergence(HubCase):
     @staticmethod
     def close_to_strangers(repository):
         rows(repository, "UPDATE user SET cap = '' WHERE login IN ('nobody', 'anonymous')")
+
+
+class Tls(HubCase, NatsTlsCase):
+    def test_a_hub_and_a_command_show_certificates(self):
+        trust, repository = {"ca_file": self.authority["cert_file"]}, self.history()
+        address, files = self.tls_url(verify=True, **trust), {**trust, **self.issue("client", "DNS:hub.test")}
+        self.hub(repository, nats={"url": address, **files}).await_log(" is hub ")
+        clone, address = self.path("clone"), f"{address}/{self.project}"
+        self.assertIn("cannot connect to", ibid("fossil", "clone", address, clone).stderr)
+        self.ibid_fossil("clone", f"{address}?{urlencode(files)}", clone)
+        self.assertEqual(hashes(clone), public_hashes(repository))
 
 
 class Strangers(HubCase):
@@ -299,6 +323,28 @@ class Pieces(HubCase):
         offer()
         hub.await_log("within the timeout")
         self.ibid_fossil("pull", self.blank(), self.nats_url(broker))
+
+    def test_a_slow_hub_asks_for_patience(self):
+        broker = self.server()
+        repository, = self.members(broker, 1, timeout="100ms")
+        client, writer = self.client(broker, "_INBOX.ibid.test.1"), sqlite3.connect(repository, PATIENCE)
+        self.closed_later(writer).execute("BEGIN IMMEDIATE")
+        client.publish(self.sync, squeeze(self.cards.plain(self.cards.pull)), "_INBOX.ibid.test.1")
+        wait_until(lambda: len(client.heard) >= 5, "the timeout is past")
+        self.assertEqual({heard.body for heard in list(client.heard)}, {b"wait"})
+        writer.rollback()
+        wait_until(lambda: client.heard[-1].body != b"wait", "the reply comes")
+        self.assertEqual(Cards(unsqueeze(client.heard[-1].body)).named("igot"), hashes(repository))
+
+    def test_a_hub_takes_on_so_much_and_stops_with_work_under_way(self):
+        broker = self.server()
+        self.members(broker, 1)
+        client = self.client(broker, f"{self.sync}.mute")
+        client.publish(self.commit, json.dumps({"peer_id": "mute"}))
+        wait_until(lambda: client.heard, "a pull has begun")
+        replies = [client.request(self.sync, "pieces 10", "_INBOX.ibid.test").body for _ in range(65)]
+        self.assertEqual(replies, [b"have 0"] * 64 + [b"busy"])
+        self.hubs[0].stop()
 
     def test_a_hub_that_freezes_holds_up_no_pull_for_good(self):
         broker, frozen, other = self.server(), self.blank("frozen"), self.blank("other")

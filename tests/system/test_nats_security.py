@@ -4,19 +4,11 @@ import base64
 import binascii
 import json
 import random
-import shutil
 import unittest
 
-from rig import Reply, ibid, run
-from rig.nats import NatsCase
+from rig import Reply, ibid
+from rig.nats import NatsCase, NatsTlsCase, needs_openssl, openssl
 from rig.relay import Relay
-
-needs_openssl = unittest.skipUnless(shutil.which("openssl"), "needs openssl")
-
-
-def openssl(*arguments):
-    result = run("openssl", *arguments)
-    assert result.returncode == 0, result.stderr
 
 
 class Nkey:
@@ -98,26 +90,7 @@ class Login(NatsCase):
         self.start_ship(server.url, credentials_file=file).await_log("it takes no .creds files")
 
 
-@needs_openssl
-class Tls(NatsCase):
-    def setUp(self):
-        super().setUp()
-        self.authority = self.certificate("authority")
-
-    def certificate(self, name, *signing):
-        files = {"cert_file": self.folder / f"{name}.pem", "key_file": self.folder / f"{name}.key"}
-        openssl("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-subj",
-                f"/CN={name}", "-out", files["cert_file"], "-keyout", files["key_file"], *signing)
-        return files
-
-    def issue(self, name, valid_for):
-        return self.certificate(name, "-CA", self.authority["cert_file"],
-                                "-CAkey", self.authority["key_file"],
-                                "-addext", f"subjectAltName={valid_for}")
-
-    def tls_url(self, valid_for="IP:127.0.0.1", **tls):
-        return f"tls://{self.server(tls={**self.issue('server', valid_for), **tls}).address}"
-
+class Tls(NatsTlsCase):
     def assert_refused(self, url, words, **options):
         self.start_ship(url, **options).await_log(words)
         self.assertNotIn("nats: connected", self.ship.log)
