@@ -50,7 +50,8 @@ EXTRA_DIST += tests/system/rig/cable.py
 EXTRA_DIST += tests/system/rig/cards.py tests/system/rig/fossil.py
 
 FOSSIL_SYNC_TESTS = tests/system/test_fossil_stock.py tests/system/test_fossil_server.py \
-	tests/system/test_fossil_rights.py tests/system/test_fossil_client.py tests/system/test_fossil_killed.py
+	tests/system/test_fossil_rights.py tests/system/test_fossil_client.py tests/system/test_fossil_killed.py \
+	tests/system/test_fossil_gaps.py
 EXTRA_DIST += $(FOSSIL_SYNC_TESTS)
 if HAVE_SQLITE
 SYSTEM_TESTS += $(FOSSIL_SYNC_TESTS)

@@ -137,6 +137,9 @@ class Replies(ClientCase):
         self.assertEqual(self.gained(), set(cards))
         assert_sound(self.ours)
 
+    def test_a_delta_whose_source_never_comes_fails_the_pull(self):
+        self.assert_fails("not its source", "pull", offering({sha3(SECOND): file_card(SECOND, source=FIRST)}))
+
     def test_nested_clusters_are_followed(self):
         inner = structural(f"M {sha3(FIRST)}")
         outer = structural(*sorted(f"M {sha3(member)}" for member in [inner, SECOND]))

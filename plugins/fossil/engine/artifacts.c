@@ -13,7 +13,8 @@ void artifacts_prepare(struct repo *repo)
     db_script(&repo->db,
               "CREATE TEMP TABLE IF NOT EXISTS remote(rid INTEGER PRIMARY KEY, is_private);"
               "CREATE TEMP TABLE IF NOT EXISTS requested(rid INTEGER PRIMARY KEY, is_due, times_sent);"
-              "CREATE TEMP TABLE IF NOT EXISTS asked(rid INTEGER PRIMARY KEY, state, strikes)");
+              "CREATE TEMP TABLE IF NOT EXISTS asked(rid INTEGER PRIMARY KEY, state, strikes);"
+              "CREATE TEMP TABLE IF NOT EXISTS declined(uuid TEXT PRIMARY KEY)");
     waiting_prepare(repo);
 }
 
@@ -77,7 +78,7 @@ static struct hash make_delta(struct repo *repo, int64_t rid, bool is_private, s
     return delta->size && delta->size + strlen(hash.hex) < content.size ? hash : (struct hash){""};
 }
 
-bool artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta)
+enum sending artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta)
 {
     struct repo *repo = conversation->repo;
     const bool is_private = content_is_private(repo, rid);
@@ -97,7 +98,9 @@ bool artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_
     }
     ibid_buffer_free(&content);
     ibid_buffer_free(&delta);
-    return is_read;
+    return is_read                               ? SENDING_DONE
+           : content_rests_on_phantom(repo, rid) ? SENDING_INCOMPLETE
+                                                 : SENDING_UNREADABLE;
 }
 
 static void put_igot(struct ibid_buffer *out, const struct query *row)

@@ -13,6 +13,15 @@
 /* A server that has more phantoms than it asked for says where it stopped, and a client asks from there. */
 #define PRAGMA_MORE_GIMMES "ibid-more-gimmes"
 
+/* A client could make nothing of a delta, and asks that this reply have none. */
+#define PRAGMA_NO_DELTAS "ibid-no-deltas"
+
+/* A server names an artifact that it was asked for, and holds, but cannot read. */
+#define PRAGMA_UNREADABLE "ibid-unreadable"
+
+/* In one reply, from Fossil or from ibid. */
+enum { MOST_GIMMES = 500 };
+
 /* Conditions on a row of `blob`, where ?1 is whether private artifacts may cross. */
 #define IS_SHARED                                                                                            \
     "(?1 OR blob.rid NOT IN private) AND NOT EXISTS (SELECT 1 FROM shun WHERE shun.uuid = blob.uuid)"
@@ -23,7 +32,7 @@
 
 /* Comes first in each transaction. The conversation's own tables are `remote(rid, is_private)`, what the
  * other end is known to have, `requested(rid, is_due, times_sent)`, what it asked for, and at the client
- * `asked(rid, state, strikes)`. */
+ * `asked(rid, state, strikes)` and `declined(uuid)`, what Fossil asked for in vain. */
 void artifacts_prepare(struct repo *repo);
 
 void artifacts_note_remote(const struct conversation *conversation, int64_t rid, bool is_private);
@@ -42,8 +51,11 @@ static inline struct ibid_span artifacts_source(const struct card *card)
 /* Takes a `file` or `cfile`. */
 enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private);
 
-/* Writes a `file`. False if the artifact cannot be read. */
-bool artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta);
+/* An artifact is incomplete if Fossil stored it as a delta on a phantom, which is no fault. */
+enum sending { SENDING_DONE, SENDING_INCOMPLETE, SENDING_UNREADABLE };
+
+/* Writes a `file`. */
+enum sending artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta);
 
 /* The catalog is what this end would announce to one that has nothing. */
 struct hash catalog_hash(const struct conversation *conversation);

@@ -1,6 +1,7 @@
 /* A client that pulls says nothing of its own artifacts until it has all that the server announced. By then
  * it knows just what the server lacks. */
 #include "engine/artifacts.h"
+#include "format/limits.h"
 #include "repo/content.h"
 
 #include <inttypes.h>
@@ -16,13 +17,23 @@ struct state {
     struct hash server_catalog; /* empty unless the server is ibid */
     bool has_offered_unsent;
     bool was_asked;
+    bool is_crowded; /* Fossil has more phantoms than it asks for at once */
     bool next_is_private;
 
     /* Of the last round. */
     size_t files_sent;
     size_t files_received;
+    size_t gimmes_received;
+    bool has_declined;
+    bool wants_no_deltas;
     uint64_t more_gimmes;
 };
+
+static void miss_unreadable(struct conversation *conversation, struct ibid_span hash, const char *where)
+{
+    ibid_fail(&conversation->shortfall, "artifact %.*s is damaged %s, or over the limit of %d MiB",
+              IBID_SPAN_ARGS(hash), where, MAX_CONTENT_SIZE >> 20);
+}
 
 static bool control(struct conversation *conversation, void *given, const struct card *card)
 {
@@ -30,6 +41,8 @@ static bool control(struct conversation *conversation, void *given, const struct
 
     if (card_is_pragma(card, PRAGMA_MORE_GIMMES))
         ibid_span_to_number(card->words[1], &state->more_gimmes);
+    if (card_is_pragma(card, PRAGMA_UNREADABLE))
+        miss_unreadable(conversation, card->words[1], "at the server");
     if (!card_is_pragma(card, PRAGMA_CATALOG))
         return true;
     state->server_catalog = hash_from(card->words[1]);
@@ -59,12 +72,40 @@ static void take_igot(struct conversation *conversation, const struct card *card
 
 static void take_gimme(struct conversation *conversation, struct state *state, const struct card *card)
 {
-    state->was_asked |=
-        conversation->pushes &&
-        db_run(&conversation->repo->db,
+    struct db *db = &conversation->repo->db;
+
+    if (!conversation->pushes)
+        return;
+    const bool can_give =
+        db_run(db,
                "INSERT INTO requested SELECT rid, 1, 0 FROM blob WHERE uuid = ?2 AND size >= 0 AND " IS_SHARED
                "  ON CONFLICT DO UPDATE SET is_due = times_sent < ?3",
                conversation->with_private, card->words[0], MOST_SENDINGS);
+    state->was_asked |= can_give;
+    if (state->server_catalog.hex[0])
+        return;
+    state->is_crowded |= ++state->gimmes_received >= MOST_GIMMES;
+    state->has_declined |=
+        !can_give && db_run(db, "INSERT OR IGNORE INTO declined VALUES(?1)", card->words[0]);
+}
+
+static bool take_file(struct conversation *conversation, struct state *state, const struct card *card,
+                      bool is_private)
+{
+    struct repo *repo = conversation->repo;
+    const enum intake intake = artifacts_take(conversation, card, is_private);
+
+    state->files_received++;
+    if (intake != INTAKE_UNUSABLE)
+        return intake != INTAKE_REFUSED;
+    state->wants_no_deltas = true;
+    if (db_integer(&repo->db,
+                   "UPDATE asked SET state = ?2, strikes = strikes + 1 WHERE rid = ?1 RETURNING strikes",
+                   content_find(repo, card->words[0]), ASK_IDLE) >= MOST_STRIKES)
+        ibid_fail(&conversation->shortfall,
+                  "the server sends %.*s only as a delta on %.*s, which is shunned here",
+                  IBID_SPAN_ARGS(card->words[0]), IBID_SPAN_ARGS(artifacts_source(card)));
+    return true;
 }
 
 static bool take(struct conversation *conversation, void *given, const struct card *card)
@@ -79,8 +120,7 @@ static bool take(struct conversation *conversation, void *given, const struct ca
     case CARD_FILE:
     case CARD_CFILE:
         state->next_is_private = false;
-        state->files_received++;
-        return artifacts_take(conversation, card, is_private) != INTAKE_REFUSED;
+        return take_file(conversation, state, card, is_private);
     case CARD_IGOT:
         take_igot(conversation, card);
         return true;
@@ -156,7 +196,10 @@ static void send_what_is_due(struct conversation *conversation, struct state *st
                                          "UPDATE requested SET is_due = 0, times_sent = times_sent + 1 WHERE "
                                          "rid = ?1 RETURNING times_sent",
                                          rid);
-        if (artifacts_send(conversation, rid, times == 1)) {
+        const enum sending sending = artifacts_send(conversation, rid, times == 1);
+        if (sending == SENDING_UNREADABLE)
+            miss_unreadable(conversation, ibid_span_of(content_hash(conversation->repo, rid).hex), "here");
+        if (sending == SENDING_DONE) {
             state->files_sent++;
             conversation->has_progressed = true;
         }
@@ -177,11 +220,20 @@ static void push(struct conversation *conversation, struct state *state, bool ha
                            state->more_gimmes);
 }
 
+/* Fossil asks for the same first phantoms in every reply, but leaves out any that the request asks for. */
+static void ask_past_declined(struct conversation *conversation)
+{
+    for (struct query rows = db_query(&conversation->repo->db, "SELECT uuid FROM declined");
+         query_next(&rows);)
+        ibid_buffer_printf(conversation->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
+}
+
 static bool write_cards(struct conversation *conversation, void *given)
 {
     struct state *state = given;
     /* Fossil may come to want more once it has linked what it was sent. */
     const bool awaits_answer = state->files_sent && !state->server_catalog.hex[0];
+    const bool may_want_more = state->has_declined && state->gimmes_received >= MOST_GIMMES;
 
     if (!conversation->pulls && !conversation->pushes)
         return true;
@@ -191,7 +243,12 @@ static bool write_cards(struct conversation *conversation, void *given)
         ibid_buffer_add(conversation->out, IBID_SPAN("pragma req-clusters\n"));
     if (conversation->pushes && state->round > 1)
         push(conversation, state, !has_asked);
-    state->more_gimmes = 0;
+    if (has_asked && state->wants_no_deltas)
+        ibid_buffer_add(conversation->out, IBID_SPAN("pragma " PRAGMA_NO_DELTAS "\n"));
+    if (state->is_crowded && (may_want_more || awaits_answer || conversation->out->size))
+        ask_past_declined(conversation);
+    state->more_gimmes = state->gimmes_received = 0;
+    state->has_declined = state->wants_no_deltas = false;
     if (state->round == 1 || awaits_answer || conversation->out->size)
         ibid_buffer_printf(
             conversation->out, "pragma " PRAGMA_CATALOG " %s\n",
@@ -203,8 +260,14 @@ static void finish(struct conversation *conversation, void *state)
 {
     struct db *db = &conversation->repo->db;
     const int64_t missing = db_integer(db, "SELECT count(*) FROM asked WHERE strikes >= ?1", MOST_STRIKES);
+    const struct hash stranded =
+        query_one_hash(db_query(db, "SELECT target FROM " WAITING
+                                    " JOIN blob ON uuid = target WHERE rid IN (SELECT rid FROM asked)"));
 
     (void)state;
+    if (stranded.hex[0])
+        ibid_fail(&conversation->shortfall, "the server sent %s as a delta, but not its source",
+                  stranded.hex);
     if (missing)
         ibid_buffer_printf(&conversation->notes,
                            "artifacts that are named, but that neither end has: %" PRId64 "\n", missing);

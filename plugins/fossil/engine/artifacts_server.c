@@ -5,11 +5,10 @@
 
 #include <inttypes.h>
 
-enum { MOST_GIMMES = 500 };
-
 struct state {
     bool is_cloning;
     bool wants_clusters;
+    bool wants_no_deltas;
     bool knows_catalogs;
     bool next_is_private;
     uint64_t gimmes_before; /* a rid, or 0 */
@@ -21,6 +20,7 @@ static bool control(struct conversation *conversation, void *given, const struct
 
     state->is_cloning |= card->kind == CARD_CLONE;
     state->wants_clusters |= card_is_pragma(card, "req-clusters");
+    state->wants_no_deltas |= card_is_pragma(card, PRAGMA_NO_DELTAS);
     if (card_is_pragma(card, PRAGMA_MORE_GIMMES))
         ibid_span_to_number(card->words[1], &state->gimmes_before);
     if (card_is_pragma(card, PRAGMA_CATALOG) && !state->knows_catalogs &&
@@ -91,9 +91,19 @@ static bool take(struct conversation *conversation, void *given, const struct ca
     }
 }
 
+static bool give(struct conversation *conversation, const struct state *state, int64_t rid)
+{
+    const enum sending sending = artifacts_send(conversation, rid, !state->wants_no_deltas);
+
+    if (sending == SENDING_UNREADABLE)
+        ibid_buffer_printf(conversation->out, "pragma " PRAGMA_UNREADABLE " %s\n",
+                           content_hash(conversation->repo, rid).hex);
+    return sending == SENDING_DONE;
+}
+
 /* Newest first, since each is likely to be the stored source of the next. What does not fit is announced, so
  * that it is asked for again; and at least one is sent, or Fossil would stop. */
-static void answer_gimmes(struct conversation *conversation)
+static void answer_gimmes(struct conversation *conversation, const struct state *state)
 {
     struct query rows = db_query(&conversation->repo->db,
                                  "SELECT rid, uuid, rid IN private FROM requested CROSS JOIN blob USING (rid)"
@@ -106,7 +116,7 @@ static void answer_gimmes(struct conversation *conversation)
             ibid_buffer_printf(conversation->out, "igot %.*s%s\n", IBID_SPAN_ARGS(query_bytes(&rows, 1)),
                                is_private ? " 1" : "");
         else
-            has_sent |= artifacts_send(conversation, query_integer(&rows, 0), true);
+            has_sent |= give(conversation, state, query_integer(&rows, 0));
     }
 }
 
@@ -132,7 +142,7 @@ static bool write_cards(struct conversation *conversation, void *given)
     const struct state *state = given;
     struct repo *repo = conversation->repo;
 
-    answer_gimmes(conversation);
+    answer_gimmes(conversation, state);
     if (conversation->pushes)
         ask_for_phantoms(conversation, state);
     if (conversation->pulls && !sqlite3_db_readonly(repo->db.handle, "main")) {

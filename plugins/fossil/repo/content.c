@@ -37,6 +37,15 @@ bool content_is_phantom(struct repo *repo, int64_t rid)
     return !db_integer(&repo->db, "SELECT size >= 0 FROM blob WHERE rid = ?1", rid);
 }
 
+bool content_rests_on_phantom(struct repo *repo, int64_t rid)
+{
+    return db_integer(
+        &repo->db,
+        "WITH RECURSIVE chain(id) AS (SELECT ?1 UNION SELECT srcid FROM delta JOIN chain ON rid = id)"
+        "SELECT 1 FROM chain JOIN blob ON rid = id WHERE size < 0",
+        rid);
+}
+
 bool content_is_private(struct repo *repo, int64_t rid)
 {
     return db_integer(&repo->db, "SELECT 1 FROM private WHERE rid = ?1", rid);

@@ -14,6 +14,7 @@ int64_t content_expect(struct repo *repo, struct ibid_span hash, bool is_private
 struct hash content_hash(struct repo *repo, int64_t rid);
 
 bool content_is_phantom(struct repo *repo, int64_t rid);
+bool content_rests_on_phantom(struct repo *repo, int64_t rid);
 bool content_is_private(struct repo *repo, int64_t rid);
 void content_set_private(struct repo *repo, int64_t rid, bool is_private);
 bool content_is_shunned(struct repo *repo, struct ibid_span hash);

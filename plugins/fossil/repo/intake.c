@@ -233,11 +233,14 @@ static enum intake take_plain(struct repo *repo, const struct delivery *delivery
         else if (!delivery->is_private && content_is_private(repo, held) &&
                  (!delivery->source.size || delta_makes(repo, source, bytes, content)))
             content_set_private(repo, held, false);
-    } else if (delivery->source.size && !(source && content_get(repo, source, &walk.content))) {
+    } else if (!delivery->source.size || (source && content_get(repo, source, &walk.content))) {
+        verify_and_store(&walk, delivery->hash, source, bytes, delivery->is_private);
+    } else if (content_is_shunned(repo, delivery->source)) {
+        intake = INTAKE_UNUSABLE;
+        content_expect(repo, delivery->hash, delivery->is_private);
+    } else {
         intake = INTAKE_WAITING;
         put_off(&walk, delivery, bytes);
-    } else {
-        verify_and_store(&walk, delivery->hash, source, bytes, delivery->is_private);
     }
     return walk_end(&walk) ? intake : INTAKE_REFUSED;
 }

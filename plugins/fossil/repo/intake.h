@@ -14,7 +14,13 @@ struct delivery {
     bool is_private;
 };
 
-enum intake { INTAKE_REFUSED, INTAKE_NEEDLESS, INTAKE_WAITING, INTAKE_STORED };
+enum intake {
+    INTAKE_REFUSED,
+    INTAKE_NEEDLESS,
+    INTAKE_UNUSABLE, /* a delta on what is shunned here, and so will never come; its artifact is a phantom */
+    INTAKE_WAITING,
+    INTAKE_STORED,
+};
 
 /* A refusal sets `error`. What was stored before it is sound, and may be committed. */
 enum intake intake_take(struct repo *repo, const struct delivery *delivery, struct ibid_error *error);
