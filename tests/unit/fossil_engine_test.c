@@ -64,6 +64,19 @@ TEST(ends_that_are_in_step_find_that_out_in_one_short_round)
     scratch_remove(&pair.scratch);
 }
 
+TEST(news_at_the_client_does_not_make_the_server_list_the_rest)
+{
+    struct pair pair = pair_new();
+    struct weather weather = {0};
+
+    add_many(pair.ship, "reading", 90, false);
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct weather){0}));
+    add_many(pair.ship, "news", 1, false);
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
+    CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) && weather.bytes < 1500);
+    scratch_remove(&pair.scratch);
+}
+
 TEST(an_edit_crosses_as_a_delta_either_way)
 {
     struct pair pair = pair_new();

@@ -8,6 +8,10 @@
     "FROM blob WHERE rid IN (SELECT rid FROM unclustered UNION SELECT rid FROM private WHERE ?1)"            \
     "  AND size >= 0 AND " IS_SHARED
 
+/* A client, for whom ?2 is true, leaves out its own news, so that the rest is likely to match the server's.
+ */
+#define COMPARED CATALOG " AND NOT (?2 AND rid IN unsent)"
+
 void artifacts_prepare(struct repo *repo)
 {
     db_script(&repo->db,
@@ -112,8 +116,8 @@ static void put_igot(struct ibid_buffer *out, const struct query *row)
 struct hash catalog_hash(const struct conversation *conversation)
 {
     struct query rows =
-        db_query(&conversation->repo->db, "SELECT uuid, rid IN private " CATALOG " ORDER BY +uuid",
-                 conversation->with_private);
+        db_query(&conversation->repo->db, "SELECT uuid, rid IN private " COMPARED " ORDER BY +uuid",
+                 conversation->with_private, conversation->options != NULL);
     struct ibid_buffer cards = {0};
 
     while (query_next(&rows))
@@ -125,8 +129,8 @@ struct hash catalog_hash(const struct conversation *conversation)
 
 void catalog_note_remote(const struct conversation *conversation)
 {
-    db_run(&conversation->repo->db, "REPLACE INTO remote SELECT rid, rid IN private " CATALOG,
-           conversation->with_private);
+    db_run(&conversation->repo->db, "REPLACE INTO remote SELECT rid, rid IN private " COMPARED,
+           conversation->with_private, conversation->options != NULL);
 }
 
 bool catalog_has_news(const struct conversation *conversation)
