@@ -3,10 +3,11 @@
 import random
 import shutil
 import unittest
+import urllib.request
 
 from rig import BUILD, run
-from rig.artifacts import Artifacts
-from rig.fossil import HASH_OF, FossilCase, column, fossil, rows, structural, url
+from rig.artifacts import Artifacts, body, date
+from rig.fossil import HASH_OF, FossilCase, add_user, column, fossil, rows, structural, url
 
 NAME_OF = "(SELECT name FROM filename WHERE fnid = mlink.{})".format
 TAG_OF = "(SELECT tagname FROM tag WHERE tagid = {})".format
@@ -197,6 +198,89 @@ class Crosslink(FossilCase):
         self.assertEqual(column(repository, private), {hidden, secret, shared})
         self.feed(repository, artifacts, [[merge]])
         self.assertEqual(column(repository, private), {hidden, secret})
+
+    def test_a_private_tag_hides_the_files_that_no_other_check_in_has(self):
+        artifacts = Artifacts()
+        root, secret, shared = artifacts.root(), artifacts.file(), artifacts.file()
+        tree = {"a": (secret, ""), "b": (shared, "")}
+        hidden = artifacts.checkin(10, tree, [root], ["+private *"])
+        artifacts.checkin(20, {"b": (shared, "")}, [root])
+        later = artifacts.checkin(30, {"c": (artifacts.file(), "")}, [root])
+        artifacts.control(40, f"+private {later}")
+        repository, private = self.path("tagged"), f"SELECT {HASH_OF('private.rid')} FROM private"
+        self.feed(repository, artifacts, [list(artifacts)])
+        found = column(repository, private)
+        self.assertTrue({hidden, secret, later} < found and shared not in found)
+        fossil("rebuild", repository)
+        self.assertEqual(found, column(repository, private))
+
+    def test_a_clone_of_a_history_from_which_artifacts_were_shunned(self):
+        artifacts = Artifacts(8)
+        checkins = artifacts.checkins(60)
+        artifacts.amend(checkins)
+        artifacts.wiki(), artifacts.technotes(), artifacts.tickets()
+        shunned = set(artifacts.random.sample(list(artifacts), 40)) - {checkins[0]}
+        post = artifacts.add(f"D {date(0)}", "H Tides", "U ada", body("When?"))
+        spam = artifacts.add(f"D {date(1)}", f"G {post}", f"I {post}", "U eve", body("Buy"))
+        artifacts.add(f"D {date(2)}", f"G {post}", f"I {spam}", "U bob", body("No"))
+        artifacts.add(f"D {date(3)}", f"G {post}", f"I {post}", f"P {spam}", "U eve", body("Sell"))
+        spam_thread = artifacts.add(f"D {date(4)}", "H Offer", "U eve", body("Buy"))
+        reply = artifacts.add(f"D {date(5)}", f"G {spam_thread}", f"I {spam_thread}", "U bob", body("No"))
+        artifacts.add(f"D {date(6)}", f"G {spam_thread}", f"I {reply}", "U ada", body("Quite"))
+        page = artifacts.add(f"D {date(6)}", "L Spam", "U eve", body("Buy"))
+        artifacts.add(f"D {date(7)}", "L Spam", f"P {page}", "U bob", body("No"))
+        shunned |= {spam, spam_thread, page}
+        artifacts.add(*(f"M {name}" for name in sorted(artifacts)))
+        source, clone = self.path("source"), self.path("clone")
+        self.feed(source, artifacts, [[name for name in artifacts if name not in shunned]])
+        for name in shunned:
+            rows(source, "INSERT INTO shun VALUES(?, 1, '')", name)
+        fossil("rebuild", source)
+        self.ibid_fossil("clone", url(self.stock_server(source), login=None), clone)
+        self.assertEqual(column(clone, "SELECT uuid FROM shun"), shunned)
+        self.assert_as_rebuilt(clone)
+
+    def test_the_timeline_shows_as_many_digits_as_the_repository_asks_for(self):
+        artifacts = Artifacts()
+        root = artifacts.root()
+        artifacts.control(10, f"*branch {root} a\\rb\\tc"), artifacts.technotes(), artifacts.tickets()
+        for digits in (1, 12, 50, 99, "many"):
+            repository = self.path(f"digits-{digits}")
+            self.feed(repository, artifacts, [[root]])
+            rows(repository, "INSERT INTO config VALUES('hash-digits', ?, 0)", digits)
+            self.feed(repository, artifacts, [list(artifacts)])
+            self.assert_as_rebuilt(repository)
+
+    def test_fossils_indexed_search_finds_what_came_later(self):
+        artifacts, repository = Artifacts(), self.path("searched")
+        root, ticket = artifacts.root(), "3" * 40
+        page = artifacts.add(f"D {date(1)}", "L Fish", "U ada", body("herring"))
+        note = artifacts.add("C Catch", f"D {date(1)}", f"E {date(1)} {'4' * 40}", "U ada", body("herring"))
+        artifacts.add(f"D {date(1)}", "J title herring", f"K {ticket}", "U ada")
+        self.feed(repository, artifacts, [list(artifacts)])
+        fossil("fts-config", "enable", "ctwef", "-R", repository)
+        fossil("fts-config", "index", "on", "-R", repository)
+        artifacts.add("C mackerel", f"D {date(10)}", f"P {root}", "U ada")
+        artifacts.add(f"D {date(2)}", "L Fish", f"P {page}", "U ada", body("mackerel"))
+        artifacts.add(f"D {date(2)}", "J title mackerel", f"K {ticket}", "U ada")
+        artifacts.add("C Catch", f"D {date(2)}", f"E {date(2)} {'4' * 40}", f"P {note}", body("mackerel"))
+        artifacts.add(f"D {date(2)}", "H Catch", "U ada", body("mackerel"))
+        self.feed(repository, artifacts, [list(artifacts)])
+        add_user(repository, "nobody", "jor2")
+        address = self.stock_server(repository)
+        for word, count in (("mackerel", 5), ("herring", 0)):
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://{address}/search?s={word}") as reply:
+                found = reply.read().decode()
+            self.assertEqual(found.count("<span class='snippet'>"), count, found)
+            self.assertEqual("No matches" in found, not count)
+
+    def test_ticket_tables_may_name_the_repository(self):
+        artifacts = Artifacts()
+        artifacts.root(), artifacts.tickets()
+        sql = OWN_TICKETS.replace("TABLE ", "TABLE repository.").replace("INDEX ", "INDEX repository.")
+        self.feed(self.path("named"), artifacts, [list(artifacts)], sql)
+        self.assert_as_rebuilt(self.path("named"))
 
     def test_a_projects_own_ticket_tables(self):
         artifacts = Artifacts()

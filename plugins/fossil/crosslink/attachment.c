@@ -55,12 +55,13 @@ void attachment_settle(struct linker *linker, int64_t rid)
     const int64_t ticket = tag_of_target(linker, "tkt-", target);
     const int64_t technote = ticket ? 0 : tag_of_target(linker, "event-", target);
     if (attachment->is.attachment_source)
-        describe(&comment, "Add attachment [/artifact/%u|%h] to ", attachment->is.attachment_source, name);
+        describe(linker, &comment, "Add attachment [/artifact/%u|%h] to ", attachment->is.attachment_source,
+                 name);
     else if (technote && follows_all_versions(linker, rid, technote))
-        describe(&comment, "Delete attachment \"/artifact/%u|%h\" from ", name, name);
+        describe(linker, &comment, "Delete attachment \"/artifact/%u|%h\" from ", name, name);
     else
-        describe(&comment, "Delete attachment \"%h\" from ", name);
-    describe(&comment,
+        describe(linker, &comment, "Delete attachment \"%h\" from ", name);
+    describe(linker, &comment,
              ticket     ? "ticket [%l]"
              : technote ? "tech note [/technote/%l]"
                         : "wiki page [%h]",

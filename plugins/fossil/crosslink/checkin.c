@@ -77,6 +77,7 @@ bool checkin_link(struct linker *linker, const struct parsed *checkin)
                            "  VALUES('seen-delta-manifest', 1, strftime('%s') + 0)");
     }
     event_put(linker, checkin, "ci", value_string(checkin->is.comment));
+    search_enqueue(linker, "c", checkin->rid, NULL);
     tags_link(linker, checkin);
     link_lineage(linker, checkin);
     return true;

@@ -11,7 +11,7 @@ static int by_target_then_name(const void *first, const void *second)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static void describe_tag(struct ibid_buffer *out, const struct artifact_tag *tag)
+static void describe_tag(const struct linker *linker, struct ibid_buffer *out, const struct artifact_tag *tag)
 {
     static const struct {
         const char *name, *form;
@@ -33,16 +33,16 @@ static void describe_tag(struct ibid_buffer *out, const struct artifact_tag *tag
     while (i < IBID_COUNT_OF(phrases) && strcmp(phrases[i].name, tag->name) != 0)
         i++;
     if (i < IBID_COUNT_OF(phrases)) {
-        describe(out, phrases[i].form, tag->value);
+        describe(linker, out, phrases[i].form, tag->value);
         if (phrases[i].shows_value)
             return;
     } else if (ibid_span_starts_with(ibid_span_of(tag->name + 1), "sym-")) {
-        describe(out, " %h tag \"%h\"", verb, tag->name + strlen("+sym-"));
+        describe(linker, out, " %h tag \"%h\"", verb, tag->name + strlen("+sym-"));
     } else {
-        describe(out, " %h \"%h\"", verb, tag->name + 1);
+        describe(linker, out, " %h \"%h\"", verb, tag->name + 1);
         value_is = "value";
     }
-    describe(out, tag->value && *tag->value ? " with %h \"%h\"." : ".", value_is, tag->value);
+    describe(linker, out, tag->value && *tag->value ? " with %h \"%h\"." : ".", value_is, tag->value);
 }
 
 void control_link(struct linker *linker, const struct parsed *control)
@@ -57,16 +57,16 @@ void control_link(struct linker *linker, const struct parsed *control)
     for (const struct artifact_tag *tag = tags; tag < tags + count; tag++) {
         const struct ibid_span name = ibid_span_of(tag->name);
         if (tag == tags || strcmp(tag->target, tag[-1].target) != 0) {
-            describe(&comment, tag == tags ? "Edit [%l]:" : " Edit [%l]:", tag->target);
+            describe(linker, &comment, tag == tags ? "Edit [%l]:" : " Edit [%l]:", tag->target);
             moves_branch = false;
         }
         if (ibid_span_is(name, "*branch")) {
-            describe(&comment, " Move to branch [/timeline?r=%h&nd&dp=%u&unhide | %h].", tag->value,
+            describe(linker, &comment, " Move to branch [/timeline?r=%h&nd&dp=%u&unhide | %h].", tag->value,
                      tag->target, tag->value);
             moves_branch = true;
         } else if (!moves_branch ||
                    !(ibid_span_starts_with(name, "*sym-") || ibid_span_starts_with(name, "-sym-"))) {
-            describe_tag(&comment, tag);
+            describe_tag(linker, &comment, tag);
         }
     }
     event_put(linker, control, "g", value_text(ibid_buffer_span(&comment)));

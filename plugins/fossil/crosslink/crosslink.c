@@ -101,6 +101,8 @@ void crosslink(struct repo *repo, atomic_uint_fast64_t *linked)
 
     if (!repo->arrivals.size)
         return;
+    linker.hash_digits = linker_hash_digits(linker.db);
+    linker.has_search_index = db_has_table(linker.db, "ftsdocs");
     link_arrivals(&linker, linked);
 
     /* Each step may unsettle only what comes after it. */
@@ -111,6 +113,8 @@ void crosslink(struct repo *repo, atomic_uint_fast64_t *linked)
     tickets_settle(&linker);
     settle_each(&linker, &linker.attachments, attachment_settle);
     tags_settle(&linker);
+    if (linker.has_private_tags)
+        private_tags_settle(&linker);
     settle_each(&linker, &linker.leaves, leaf_settle);
     if (linker.has_close_dates)
         close_dates_settle(&linker);

@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+enum { FEWEST_DIGITS = 6, USUAL_DIGITS = 10, MORE_DIGITS_IN_URL = 6 };
+
 void ids_add(struct ids *ids, int64_t id)
 {
     if (ids->count == ids->capacity) {
@@ -92,8 +94,14 @@ int64_t linker_find(struct linker *linker, const char *hash)
 
 int64_t linker_expect(struct linker *linker, const struct parsed *by, const char *hash)
 {
+    const int64_t rid = linker_find(linker, hash);
+
+    if (rid || !hash)
+        return rid;
     const struct hash name = lower_case_hash(ibid_span_of(hash));
-    return hash ? content_expect(linker->repo, ibid_span_of(name.hex), by->is_private) : 0;
+    return content_is_shunned(linker->repo, ibid_span_of(name.hex))
+               ? 0
+               : content_expect(linker->repo, ibid_span_of(name.hex), by->is_private);
 }
 
 void linker_set_parents(struct linker *linker, const struct parsed *child, const char *const *hashes,
@@ -124,8 +132,18 @@ static void add_html(struct ibid_buffer *out, const char *text)
     }
 }
 
-void describe(struct ibid_buffer *out, const char *form, ...)
+int linker_hash_digits(struct db *db)
 {
+    return (int)db_integer(db,
+                           "SELECT coalesce((SELECT max(?1, min(?2, CAST(value AS INTEGER))) FROM config"
+                           "  WHERE name = 'hash-digits'), ?3)",
+                           FEWEST_DIGITS, SHA3_DIGITS, USUAL_DIGITS);
+}
+
+void describe(const struct linker *linker, struct ibid_buffer *out, const char *form, ...)
+{
+    const int shown = linker->hash_digits;
+    const int in_url = (shown > USUAL_DIGITS ? shown : USUAL_DIGITS) + MORE_DIGITS_IN_URL;
     va_list arguments;
 
     va_start(arguments, form);
@@ -138,9 +156,9 @@ void describe(struct ibid_buffer *out, const char *form, ...)
         if (*++form == 'h')
             add_html(out, text);
         else if (*form == 'u')
-            ibid_buffer_printf(out, "%.16s", text);
+            ibid_buffer_printf(out, "%.*s", in_url, text);
         else
-            ibid_buffer_printf(out, "%.16s|%.10s", text, text);
+            ibid_buffer_printf(out, "%.*s|%.*s", in_url, text, shown, text);
     }
     va_end(arguments);
 }

@@ -45,6 +45,8 @@ struct linker {
     struct parsed kept[PARSED_KEPT];
     uint64_t uses;
     struct ibid_buffer content;
+    int hash_digits;
+    bool has_search_index;
 
     /* What is unsettled: by rid, */
     struct ids lineages; /* check-ins whose parents have changed or arrived */
@@ -53,7 +55,7 @@ struct linker {
     struct ids threads, attachments;
     /* and by tag id. */
     struct ids pages, technotes, tickets;
-    bool has_close_dates;
+    bool has_close_dates, has_private_tags;
 };
 
 /* NULL if it is unreadable or just a file. It lasts until PARSED_KEPT - 1 others have been read. */
@@ -62,16 +64,19 @@ const struct parsed *linker_read(struct linker *linker, int64_t rid);
 /* The rid of what an artifact names, or 0. */
 int64_t linker_find(struct linker *linker, const char *hash);
 
-/* The same, but makes a phantom, as private as `by`, of an unknown name. */
+/* The same, but makes a phantom, as private as `by`, of an unknown name, unless that is shunned. */
 int64_t linker_expect(struct linker *linker, const struct parsed *by, const char *hash);
 
 /* Replaces the artifact's rows in `plink`. */
 void linker_set_parents(struct linker *linker, const struct parsed *child, const char *const *hashes,
                         size_t count);
 
+/* How many digits of a hash the repository shows. */
+int linker_hash_digits(struct db *db);
+
 /* Adds `form`, in which each of these takes a string: %h for text to be escaped as HTML, %u for a hash as a
  * URL has it, and %l for a hash as the inside of a link. */
-void describe(struct ibid_buffer *out, const char *form, ...);
+void describe(const struct linker *linker, struct ibid_buffer *out, const char *form, ...);
 
 /* timeline.c */
 
@@ -83,6 +88,9 @@ void backlink_add(struct linker *linker, const char *target, enum backlink_sourc
                   double date);
 void backlinks_replace(struct linker *linker, const char *text, const char *mimetype,
                        enum backlink_source source, int64_t id, double date);
+
+/* Leaves a document for Fossil's search to index. Only wiki pages and technotes have a `name`. */
+void search_enqueue(struct linker *linker, const char *type, int64_t id, const char *name);
 bool are_dates_close(double parent, double child);
 void close_dates_settle(struct linker *linker);
 
@@ -95,6 +103,7 @@ void tags_link(struct linker *linker, const struct parsed *artifact);
 int64_t tag_as(struct linker *linker, const struct parsed *artifact, const char *prefix, const char *name,
                struct value value);
 void tags_settle(struct linker *linker);
+void private_tags_settle(struct linker *linker);
 
 /* checkin.c and changes.c */
 

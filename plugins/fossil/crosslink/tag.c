@@ -33,6 +33,7 @@ static void apply(struct linker *linker, const struct parsed *source, int64_t ta
     ids_add(&linker->tagged, target);
     if (tag == TAG_PRIVATE)
         content_set_private(linker->repo, target, true);
+    linker->has_private_tags |= tag == TAG_PRIVATE;
     if (tag == TAG_PARENT)
         ids_add(&linker->lineages, target);
     /* Without its own date, a check-in may have to be moved before its child again. */
@@ -46,7 +47,9 @@ void tags_link(struct linker *linker, const struct parsed *artifact)
         const int64_t target =
             *tag->target == '*' ? artifact->rid : linker_expect(linker, artifact, tag->target);
         const enum tag_type type = *tag->name == '-' ? CANCELLING : *tag->name == '+' ? SINGLE : PROPAGATING;
-        apply(linker, artifact, target, tag_id(linker->db, tag->name + 1), type, value_string(tag->value));
+        if (target)
+            apply(linker, artifact, target, tag_id(linker->db, tag->name + 1), type,
+                  value_string(tag->value));
     }
 }
 
@@ -138,4 +141,21 @@ void tags_settle(struct linker *linker)
     free(is_visited);
     ibid_buffer_free(&steps);
     ids_free(&linker->tagged);
+}
+
+/* A file is private if only check-ins with a `private` tag have it. */
+void private_tags_settle(struct linker *linker)
+{
+    struct ids hidden = {0};
+
+    ids_add_rows(
+        &hidden,
+        db_query(linker->db,
+                 "WITH tagged AS (SELECT rid FROM tagxref WHERE tagid = ?1 AND tagtype)"
+                 "  SELECT rid FROM tagged UNION SELECT fid FROM mlink AS own WHERE mid IN tagged AND fid"
+                 "    AND NOT EXISTS(SELECT 1 FROM mlink WHERE fid = own.fid AND +mid NOT IN tagged)",
+                 TAG_PRIVATE));
+    for (size_t i = 0; i < hidden.count; i++)
+        content_set_private(linker->repo, hidden.items[i], true);
+    ids_free(&hidden);
 }

@@ -226,18 +226,18 @@ static void put_event(struct replay *replay, const struct parsed *change, bool i
         if (strcmp(change->is.fields[i].name, replay->status_column) == 0)
             new_status = change->is.fields[i].value;
     if (is_first) {
-        describe(&comment, "New ticket [%l] <i>%h</i>.", id, title);
-        describe(&brief, "New ticket [%l].", id);
+        describe(replay->linker, &comment, "New ticket [%l] <i>%h</i>.", id, title);
+        describe(replay->linker, &brief, "New ticket [%l].", id);
     } else if (new_status) {
-        describe(&comment, "%h ticket [%l]: <i>%h</i>", new_status, id, title);
+        describe(replay->linker, &comment, "%h ticket [%l]: <i>%h</i>", new_status, id, title);
         if (count > 1)
             ibid_buffer_printf(&comment, " plus %zu other change%s", count - 1, count == 2 ? "" : "s");
-        describe(&brief, "%h ticket [%l].", new_status, id);
+        describe(replay->linker, &brief, "%h ticket [%l].", new_status, id);
     } else {
         char *status = present_value(replay, replay->status_column);
-        describe(&comment, "Ticket [%l] <i>%h</i> status still %h", id, title, status);
+        describe(replay->linker, &comment, "Ticket [%l] <i>%h</i> status still %h", id, title, status);
         ibid_buffer_printf(&comment, " with %zu other change%s", count, count == 1 ? "" : "s");
-        describe(&brief, "Ticket [%l]", id);
+        describe(replay->linker, &brief, "Ticket [%l]", id);
         ibid_buffer_printf(&brief, ": %zu change%s", count, count == 1 ? "" : "s");
         free(status);
     }
@@ -293,6 +293,8 @@ static void replay_ticket(struct replay *replay)
         }
         ibid_buffer_free(links);
     }
+    if (replay->row)
+        search_enqueue(replay->linker, "t", replay->row, NULL);
     attachments_unsettle(replay->linker, replay->tag);
     ids_free(&changes);
 }

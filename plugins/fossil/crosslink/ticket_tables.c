@@ -32,6 +32,7 @@ static int authorize(void *context, int action, const char *object, const char *
 
 static bool declare(sqlite3 *scratch, const char *sql)
 {
+    sqlite3_db_config(scratch, SQLITE_DBCONFIG_MAINDBNAME, "repository"); /* as Fossil calls it */
     sqlite3_set_authorizer(scratch, authorize, NULL);
     const bool is_declared = sqlite3_exec(scratch, sql, NULL, NULL, NULL) == SQLITE_OK;
     return is_declared && sqlite3_set_authorizer(scratch, NULL, NULL) == SQLITE_OK &&

@@ -1,7 +1,8 @@
-/* `event` and `backlink`. */
+/* `event`, `backlink` and `ftsdocs`. */
 #include "crosslink/linker.h"
 
 #include "format/links.h"
+#include "repo/content.h"
 
 #include <stdlib.h>
 
@@ -34,6 +35,19 @@ void backlinks_replace(struct linker *linker, const char *text, const char *mime
     for (size_t at = 0; at < targets.size; at += sizeof(struct hash))
         backlink_add(linker, targets.data + at, source, id, date);
     ibid_buffer_free(&targets);
+}
+
+/* Only Fossil can take words out of its index. Those of an older version stay there, but under a row id that
+ * no document has any more. */
+void search_enqueue(struct linker *linker, const char *type, int64_t id, const char *name)
+{
+    if (!linker->has_search_index || (*type != 't' && content_is_private(linker->repo, id)))
+        return;
+    db_run(linker->db, "REPLACE INTO ftsdocs(type, rid, name, idxed) VALUES(?1, ?2, ?3, 0)", type, id, name);
+    if (*type == 'w')
+        db_run(linker->db, "DELETE FROM ftsdocs WHERE type = 'w' AND name = ?1 AND rid != ?2", name, id);
+    if (*type == 'e')
+        db_run(linker->db, "DELETE FROM ftsdocs WHERE type = 'e' AND rid NOT IN (SELECT objid FROM event)");
 }
 
 /* Only a colour is inherited, and a technote can give itself nothing else. */

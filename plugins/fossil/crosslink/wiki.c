@@ -11,7 +11,8 @@ static int64_t visible_length(const struct parsed *version)
 void wiki_link(struct linker *linker, const struct parsed *page)
 {
     const int64_t length = visible_length(page);
-    char *comment = ibid_format("%c%s", !length ? '-' : page->is.parent_count ? ':' : '+', page->is.title);
+    const bool is_edit = page->is.parent_count && linker_expect(linker, page, page->is.parents[0]);
+    char *comment = ibid_format("%c%s", !length ? '-' : is_edit ? ':' : '+', page->is.title);
 
     linker_set_parents(linker, page, page->is.parents, page->is.parent_count);
     ids_add(&linker->pages, tag_as(linker, page, "wiki-", page->is.title, value_integer(length)));
@@ -28,8 +29,10 @@ void wiki_settle(struct linker *linker, int64_t tag)
                                        "  ORDER BY " REBUILD_RANK("tagxref.rid") " DESC",
                                        tag));
 
-    if (newest && newest->is.type == ARTIFACT_WIKI)
-        backlinks_replace(linker, newest->is.text, newest->is.mimetype, FROM_WIKI, tag, newest->date);
+    if (!newest || newest->is.type != ARTIFACT_WIKI)
+        return;
+    backlinks_replace(linker, newest->is.text, newest->is.mimetype, FROM_WIKI, tag, newest->date);
+    search_enqueue(linker, "w", newest->rid, newest->is.title);
 }
 
 void technote_link(struct linker *linker, const struct parsed *note)
@@ -62,7 +65,7 @@ void technote_settle(struct linker *linker, int64_t tag)
         if (!note || note->is.type != ARTIFACT_TECHNOTE || note->date <= newest)
             continue;
         newest = note->date;
-        if (note->is.parent_count) {
+        if (note->is.parent_count && linker_find(linker, note->is.parents[0])) {
             remove_events(linker, &shown);
             shown.count = 0;
         }
@@ -70,6 +73,11 @@ void technote_settle(struct linker *linker, int64_t tag)
         event_put(linker, note, "e", value_string(note->is.comment));
         db_run(linker->db, "UPDATE event SET mtime = ?2, tagid = ?3 WHERE objid = ?1", note->rid,
                note->technote_date, tag);
+    }
+    for (size_t i = 0; i < shown.count; i++) {
+        const struct parsed *note = linker_read(linker, shown.items[i]);
+        if (note)
+            search_enqueue(linker, "e", note->rid, note->is.comment ? note->is.comment : "");
     }
     attachments_unsettle(linker, tag);
     ids_free(&versions);
