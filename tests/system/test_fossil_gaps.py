@@ -1,5 +1,8 @@
 """Syncs among repositories that lack, shun or cannot read some artifacts: each is whole, or says so."""
 
+import contextlib
+import sqlite3
+import threading
 import unittest
 
 from rig.cards import sha3
@@ -63,6 +66,34 @@ class Gaps(FossilCase):
         self.assert_fails("pull", puller, url(self.hub(damaged, "other").fossil), naming=lost)
         self.assertEqual(hashes(served), hashes(damaged) - {lost})
         self.assertEqual(hashes(puller), hashes(damaged) - {lost})
+
+    def test_a_private_phantom_is_fetched_once_a_cluster_names_it(self):
+        served, puller = self.blank("served"), self.blank()
+        published = min(add_files(served, noises(120, 20)))
+        rows(puller, "INSERT INTO blob(rid, size, uuid) VALUES(900, -1, ?)", published)
+        for table in "phantom", "private":
+            rows(puller, f"INSERT INTO {table} VALUES(900)")
+        self.ibid_fossil("pull", puller, url(self.hub(served).fossil))
+        self.assertEqual(hashes(puller), hashes(served))
+
+
+class BesideAWriter(FossilCase):
+    def test_only_a_request_that_writes_waits_for_the_lock(self):
+        served, ours = self.blank("served"), self.blank()
+        address = url(self.hub(served).fossil)
+        self.ibid_fossil("sync", ours, address)
+        theirs = add_files(served, noises(3, 20))
+        with contextlib.closing(sqlite3.connect(served, check_same_thread=False)) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            self.ibid_fossil("sync", ours, address)
+            self.assertLessEqual(theirs, hashes(ours))
+
+            add_files(ours, [b"new"])
+            release = threading.Timer(0.5, writer.rollback)
+            release.start()
+            self.ibid_fossil("sync", ours, address)
+            release.join()
+        self.assertEqual(hashes(served), hashes(ours))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 #include "crosslink/crosslink.h"
 
 #include "crosslink/linker.h"
+#include "repo/content.h"
 
 static void cluster_link(struct linker *linker, const struct parsed *cluster)
 {
     tag_as(linker, cluster, "", "cluster", value_null());
-    for (size_t i = 0; i < cluster->is.member_count; i++)
-        db_run(linker->db, "DELETE FROM unclustered WHERE rid = ?1",
-               linker_expect(linker, cluster, cluster->is.members[i]));
+    for (size_t i = 0; i < cluster->is.member_count; i++) {
+        const int64_t member = linker_expect(linker, cluster, cluster->is.members[i]);
+        /* It was published, and no `igot` will ever say so. */
+        if (!cluster->is_private && content_is_phantom(linker->repo, member))
+            content_set_private(linker->repo, member, false);
+        db_run(linker->db, "DELETE FROM unclustered WHERE rid = ?1", member);
+    }
 }
 
 /* Check-ins that came in earlier batches could not be compared with this parent of theirs. */

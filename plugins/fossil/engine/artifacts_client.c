@@ -271,9 +271,9 @@ static void finish(struct conversation *conversation, void *state)
     if (missing)
         ibid_buffer_printf(&conversation->notes,
                            "artifacts that are named, but that neither end has: %" PRId64 "\n", missing);
-    if (conversation->pushes)
+    if (conversation->pushes && !sqlite3_db_readonly(db->handle, "main"))
         db_run(db, "DELETE FROM unsent WHERE ?1 OR rid NOT IN private", conversation->with_private);
-    else if (conversation->options->pushes && catalog_has_news(conversation))
+    if (!conversation->pushes && conversation->options->pushes && catalog_has_news(conversation))
         ibid_fail(&conversation->shortfall, "pulled, but not authorized to push what is new here");
 }
 

@@ -21,6 +21,7 @@ bool db_fail(struct db *db, const char *format, ...)
 
 static bool succeeded(struct db *db, int status)
 {
+    db->was_busy |= status == SQLITE_BUSY;
     return status == SQLITE_OK || db_fail(db, "%s: %s", db->name, sqlite3_errmsg(db->handle));
 }
 
@@ -62,7 +63,7 @@ void db_script(struct db *db, const char *sql)
 
 void db_begin(struct db *db)
 {
-    db_script(db, sqlite3_db_readonly(db->handle, "main") ? "BEGIN" : "BEGIN IMMEDIATE");
+    db_script(db, db->locks_lazily || sqlite3_db_readonly(db->handle, "main") ? "BEGIN" : "BEGIN IMMEDIATE");
 }
 
 bool db_end(struct db *db, struct ibid_error *error)

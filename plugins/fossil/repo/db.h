@@ -23,6 +23,8 @@ struct db {
     sqlite3 *handle;
     char *name;              /* for messages */
     const atomic_bool *stop; /* if not NULL, setting it from any thread is a failure */
+    bool locks_lazily;       /* see db_begin */
+    bool was_busy;           /* some failure was another's lock */
     bool has_failed;
     struct ibid_error failure;
     sqlite3_stmt *idle[STATEMENT_SLOTS];
@@ -32,7 +34,8 @@ struct db {
 bool db_open(struct db *db, const char *path, struct ibid_error *error);
 void db_close(struct db *db);
 
-/* Takes the write lock, unless the file is read-only, waiting a while for another writer. */
+/* Takes the write lock, unless the file is read-only, waiting a while for another writer. With `locks_lazily`
+ * only the first write takes it, and fails at once if another has it. */
 void db_begin(struct db *db);
 
 /* Commits, or after a failure rolls back and says what that was. The db is then usable again. */

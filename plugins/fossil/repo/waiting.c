@@ -15,8 +15,10 @@ void waiting_prepare(struct repo *repo)
     }
     db_script(&repo->db, "CREATE TABLE IF NOT EXISTS " WAITING COLUMNS ";"
                          "CREATE INDEX IF NOT EXISTS " WAITING "_source ON " WAITING "(source)");
-    db_run(&repo->db, "DELETE FROM " WAITING " WHERE abs(strftime('%s') - since) > 86400"
-                      "  OR (SELECT count(*) FROM blob WHERE uuid IN (target, source) AND size < 0) < 2");
+    /* Even a DELETE of nothing takes the write lock. */
+    if (db_integer(&repo->db, "SELECT 1 FROM " WAITING))
+        db_run(&repo->db, "DELETE FROM " WAITING " WHERE abs(strftime('%s') - since) > 86400"
+                          "  OR (SELECT count(*) FROM blob WHERE uuid IN (target, source) AND size < 0) < 2");
 }
 
 bool waiting_add(struct repo *repo, struct ibid_span target, struct ibid_span source, bool is_private,
