@@ -282,6 +282,14 @@ class Crosslink(FossilCase):
         self.feed(self.path("named"), artifacts, [list(artifacts)], sql)
         self.assert_as_rebuilt(self.path("named"))
 
+    def test_the_title_column_may_be_named_in_another_case(self):
+        artifacts, repository = Artifacts(), self.path("capital")
+        self.feed(repository, artifacts, [[artifacts.root()]])
+        rows(repository, "INSERT INTO config VALUES('ticket-title-expr', 'Title', 0)")
+        artifacts.tickets()
+        self.feed(repository, artifacts, [list(artifacts)])
+        self.assert_as_rebuilt(repository)
+
     def test_a_projects_own_ticket_tables(self):
         artifacts = Artifacts()
         artifacts.root(), artifacts.tickets()

@@ -205,14 +205,16 @@ static void gather_links(struct replay *replay, const struct parsed *change, con
 /* The caller frees it. Fossil takes the name of no column for the text itself. */
 static char *present_value(struct replay *replay, const char *name)
 {
-    const struct column *column = column_named(replay, name);
-
-    if (!column || !column->is_in_ticket)
-        return ibid_format("%s", name);
-    char *sql = ibid_format("SELECT %s FROM ticket WHERE tkt_id = ?1", column->quoted);
-    char *value = db_string(replay->db, sql, replay->row);
-    free(sql);
-    return value;
+    for (size_t i = 0; i < replay->column_count; i++) {
+        const struct column *column = &replay->columns[i];
+        if (!column->is_in_ticket || sqlite3_stricmp(column->name, name) != 0)
+            continue;
+        char *sql = ibid_format("SELECT %s FROM ticket WHERE tkt_id = ?1", column->quoted);
+        char *value = db_string(replay->db, sql, replay->row);
+        free(sql);
+        return value;
+    }
+    return ibid_format("%s", name);
 }
 
 static void put_event(struct replay *replay, const struct parsed *change, bool is_first)
