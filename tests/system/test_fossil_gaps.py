@@ -76,6 +76,12 @@ class Gaps(FossilCase):
         self.ibid_fossil("pull", puller, url(self.hub(served).fossil))
         self.assertEqual(hashes(puller), hashes(served))
 
+    def test_a_pull_drops_statistics_that_were_taken_of_an_empty_repository(self):
+        puller = self.blank()
+        rows(puller, "ANALYZE")
+        self.ibid_fossil("pull", puller, url(self.hub(self.history()).fossil))
+        self.assertFalse(rows(puller, "SELECT * FROM sqlite_stat1 WHERE tbl = 'tagxref'"))
+
 
 class BesideAWriter(FossilCase):
     def test_only_a_request_that_writes_waits_for_the_lock(self):

@@ -108,6 +108,7 @@ void crosslink(struct repo *repo, atomic_uint_fast64_t *linked)
         return;
     linker.hash_digits = linker_hash_digits(linker.db);
     linker.has_search_index = db_has_table(linker.db, "ftsdocs");
+    db_forget_small_statistics(&repo->db);
     link_arrivals(&linker, linked);
 
     /* Each step may unsettle only what comes after it. */

@@ -55,7 +55,7 @@ static int64_t predecessor_of(struct db *db, int64_t rid)
     if (db_integer(db, "SELECT 1 FROM event WHERE objid = ?1", rid))
         return db_integer(
             db,
-            "SELECT pid FROM plink WHERE cid = ?1 AND isprim AND pid IN (SELECT objid FROM event)"
+            "SELECT pid FROM plink WHERE cid = ?1 AND isprim AND +pid IN (SELECT objid FROM event)"
             "  AND NOT EXISTS (SELECT 1 FROM tagxref WHERE rid = ?1 AND tagid = ?2)",
             rid, TAG_PARENT);
     return db_integer(db,

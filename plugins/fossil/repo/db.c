@@ -81,6 +81,14 @@ bool db_has_table(struct db *db, const char *name)
     return db_integer(db, "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?1", name);
 }
 
+void db_forget_small_statistics(struct db *db)
+{
+    /* Analysing the schema is how a connection is made to read them again. */
+    if (db_has_table(db, "sqlite_stat1") &&
+        db_run(db, "DELETE FROM sqlite_stat1 WHERE CAST(stat AS INTEGER) < 100"))
+        db_script(db, "ANALYZE sqlite_schema");
+}
+
 /* A statement in use is out of its slot, so the same SQL can run inside itself. Two that share a slot take
  * the next one along. */
 static sqlite3_stmt **slot_of(struct db *db, const char *sql)

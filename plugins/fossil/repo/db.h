@@ -49,6 +49,10 @@ void db_script(struct db *db, const char *sql);
 
 bool db_has_table(struct db *db, const char *name);
 
+/* For a writer that is about to grow the tables. `fossil init` records that some have two rows, and SQLite
+ * would go on scanning those rather than use an index. */
+void db_forget_small_statistics(struct db *db);
+
 struct value {
     int type; /* SQLITE_INTEGER and so on */
     int64_t integer;
