@@ -143,6 +143,21 @@ static bool read_value(const struct source *source, const struct ibid_option *ro
     }
 }
 
+static bool has_required_row(const struct ibid_options *options)
+{
+    EACH_ROW (row, options)
+        if (row->required)
+            return true;
+    return false;
+}
+
+static bool has_default(const struct ibid_option *row)
+{
+    if (row->type == IBID_OPTION_GROUP)
+        return !has_required_row(row->group);
+    return row->fallback && row->type != IBID_OPTION_TREE;
+}
+
 static bool read_row(const struct source *source, const struct tree *map, const char *what,
                      const struct ibid_option *row, void *member)
 {
@@ -155,9 +170,7 @@ static bool read_row(const struct source *source, const struct tree *map, const 
     if (row->required)
         return source_fail(source, map->line, "%s needs \"%s\": %s", what, row->name,
                            row->help ? row->help : "");
-    if (row->type == IBID_OPTION_TREE || (!row->fallback && row->type != IBID_OPTION_GROUP))
-        return true;
-    return read_value(source, row, &fallback, member);
+    return !has_default(row) || read_value(source, row, &fallback, member);
 }
 
 static bool check_key(const struct source *source, const struct tree *key, const char *what,

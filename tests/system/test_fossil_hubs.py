@@ -381,7 +381,8 @@ class Commands(HubCase):
         self.await_convergence([first, second])
 
     def test_a_group_that_is_half_given_is_refused(self):
-        for nats, words in [({"prefix": "mine"}, '"url" must name'),
+        for nats, words in [({"prefix": "mine"}, 'needs "url"'), ({"interval": "1s"}, 'needs "url"'),
+                            ({}, 'needs "url"'),
                             ({"url": "nats://127.0.0.1:1", "user": "ada"}, "password_file")]:
             hub = self.new_hub(self.blank(), nats=nats)
             hub.write_config()

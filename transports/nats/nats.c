@@ -97,7 +97,7 @@ static void *nats_open(struct ibid_link *link, const void *given, struct ibid_er
     return NULL;
 }
 
-static const struct ibid_option options[] = {IBID_NATS_OPTIONS("ibid", true), {0}};
+static const struct ibid_option options[] = {IBID_NATS_OPTIONS("ibid"), {0}};
 
 IBID_TRANSPORT(.name = "nats", .summary = "Messages through a NATS server, to which both ends dial out",
                .options = {options, sizeof(struct ibid_nats_settings), ibid_nats_check}, .open = nats_open,

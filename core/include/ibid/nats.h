@@ -26,8 +26,8 @@ struct ibid_nats_settings {
 
 /* The rows of a table whose struct begins with those settings. */
 /* clang-format off */
-#define IBID_NATS_OPTIONS(usual_prefix, needs_url) \
-    {IBID_NATS_OPTION_(url, TEXTS), .required = (needs_url), \
+#define IBID_NATS_OPTIONS(usual_prefix) \
+    {IBID_NATS_OPTION_(url, TEXTS), .required = true, \
      .help = "The server, as nats://HOST:PORT or tls://HOST:PORT, or a list to try in turn"}, \
     {IBID_NATS_OPTION_(prefix, TEXT), .fallback = (usual_prefix), \
      .help = "What every subject begins with; the same at both ends"}, \

@@ -196,20 +196,15 @@ void hub_close(struct hub *hub)
 static bool check_settings(const void *given, struct ibid_error *error)
 {
     const struct hub_settings *settings = given;
-    const struct ibid_nats_settings *broker = &settings->post.broker;
 
-    /* A group that is left out is checked too. */
-    if (!broker->url.count && !settings->user && !settings->password_file && !broker->credentials_file &&
-        !broker->ca_file && !broker->cert_file && strcmp(broker->prefix, USUAL_PREFIX) == 0)
-        return true;
     if (!settings->user != !settings->password_file)
         return ibid_fail(error, "\"%s\" is half of a pair; give both user and password_file",
                          settings->user ? "user" : "password_file");
-    return ibid_nats_check(broker, error);
+    return ibid_nats_check(&settings->post.broker, error);
 }
 
 static const struct ibid_option rows[] = {
-    IBID_NATS_OPTIONS(USUAL_PREFIX, false),
+    IBID_NATS_OPTIONS(USUAL_PREFIX),
     {IBID_OPTION(struct post_settings, timeout, DURATION), .fallback = "30s", .least = 100 * IBID_MILLISECOND,
      .most = DAY, .help = "How long a request or reply may make no progress"},
     {IBID_OPTION(struct hub_settings, user, TEXT), .help = "The Fossil user to pull as, in place of nobody"},
