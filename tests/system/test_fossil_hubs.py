@@ -142,6 +142,15 @@ class Convergence(HubCase):
     def test_hubs_in_step_fall_silent_though_pulls_made_clusters(self):
         broker = self.server()
         repositories = [self.history(), self.blank("second"), self.blank("third")]
+        self.await_silence(broker, repositories)
+
+    def test_hubs_fall_silent_though_they_met_columns_in_different_orders(self):
+        repositories = [self.blank("first"), self.blank("second")]
+        for repository, own in zip(repositories, ["name:text", "rank:text"]):
+            self.ibid_fossil("table", "create", repository, "crew", "id:integer:key", own)
+        self.await_silence(self.server(), repositories)
+
+    def await_silence(self, broker, repositories):
         listener = self.client(broker, "fossil.>")
         hubs = [self.member(broker, repository, remind_interval="100ms") for repository in repositories]
 

@@ -61,7 +61,8 @@ static void read_state(struct survey *survey, struct db *db, bool with_unversion
 
     if (with_unversioned)
         sum += digest_of(db, "unversioned", "SELECT name, mtime, hash FROM unversioned");
-    sum += digest_of(db, TABLES, "SELECT name, schema FROM " TABLES);
+    for (struct table table = {0}; table_next(db, &table);)
+        sum += mix(mix(FNV_BASIS, ibid_span_of(table.name)), ibid_span_of(table_fingerprint(&table).hex));
     sum += digest_of(db, LEDGER, "SELECT name, key, mtime, digest, is_deleted FROM " LEDGER);
     snprintf(survey->state.hex, sizeof survey->state.hex, "%016" PRIx64, sum);
     survey->rid =
