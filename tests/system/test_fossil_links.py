@@ -87,8 +87,10 @@ class Links(FossilCase):
         self.from_ship("push", ours, "ibid://ada:pw@shore")
         self.assertEqual(hashes(served), hashes(ours))
 
-        add_user(served, "ship", "i")
         work.commit()
+        add_user(served, "ship", "s")
+        self.fails(1, "not authorized to write", "push", ours, "ibid://shore")
+        add_user(served, "ship", "i")
         self.fails(1, "login failed", "push", ours, "ibid://ada:wrong@shore")
         self.from_ship("push", ours, "ibid://shore")
         self.assertEqual(hashes(served), hashes(ours))

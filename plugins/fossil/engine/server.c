@@ -73,7 +73,7 @@ static bool admit(struct conversation *conversation, const struct request *reque
     if (!login_check(repo, message, request->login, login, &conversation->error))
         return false;
     conversation->user = *login                                    ? *login
-                         : user_exists(repo, request->proved_user) ? request->proved_user
+                         : user_may_be_peer(repo, request->proved_user) ? request->proved_user
                                                                    : NULL;
     conversation->rights = user_rights(repo, conversation->user);
     repo->sender = conversation->user;

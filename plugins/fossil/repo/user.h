@@ -14,8 +14,9 @@ enum right {
     RIGHT_ADMIN = 64,       /* a or s */
 };
 
-/* Whether `login` is a user of its own, and not one of the four categories. */
-bool user_exists(struct repo *repo, const char *login);
+/* Whether a node of this name is that user. It is never one of the four categories, nor a setup user, whom
+ * every repository has without anyone choosing to trust the name. */
+bool user_may_be_peer(struct repo *repo, const char *login);
 
 /* With those of `nobody`, who is all that a NULL login is. */
 unsigned user_rights(struct repo *repo, const char *login);
