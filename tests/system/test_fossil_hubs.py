@@ -231,6 +231,21 @@ class Convergence(HubCase):
         rows(repository, "UPDATE user SET cap = '' WHERE login IN ('nobody', 'anonymous')")
 
 
+class Locks(HubCase):
+    def test_what_stores_nothing_needs_no_write_lock(self):
+        served, copy = self.history("served"), self.path("copy")
+        self.ibid_fossil("table", "create", served, "crew", "id:integer:key")
+        address = url(self.hub(served).fossil)
+        writer = self.closed_later(sqlite3.connect(served, PATIENCE))
+        writer.execute("BEGIN IMMEDIATE")
+        self.ibid_fossil("clone", address, copy, "--uv")
+        fossil("sync", address, "-R", copy, "--once")
+        self.closed_later(sqlite3.connect(copy)).execute("BEGIN IMMEDIATE")
+        self.ibid_fossil("sync", copy, address, "--uv")
+        self.ibid_fossil("table", "list", copy, "crew")
+        self.assertEqual(hashes(copy), public_hashes(served))
+
+
 class Tls(HubCase, NatsTlsCase):
     def test_a_hub_and_a_command_show_certificates(self):
         trust, repository = {"ca_file": self.authority["cert_file"]}, self.history()
@@ -337,7 +352,7 @@ class Pieces(HubCase):
         broker = self.server()
         repository, = self.members(broker, 1, timeout="100ms")
         client, writer = self.client(broker, "_INBOX.ibid.test.1"), sqlite3.connect(repository, PATIENCE)
-        self.closed_later(writer).execute("BEGIN IMMEDIATE")
+        self.closed_later(writer).execute("BEGIN EXCLUSIVE")
         client.publish(self.sync, squeeze(self.cards.plain(self.cards.pull)), "_INBOX.ibid.test.1")
         wait_until(lambda: len(client.heard) >= 5, "the timeout is past")
         self.assertEqual({heard.body for heard in list(client.heard)}, {b"wait"})

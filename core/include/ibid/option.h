@@ -42,7 +42,8 @@ struct ibid_option {
     uint64_t least;       /* bounds of a number, size or duration */
     uint64_t most;        /* 0 for no bound */
     const char *choices;  /* separated by '|' */
-    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked. */
+    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked.
+     */
     const struct ibid_options *group;
     const char *help;
 };

@@ -256,6 +256,8 @@ static bool write_cards(struct conversation *conversation, void *given)
     return true;
 }
 
+#define SENT " FROM unsent WHERE ?1 OR rid NOT IN private"
+
 static void finish(struct conversation *conversation, void *state)
 {
     struct db *db = &conversation->repo->db;
@@ -271,8 +273,9 @@ static void finish(struct conversation *conversation, void *state)
     if (missing)
         ibid_buffer_printf(&conversation->notes,
                            "artifacts that are named, but that neither end has: %" PRId64 "\n", missing);
-    if (conversation->pushes && !sqlite3_db_readonly(db->handle, "main"))
-        db_run(db, "DELETE FROM unsent WHERE ?1 OR rid NOT IN private", conversation->with_private);
+    if (conversation->pushes && db_integer(db, "SELECT 1" SENT, conversation->with_private) &&
+        db_try_writing(db))
+        db_run(db, "DELETE" SENT, conversation->with_private);
     if (!conversation->pushes && conversation->options->pushes && catalog_has_news(conversation))
         ibid_fail(&conversation->shortfall, "pulled, but not authorized to push what is new here");
 }

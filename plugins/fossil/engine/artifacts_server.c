@@ -145,7 +145,7 @@ static bool write_cards(struct conversation *conversation, void *given)
     answer_gimmes(conversation, state);
     if (conversation->pushes)
         ask_for_phantoms(conversation, state);
-    if (conversation->pulls && !sqlite3_db_readonly(repo->db.handle, "main")) {
+    if (conversation->pulls) {
         clusters_make(repo);
         crosslink(repo, NULL);
     }

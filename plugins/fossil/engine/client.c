@@ -157,6 +157,9 @@ static bool take_reply(struct client *client, struct ibid_span body)
                                 message_unpack(body, &cards, error) &&
                                 cards_check(ibid_buffer_span(&cards), error);
     const struct ibid_span message = ibid_buffer_span(&cards);
+
+    conversation_lock_for(conversation, is_well_formed ? message : IBID_SPAN(""));
+    artifacts_prepare(conversation->repo);
     const bool is_taken =
         (is_well_formed || ibid_fail(error, "cannot read the server's reply: %s", error->text)) &&
         take_header(client, message) && agenda_read(&client->agenda, conversation, message);
@@ -221,8 +224,12 @@ enum step client_step(struct client *client, struct ibid_span reply, struct ibid
     if (is_first && !open_repository(client, error))
         return STEP_FAILED;
     client->cards.size = conversation->notes.size = 0;
-    repo_begin(conversation->repo);
-    artifacts_prepare(conversation->repo);
+    if (conversation->options->clones)
+        repo_begin(conversation->repo);
+    else
+        repo_begin_reading(conversation->repo);
+    if (is_first)
+        artifacts_prepare(conversation->repo);
     bool goes_well =
         (is_first || take_reply(client, reply)) && write_request(client) && conclude_round(client);
     goes_well &= repo_end(conversation->repo, &conversation->error);

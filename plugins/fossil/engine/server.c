@@ -72,9 +72,9 @@ static bool admit(struct conversation *conversation, const struct request *reque
         return ibid_fail(&conversation->error, "wrong project");
     if (!login_check(repo, message, request->login, login, &conversation->error))
         return false;
-    conversation->user = *login                                    ? *login
+    conversation->user = *login                                         ? *login
                          : user_may_be_peer(repo, request->proved_user) ? request->proved_user
-                                                                   : NULL;
+                                                                        : NULL;
     conversation->rights = user_rights(repo, conversation->user);
     repo->sender = conversation->user;
     repo->sender_address = request->address;
@@ -101,7 +101,8 @@ static bool serve(struct conversation *conversation, const struct request *reque
     char *login = NULL;
 
     repo->db.stop = request->stop;
-    repo_begin(repo);
+    repo_begin_reading(repo);
+    conversation_lock_for(conversation, message);
     bool is_served =
         admit(conversation, request, message, &wishes, &login) && converse(conversation, message);
     is_served &= repo_end(repo, &conversation->error);
@@ -116,40 +117,20 @@ static bool serve(struct conversation *conversation, const struct request *reque
     return is_served;
 }
 
-/* False if it is worth trying again with the write lock. */
-static bool try_to_answer(const char *repository, const struct request *request, struct ibid_span message,
-                          bool locks_lazily, struct reply *reply)
+void server_answer(const char *repository, const struct request *request, struct reply *reply)
 {
     struct conversation conversation = {
         .tally = &reply->tally, .out = &reply->cards, .budget = request->budget};
-    struct repo *repo = conversation.repo = repo_open(repository, &conversation.error);
-
-    if (repo)
-        repo->db.locks_lazily = locks_lazily;
-    reply->is_error = !repo || !serve(&conversation, request, message, reply);
-    const bool is_final = !(locks_lazily && repo && repo->db.was_busy);
-    if (!is_final) {
-        reply->cards.size = 0;
-        reply->tally = (struct tally){0};
-    } else if (reply->is_error) {
-        card_put_text(&reply->cards, "error", conversation.error.text);
-    }
-    repo_close(repo);
-    ibid_buffer_free(&conversation.notes);
-    return is_final;
-}
-
-/* Most requests only read, and `fossil commit` fails rather than wait for the write lock. */
-void server_answer(const char *repository, const struct request *request, struct reply *reply)
-{
-    struct ibid_error error;
+    struct ibid_error *error = &conversation.error;
     struct ibid_buffer message = {0};
 
-    reply->is_error =
-        !message_unpack(request->body, &message, &error) || !cards_check(ibid_buffer_span(&message), &error);
+    reply->is_error = !message_unpack(request->body, &message, error) ||
+                      !cards_check(ibid_buffer_span(&message), error) ||
+                      !(conversation.repo = repo_open(repository, error)) ||
+                      !serve(&conversation, request, ibid_buffer_span(&message), reply);
     if (reply->is_error)
-        card_put_text(&reply->cards, "error", error.text);
-    else if (!try_to_answer(repository, request, ibid_buffer_span(&message), true, reply))
-        try_to_answer(repository, request, ibid_buffer_span(&message), false, reply);
+        card_put_text(&reply->cards, "error", error->text);
+    repo_close(conversation.repo);
+    ibid_buffer_free(&conversation.notes);
     ibid_buffer_free(&message);
 }

@@ -1,6 +1,42 @@
 #include "engine/topic.h"
 
+#include "engine/artifacts.h"
+#include "repo/content.h"
+
 #include <stdlib.h>
+
+static bool may_store(struct repo *repo, const struct card *card)
+{
+    switch (card->kind) {
+    case CARD_FILE:
+    case CARD_CFILE:
+    case CARD_CONFIG:
+    case CARD_UVIGOT:
+    case CARD_UVFILE:
+    case CARD_SCHEMA:
+    case CARD_XROW:
+    case CARD_XDELETE:
+        return true;
+    case CARD_IGOT: {
+        const int64_t rid = content_find(repo, card->words[0]);
+        return rid ? content_is_private(repo, rid) != igot_is_private(card)
+                   : !content_is_shunned(repo, card->words[0]);
+    }
+    default:
+        return false;
+    }
+}
+
+void conversation_lock_for(const struct conversation *conversation, struct ibid_span message)
+{
+    struct db *db = &conversation->repo->db;
+
+    for (struct card card; !db_is_writing(db) && card_next(&message, &card);)
+        if (may_store(conversation->repo, &card)) {
+            db_restart_writing(db);
+            return;
+        }
+}
 
 struct agenda agenda_new(const struct topic *const *topics)
 {

@@ -67,6 +67,9 @@ struct topic {
     void (*free)(void *state);
 };
 
+/* In a transaction that has only read, takes the write lock if `message` could store anything. */
+void conversation_lock_for(const struct conversation *conversation, struct ibid_span message);
+
 /* The topics of one end, with their states. */
 struct agenda {
     const struct topic *const *topics; /* followed by NULL */

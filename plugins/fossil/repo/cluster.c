@@ -25,7 +25,8 @@ void clusters_make(struct repo *repo)
 
     for (; query_next(&rows); left++)
         ibid_buffer_printf(&lines, "M %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
-    for (struct ibid_span rest = ibid_buffer_span(&lines), line; left >= FEWEST_MEMBERS;) {
+    for (struct ibid_span rest = ibid_buffer_span(&lines), line;
+         left >= FEWEST_MEMBERS && db_try_writing(&repo->db);) {
         /* As Fossil does, the last takes a few more rather than leave a small one. */
         size_t count = left > USUAL_MEMBERS + FEWEST_MEMBERS ? USUAL_MEMBERS : left;
         const struct ibid_span before = rest;

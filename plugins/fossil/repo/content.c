@@ -53,6 +53,8 @@ bool content_is_private(struct repo *repo, int64_t rid)
 
 void content_set_private(struct repo *repo, int64_t rid, bool is_private)
 {
+    if (is_private == content_is_private(repo, rid))
+        return;
     if (is_private && db_run(&repo->db, "INSERT OR IGNORE INTO private VALUES(?1)", rid))
         db_run(&repo->db, "DELETE FROM unclustered WHERE rid = ?1", rid);
     if (!is_private && db_run(&repo->db, "DELETE FROM private WHERE rid = ?1", rid))

@@ -21,7 +21,6 @@ bool db_fail(struct db *db, const char *format, ...)
 
 static bool succeeded(struct db *db, int status)
 {
-    db->was_busy |= status == SQLITE_BUSY;
     return status == SQLITE_OK || db_fail(db, "%s: %s", db->name, sqlite3_errmsg(db->handle));
 }
 
@@ -63,7 +62,29 @@ void db_script(struct db *db, const char *sql)
 
 void db_begin(struct db *db)
 {
-    db_script(db, db->locks_lazily || sqlite3_db_readonly(db->handle, "main") ? "BEGIN" : "BEGIN IMMEDIATE");
+    db_script(db, sqlite3_db_readonly(db->handle, "main") ? "BEGIN" : "BEGIN IMMEDIATE");
+}
+
+void db_begin_reading(struct db *db)
+{
+    db_script(db, "BEGIN");
+}
+
+bool db_is_writing(const struct db *db)
+{
+    return sqlite3_txn_state(db->handle, "main") == SQLITE_TXN_WRITE;
+}
+
+bool db_try_writing(struct db *db)
+{
+    return goes_on(db) && (db_is_writing(db) || sqlite3_exec(db->handle, "DELETE FROM config WHERE 0", NULL,
+                                                             NULL, NULL) == SQLITE_OK);
+}
+
+void db_restart_writing(struct db *db)
+{
+    db_script(db, "COMMIT");
+    db_begin(db);
 }
 
 bool db_end(struct db *db, struct ibid_error *error)

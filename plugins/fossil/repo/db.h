@@ -23,8 +23,6 @@ struct db {
     sqlite3 *handle;
     char *name;              /* for messages */
     const atomic_bool *stop; /* if not NULL, setting it from any thread is a failure */
-    bool locks_lazily;       /* see db_begin */
-    bool was_busy;           /* some failure was another's lock */
     bool has_failed;
     struct ibid_error failure;
     sqlite3_stmt *idle[STATEMENT_SLOTS];
@@ -34,9 +32,21 @@ struct db {
 bool db_open(struct db *db, const char *path, struct ibid_error *error);
 void db_close(struct db *db);
 
-/* Takes the write lock, unless the file is read-only, waiting a while for another writer. With `locks_lazily`
- * only the first write takes it, and fails at once if another has it. */
+/* Takes the write lock, unless the file is read-only, waiting a while for another writer. */
 void db_begin(struct db *db);
+
+/* Takes no write lock, since `fossil commit` fails at once if it meets one. A statement that could write
+ * takes it even if it changes no row, and cannot wait for it. So one of the next two must come before any
+ * such. */
+void db_begin_reading(struct db *db);
+
+/* Waits for the write lock. What has been read may no longer hold. */
+void db_restart_writing(struct db *db);
+
+/* For a write that can be left for another time: takes the lock only if it is free. */
+bool db_try_writing(struct db *db);
+
+bool db_is_writing(const struct db *db);
 
 /* Commits, or after a failure rolls back and says what that was. The db is then usable again. */
 bool db_end(struct db *db, struct ibid_error *error);

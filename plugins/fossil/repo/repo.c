@@ -49,6 +49,12 @@ void repo_begin(struct repo *repo)
     repo->receipt = 0;
 }
 
+void repo_begin_reading(struct repo *repo)
+{
+    db_begin_reading(&repo->db);
+    repo->receipt = 0;
+}
+
 bool repo_end(struct repo *repo, struct ibid_error *error)
 {
     if (db_end(&repo->db, error))

@@ -43,8 +43,9 @@ bool repo_publish(struct repo *repo, struct ibid_error *error);
 /* Removes a draft that was not published. Accepts NULL. */
 void repo_close(struct repo *repo);
 
-/* As db_begin and db_end. */
+/* As db_begin, db_begin_reading and db_end. */
 void repo_begin(struct repo *repo);
+void repo_begin_reading(struct repo *repo);
 bool repo_end(struct repo *repo, struct ibid_error *error);
 
 /* A row of `config`. The caller frees it; NULL if there is none. */

@@ -246,7 +246,7 @@ struct hash range_summary(struct db *db, struct range range)
     if (summary.hex[0])
         return summary;
     summary = summarise(db, range);
-    if (!sqlite3_db_readonly(db->handle, "main"))
+    if (db_try_writing(db))
         db_run(db, "UPDATE " TABLES " SET summary = ?2 WHERE name = ?1", range.table, summary.hex);
     return summary;
 }

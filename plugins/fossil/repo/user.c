@@ -7,7 +7,9 @@
 
 bool user_may_be_peer(struct repo *repo, const char *login)
 {
-    return db_integer(&repo->db, "SELECT 1 FROM user WHERE login = ?1 AND NOT instr(coalesce(cap, ''), 's') AND " IS_PERSON, login);
+    return db_integer(
+        &repo->db, "SELECT 1 FROM user WHERE login = ?1 AND NOT instr(coalesce(cap, ''), 's') AND " IS_PERSON,
+        login);
 }
 
 static unsigned rights_of_letter(char letter)

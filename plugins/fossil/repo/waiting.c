@@ -7,18 +7,22 @@
     "WITH RECURSIVE chain(hash) AS (SELECT ?1 UNION SELECT source FROM " WAITING                             \
     " JOIN chain ON target = hash) "
 
+#define STALE                                                                                                \
+    " FROM " WAITING " WHERE abs(strftime('%s') - since) > 86400"                                            \
+    "  OR (SELECT count(*) FROM blob WHERE uuid IN (target, source) AND size < 0) < 2"
+
 void waiting_prepare(struct repo *repo)
 {
-    if (sqlite3_db_readonly(repo->db.handle, "main")) {
-        db_script(&repo->db, "CREATE TEMP TABLE IF NOT EXISTS " WAITING COLUMNS);
-        return;
-    }
-    db_script(&repo->db, "CREATE TABLE IF NOT EXISTS " WAITING COLUMNS ";"
-                         "CREATE INDEX IF NOT EXISTS " WAITING "_source ON " WAITING "(source)");
-    /* Even a DELETE of nothing takes the write lock. */
-    if (db_integer(&repo->db, "SELECT 1 FROM " WAITING))
-        db_run(&repo->db, "DELETE FROM " WAITING " WHERE abs(strftime('%s') - since) > 86400"
-                          "  OR (SELECT count(*) FROM blob WHERE uuid IN (target, source) AND size < 0) < 2");
+    struct db *db = &repo->db;
+
+    if (db_is_writing(db))
+        db_script(db, "CREATE TABLE IF NOT EXISTS main." WAITING COLUMNS ";"
+                      "CREATE INDEX IF NOT EXISTS main." WAITING "_source ON " WAITING "(source)");
+    /* A reader makes do with an empty stand-in, which must not come to hide the real table. */
+    db_script(db, db_has_table(db, WAITING) ? "DROP TABLE IF EXISTS temp." WAITING
+                                            : "CREATE TEMP TABLE IF NOT EXISTS " WAITING COLUMNS);
+    if (db_integer(db, "SELECT 1" STALE) && db_try_writing(db))
+        db_run(db, "DELETE" STALE);
 }
 
 bool waiting_add(struct repo *repo, struct ibid_span target, struct ibid_span source, bool is_private,

@@ -248,7 +248,10 @@ static bool perform(const struct command *command, const char *directory, struct
     free(path);
     if (!repo)
         return false;
-    repo_begin(repo);
+    if (command->verb == VERB_LIST)
+        repo_begin_reading(repo);
+    else
+        repo_begin(repo);
     if (!command->table)
         list_tables(&repo->db, command->as_json, output);
     else if (!act_on_table(&repo->db, command, output, error))
