@@ -1,5 +1,6 @@
 """What a node answers, card by card, to good requests and to bad ones."""
 
+import http.client
 import itertools
 import struct
 import unittest
@@ -7,6 +8,7 @@ import zlib
 
 from rig.cards import PLAIN, cfile_card, file_card, sha1, sha3, squeeze, unsqueeze
 from rig.fossil import FossilCase, add_files, assert_sound, hashes, noises, rows, structural
+from rig.tools import PATIENCE
 
 REPLY_BUDGET = 5_000_000
 FIRST = b"High water at the north quay is at six."
@@ -48,6 +50,22 @@ class Answers(ServerCase):
             reply = self.client.send(*(cards[place] for place in order))
             self.assertEqual((reply.error, reply.named("file")), ("", {wanted}), order)
             self.assertIn(sha3(gift), self.gained(), order)
+
+    def test_replies_that_nobody_reads_take_only_so_much_memory(self):
+        content = bytes(33 << 20)
+        wanted, = add_files(self.served, [content])
+
+        def ask():
+            connection = http.client.HTTPConnection(str(self.client.address), timeout=PATIENCE)
+            self.closed_later(connection)
+            connection.request("POST", "/", self.client.plain(self.client.pull, f"gimme {wanted}"),
+                               {"Content-Type": PLAIN})
+            return connection.getresponse()
+
+        replies = [ask() for _ in range(10)]
+        self.assertEqual([reply.status for reply in replies], [200] * 9 + [503])
+        self.assertTrue(content in replies[0].read())
+        self.assertEqual(ask().status, 200)
 
     def test_a_file_needs_a_push_card(self):
         self.assertTrue(self.pull(file_card(FIRST)).error)

@@ -6,9 +6,12 @@
 #include "service/url.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* For all of a site's requests together: one of the largest, and room for others beside it. */
+/* For all of a site's requests and replies together: one of the largest, and room for others beside it. */
 enum { MOST_HELD = MAX_MESSAGE_SIZE + (48 << 20) };
+
+enum { PIECE_SIZE = 256 << 10 };
 
 #define WELCOME                                                                                              \
     "This is a Fossil repository, served by ibid. It syncs, and has no web pages.\n"                         \
@@ -19,7 +22,8 @@ struct visit {
     struct ticket ticket;
     struct site *site; /* NULL once that has stopped */
     struct ibid_list link;
-    struct ibid_buffer body;
+    struct ibid_buffer body; /* of the request, and then of a long reply */
+    struct ibid_span unsent; /* of that reply */
     char *peer;
     char *address;
     char *login;
@@ -53,6 +57,26 @@ static void free_if_unused(struct visit *visit)
     free(visit);
 }
 
+static void send_more(struct ibid_port *port)
+{
+    struct visit *visit = visit_of(port);
+
+    while (visit->unsent.size && !ibid_port_blocked(port)) {
+        const struct ibid_span piece = ibid_span(visit->unsent.data, MIN(visit->unsent.size, PIECE_SIZE));
+        visit->unsent = ibid_span_after(visit->unsent, piece.size);
+        ibid_port_send_data(port, piece);
+        if (!visit->unsent.size) {
+            ibid_port_send_end(port, IBID_SPAN(""));
+            drop_body(visit);
+        }
+    }
+}
+
+static bool is_sent_in_pieces(const struct visit *visit, struct ibid_span body)
+{
+    return !visit->peer && visit->site && body.size > PIECE_SIZE;
+}
+
 /* A peer is spared the headers, since a message's framing shows in its first bytes. */
 static void reply(struct visit *visit, unsigned status, const char *type, struct ibid_span body)
 {
@@ -61,10 +85,18 @@ static void reply(struct visit *visit, unsigned status, const char *type, struct
     if (!visit->peer)
         ibid_buffer_printf(&headers, "Content-Type: %s\r\nCache-Control: no-store\r\n", type);
     visit->is_answered = true;
-    ibid_port_send(&visit->port, &(struct ibid_head){.status = status, .headers = ibid_buffer_span(&headers)},
-                   body);
-    ibid_buffer_free(&headers);
     drop_body(visit);
+    const struct ibid_head head = {.status = status, .headers = ibid_buffer_span(&headers), .length = body.size};
+    if (is_sent_in_pieces(visit, body)) {
+        ibid_buffer_add(&visit->body, body);
+        visit->site->bytes_held += body.size;
+        visit->unsent = ibid_buffer_span(&visit->body);
+        ibid_port_send_head(&visit->port, &head);
+        send_more(&visit->port);
+    } else {
+        ibid_port_send(&visit->port, &head, body);
+    }
+    ibid_buffer_free(&headers);
 }
 
 static void reply_in_words(struct visit *visit, unsigned status, const char *words)
@@ -82,7 +114,11 @@ static void on_served(struct ticket *ticket, struct ibid_span body)
     const char *plain = visit->is_debug ? MEDIA_DEBUG : MEDIA_PLAIN;
 
     visit->is_at_desk = false;
-    reply(visit, 200, ticket->framing == FRAMING_PLAIN ? plain : MEDIA_SQUEEZED, body);
+    drop_body(visit);
+    if (is_sent_in_pieces(visit, body) && visit->site->bytes_held + body.size > MOST_HELD)
+        reply_in_words(visit, 503, "too many large replies are under way");
+    else
+        reply(visit, 200, ticket->framing == FRAMING_PLAIN ? plain : MEDIA_SQUEEZED, body);
     free_if_unused(visit);
 }
 
@@ -230,7 +266,7 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 void visit_begin(struct site *site, struct ibid_port *asker, const char *peer)
 {
     static const struct ibid_port_events events = {
-        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+        .head = on_head, .data = on_data, .end = on_end, .resumed = send_more, .closed = on_closed};
     struct visit *visit = ibid_alloc(sizeof *visit);
 
     *visit = (struct visit){.port.events = &events,
