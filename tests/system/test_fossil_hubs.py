@@ -165,7 +165,8 @@ class Convergence(HubCase):
     def test_a_hub_that_was_away_catches_up_and_is_caught_up_with(self):
         broker = self.server()
         here, away = self.blank("here"), self.blank("away")
-        listener = self.client(broker, self.commit)
+        # This hears the first hub's opening request too, and never answers it.
+        listener = self.client(broker, self.commit, self.sync)
         self.checkout(here).commit("ours")
         self.checkout(away).commit("theirs")
         self.member(broker, here)

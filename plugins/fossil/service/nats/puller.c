@@ -127,17 +127,32 @@ static void pull_from(struct puller *puller, struct source *source)
     puller->run = run_begin(puller->post->loop, &puller->options, &puller->caller.carrier, &events, puller);
 }
 
+/* The pull that a hub makes as it connects is a guess. If someone only listens on that subject, nothing says
+ * that no answer will come. */
+static bool is_guessing(const struct puller *puller)
+{
+    const struct notice *notice = &puller->source->notice;
+
+    return notice->is_hello && !notice->hub.text[0] && !puller->caller.has_been_answered;
+}
+
 void puller_advance(struct puller *puller, const struct hash *state)
 {
-    if (puller->run || puller->post->max_payload == 0)
+    if ((puller->run && !is_guessing(puller)) || puller->post->max_payload == 0)
         return;
-    IBID_LIST_EACH (source, &puller->sources, struct source, link)
+    IBID_LIST_EACH (source, &puller->sources, struct source, link) {
+        if (source == puller->source)
+            continue;
         if (strcmp(source->notice.state.hex, state->hex) == 0) {
             forget(puller, source);
         } else if (source->due <= ibid_loop_now(puller->post->loop)) {
-            pull_from(puller, source);
+            if (puller->run)
+                run_cancel(puller->run);
+            else
+                pull_from(puller, source);
             return;
         }
+    }
 }
 
 static struct source *source_for(struct puller *puller, const struct peer_id *hub)
