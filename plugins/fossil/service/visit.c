@@ -86,7 +86,8 @@ static void reply(struct visit *visit, unsigned status, const char *type, struct
         ibid_buffer_printf(&headers, "Content-Type: %s\r\nCache-Control: no-store\r\n", type);
     visit->is_answered = true;
     drop_body(visit);
-    const struct ibid_head head = {.status = status, .headers = ibid_buffer_span(&headers), .length = body.size};
+    const struct ibid_head head = {
+        .status = status, .headers = ibid_buffer_span(&headers), .length = body.size};
     if (is_sent_in_pieces(visit, body)) {
         ibid_buffer_add(&visit->body, body);
         visit->site->bytes_held += body.size;
