@@ -24,7 +24,7 @@ const char *station_new(struct scratch *scratch, const char *name)
     insist(repo, &error);
     repo_begin(repo);
     repo_set_project_code(repo, IBID_SPAN(PROJECT_CODE));
-    db_run(&repo->db, "UPDATE user SET pw = 'pw', cap = 'sxy' WHERE login = 'bob'");
+    db_run(&repo->db, "UPDATE user SET pw = 'pw', cap = 'axy' WHERE login = 'bob'");
     insist(repo_end(repo, &error) && repo_publish(repo, &error), &error);
     repo_close(repo);
     return path;
