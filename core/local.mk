@@ -57,6 +57,7 @@ libcore_la_SOURCES = \
 	core/link/packet/receiver.h core/link/packet/sender.c core/link/packet/sender.h core/link/peer.c \
 	core/link/peer.h core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h \
 	core/link/stream.c core/link/stream.h core/link/tls.c core/link/tls.h \
+	core/router/access.c core/router/access.h \
 	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
 	core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h core/router/route.c \
 	core/router/route.h core/router/router.c core/router/router.h \
@@ -69,6 +70,7 @@ libcore_la_SOURCES = \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
+	core/cli/init.c \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c
 

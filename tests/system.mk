@@ -44,6 +44,8 @@ if HAVE_SQLITE
 SYSTEM_TESTS += $(FOSSIL_SERVICE_TESTS)
 endif
 
+SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

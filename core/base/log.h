@@ -3,7 +3,20 @@
 
 #include <ibid/log.h>
 
-/* Drops lines below `level`; at first that is IBID_INFO. Call it before any thread starts. */
+enum log_format { LOG_TEXT, LOG_JSON };
+
+/* Drops lines below `level`; at first that is IBID_INFO. */
 void log_set_level(enum ibid_level level);
+void log_set_format(enum log_format format);
+
+/* One fact of a line: a text, or a number if that is NULL. */
+struct log_field {
+    const char *name;
+    const char *text;
+    uint64_t number;
+};
+
+/* Writes a line whatever the level, with `kind` in the level's place. */
+void log_fields(const char *kind, const struct log_field *fields, size_t count);
 
 #endif

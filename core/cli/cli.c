@@ -48,6 +48,11 @@ static int command_keygen(const struct invocation *invocation)
 }
 
 static const struct command commands[] = {
+    {"init",
+     "[ASKER ANSWERER] [--origin URL] [--connect HOST:PORT] [--http HOST:PORT]\n"
+     "            [--admin HOST:PORT] [--dir DIR] [--state-dir DIR]",
+     "Write a working pair of configs, and their secret", "origin,connect,http,admin,dir,state-dir", false, 0,
+     2, command_init},
     {"run", "-c FILE", "Run a node in the foreground, until SIGTERM or SIGINT", "config", true, 0, 0,
      command_run},
     {"check", "-c FILE", "Check a config, and name the line of any mistake", "config", true, 0, 0,

@@ -20,6 +20,7 @@ struct invocation {
     uint64_t count;
     struct ibid_texts headers;
     const char *data;
+    const char *origin, *connect, *http, *admin, *dir, *state_dir;
     char *const *operands;
     size_t operand_count;
 };
@@ -32,6 +33,7 @@ int complain(int status, const char *format, ...) IBID_PRINTF(2, 3);
 
 int command_run(const struct invocation *invocation);
 int command_estimate(const struct invocation *invocation);
+int command_init(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);
 int command_status(const struct invocation *invocation);
 

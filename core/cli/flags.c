@@ -16,6 +16,12 @@ static const struct flag {
     struct ibid_option row;
 } flags[] = {
     {'h', {FLAG("help", help, BOOL)}},
+    {'O', {FLAG("origin", origin, TEXT)}},
+    {'C', {FLAG("connect", connect, TEXT)}},
+    {'P', {FLAG("http", http, TEXT)}},
+    {'A', {FLAG("admin", admin, TEXT)}},
+    {'D', {FLAG("dir", dir, TEXT)}},
+    {'S', {FLAG("state-dir", state_dir, TEXT)}},
     {'c', {FLAG("config", config_file, TEXT)}},
     {'j', {FLAG("json", json, BOOL)}},
     {'f', {FLAG("fields", fields, BOOL)}},

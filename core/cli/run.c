@@ -89,6 +89,7 @@ int command_run(const struct invocation *invocation)
     if (!run.loop)
         return complain(EXIT_FAILURE, "%s", error.text);
     log_set_level((enum ibid_level)invocation->config->log_level);
+    log_set_format((enum log_format)invocation->config->log_format);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();

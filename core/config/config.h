@@ -101,6 +101,8 @@ struct config {
     const char *state_dir;
     struct ibid_texts plugin_path;
     unsigned log_level;
+    unsigned log_format;
+    bool access_log;
     uint64_t max_active;
     uint64_t drain_timeout;
     struct reference_settings references;

@@ -204,6 +204,8 @@ void gate_reply_end(struct passage *passage, struct ibid_span trailers)
         return;
     IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
         unseat(waiter);
+        access_note_reply(waiter->access, group->reply);
+        access_note_data(waiter->access, ibid_buffer_span(&group->body));
         ibid_port_send_head(&waiter->front, group->reply);
         ibid_port_send_data(&waiter->front, ibid_buffer_span(&group->body));
         ibid_port_send_end(&waiter->front, trailers);

@@ -3,6 +3,7 @@
 #ifndef ROUTER_PASSAGE_H
 #define ROUTER_PASSAGE_H
 
+#include "router/access.h"
 #include "router/gate.h"
 #include "router/route.h"
 
@@ -14,6 +15,7 @@ struct passage {
 
     struct ibid_port front;
     bool front_joined;
+    struct access *access;
     const char *from;
     struct terms *given_terms; /* the previous hop's, until the head has come */
 

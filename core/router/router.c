@@ -40,6 +40,7 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
 
     if (passage->is_write)
         gate_note_write(&passage->router->gate);
+    access_note_reply(passage->access, head);
     ibid_port_send_head(&passage->front, head);
     gate_reply_head(passage, head);
 }
@@ -49,6 +50,7 @@ static void on_reply_data(struct ibid_port *port, struct ibid_span data)
     struct passage *passage = of_back(port);
 
     gate_reply_data(passage, data);
+    access_note_data(passage->access, data);
     /* One slow client must not hold up those who share its reply. */
     if (gate_is_awaited(passage))
         ibid_port_send_data(&passage->front, data);
@@ -160,6 +162,8 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     struct passage *passage = of_front(port);
     struct terms *given = passage->given_terms;
 
+    if (passage->config->access_log)
+        passage->access = access_begin(passage->router->loop, head, passage->from);
     if (!admit(passage, head))
         return;
     const struct pipeline_config *pipeline = passage->route->pipeline;
@@ -205,6 +209,8 @@ static void on_front_closed(struct ibid_port *port, const struct ibid_fault *fau
     struct passage *passage = of_front(port);
 
     passage->front_joined = false;
+    access_end(passage->access, fault);
+    passage->access = NULL;
     gate_leave(passage);
     if (fault && !gate_is_awaited(passage))
         ibid_port_abort(&passage->back, IBID_CANCELLED, "%s", fault->why);

@@ -1,0 +1,54 @@
+"""`ibid init`, and the pair of nodes that it describes."""
+
+import unittest
+
+from rig import Case
+from rig.tools import ibid
+
+
+class Init(Case):
+    def init(self, *words, status=0):
+        result = ibid("init", *words, "--dir", self.folder / "new")
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def written(self):
+        return {path.name: path.read_text() for path in self.folder.glob("new/*")}
+
+    def test_the_pair_carries_a_request(self):
+        nodes = [self.new_node(name) for name in ("office", "123")]
+        self.init("123", "office", "--origin", self.origin.url, "--connect", str(self.address()),
+                  "--http", str(nodes[1].http), "--admin", str(nodes[1].admin))
+        self.assertEqual((self.folder / "new/link.secret").stat().st_mode & 0o777, 0o600)
+        for node in nodes:
+            node.file = self.folder / "new" / f"{node.name}.yaml"
+            node.start(text=node.file.read_text())
+        nodes[1].await_up("office")
+        self.origin.serve("calm")
+        self.assertEqual([(answer.text, answer.verdict) for answer in (nodes[1].get(), nodes[1].get())],
+                         [("calm", "full"), ("calm", "same")])
+
+    def test_a_far_answerer_listens_on_all_its_addresses(self):
+        self.init("--connect", "shore.example:7000", "--state-dir", "/var/lib/ibid")
+        self.assertIn('listen: "0.0.0.0:7000"', self.written()["shore.yaml"])
+        self.assertIn('state_dir: "/var/lib/ibid"', self.written()["ship.yaml"])
+
+    def test_a_mistake_is_named_and_leaves_nothing(self):
+        for words, cause in [(["--origin", "example.org"], '"origin" must be a URL'),
+                             (["--connect", "shore.example"], '"connect"'),
+                             (["--http", '1"}\n  - {type: files'], '"listen"'),
+                             (["../a", "b"], "a node's name"), (["local", "b"], "reserve"),
+                             (["a"], "two different names"), (["a", "a"], "two different names")]:
+            with self.subTest(words):
+                self.assertIn(cause, self.init(*words, status=2).stderr)
+                self.assertEqual(self.written(), {})
+
+    def test_nothing_is_overwritten(self):
+        (self.folder / "new").mkdir()
+        (self.folder / "new/shore.yaml").write_text("mine")
+        self.assertIn("shore.yaml: File exists", self.init(status=1).stderr)
+        self.assertEqual(self.written(), {"shore.yaml": "mine"})
+
+
+if __name__ == "__main__":
+    unittest.main()
