@@ -60,6 +60,21 @@ static unsigned event_line(const struct builder *builder)
     return (unsigned)builder->event.start_mark.line + 1;
 }
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NO_BREAK_ADVICE "this line has a no-break space, as text copied from a page may; type an ordinary one"
+
+/* Looks at a line and the one before, which YAML may have read as part of it. Returns 0 if neither has one.
+ */
+static unsigned line_with_no_break_space(struct ibid_span text, unsigned last)
+{
+    struct ibid_span line;
+
+    for (unsigned number = 1; number <= last && ibid_span_cut(&text, '\n', &line); number++)
+        if (number + 1 >= last && memmem(line.data, line.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+            return number;
+    return 0;
+}
+
 static bool explain_syntax(const struct builder *builder)
 {
     const yaml_parser_t *parser = &builder->parser;
@@ -73,6 +88,12 @@ static bool explain_syntax(const struct builder *builder)
     }
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         return source_fail(builder->source, line, "YAML does not allow a tab here; indent with spaces");
+    if (parser->buffer.pointer && *parser->buffer.pointer == '`')
+        return source_fail(builder->source, line,
+                           "YAML does not allow '`' here; remove Markdown's ``` lines");
+    const unsigned spaced = line_with_no_break_space(builder->text, line);
+    if (spaced)
+        return source_fail(builder->source, spaced, NO_BREAK_ADVICE);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         return source_fail(builder->source, line, "%s, %s that began on line %zu", problem, parser->context,
                            parser->context_mark.line + 1);
@@ -178,6 +199,8 @@ static bool build_text(const struct builder *builder, struct tree *tree)
 
     tree->kind = is_null ? TREE_NOTHING : TREE_TEXT;
     tree->text = arena_keep(builder->source->arena, ibid_copy(text));
+    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && strstr(tree->text, NO_BREAK_SPACE))
+        return source_fail(builder->source, tree->line, NO_BREAK_ADVICE ", or quote the text");
     return strlen(tree->text) == text.size ||
            source_fail(builder->source, tree->line, "text cannot hold a NUL");
 }

@@ -116,6 +116,12 @@ class Files(Checking):
     def test_a_tab(self):
         self.assert_mistake(GOOD.replace("    mode", "\tmode"), 8, "indent with spaces")
 
+    def test_what_comes_with_text_copied_from_a_page(self):
+        self.assert_mistake(f"```yaml\n{GOOD}```\n", 1, "Markdown")
+        self.assert_mistake(GOOD.replace("state_dir: ", "state_dir:\xa0"), 3, "no-break space")
+        self.assert_mistake(GOOD.replace("state_dir: ", "state_dir: \xa0"), 3, "no-break space")
+        self.assert_mistake(GOOD.replace("    mode", "\xa0\xa0\xa0\xa0mode"), 8, "no-break space")
+
     def test_a_duplicate_key(self):
         self.assert_mistake(GOOD + "state_dir: other\n", 13, '"state_dir" is already set on line 3')
 
