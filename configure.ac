@@ -29,6 +29,7 @@ AS_IF([test "$enable_sanitizers" = yes],
 PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 zlib yaml-0.1 jansson])
 PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
 PKG_CHECK_MODULES([FOSSIL], [libcrypto zlib jansson])
+PKG_CHECK_MODULES([ADMIN], [libcrypto jansson])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 AC_SEARCH_LIBS([dlopen], [dl])
 

@@ -46,6 +46,9 @@ endif
 
 SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
 
+SYSTEM_TESTS += tests/system/test_page.py
+EXTRA_DIST += tests/system/rig/browser.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

@@ -1,5 +1,6 @@
 /* A read-only view of the node over HTTP, for people and for monitoring. */
 #include "metrics.h"
+#include "page.h"
 
 #include <ibid/http.h>
 #include <ibid/service.h>
@@ -34,7 +35,11 @@ static void write_metrics(struct ibid_buffer *page, const struct ibid_node *node
     free(status);
 }
 
-static void write_index(struct ibid_buffer *page, const struct ibid_node *node);
+static void write_page(struct ibid_buffer *page, const struct ibid_node *node)
+{
+    (void)node;
+    page_write(page);
+}
 
 static const struct route {
     const char *path;
@@ -42,7 +47,7 @@ static const struct route {
     void (*write)(struct ibid_buffer *page, const struct ibid_node *node);
     const char *summary;
 } routes[] = {
-    {"/", PLAIN_TEXT, write_index, "this list"},
+    {"/", "text/html; charset=utf-8", write_page, "the node at a glance, for a browser"},
     {"/healthz", PLAIN_TEXT, write_health, "\"ok\" while the node runs"},
     {"/status", "application/json", write_status, "peers and their traffic, as JSON"},
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, "the same, for Prometheus"},
@@ -50,7 +55,7 @@ static const struct route {
 
 static void write_index(struct ibid_buffer *page, const struct ibid_node *node)
 {
-    ibid_buffer_printf(page, "ibid node %s\n\n", ibid_node_name(node));
+    ibid_buffer_printf(page, "no such page; ibid node %s has these:\n\n", ibid_node_name(node));
     for (size_t i = 0; i < IBID_COUNT_OF(routes); i++)
         ibid_buffer_printf(page, "%-10s %s\n", routes[i].path, routes[i].summary);
 }
@@ -77,7 +82,7 @@ static void on_head(struct ibid_port *port, const struct ibid_head *request)
 
     if (!route) {
         reply.status = 404;
-        ibid_buffer_add(&page, IBID_SPAN("no such page; / lists them\n"));
+        write_index(&page, node);
     } else if (!ibid_span_is(request->method, "GET") && !ibid_span_is(request->method, "HEAD")) {
         reply.status = 405;
         ibid_headers_add(&headers, IBID_SPAN("Allow"), IBID_SPAN("GET, HEAD"));
@@ -85,6 +90,8 @@ static void on_head(struct ibid_port *port, const struct ibid_head *request)
     } else {
         type = route->type;
         route->write(&page, node);
+        if (route->write == write_page)
+            page_add_policy(&headers);
     }
     ibid_headers_add_date(&headers, ibid_loop_date(ibid_node_loop(node)));
     ibid_headers_add(&headers, IBID_SPAN("Content-Type"), ibid_span_of(type));

@@ -4,16 +4,14 @@ import base64
 import contextlib
 import hashlib
 import json
-import os
 import queue
 import shutil
-import signal
-import subprocess
 import unittest
 
+from rig.browser import Browser
 from rig.raw import CHUNKED, OK, UPGRADE, CutOff, RawCase, chunk, head, reply
 from rig.relay import in_thread
-from rig.tools import HOST, PATIENCE
+from rig.tools import PATIENCE
 
 PAGE = b"""<!doctype html><link rel=icon href=data:,><script type=module>
 const next = (source, name) => new Promise(resolve => source.addEventListener(name, resolve, {once: true}));
@@ -67,26 +65,13 @@ class Chromium(RawCase):
             while True:
                 in_thread(self.converse, self.accept())
 
-    def browse(self, url):
-        as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-        return subprocess.Popen(
-            ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-             "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-             f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}",
-             f"--user-data-dir={self.folder}/profile", *as_root, url],
-            env={**os.environ, "HOME": str(self.folder), "TMPDIR": str(self.folder)},
-            stderr=subprocess.DEVNULL, start_new_session=True)
-
     def test_a_page_with_a_redirect_cookies_an_event_stream_and_a_websocket(self):
         self.reports = queue.Queue()
         self.raw_pair()
         in_thread(self.serve)
-        browser = self.browse(f"http://{self.ship.http}/")
-        try:
+        with contextlib.closing(Browser(self.folder)) as browser:
+            browser.open(f"http://{self.ship.http}/")
             report = self.reports.get(timeout=2 * PATIENCE)
-        finally:
-            os.killpg(browser.pid, signal.SIGKILL)
-            browser.wait()
         self.assertEqual(report, ("shown=1; hidden=2", ["shown=1", "high water", "AHOY"]))
         self.shore.await_active(0)
 

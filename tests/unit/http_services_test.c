@@ -128,7 +128,7 @@ TEST(admin_serves_its_pages_and_nothing_else)
     static const char *const cases[][2] = {
         {"GET /healthz?x", "\r\n\r\nok"},
         {"HEAD /healthz", "Content-Length: 2\r\n"},
-        {"GET /", "/metrics"},
+        {"GET /", "Content-Security-Policy: default-src 'none'"},
         {"GET /status", "application/json"},
         {"GET /metrics", "ibid_peer_up{peer=\"a\\\"b\\n\"} 0\nibid_peer_up{peer=\"ship\"} 1\n"},
         {"GET /metrics", "gauge\nibid_peer_rtt_seconds{peer=\"ship\"} 0.6205\n"},
@@ -136,6 +136,7 @@ TEST(admin_serves_its_pages_and_nothing_else)
         {"GET /metrics", "ibid_peer_verdicts_total{peer=\"ship\",verdict=\"same\"} 7\n"},
         {"POST /status", "405 Method Not Allowed"},
         {"GET /other", "404 Not Found"},
+        {"GET /other", "/metrics"},
     };
 
     rig_start();

@@ -1,0 +1,159 @@
+"""The admin page, in headless Chromium."""
+
+import shutil
+import tempfile
+import unittest
+
+from rig import Case, readings, wait_until
+from rig.browser import Browser
+from rig.node import ask
+
+MARKUP = "<img/src=x/onerror=document.title='run'><b>bold</b>"
+PHONE = 360
+
+
+@unittest.skipUnless(shutil.which("chromium"), "needs chromium")
+class PageCase(Case):
+    @classmethod
+    def setUpClass(cls):
+        profile = tempfile.TemporaryDirectory(prefix="ibid-", ignore_cleanup_errors=True)
+        cls.addClassCleanup(profile.cleanup)
+        cls.browser = Browser(profile.name)
+        cls.addClassCleanup(cls.browser.close)
+
+    def tearDown(self):
+        complaints = self.browser.complaints()
+        self.browser.close_tab()
+        self.assertEqual(complaints, [])
+
+    def visit(self, node, url=None):
+        self.browser.open(url or f"http://{node.admin}/")
+        self.browser.resize(1200)
+        self.browser.await_text("h1", node.name)
+
+    def refresh_often(self):
+        self.browser.choose("#interval", "1")
+
+    def assert_fits_a_phone(self):
+        self.browser.resize(PHONE)
+        widths = self.browser.evaluate("[innerWidth, document.documentElement.scrollWidth]")
+        self.assertEqual(widths[0], PHONE)
+        self.assertLessEqual(widths[1], PHONE)
+
+
+class Showing(PageCase):
+    def test_it_is_one_small_document_that_asks_only_for_the_status(self):
+        self.pair()
+        self.assertLess(len(ask(self.ship.admin, "GET", "/").body), 35_000)
+        self.visit(self.ship)
+        self.assertEqual(set(self.browser.requests()),
+                         {f"http://{self.ship.admin}/", f"http://{self.ship.admin}/status"})
+
+    def test_its_policy_stops_any_other_script(self):
+        self.visit(self.node("alone"))
+        self.browser.await_text("#peers", "No peer is configured")
+        self.browser.evaluate("""const script = document.createElement("script");
+            script.append("document.title = 'run'"); document.body.append(script)""")
+        self.assertEqual(self.browser.evaluate("document.title"), "alone · ibid")
+        self.assertTrue(self.browser.complaints())
+        self.browser.events.clear()
+
+    def test_a_peer_and_its_traffic_as_they_change(self):
+        self.pair()
+        self.verdicts(readings(), readings(), readings(), readings(), readings(depth=3), readings(depth=4))
+        self.visit(self.ship)
+        self.assertRegex(self.browser.texts("#peers tbody tr")[0],
+                         r"^shore tcp .*compact ● Up .*\d ms semantic .*% 3 · 2 · 1$")
+        self.refresh_often()
+        self.cross("tide " * 20_000, "/tides")
+        self.browser.await_text("#peers td", "3 · 2 · 2")
+        http, link = (self.browser.evaluate(f"document.querySelector('#chart .{kind}').getBBox().height")
+                      for kind in ("http", "link"))
+        self.assertGreater(http, 50)
+        self.assertTrue(0 < link < http / 10, (link, http))
+        self.relay.cut()
+        self.browser.await_text("#peers td", "Down")
+        self.browser.await_text("#totals", "0 of 1")
+
+    def test_dark_mode(self):
+        self.visit(self.node("alone"))
+        for scheme in "light", "dark":
+            self.browser.prefer(scheme)
+            ground, ink = (self.browser.evaluate(f"+getComputedStyle(document.body).{part}.match(/\\d+/)")
+                           for part in ("backgroundColor", "color"))
+            self.assertGreater(ground - ink if scheme == "light" else ink - ground, 180)
+
+    def test_by_keyboard_and_the_focus_follows_a_row_that_moves(self):
+        self.plan_pair()
+        self.ship.config["links"].append(self.dialling("tug", self.address()))
+        self.start_pair()
+        self.await_link()
+        self.visit(self.ship)
+        self.assertEqual(self.browser.texts(".peer"), ["tug", "shore"])
+        for _ in "interval", "pause", "tug", "shore":
+            self.browser.press("Tab")
+        self.browser.press("Enter")
+        self.assertEqual(self.browser.texts("#charted"), ["Traffic with shore"])
+        self.refresh_often()
+        self.relay.cut()
+        wait_until(lambda: self.browser.texts(".peer") == ["shore", "tug"], "the rows change places")
+        self.browser.press("Enter")
+        self.assertEqual(self.browser.texts("#charted"), ["Traffic with all peers"])
+
+    def test_a_thousand_peers(self):
+        nowhere = self.address()
+        names = [f"unit-{number}" for number in range(1000)]
+        hub = self.node("hub", links=[self.dialling(name, nowhere, redial_max="1h") for name in names])
+        self.visit(hub)
+        self.assertEqual(self.browser.texts(".peer"), names[:12])
+        self.assertRegex(self.browser.texts("#polling")[0], r"KB every \d+ min")
+        self.browser.focus("#peers .foot button")
+        self.browser.press("Enter")
+        self.assertEqual(self.browser.texts("#peers .foot span"), ["112 of 1,000"])
+        self.browser.type("#peers input", " UNIT-99")
+        self.assertEqual(self.browser.texts(".peer"), ["unit-99", *names[990:]])
+        self.assert_fits_a_phone()
+
+
+class Polling(PageCase):
+    def polls_in(self, seconds):
+        before = len(self.browser.requests())
+        self.browser.skip(seconds)
+        return len(self.browser.requests()) - before
+
+    def test_it_is_modest_and_stops_while_paused_or_hidden(self):
+        self.visit(self.node("alone"))
+        self.assertIn(self.polls_in(30), range(4, 8))
+        self.browser.evaluate("document.getElementById('pause').click()")
+        self.assertEqual(self.polls_in(600), 0)
+        self.browser.evaluate("document.getElementById('pause').click()")
+        self.assertGreater(self.polls_in(7), 0)
+        self.browser.set_hidden(True)
+        self.assertEqual(self.polls_in(600), 0)
+        self.browser.set_hidden(False)
+        self.assertGreater(self.polls_in(7), 0)
+
+    def test_it_says_when_the_node_is_gone_and_recovers(self):
+        node = self.node("alone")
+        self.visit(node)
+        self.refresh_often()
+        node.stop()
+        self.browser.await_text("[role=alert]", "cannot be reached: the connection failed. These figures are")
+        node.start()
+        wait_until(lambda: not self.browser.texts("[role=alert]"), "the alert goes")
+
+    def test_across_a_link_and_under_a_prefix(self):
+        self.plan_pair()
+        self.shore.config["pipelines"] = [
+            {"match": {"path": "/far/admin"}, "origin": f"http://{self.shore.admin}", "strip_path": True}]
+        self.start_pair()
+        self.await_link()
+        for path in "/far/admin/", "/far/admin", "/far/admin?from=bookmark":
+            self.visit(self.shore, f"http://{self.ship.http}{path}")
+        self.refresh_often()
+        self.relay.cut()
+        self.browser.await_text("[role=alert]", "cannot be reached: HTTP status 50")
+
+
+if __name__ == "__main__":
+    unittest.main()
