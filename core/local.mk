@@ -47,6 +47,7 @@ libcore_la_SOURCES = \
 	core/config/tree.c core/config/tree.h \
 	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/chunks.c \
 	core/link/chunks.h core/link/connection.c core/link/connection.h core/link/courier.c core/link/courier.h \
+	core/link/costs.c core/link/costs.h \
 	core/link/delivery.c core/link/delivery.h core/link/engagement.c core/link/engagement.h \
 	core/link/failover.c core/link/failover.h core/link/fragments.c core/link/fragments.h core/link/frame.c \
 	core/link/frame.h core/link/gathering.c core/link/gathering.h core/link/handshake.c \
@@ -66,6 +67,7 @@ libcore_la_SOURCES = \
 	core/node/command.c core/node/command.h \
 	core/node/control.c core/node/control.h core/node/map.c core/node/node.c core/node/node.h \
 	core/node/services.c core/node/services.h core/node/status.c \
+	core/node/status.h core/node/status_peers.c core/node/status_work.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \

@@ -93,10 +93,17 @@ static void reply_sent(struct courier *courier, const struct encoding *encoding)
 {
     struct answer *answer = answer_of(courier);
     struct peer *peer = answer->session->peer;
+    const enum verdict verdict = packet_verdict(&encoding->packet);
+    const enum why_full why =
+        answer->semantic && verdict == VERDICT_FULL
+            ? why_full_of(&answer->turn, answer->reply, answer->likeness == LIKENESS_NONE,
+                          reply_has_candidates(&answer->turn))
+            : WHY_FAST;
 
     if (answer->semantic)
         journal_commit(&peer->journal, &answer->turn, answer->seq, encoding);
-    peer->verdicts[packet_verdict(&encoding->packet)]++;
+    tab_add_frame(&answer->gathering.tab, courier->frame_size);
+    tab_add_reply(&answer->gathering.tab, verdict, why);
     retire(answer);
 }
 
@@ -207,14 +214,16 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
     return answer;
 }
 
-static void run(struct answer *answer, struct message request)
+static void run(struct answer *answer, struct message request, const struct frame *frame)
 {
     struct peer *peer = answer->session->peer;
     struct ibid_head *head = &request.head;
     struct terms terms = terms_take(&head->headers);
     struct ibid_buffer headers = {0};
 
-    peer->http_bytes += head_http_size(head) + request.body.size;
+    tab_open(&answer->gathering.tab, ROLE_ANSWERER, head, terms.service);
+    tab_add_frame(&answer->gathering.tab, frame_size(frame));
+    tab_add_http(&answer->gathering.tab, head_http_size(head) + request.body.size);
     /* A compressed body would hide what changed. */
     if (answer->semantic && !head_is_signed(head)) {
         text_add_headers(&headers, head->headers, "Accept-Encoding", NULL);
@@ -243,11 +252,11 @@ bool answerer_receive(struct session *session, const struct frame *request)
     answer->semantic = !packet_is_fast(&packet);
     if (!answer->semantic) {
         if (text_parse(packet.bytes, &message) && !message.head.status)
-            run(answer, message);
+            run(answer, message, request);
         else
             fail(answer, 400, "the request's head has bytes that HTTP does not allow");
     } else if (request_receive(&answer->turn, &packet)) {
-        run(answer, answer->turn.reference->request->message);
+        run(answer, answer->turn.reference->request->message, request);
     } else {
         session->peer->misses++;
         frame_write_miss(connection_output(session->connection), answer->seq, packet.id);
@@ -269,6 +278,7 @@ bool answerer_receive_miss(struct session *session, const struct frame *backward
         fail(answer, 502, "the request was run, but its reply could not be rebuilt and is no longer held");
         return true;
     }
+    tab_open(&answer->gathering.tab, ROLE_ANSWERER, &pin.request->message.head, IBID_SPAN(""));
     request_reopen(&answer->turn, pin.request);
     answer->semantic = answer->complete = true;
     answer->likeness = LIKENESS_NONE;

@@ -144,6 +144,7 @@ static void request_sent(struct courier *courier, const struct encoding *encodin
     if (ask->semantic)
         request_commit(&ask->turn, encoding);
     gathering_destroy(&ask->gathering);
+    tab_add_frame(&ask->gathering.tab, courier->frame_size);
     ask->verdict = packet_verdict(&encoding->packet);
     ask->stage = AWAITING;
     ask->seq = asker->next_seq++;
@@ -198,6 +199,7 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
     ask->semantic = ask->pipeline && session_is_semantic(ask->session);
+    tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->terms->service);
     gathering_begin(&ask->gathering, head, ask->semantic);
     write_terms(ask);
     text_add_headers(&ask->gathering.text, head->headers, TERMS_HEADER, NULL);
@@ -338,13 +340,10 @@ static void receive_semantic(struct ask *ask, const struct packet *packet)
             .reply = packet_verdict(packet),
             .request = ask->verdict,
             .handler = reply->layout->handler ? reply->layout->handler->name : NULL,
-            .why_full = !reply_may_be_reference(reply)                 ? "error"
-                        : ask->stage == RECOVERING || ask->turn.misses ? "miss"
-                        : !had_base                                    ? "first"
-                        : reply->layout->opaque                        ? "opaque"
-                                                                       : "unlike",
+            .why_full =
+                why_full_of(&ask->turn, reply, ask->stage == RECOVERING || ask->turn.misses, had_base),
         };
-        deliver(session->peer, &ask->port, &reply->message, &delivery);
+        deliver(&ask->gathering.tab, &ask->port, &reply->message, &delivery);
     } else {
         ibid_port_abort(&ask->port, 502, "%s: the reply from %s does not verify", own_name(session),
                         session->peer->name);
@@ -366,7 +365,7 @@ static bool receive_reply(struct ask *ask, const struct frame *frame)
     }
     const struct message reply = {
         {.status = packet.status, .headers = packet.headers, .length = packet.bytes.size}, packet.bytes};
-    deliver(ask->session->peer, &ask->port, &reply, &delivery_fast);
+    deliver(&ask->gathering.tab, &ask->port, &reply, &delivery_fast);
     retire(ask);
     return true;
 }
@@ -375,7 +374,8 @@ static bool receive_stream(struct ask *ask, const struct frame *frame)
 {
     const bool was_open = ibid_port_open(&ask->port);
 
-    if (!inflow_receive_reply(ask->session, frame, &ask->port, ask->verdict, ask->courier.parcel.priority))
+    if (!inflow_receive_reply(ask->session, frame, &ask->gathering, ask->verdict,
+                              ask->courier.parcel.priority))
         return false;
     ask->port_closed |= was_open;
     request_accept(&ask->turn);
@@ -407,6 +407,7 @@ bool asker_receive(struct session *session, const struct frame *frame)
     if (!link)
         return false;
     struct ask *ask = IBID_OWNER(link, struct ask, by_seq);
+    tab_add_frame(&ask->gathering.tab, frame_size(frame));
     switch (frame->opcode) {
     case OP_REQ_MISS:
         return receive_miss(ask, frame->payload);

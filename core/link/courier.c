@@ -68,7 +68,8 @@ static void write_parcel(struct parcel *parcel, struct ibid_buffer *out, size_t 
         encoding_run(encoding);
     encoding->packet.passing = lane && lane->busy && encoding->packet.form != FORM_NAMED;
     courier->type->write(courier, &encoding->packet, out);
-    if (lane && out->size - start > room && !claim(courier, lane))
+    courier->frame_size = out->size - start;
+    if (lane && courier->frame_size > room && !claim(courier, lane))
         out->size = start;
 }
 

@@ -26,6 +26,7 @@ struct courier {
     struct parcel parcel;
     struct outbox *outbox; /* NULL once recalled */
     struct encoding encoding;
+    size_t frame_size; /* of what was last written */
     struct lane *claimed;
     bool working; /* on another thread, so it must not be freed */
 };

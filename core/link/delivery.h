@@ -2,6 +2,7 @@
 #ifndef LINK_DELIVERY_H
 #define LINK_DELIVERY_H
 
+#include "codec/turn.h"
 #include "link/peer.h"
 
 #define VERDICT_HEADER "Ibid-Verdict"
@@ -9,16 +10,20 @@
 struct delivery {
     enum verdict reply;
     enum verdict request;
-    const char *handler;  /* may be NULL */
-    const char *why_full; /* used only if the reply was */
+    const char *handler;    /* may be NULL */
+    enum why_full why_full; /* used only if the reply was */
 };
 
 extern const struct delivery delivery_fast;
 
-/* Each adds a Date if the reply has none, and counts it in the peer's figures. */
-void deliver(struct peer *peer, struct ibid_port *port, const struct message *reply,
+/* Why a semantic reply crosses whole, if it does. `had_base` is reply_has_candidates from before it crossed.
+ */
+enum why_full why_full_of(const struct turn *turn, struct document *reply, bool missed, bool had_base);
+
+/* Each adds a Date if the reply has none, and counts it on the tab. */
+void deliver(const struct tab *tab, struct ibid_port *port, const struct message *reply,
              const struct delivery *delivery);
-void deliver_reply_head(struct peer *peer, struct ibid_port *port, const struct ibid_head *reply,
+void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const struct ibid_head *reply,
                         const struct delivery *delivery);
 
 #endif

@@ -57,6 +57,12 @@ struct frame {
     struct ibid_span payload;
 };
 
+/* As it was sent: its length, any seq, the magic, the opcode and the payload. */
+static inline size_t frame_size(const struct frame *frame)
+{
+    return LENGTH_SIZE + (frame->has_seq ? 4U : 0U) + 4 + 1 + frame->payload.size;
+}
+
 /* Reads what followed a length. False if the magic is missing. */
 bool frame_parse(struct ibid_span bytes, struct frame *frame);
 

@@ -28,7 +28,8 @@ static void on_timer(void *context)
 void gathering_init(struct gathering *gathering, struct session *session, struct ibid_port *port,
                     void (*overflowed)(struct gathering *))
 {
-    *gathering = (struct gathering){.session = session, .port = port, .overflowed = overflowed};
+    *gathering = (struct gathering){
+        .session = session, .port = port, .tab.peer = session->peer, .overflowed = overflowed};
     ibid_timer_init(&gathering->timer, session->peer->network->loop, on_timer, gathering);
 }
 
@@ -97,7 +98,7 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
     gathering->body_at = gathering->text.size;
     gathering->deadline =
         ibid_loop_now(gathering->timer.loop) + (compact ? LONGEST_WAIT : LONGEST_WAIT_IF_STRICT);
-    gathering->session->peer->http_bytes += head_http_size(head);
+    tab_add_http(&gathering->tab, head_http_size(head));
     if (head->length == 0)
         return;
     if (head->length != IBID_UNKNOWN_LENGTH) {
@@ -115,7 +116,7 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
 void gathering_add(struct gathering *gathering, struct ibid_span data)
 {
     ibid_buffer_add(&gathering->text, data);
-    gathering->session->peer->http_bytes += data.size;
+    tab_add_http(&gathering->tab, data.size);
     if (gathering->length == IBID_UNKNOWN_LENGTH && hold(gathering, gathering->text.size))
         wait_for_more(gathering);
 }

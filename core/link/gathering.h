@@ -2,6 +2,7 @@
 #ifndef LINK_GATHERING_H
 #define LINK_GATHERING_H
 
+#include "link/costs.h"
 #include "message/text.h"
 
 #include <ibid/port.h>
@@ -14,6 +15,7 @@ struct session;
 struct gathering {
     struct session *session;
     struct ibid_port *port;
+    struct tab tab; /* of the whole exchange; the owner opens it */
     bool semantic;
     void (*overflowed)(struct gathering *gathering);
 

@@ -54,10 +54,10 @@ static void begin(struct stream *stream, const struct ibid_head *head)
 
 static void deliver_head(struct stream *stream, const struct ibid_head *head, enum verdict request)
 {
-    const struct delivery delivery = {.reply = VERDICT_FULL, .request = request, .why_full = "stream"};
+    const struct delivery delivery = {.reply = VERDICT_FULL, .request = request, .why_full = WHY_STREAM};
 
     begin(stream, head);
-    deliver_reply_head(stream->session->peer, &stream->port, head, &delivery);
+    deliver_reply_head(&stream->tab, &stream->port, head, &delivery);
 }
 
 static struct stream *accept_stream(struct session *session, uint32_t id, bool answers)
@@ -66,7 +66,7 @@ static struct stream *accept_stream(struct session *session, uint32_t id, bool a
     return is_theirs && !table_first(&session->streams.by_id, id) ? stream_new(session, id, answers) : NULL;
 }
 
-static bool receive_request(struct session *session, uint32_t id, struct reader *in)
+static bool receive_request(struct session *session, uint32_t id, struct reader *in, size_t size)
 {
     struct peer *peer = session->peer;
     struct ibid_head head;
@@ -78,14 +78,16 @@ static bool receive_request(struct session *session, uint32_t id, struct reader 
     begin(stream, &head);
     stream->semantic = terms.semantic;
     stream->port_joined = true;
-    peer->http_bytes += head_http_size(&head);
+    tab_open(&stream->tab, ROLE_ANSWERER, &head, terms.service);
+    tab_add_frame(&stream->tab, size);
+    tab_add_http(&stream->tab, head_http_size(&head));
     peer->network->answer(peer->network->context, &stream->port, peer->name, &terms);
     ibid_port_send_head(&stream->port, &head);
     stream->parcel.priority = terms.priority;
     return true;
 }
 
-bool inflow_receive_reply(struct session *session, const struct frame *frame, struct ibid_port *asker,
+bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct gathering *asked,
                           enum verdict request, enum priority priority)
 {
     struct reader in = {.rest = frame->payload};
@@ -96,11 +98,12 @@ bool inflow_receive_reply(struct session *session, const struct frame *frame, st
 
     if (!stream)
         return false;
+    stream->tab = asked->tab;
     stream->parcel.priority = priority;
     stream->out.ended = stream->out.done = true;
-    stream->port_joined = ibid_port_open(asker);
+    stream->port_joined = ibid_port_open(asked->port);
     if (stream->port_joined)
-        port_hand_over(asker, &stream->port);
+        port_hand_over(asked->port, &stream->port);
     else
         stream->out.fault = IBID_CANCELLED;
     deliver_head(stream, &head, request);
@@ -119,7 +122,7 @@ static bool receive_data(struct stream *stream, unsigned opcode, struct ibid_spa
     if (valid) {
         in->left -= in->left == IBID_UNKNOWN_LENGTH ? 0 : data.size;
         in->ungranted += data.size;
-        stream->session->peer->http_bytes += data.size;
+        tab_add_http(&stream->tab, data.size);
         ibid_port_send_data(&stream->port, data);
         inflow_grant(stream);
     }
@@ -182,7 +185,7 @@ bool inflow_receive(struct session *session, const struct frame *frame)
     if (in.overrun)
         return false;
     if (frame->opcode == OP_STREAM_REQUEST)
-        return receive_request(session, id, &in);
+        return receive_request(session, id, &in, frame_size(frame));
     session->streams.arriving = frame_is_data(frame->opcode) && (frame->opcode & DATA_MORE);
     if (session->streams.arriving)
         pulse_note_bulk(&session->pulse);
@@ -190,6 +193,7 @@ bool inflow_receive(struct session *session, const struct frame *frame)
     if (!link)
         return true;
     struct stream *stream = IBID_OWNER(link, struct stream, by_id);
+    tab_add_frame(&stream->tab, frame_size(frame));
     const bool valid = receive_on(stream, frame->opcode, &in);
     stream_advance(stream);
     return valid;

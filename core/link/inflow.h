@@ -7,8 +7,9 @@
 /* Takes any stream frame that has no seq. False if it is malformed or breaks the stream's rules. */
 bool inflow_receive(struct session *session, const struct frame *frame);
 
-/* Takes a STREAM_REPLY, and `asker` with it if that is open. `request` is how the request crossed. */
-bool inflow_receive_reply(struct session *session, const struct frame *frame, struct ibid_port *asker,
+/* Takes a STREAM_REPLY, and the request's port with it if that is open. `request` is how the request crossed.
+ */
+bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct gathering *asked,
                           enum verdict request, enum priority priority);
 
 /* Opens the window again, if enough has been taken to be worth a frame. */

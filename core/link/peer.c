@@ -17,6 +17,7 @@ void network_init(struct network *network, struct ibid_loop *loop, const struct 
                                 .pool = pool,
                                 .answer = answer,
                                 .context = context,
+                                .began_at = ibid_loop_now(loop),
                                 .seq_limit = SEQ_LIMIT};
     random_fill(network->incarnation, INCARNATION_SIZE);
     ibid_list_init(&network->peers);
@@ -34,6 +35,7 @@ void network_destroy(struct network *network)
         free(peer);
     }
     table_free(&network->by_name);
+    costs_free(&network->costs);
 }
 
 struct peer *peer_find(const struct network *network, struct ibid_span name)

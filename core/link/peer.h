@@ -4,6 +4,7 @@
 #define LINK_PEER_H
 
 #include "codec/journal.h"
+#include "link/costs.h"
 #include "link/engagement.h"
 
 #include <ibid/loop.h>
@@ -39,6 +40,7 @@ struct peer {
     uint64_t http_bytes;            /* what the same exchanges take as HTTP/1.1 */
     uint64_t verdicts[VERDICT_FULL + 1];
     uint64_t misses;
+    uint64_t changed_at; /* when its last session began or ended */
 };
 
 /* Is told, from the loop, that a peer may have come up, gone down or begun or ended a move. */
@@ -64,6 +66,8 @@ struct network {
     struct ibid_list links;
     struct ibid_list watchers;
     size_t answers_under_way;
+    uint64_t began_at;
+    struct costs costs;
 };
 
 void network_init(struct network *network, struct ibid_loop *loop, const struct config *config,

@@ -38,6 +38,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
 
     connection->session = peer->session = session;
     peer->sessions++;
+    peer->changed_at = ibid_loop_now(peer->network->loop);
     ibid_task_post(&peer->review);
     if (peer->link != config)
         peer->engagement = (struct engagement){0};
@@ -53,6 +54,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
 void session_end(struct session *session)
 {
     session->connection->session = session->peer->session = NULL;
+    session->peer->changed_at = ibid_loop_now(session->peer->network->loop);
     ibid_task_post(&session->peer->review);
     asker_end(session);
     answerer_end(session);

@@ -152,6 +152,7 @@ static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_
 {
     struct stream *stream = IBID_OWNER(parcel, struct stream, parcel);
     struct outflow *out = &stream->out;
+    const size_t size_before = frames->size;
     size_t start;
 
     if (out->head.size) {
@@ -173,6 +174,7 @@ static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_
         out->done = true;
     }
     frame_end(frames, start);
+    tab_add_frame(&stream->tab, frames->size - size_before);
 }
 
 static void frame_sent(struct parcel *parcel)
@@ -196,8 +198,8 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     text_begin(&out->head, head);
     text_add_headers(&out->head, head->headers, VERDICT_HEADER, NULL);
     text_end_head(&out->head);
-    stream->session->peer->http_bytes += head_http_size(head);
-    stream->session->peer->verdicts[VERDICT_FULL]++;
+    tab_add_http(&stream->tab, head_http_size(head));
+    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
     stream_advance(stream);
 }
 
@@ -211,7 +213,7 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
         out->taken = 0;
     }
     ibid_buffer_add(&out->data, data);
-    stream->session->peer->http_bytes += data.size;
+    tab_add_http(&stream->tab, data.size);
     if (backlog(out) >= PAUSE_AT)
         ibid_port_pause(port);
     stream_advance(stream);
@@ -265,6 +267,7 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
                               .session = session,
                               .id = id,
                               .answers = answers,
+                              .tab.peer = session->peer,
                               .parcel.type = &parcel_type,
                               .out.window = FIRST_WINDOW,
                               .in.window = FIRST_WINDOW};
@@ -287,6 +290,7 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     /* An id is never used twice, so a late frame cannot be taken for another stream's. */
     if (__builtin_add_overflow(id, 2, &session->streams.next_id))
         connection_close(session->connection, "it has used up its streams' numbers");
+    stream->tab = gathered->tab;
     stream->semantic = gathered->semantic;
     stream->parcel.priority = priority;
     stream->out.head_opcode = opcode;
@@ -327,7 +331,7 @@ bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, enu
         return false;
     stream->seq = seq;
     stream->in.begun = stream->in.ended = true;
-    stream->session->peer->verdicts[VERDICT_FULL]++;
+    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
     return true;
 }
 

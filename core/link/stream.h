@@ -62,6 +62,7 @@ struct stream {
     bool semantic;
     bool aborted; /* on the link, by either end */
 
+    struct tab tab;
     struct parcel parcel;
     struct outflow out;
     struct inflow in;

@@ -1,52 +1,75 @@
-#include "link/session.h"
-#include "node/node.h"
+#include "node/status.h"
 
-#include <jansson.h>
+#include <ctype.h>
+#include <stdlib.h>
 
-static void add_labels(json_t *array, struct ibid_span labels, struct ibid_span except)
+json_t *status_text(struct ibid_span text)
 {
-    for (struct ibid_span label; ibid_span_cut(&labels, ',', &label);)
-        if (!words_contain(except, label))
-            json_array_append_new(array, json_stringn(label.data, label.size));
+    char *copy = ibid_copy(text);
+    json_t *string = json_string(copy);
+
+    for (char *c = copy; !string && *c; c++)
+        if (!isascii(*c))
+            *c = '?';
+    string = string ? string : json_string(copy);
+    free(copy);
+    return string;
 }
 
-/* The handlers that are not used with this peer, because only one end has them. */
-static json_t *unshared_handlers(const struct ibid_node *node, const struct session *session)
+void status_add_words(json_t *array, struct ibid_span words, struct ibid_span except)
 {
-    json_t *here = json_array();
-    json_t *there = json_array();
-    struct ibid_buffer ours = {0};
-
-    if (session) {
-        handlers_spell(&node->config->handlers, IBID_SPAN(""), false, &ours);
-        add_labels(here, ibid_buffer_span(&ours), ibid_span_of(session->their_handlers));
-        add_labels(there, ibid_span_of(session->their_handlers), ibid_buffer_span(&ours));
-        ibid_buffer_free(&ours);
-    }
-    return json_pack("{so so}", "only_here", here, "only_there", there);
+    for (struct ibid_span word; ibid_span_cut(&words, ',', &word);)
+        if (!words_contain(except, word))
+            json_array_append_new(array, status_text(word));
 }
 
-static json_t *peer_status(const struct ibid_node *node, const struct peer *peer)
+static json_t *text_or_null(const char *text)
 {
-    const struct session *session = peer->session;
-    const struct link_config *link = peer->link;
-    const bool semantic = session ? session_is_semantic(session)
-                                  : link && engagement_is_semantic(&peer->engagement, link->mode, MODE_AUTO);
-    const double rtt_ms = (double)peer->engagement.rtt / IBID_MILLISECOND;
+    return text ? status_text(ibid_span_of(text)) : json_null();
+}
 
-    return json_pack(
-        "{ss sb ss ss? ss? so sI sI sI s{sI sI sI} sI sI so}", "name", peer->name, "up", session != NULL,
-        "mode", semantic ? "semantic" : "fast", "transport", link ? link->transport.type : NULL, "wire",
-        !session           ? NULL
-        : session->compact ? "compact"
-                           : "strict",
-        "rtt_ms", peer->engagement.measured ? json_real(rtt_ms) : json_null(), "bytes_sent",
-        (json_int_t)peer->traffic.sent, "bytes_received", (json_int_t)peer->traffic.received, "http_bytes",
-        (json_int_t)peer->http_bytes, "verdicts", "same", (json_int_t)peer->verdicts[VERDICT_SAME], "diff",
-        (json_int_t)peer->verdicts[VERDICT_DIFF], "full", (json_int_t)peer->verdicts[VERDICT_FULL], "misses",
-        (json_int_t)peer->misses, "reference_bytes",
-        (json_int_t)peer->asked.weight + (json_int_t)peer->answered.weight, "handlers",
-        unshared_handlers(node, session));
+static json_t *texts_status(struct ibid_texts texts)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < texts.count; i++)
+        json_array_append_new(array, text_or_null(texts.items[i]));
+    return array;
+}
+
+/* Without any user, password or query. */
+static json_t *origin_status(const char *url)
+{
+    const char *host = strstr(url, "://") + strlen("://");
+    const char *at = memrchr(host, '@', strcspn(host, "/"));
+    const char *rest = at ? at + 1 : host;
+    char *bare = ibid_format("%.*s%.*s", (int)(host - url), url, (int)strcspn(rest, "?#"), rest);
+    json_t *status = text_or_null(bare);
+
+    free(bare);
+    return status;
+}
+
+static json_t *pipeline_status(const struct pipeline_config *pipeline, unsigned line)
+{
+    const struct match *match = &pipeline->match;
+
+    return json_pack("{si s{so so so so} so}", "line", (int)line, "match", "host", text_or_null(match->host),
+                     "path", text_or_null(match->path && *match->path ? match->path : "/"), "port",
+                     match->port ? json_integer((json_int_t)match->port) : json_null(), "from",
+                     match->from.count ? texts_status(match->from) : json_null(),
+                     pipeline->origin ? "origin" : "via",
+                     pipeline->origin ? origin_status(pipeline->origin) : texts_status(pipeline->via));
+}
+
+static json_t *pipelines_status(const struct config *config)
+{
+    json_t *pipelines = json_array();
+
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        json_array_append_new(
+            pipelines, pipeline_status(&config->pipelines[i], config->pipeline_entries->items[i]->line));
+    return pipelines;
 }
 
 static json_t *routes_status(const struct paths *paths)
@@ -55,7 +78,7 @@ static json_t *routes_status(const struct paths *paths)
 
     for (const struct path *path = paths->items; path && path < paths->items + paths->count; path++) {
         json_t *nodes = json_pack("[s]", path->neighbour->name);
-        add_labels(nodes, path->beyond, IBID_SPAN(""));
+        status_add_words(nodes, path->beyond, IBID_SPAN(""));
         json_array_append_new(routes,
                               json_pack("{ss% so}", "host", path->host.data, path->host.size, "path", nodes));
     }
@@ -64,12 +87,15 @@ static json_t *routes_status(const struct paths *paths)
 
 char *ibid_node_status(const struct ibid_node *node)
 {
-    json_t *peers = json_array();
+    const uint64_t uptime = ibid_loop_now(node->loop) - node->network.began_at;
+    json_t *status =
+        json_pack("{ss ss sI sI}", "node", node->config->node, "version", PACKAGE_VERSION, "uptime_s",
+                  (json_int_t)(uptime / IBID_SECOND), "active_requests", (json_int_t)node->router.active);
 
-    IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
-        json_array_append_new(peers, peer_status(node, peer));
-    json_t *status = json_pack("{ss sI so}", "node", node->config->node, "active_requests",
-                               (json_int_t)node->router.active, "peers", peers);
+    status_add_peers(status, node);
+    json_object_set_new(status, "templates", status_of_templates(&node->network.costs));
+    json_object_set_new(status, "services", status_of_services(node));
+    json_object_set_new(status, "pipelines", pipelines_status(node->config));
     if (node->mesh)
         json_object_set_new(status, "routes", routes_status(mesh_routes(node->mesh)));
     char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(6));

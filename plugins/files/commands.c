@@ -266,9 +266,19 @@ static void on_abandoned(void *job)
     job_cancel(job);
 }
 
+static void report(struct job *job, struct ibid_report *report)
+{
+    const struct order *order = order_of(job);
+    char *name = ibid_format("%s %s", order->verb->name, order->name ? order->name : "");
+    const struct ibid_activity activity = progress_activity(job, name);
+
+    ibid_report_add(report, &activity);
+    free(name);
+}
+
 void files_command(void *files, struct ibid_command *command)
 {
-    static const struct job_type type = {.run = run, .say = say, .done = done};
+    static const struct job_type type = {.run = run, .say = say, .done = done, .report = report};
     struct order *order = ibid_alloc(sizeof *order);
     struct ibid_error error;
 

@@ -41,6 +41,16 @@ static void on_peer_up(void *files, const char *peer)
     folders_hear_from(files, peer, true);
 }
 
+static void report(void *service, struct ibid_report *report)
+{
+    const struct files *files = service;
+
+    folders_report(files, report);
+    IBID_LIST_EACH (job, &files->jobs, struct job, link)
+        if (job->type->report)
+            job->type->report(job, report);
+}
+
 void files_free_if_unused(struct files *files)
 {
     if (!files->stopped || files->working)
@@ -108,4 +118,5 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
              .options = {rows, sizeof(struct settings), check}, .start = start, .drain = drain, .stop = stop,
-             .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command);
+             .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command,
+             .report = report);

@@ -1,5 +1,6 @@
 #include "folder.h"
 
+#include "progress.h"
 #include "sync.h"
 #include "wave.h"
 
@@ -44,6 +45,9 @@ struct folder {
     bool is_due;
     struct holding holding;
     struct ibid_list offers;
+
+    bool has_run;
+    struct ibid_error failure; /* of the last job; empty if it succeeded */
 
     bool is_running;
     struct job job;
@@ -193,6 +197,8 @@ static void done(struct job *job, const char *why)
         inquiry_conclude(folder->offer, 200, "%s", "");
     folder->offer = NULL;
     folder->is_running = false;
+    folder->has_run = true;
+    ibid_fail(&folder->failure, "%s", why ? why : "");
     folder->holding = why ? (struct holding){0} : folder->publication.holding;
     if (folder->publication.is_news || folder->pull.is_news)
         wave_soon(folder->files);
@@ -309,6 +315,33 @@ void folders_close(struct files *files)
         free(folder);
     }
     ibid_list_init(&files->folders);
+}
+
+static const char *why_idle(const struct folder *folder)
+{
+    const char *peer = folder->settings->peer;
+    uint8_t binding[IBID_BINDING_SIZE];
+
+    if (peer && !ibid_node_binding(folder->files->node, peer, binding))
+        return "waiting for a link to its peer that allows bulk";
+    if (ibid_timer_running(&folder->timer) && !folder->publication.unwatched)
+        return "about to look for changes";
+    return folder->has_run && !folder->pull.is_absent ? "in step" : "nothing has been offered yet";
+}
+
+void folders_report(const struct files *files, struct ibid_report *report)
+{
+    IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
+        struct ibid_activity activity = {folder->settings->name, IBID_ACTIVITY_FAILED,
+                                         .detail = folder->failure.text};
+        if (folder->is_running) {
+            activity = progress_activity(&folder->job, activity.name);
+        } else if (!folder->failure.text[0]) {
+            activity.state = IBID_ACTIVITY_IDLE;
+            activity.detail = why_idle(folder);
+        }
+        ibid_report_add(report, &activity);
+    }
 }
 
 static bool is_with(const struct folder *folder, const char *peer)

@@ -14,6 +14,8 @@ bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_e
 /* Their jobs must have stopped. */
 void folders_close(struct files *files);
 
+void folders_report(const struct files *files, struct ibid_report *report);
+
 /* The peer has sent a wave, or has just connected. */
 void folders_hear_from(struct files *files, const char *peer, bool has_connected);
 

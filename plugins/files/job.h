@@ -16,13 +16,19 @@ struct job_type {
     void (*say)(struct job *job, enum ibid_channel channel, struct ibid_span text);
     /* On the loop, once the thread is gone. `why` is NULL after success. The job may be freed. */
     void (*done)(struct job *job, const char *why);
+    /* On the loop: adds it to the status. May be NULL. */
+    void (*report)(struct job *job, struct ibid_report *report);
 };
 
-/* Keep it inside its owner. Members are private but for the first three. */
+/* Keep it inside its owner. Members are private but for the first four. */
 struct job {
     struct files *files;
     unsigned problems;         /* files that it had to leave out */
     struct ibid_error problem; /* the first */
+    struct {
+        const char *_Atomic activity; /* a literal; NULL before any */
+        _Atomic uint64_t done, total;
+    } progress; /* its thread writes it, and the loop reads it */
 
     const struct job_type *type;
     struct ibid_list link;

@@ -6,7 +6,20 @@
 struct progress progress_begin(struct job *job, const char *activity)
 {
     const uint64_t now = job_clock();
+
+    job->progress.activity = activity;
+    job->progress.done = job->progress.total = 0;
     return (struct progress){job, activity, now, now};
+}
+
+struct ibid_activity progress_activity(const struct job *job, const char *name)
+{
+    const char *activity = job->progress.activity;
+    const uint64_t done = job->progress.done;
+    const uint64_t total = job->progress.total;
+
+    return (struct ibid_activity){name, IBID_ACTIVITY_RUNNING, activity ? activity : "comparing", done,
+                                  total < done ? 0 : total};
 }
 
 struct size_text size_text(uint64_t bytes)
@@ -26,6 +39,8 @@ void progress_note(struct progress *progress, uint64_t done, uint64_t left)
 {
     const uint64_t now = job_clock();
 
+    progress->job->progress.done = done;
+    progress->job->progress.total = left ? done + left : 0;
     if (now - progress->told_at < IBID_SECOND)
         return;
     progress->told_at = now;

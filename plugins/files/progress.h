@@ -16,6 +16,9 @@ struct progress progress_begin(struct job *job, const char *activity);
 /* Says nothing more often than once a second, so a quick transfer says nothing. `left` is 0 if unknown. */
 void progress_note(struct progress *progress, uint64_t done, uint64_t left);
 
+/* For the loop: what a running job is doing, for status. */
+struct ibid_activity progress_activity(const struct job *job, const char *name);
+
 struct size_text {
     char text[16];
 };

@@ -58,7 +58,7 @@ class Commands(Case):
         as_json = json.loads(ibid("status", "-c", self.ship.file, "--json").stdout)
 
         self.assertRegex(table, r"\nshore +up +semantic +tcp .* 2 +0 +1\n")
-        self.assertEqual(as_json, self.ship.status())
+        self.assertEqual(as_json["templates"], self.ship.status()["templates"])
 
     def test_status_says_when_no_node_is_running(self):
         node = self.node("solo")

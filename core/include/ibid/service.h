@@ -78,6 +78,22 @@ struct ibid_origin_type {
     void (*close)(void *origin);
 };
 
+enum ibid_activity_state { IBID_ACTIVITY_IDLE, IBID_ACTIVITY_RUNNING, IBID_ACTIVITY_FAILED };
+
+/* Something that a service does or keeps in step, as status shows it. No text may hold a secret. */
+struct ibid_activity {
+    const char *name;
+    enum ibid_activity_state state;
+    const char *detail; /* what it is doing, or why it failed; may be NULL */
+    uint64_t done;      /* bytes, while it runs */
+    uint64_t total;     /* 0 if unknown */
+};
+
+struct ibid_report;
+
+/* Copies the activity. */
+void ibid_report_add(struct ibid_report *report, const struct ibid_activity *activity);
+
 struct ibid_service {
     IBID_PLUGIN_MEMBERS;
 
@@ -111,6 +127,9 @@ struct ibid_service {
     /* Carries out a command that has no -c, with no node, in the process where it was typed. SIGINT or
      * SIGTERM calls `abandoned`; if that is not set, or at a second signal, the process just exits. */
     void (*command_alone)(struct ibid_loop *loop, struct ibid_command *command);
+
+    /* Adds its activities to the node's status. It must not block. */
+    void (*report)(void *service, struct ibid_report *report);
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

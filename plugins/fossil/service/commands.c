@@ -210,6 +210,15 @@ void command_in_node(void *site, struct ibid_command *command)
     begin(ibid_node_loop(((struct site *)site)->node), site, command);
 }
 
+void commands_report(const struct site *site, struct ibid_report *report)
+{
+    IBID_LIST_EACH (job, &site->jobs, struct job, link) {
+        char *name = ibid_format("%s %s", job->command->words[0], strrchr(job->repository, '/') + 1);
+        run_report(job->run, name, report);
+        free(name);
+    }
+}
+
 void commands_cancel(struct site *site)
 {
     IBID_LIST_EACH (job, &site->jobs, struct job, link) {

@@ -137,6 +137,16 @@ static void show_progress(void *context)
     ibid_timer_start(&run->ticker, PROGRESS_INTERVAL);
 }
 
+void run_report(const struct run *run, const char *name, struct ibid_report *report)
+{
+    const struct carrier *carrier = run->carrier;
+    char *line = report_progress(&run->tally, carrier, ibid_loop_now(run->loop) - run->began);
+    const uint64_t moved = carrier->bytes_sent + carrier->bytes_received + carrier->bytes_arriving;
+
+    ibid_report_add(report, &(struct ibid_activity){name, IBID_ACTIVITY_RUNNING, line, .done = moved});
+    free(line);
+}
+
 struct run *run_begin(struct ibid_loop *loop, const struct sync_options *options, struct carrier *carrier,
                       const struct run_events *events, void *context)
 {

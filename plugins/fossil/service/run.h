@@ -5,7 +5,7 @@
 #include "engine/sync.h"
 
 #include <ibid/buffer.h>
-#include <ibid/loop.h>
+#include <ibid/service.h>
 
 enum carriage {
     CARRIED,
@@ -50,6 +50,9 @@ struct run_events {
 /* `options->budget` is taken from the carrier. A round that is lost is sent again a few times. */
 struct run *run_begin(struct ibid_loop *loop, const struct sync_options *options, struct carrier *carrier,
                       const struct run_events *events, void *context);
+
+/* Adds how far it has got to the node's status. */
+void run_report(const struct run *run, const char *name, struct ibid_report *report);
 
 /* `done` follows. */
 void run_cancel(struct run *run);

@@ -23,6 +23,7 @@ struct seed {
     uint64_t began;
     struct ibid_timer timer;
     uint64_t pause;
+    struct ibid_error failure; /* of the last try */
 
     /* Copies, since the work may outlast the site. */
     char *repository;
@@ -104,6 +105,7 @@ static void try_later(struct seed *seed, const char *why)
 {
     ibid_log(IBID_WARNING, "fossil: cannot seed %s: %s; trying again in %g s", seed->repository, why,
              (double)seed->pause / IBID_SECOND);
+    ibid_fail(&seed->failure, "cannot seed it: %s", why);
     ibid_timer_start(&seed->timer, seed->pause);
     seed->pause = MIN(2 * seed->pause, LONGEST_PAUSE);
 }
@@ -122,6 +124,7 @@ static void on_cloned(void *context, const struct tally *tally, const char *fail
     } else {
         ibid_log(IBID_INFO, "fossil: seeded %s from %s: %s", seed->repository, seed->remote.url.shown,
                  summary);
+        seed->failure.text[0] = '\0';
         ibid_timer_start(&seed->timer, 0);
     }
     free(summary);
@@ -197,6 +200,19 @@ struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, stru
     ibid_timer_init(&seed->timer, seed->means.loop, try_now, seed);
     ibid_timer_start(&seed->timer, 0);
     return seed;
+}
+
+void seed_report(const struct seed *seed, struct ibid_report *report)
+{
+    const char *name = seed->site->name;
+
+    if (seed->run)
+        run_report(seed->run, name, report);
+    else if (seed->failure.text[0])
+        ibid_report_add(report,
+                        &(struct ibid_activity){name, IBID_ACTIVITY_FAILED, .detail = seed->failure.text});
+    else
+        ibid_report_add(report, &(struct ibid_activity){name, IBID_ACTIVITY_RUNNING, .detail = "seeding"});
 }
 
 void seed_cancel(struct seed *seed)

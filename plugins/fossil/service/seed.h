@@ -16,6 +16,8 @@ bool seed_inspect(const struct site_settings *settings, struct hash *project_cod
 struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
                         struct ibid_error *error);
 
+void seed_report(const struct seed *seed, struct ibid_report *report);
+
 /* `ready` is not called. The seed frees itself when its work has stopped. */
 void seed_cancel(struct seed *seed);
 

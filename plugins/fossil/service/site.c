@@ -151,6 +151,21 @@ static bool site_is_drained(const void *state)
     return ibid_list_empty(&site->visits) && (!site->server || ibid_http_server_is_drained(site->server));
 }
 
+static void site_report(void *state, struct ibid_report *report)
+{
+    const struct site *site = state;
+
+    if (site->seed)
+        seed_report(site->seed, report);
+#ifdef HAVE_NATS
+    else if (site->hub)
+        hub_report(site->hub, site->name, report);
+#endif
+    else if (site->name)
+        ibid_report_add(report, &(struct ibid_activity){site->name, IBID_ACTIVITY_IDLE, .detail = "serving"});
+    commands_report(site, report);
+}
+
 static bool check_seed(const char *url, struct ibid_error *error)
 {
     struct remote remote;
@@ -204,4 +219,5 @@ static const struct ibid_option options[] = {
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Serve, clone and sync Fossil repositories",
              .options = {options, sizeof(struct site_settings), check_settings}, .start = site_start,
              .drain = site_drain, .is_drained = site_is_drained, .stop = site_stop, .answer = answer_peer,
-             .command = command_in_node, .command_alone = command_alone, .usage = commands_usage);
+             .command = command_in_node, .command_alone = command_alone, .usage = commands_usage,
+             .report = site_report);

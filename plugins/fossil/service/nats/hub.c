@@ -179,6 +179,11 @@ struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings
     return hub;
 }
 
+void hub_report(const struct hub *hub, const char *name, struct ibid_report *report)
+{
+    puller_report(hub->puller, name, report);
+}
+
 void hub_close(struct hub *hub)
 {
     if (!hub)

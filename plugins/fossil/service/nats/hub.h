@@ -5,6 +5,8 @@
 #include "service/desk.h"
 #include "service/nats/post.h"
 
+#include <ibid/service.h>
+
 struct hub_settings {
     struct post_settings post;
     const char *user;
@@ -20,6 +22,8 @@ extern const struct ibid_options hub_options;
  * of no use. It connects in its own time. */
 struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings, const char *repository,
                      const char *project_code, struct desk *desk, struct ibid_error *error);
+
+void hub_report(const struct hub *hub, const char *name, struct ibid_report *report);
 
 /* The hub frees itself once its work has stopped. Accepts NULL. */
 void hub_close(struct hub *hub);

@@ -181,6 +181,21 @@ void puller_note(struct puller *puller, const struct notice *notice)
     source->due = 0;
 }
 
+void puller_report(const struct puller *puller, const char *name, struct ibid_report *report)
+{
+    struct ibid_activity activity = {name, IBID_ACTIVITY_FAILED, .detail = puller->logged.text};
+
+    if (puller->run) {
+        run_report(puller->run, name, report);
+        return;
+    }
+    if (puller->post->max_payload == 0)
+        activity.detail = "not connected to NATS";
+    else if (!puller->logged.text[0] || !puller->source_count)
+        activity = (struct ibid_activity){name, IBID_ACTIVITY_IDLE, .detail = "listening for other hubs"};
+    ibid_report_add(report, &activity);
+}
+
 static char *copy_or_null(const char *text)
 {
     return text ? ibid_copy(ibid_span_of(text)) : NULL;

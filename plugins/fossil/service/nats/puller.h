@@ -15,6 +15,8 @@ void puller_note(struct puller *puller, const struct notice *notice);
 /* Forgets the hubs that are in `state`, which is ours, and begins the next pull if it is time for one. */
 void puller_advance(struct puller *puller, const struct hash *state);
 
+void puller_report(const struct puller *puller, const char *name, struct ibid_report *report);
+
 /* Uses the post no more, and frees itself once its pull has stopped. */
 void puller_close(struct puller *puller);
 

@@ -1,0 +1,124 @@
+/* Each peer's state, and why it is in its mode. */
+#include "node/status.h"
+
+#include "config/quantity.h"
+#include "link/session.h"
+
+/* The handlers that are not used with this peer, because only one end has them. */
+static json_t *unshared_handlers(const struct ibid_node *node, const struct session *session)
+{
+    json_t *here = json_array();
+    json_t *there = json_array();
+    struct ibid_buffer ours = {0};
+
+    if (session) {
+        handlers_spell(&node->config->handlers, IBID_SPAN(""), false, &ours);
+        status_add_words(here, ibid_buffer_span(&ours), ibid_span_of(session->their_handlers));
+        status_add_words(there, ibid_span_of(session->their_handlers), ibid_buffer_span(&ours));
+        ibid_buffer_free(&ours);
+    }
+    return json_pack("{so so}", "only_here", here, "only_there", there);
+}
+
+static json_t *measured_reason(const struct engagement *engagement,
+                               const struct engagement_settings *settings)
+{
+    const struct quantity_text threshold =
+        quantity_spell(IBID_OPTION_DURATION, engagement->semantic ? settings->leave : settings->enter);
+
+    if (!engagement->measured)
+        return json_string("auto: no round trip has been measured yet");
+    if (engagement_disagrees(engagement, settings, engagement->rtt))
+        return json_sprintf("auto: the round trip has crossed %s, but the last change of mode was too recent",
+                            threshold.text);
+    return json_sprintf("auto: the round trip is %s %s", engagement->semantic ? "over" : "under",
+                        threshold.text);
+}
+
+static json_t *mode_reason(const struct peer *peer)
+{
+    const struct link_config *link = peer->link;
+
+    if (!link)
+        return json_string("it has not connected yet");
+    if (link->mode == MODE_SEMANTIC)
+        return json_string("this node's link is set to semantic");
+    if (peer->session && peer->session->their_mode == MODE_SEMANTIC)
+        return json_string("the peer's link is set to semantic");
+    if (link->mode == MODE_FAST)
+        return json_string("this node's link is set to fast");
+    return measured_reason(&peer->engagement, &link->engagement);
+}
+
+static json_t *link_index(const struct config *config, const struct link_config *link)
+{
+    for (size_t i = 0; i < config->link_count; i++)
+        if (link == &config->links[i])
+            return json_integer((json_int_t)i);
+    return json_null();
+}
+
+static json_t *peer_status(const struct ibid_node *node, const struct peer *peer, const char *name,
+                           bool named)
+{
+    const struct session *session = peer->session;
+    const struct link_config *link = peer->link;
+    const bool semantic = session ? session_is_semantic(session)
+                                  : link && engagement_is_semantic(&peer->engagement, link->mode, MODE_AUTO);
+    const char *wire = session && session->compact ? "compact" : "strict";
+    const double rtt_ms = (double)peer->engagement.rtt / IBID_MILLISECOND;
+    const uint64_t since = peer->sessions ? peer->changed_at : node->network.began_at;
+    json_t *status =
+        json_pack("{ss sb sI sb}", "name", name, "up", session != NULL, session ? "up_for_s" : "down_for_s",
+                  (json_int_t)((ibid_loop_now(node->loop) - since) / IBID_SECOND), "named", named);
+
+    json_object_update_new(
+        status, json_pack("{ss so so ss? ss? so}", "mode", semantic ? "semantic" : "fast", "mode_reason",
+                          mode_reason(peer), "link", link_index(node->config, link), "transport",
+                          link ? link->transport.type : NULL, "wire", session ? wire : NULL, "rtt_ms",
+                          peer->engagement.measured ? json_real(rtt_ms) : json_null()));
+    json_object_update_new(
+        status,
+        json_pack("{sI sI sI s{sI sI sI} sI sI so}", "bytes_sent", (json_int_t)peer->traffic.sent,
+                  "bytes_received", (json_int_t)peer->traffic.received, "http_bytes",
+                  (json_int_t)peer->http_bytes, "verdicts", "same", (json_int_t)peer->verdicts[VERDICT_SAME],
+                  "diff", (json_int_t)peer->verdicts[VERDICT_DIFF], "full",
+                  (json_int_t)peer->verdicts[VERDICT_FULL], "misses", (json_int_t)peer->misses,
+                  "reference_bytes", (json_int_t)peer->asked.weight + (json_int_t)peer->answered.weight,
+                  "handlers", unshared_handlers(node, session)));
+    return status;
+}
+
+/* Makes a key of each name that a link or a secret file gives. Returns whether a link admits others too. */
+static bool gather_names(const struct network *network, json_t *names)
+{
+    bool admits_any = false;
+
+    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network) {
+        const struct keyring *keyring = &link->secrets->keyring;
+        if (link->config->peer)
+            json_object_set_new(names, link->config->peer, json_true());
+        else if (!link->config->secrets_dir)
+            admits_any = true;
+        else
+            for (size_t i = 0; i < keyring->count; i++)
+                json_object_set_new(names, keyring->secrets[i].owner, json_true());
+    }
+    return admits_any;
+}
+
+void status_add_peers(json_t *status, const struct ibid_node *node)
+{
+    static const struct peer never_met;
+    json_t *peers = json_array();
+    json_t *names = json_object();
+
+    json_object_set_new(status, "admits_any_name", json_boolean(gather_names(&node->network, names)));
+    IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
+        json_array_append_new(peers,
+                              peer_status(node, peer, peer->name, json_object_del(names, peer->name) == 0));
+    for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))
+        json_array_append_new(peers, peer_status(node, &never_met, json_object_iter_key(at), true));
+    json_object_set_new(status, "peers", peers);
+    json_decref(names);
+}
