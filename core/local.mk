@@ -65,6 +65,8 @@ libcore_la_SOURCES = \
 	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
 	core/mesh/waves.h \
 	core/node/command.c core/node/command.h \
+	core/node/leavers.c core/node/reload.c core/node/reload.h core/net/listener.h \
+	core/router/amendments.c core/router/amendments.h \
 	core/node/control.c core/node/control.h core/node/map.c core/node/node.c core/node/node.h \
 	core/node/services.c core/node/services.h core/node/status.c \
 	core/node/status.h core/node/status_peers.c core/node/status_work.c \

@@ -4,6 +4,7 @@ SYSTEM_TESTS = \
 	tests/system/test_limits.py tests/system/test_origins.py \
 	tests/system/test_compact.py \
 	tests/system/test_https.py \
+	tests/system/test_reload.py \
 	tests/system/test_restart.py tests/system/test_security.py tests/system/test_links.py \
 	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
 	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \

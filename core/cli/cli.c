@@ -57,6 +57,8 @@ static const struct command commands[] = {
      command_run},
     {"check", "-c FILE", "Check a config, and name the line of any mistake", "config", true, 0, 0,
      command_check},
+    {"reload", "-c FILE", "Have the running node apply its changed config, or say why it cannot", "config",
+     true, 0, 0, command_reload},
     {"keygen", "FILE", "Write a new secret", "", false, 1, 1, command_keygen},
     {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "config", false, 0, 1,
      command_plugins},

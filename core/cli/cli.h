@@ -35,6 +35,7 @@ int command_run(const struct invocation *invocation);
 int command_estimate(const struct invocation *invocation);
 int command_init(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);
+int command_reload(const struct invocation *invocation);
 int command_status(const struct invocation *invocation);
 
 /* False if argv[0] names no service that has commands. */

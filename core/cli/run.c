@@ -4,6 +4,7 @@
 #include "node/control.h"
 #include "node/node.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -12,6 +13,8 @@ struct run {
     struct ibid_loop *loop;
     /* The first request to stop drains the node. A second, or the drain's timeout, ends the wait. */
     unsigned stop_requests;
+    bool reload_is_due;
+    struct ibid_buffer reload_commands; /* pointers to those that await it */
 };
 
 static void on_stop_signal(void *context, unsigned events)
@@ -29,9 +32,60 @@ static void on_drain_timeout(void *context)
 
 static void on_hang_up(void *context, unsigned events)
 {
-    (void)context;
+    struct run *run = context;
+
     (void)events;
-    ibid_log(IBID_INFO, "secrets are read again whenever they change; for other changes, restart the node");
+    run->reload_is_due = true;
+}
+
+/* Finishes and frees them. */
+static void answer_commands(struct ibid_buffer commands, int status, const char *text)
+{
+    for (size_t i = 0; i < commands.size / sizeof(struct ibid_command *); i++) {
+        struct ibid_command *command = ((struct ibid_command **)commands.data)[i];
+        ibid_command_say(command, status ? IBID_CHANNEL_PROBLEM : IBID_CHANNEL_NOTE, ibid_span_of(text));
+        ibid_command_finish(command, status);
+    }
+    ibid_buffer_free(&commands);
+}
+
+static void refuse_reloads(struct run *run)
+{
+    answer_commands(run->reload_commands, EXIT_FAILURE, "the node is stopping");
+    run->reload_commands = (struct ibid_buffer){0};
+}
+
+static void on_reload_command(void *context, struct ibid_command *command)
+{
+    struct run *run = context;
+
+    run->reload_is_due = true;
+    ibid_buffer_add(&run->reload_commands, ibid_span((const void *)&command, sizeof(struct ibid_command *)));
+    if (run->stop_requests)
+        refuse_reloads(run);
+}
+
+static void set_up_log(const struct config *config)
+{
+    log_set_level((enum ibid_level)config->log_level);
+    log_set_format((enum log_format)config->log_format);
+}
+
+/* Whoever asks meanwhile may have changed the file again, and so waits for another. */
+static void reload(struct run *run, struct ibid_node *node)
+{
+    const struct ibid_buffer commands = run->reload_commands;
+
+    run->reload_commands = (struct ibid_buffer){0};
+    run->reload_is_due = false;
+    const bool applied = node_reload(node, reactor_turn);
+    char *outcome = applied ? ibid_format("reloaded %s, as generation %" PRIu64, node->config->file,
+                                          node->reloads.generation)
+                            : ibid_format("keeping the old config: %s", node->reloads.refusal.text);
+    set_up_log(node->config);
+    ibid_log(applied ? IBID_INFO : IBID_ERROR, "%s", outcome);
+    answer_commands(commands, applied ? EXIT_SUCCESS : EXIT_FAILURE, outcome);
+    free(outcome);
 }
 
 static void serve(struct run *run, struct ibid_node *node)
@@ -39,8 +93,13 @@ static void serve(struct run *run, struct ibid_node *node)
     struct ibid_timer timeout;
 
     ibid_log(IBID_INFO, "%s is running", node->config->node);
-    while (!run->stop_requests)
-        reactor_turn(run->loop);
+    while (!run->stop_requests) {
+        if (run->reload_is_due)
+            reload(run, node);
+        else
+            reactor_turn(run->loop);
+    }
+    refuse_reloads(run);
 
     ibid_log(IBID_INFO, "stopping, with %zu requests under way", node->router.active);
     node_drain(node);
@@ -59,9 +118,10 @@ static bool run_node(struct run *run, struct config *config, struct ibid_error *
     if (!control)
         return false;
     struct ibid_node *node = node_start(run->loop, config, &started, error);
-    control_serve(control, node);
+    control_serve(control, node, on_reload_command, run);
     if (started)
         serve(run, node);
+    run->stop_requests++;
     node_stop(node);
     while (!node_is_stopped(node) || run->loop->unfinished_work)
         reactor_turn(run->loop);
@@ -88,8 +148,7 @@ int command_run(const struct invocation *invocation)
 
     if (!run.loop)
         return complain(EXIT_FAILURE, "%s", error.text);
-    log_set_level((enum ibid_level)invocation->config->log_level);
-    log_set_format((enum log_format)invocation->config->log_format);
+    set_up_log(invocation->config);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();

@@ -54,12 +54,12 @@ static void show(void *context, unsigned channel, struct ibid_span text)
     }
 }
 
-static bool forward(const struct config *config, const struct ibid_service *service,
-                    const struct ibid_command *command, struct display *display, struct ibid_error *error)
+static bool forward(const struct config *config, const char *service, const struct ibid_command *command,
+                    struct display *display, struct ibid_error *error)
 {
     struct ibid_buffer request = {0};
 
-    ibid_buffer_printf(&request, "%s%c%s%c", service->name, 0, command->directory, 0);
+    ibid_buffer_printf(&request, "%s%c%s%c", service, 0, command->directory, 0);
     for (size_t i = 0; i < command->word_count; i++)
         ibid_buffer_printf(&request, "%s%c", command->words[i], 0);
     const bool called = control_command(config->state_dir, ibid_buffer_span(&request), show, display, error);
@@ -76,7 +76,7 @@ static int carry_out(const struct config *config, const struct ibid_service *ser
     char *directory = getcwd(NULL, 0);
 
     command->directory = directory ? directory : "/";
-    const bool ended = config ? forward(config, service, command, &display, &error)
+    const bool ended = config ? forward(config, service->name, command, &display, &error)
                               : run_alone(service, command, show, &display, &error);
     free(directory);
     if (!ended)
@@ -85,6 +85,17 @@ static int carry_out(const struct config *config, const struct ibid_service *ser
         service_usage(stderr, service, "usage: ");
     return fflush(stdout) == 0 && !ferror(stdout) ? display.status
                                                   : complain(EXIT_FAILURE, "cannot write the output: %m");
+}
+
+int command_reload(const struct invocation *invocation)
+{
+    struct display display = {.status = -1};
+    struct ibid_error error;
+
+    if (!forward(invocation->config, RELOAD_COMMAND, &(struct ibid_command){.directory = "/"}, &display,
+                 &error))
+        return complain(EXIT_FAILURE, "%s", error.text);
+    return display.status;
 }
 
 bool command_of_service(int argc, char **argv, int *status)

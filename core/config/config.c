@@ -328,7 +328,7 @@ static bool read_node(struct reading *reading)
     struct source *source = &reading->source;
     struct config *config = reading->config;
 
-    if (!(reading->root = tree_read(source)))
+    if (!(config->root = reading->root = tree_read(source)))
         return false;
     char *folder = realpath(dirname(arena_keep(source->arena, ibid_copy(ibid_span_of(source->file)))), NULL);
     if (!folder)
@@ -398,6 +398,17 @@ const struct plugin_use *config_durable_store(struct config *config, struct ibid
         config->store.plugin->store.is_volatile ? &config->default_store : &config->store;
 
     return use->plugin || read_default_use(&reading, DEFAULT_STORE, 0, IBID_KIND_STORE, use) ? use : NULL;
+}
+
+bool plugin_uses_equal(const struct plugin_use *one, const struct plugin_use *other)
+{
+    return one->plugin == other->plugin &&
+           options_equal(&one->plugin->options, one->settings, other->settings);
+}
+
+bool config_blame(const struct config *config, const struct plugin_use *use, struct ibid_error *error)
+{
+    return ibid_fail(error, "%s:%u: %s: %s", config->file, use->line, use->type, error->text);
 }
 
 struct config *config_hold(struct config *config)

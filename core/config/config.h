@@ -95,6 +95,7 @@ struct config {
     unsigned holders;
     struct arena arena;
     const char *file;
+    const struct tree *root;
 
     const char *node;
     const char *secret_file;
@@ -137,6 +138,12 @@ struct config *config_improvise(const char *origin, struct ibid_span host, struc
 
 /* The node's store, or the default if that is volatile. NULL with `error` set if it cannot be loaded. */
 const struct plugin_use *config_durable_store(struct config *config, struct ibid_error *error);
+
+/* Whether they are the same plugin with the same settings. */
+bool plugin_uses_equal(const struct plugin_use *one, const struct plugin_use *other);
+
+/* Puts the entry's place and type in front of `error`, and returns false. */
+bool config_blame(const struct config *config, const struct plugin_use *use, struct ibid_error *error);
 
 struct config *config_hold(struct config *config);
 /* Accepts NULL. */

@@ -215,19 +215,24 @@ bool options_read(const struct source *source, const struct tree *map, const cha
     return true;
 }
 
-void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out)
+static void spell(const struct ibid_options *options, const void *settings, bool with_paths,
+                  struct ibid_buffer *out)
 {
     EACH_ROW (row, options) {
+        if (!with_paths && (row->type == IBID_OPTION_PATH || row->type == IBID_OPTION_PATHS))
+            continue;
         const void *member = (const char *)settings + row->offset;
         const struct ibid_texts *texts = member;
         const struct ibid_groups *groups = member;
 
         switch (row->type) {
         case IBID_OPTION_TEXT:
+        case IBID_OPTION_PATH:
         case IBID_OPTION_ADDRESS:
             put_counted(out, ibid_span_of(*(const char *const *)member), 4);
             break;
         case IBID_OPTION_TEXTS:
+        case IBID_OPTION_PATHS:
             put_big(out, texts->count, 4);
             for (size_t i = 0; i < texts->count; i++)
                 put_counted(out, ibid_span_of(texts->items[i]), 4);
@@ -246,13 +251,31 @@ void options_spell(const struct ibid_options *options, const void *settings, str
         case IBID_OPTION_GROUPS:
             put_big(out, groups->count, 4);
             for (size_t i = 0; i < groups->count; i++)
-                options_spell(row->group, (const char *)groups->items + i * row->group->size, out);
+                spell(row->group, (const char *)groups->items + i * row->group->size, with_paths, out);
             break;
         case IBID_OPTION_GROUP:
-            options_spell(row->group, member, out);
+            spell(row->group, member, with_paths, out);
             break;
-        default: /* a path says nothing to another machine */
+        default:
             break;
         }
     }
+}
+
+/* A path says nothing to another machine. */
+void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out)
+{
+    spell(options, settings, false, out);
+}
+
+bool options_equal(const struct ibid_options *options, const void *one, const void *other)
+{
+    struct ibid_buffer first = {0}, second = {0};
+
+    spell(options, one, true, &first);
+    spell(options, other, true, &second);
+    const bool equal = ibid_span_equal(ibid_buffer_span(&first), ibid_buffer_span(&second));
+    ibid_buffer_free(&first);
+    ibid_buffer_free(&second);
+    return equal;
 }

@@ -25,4 +25,7 @@ bool options_blame(const struct source *source, const struct tree *map);
 /* Adds every setting to `out`, so that equal settings give equal bytes on any machine. */
 void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out);
 
+/* Whether two sets of settings are the same, however they were written. */
+bool options_equal(const struct ibid_options *options, const void *one, const void *other);
+
 #endif

@@ -23,7 +23,7 @@ static void on_due(void *context)
 static bool open_node(struct ibid_node *node, struct ibid_loop *loop, struct config *config,
                       struct ibid_error *error)
 {
-    *node = (struct ibid_node){.loop = loop, .config = config};
+    *node = (struct ibid_node){.loop = loop, .config = config, .first_config = config};
     network_init(&node->network, loop, config, &node->archive.pool, router_ask, &node->router);
     return router_open(&node->router, config, node, &node->network, error);
 }

@@ -98,6 +98,20 @@ struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop, const cha
     return NULL;
 }
 
+void ibid_http_server_refresh(struct ibid_http_server *server,
+                              const struct ibid_http_server_settings *settings)
+{
+    struct ibid_error error;
+    struct ibid_tls *tls;
+
+    if (!load_tls(settings, &tls, &error)) {
+        ibid_log(IBID_WARNING, "keeping the old certificate for %s: %s", settings->listen, error.text);
+        return;
+    }
+    ibid_tls_free(server->tls);
+    server->tls = tls;
+}
+
 void ibid_http_server_drain(struct ibid_http_server *server)
 {
     ibid_listener_close(server->listener);

@@ -433,7 +433,8 @@ void sessions_drain(struct ibid_list *sessions)
 bool sessions_are_flushed(const struct ibid_list *sessions)
 {
     IBID_LIST_EACH (session, sessions, struct session, link)
-        if (session->writer.socket && ibid_socket_queued(session->writer.socket))
+        if (ibid_port_open(&session->port) ||
+            (session->writer.socket && ibid_socket_queued(session->writer.socket)))
             return false;
     return true;
 }

@@ -26,6 +26,7 @@ struct ibid_connection {
     struct ibid_task flush;
 
     struct handshake handshake;
+    uint64_t offered;        /* the hash of the offer as the other end last heard it */
     struct peer *peer;       /* NULL until the handshake is done */
     struct session *session; /* NULL then, and after it has ended */
 

@@ -1,5 +1,6 @@
 #include "link/handshake.h"
 
+#include "base/hash.h"
 #include "link/connection.h"
 #include "link/tls.h"
 
@@ -47,11 +48,27 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
     }
 }
 
+uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer *out)
+{
+    const struct config *config = link->network->config;
+    struct ibid_buffer labels = {0};
+    const size_t start = out->size;
+
+    handlers_spell(&config->handlers, IBID_SPAN(""), false, &labels);
+    ibid_buffer_printf(out, "%u;%u;%d;", link->rank, link->config->mode, config->mesh.entry != NULL);
+    ibid_buffer_add(out, ibid_buffer_span(&labels));
+    ibid_buffer_free(&labels);
+    return hash_span(0, ibid_span_after(ibid_buffer_span(out), start));
+}
+
 static void introduce(struct ibid_connection *connection)
 {
     struct ibid_buffer *out = connection_output(connection);
     const size_t hello = frame_begin(out, OP_HELLO);
+    struct ibid_buffer terms = {0};
 
+    connection->offered = handshake_spell_terms(connection->link, &terms);
+    ibid_buffer_free(&terms);
     connection->handshake.uncontested =
         !failover_is_contested(connection->link->network, connection->handshake.name);
     put_counted(out, ibid_span_of(own_name(connection)), 1);

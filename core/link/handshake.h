@@ -37,4 +37,10 @@ void handshake_refuse_gibberish(struct ibid_connection *connection);
 
 void handshake_destroy(struct handshake *handshake);
 
+struct ibid_link;
+
+/* Adds the part of the link's offer that a reload can change, as "RANK;MODE;MESH;HANDLERS", and returns its
+ * hash. */
+uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer *out);
+
 #endif

@@ -4,6 +4,7 @@
 #include "link/packet/layer.h"
 #include "link/session.h"
 #include "loop/loop.h"
+#include "net/listener.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,6 +15,7 @@
 /* What a link gives each better one, at start and when the peer is lost. */
 #define HEAD_START (2 * IBID_SECOND)
 #define COMPLAINT_INTERVAL (600 * IBID_SECOND)
+#define DEPARTED "its link was changed or removed"
 enum { MAX_STRANGERS = 2048 };
 
 struct ibid_loop *ibid_link_loop(const struct ibid_link *link)
@@ -23,12 +25,12 @@ struct ibid_loop *ibid_link_loop(const struct ibid_link *link)
 
 const char *ibid_link_node(const struct ibid_link *link)
 {
-    return link->network->config->node;
+    return link->opened_in->node;
 }
 
 const char *ibid_link_peer(const struct ibid_link *link)
 {
-    return link->config->peer;
+    return link->opened_as->peer;
 }
 
 /* A link that is down for a month fails the same way for a month, so it says so only now and then. */
@@ -50,7 +52,7 @@ void link_complain(struct ibid_link *link, const char *remote, const char *why)
 /* The pause is partly random, so that a fleet does not come back all at once. */
 static void schedule_dial(struct ibid_link *link, uint64_t head_start)
 {
-    if (!link->config->dials || link->dialling || ibid_timer_running(&link->redial))
+    if (!link->config->dials || link->departing || link->dialling || ibid_timer_running(&link->redial))
         return;
     ibid_timer_start(&link->redial, head_start + link->backoff / 2 +
                                         loop_random(ibid_link_loop(link)) % (link->backoff / 2));
@@ -106,6 +108,8 @@ static bool reserves(const struct ibid_link *link, const char *name)
 {
     const struct keyring *keyring = &link->secrets->keyring;
 
+    if (link->departing)
+        return false;
     if (link->config->peer)
         return strcmp(link->config->peer, name) == 0;
     for (size_t i = 0; i < keyring->count; i++)
@@ -128,18 +132,22 @@ bool link_admits(const struct ibid_link *link, const struct secret *secret, cons
     return !reserved;
 }
 
-static unsigned count_links_to(const struct network *network, const char *name)
+/* Counts those before `end`, or all if that is NULL. */
+static unsigned count_links_to(const struct network *network, const char *name, const struct ibid_link *end)
 {
     unsigned count = 0;
 
-    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network)
-        count += !link->config->peer || strcmp(link->config->peer, name) == 0;
+    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network) {
+        if (link == end)
+            break;
+        count += !link->departing && (!link->config->peer || strcmp(link->config->peer, name) == 0);
+    }
     return count;
 }
 
 unsigned link_count_to(const struct peer *peer)
 {
-    return count_links_to(peer->network, peer->name);
+    return count_links_to(peer->network, peer->name, NULL);
 }
 
 bool link_is_drained(const struct ibid_link *link)
@@ -183,6 +191,8 @@ struct ibid_connection *link_add_connection(struct ibid_link *link, void *channe
     link->stranger_count++;
     ibid_list_append(&link->connections, &connection->in_link);
     ibid_list_append(&link->strangers, &connection->as_stranger);
+    if (link->departing)
+        connection_close(connection, DEPARTED);
     return connection;
 }
 
@@ -254,12 +264,27 @@ static void on_secrets_changed(void *context)
         ibid_timer_start(&link->redial, link->backoff = FIRST_BACKOFF);
 }
 
-bool link_open(struct network *network, const struct link_config *config, struct ibid_error *error)
+static struct ibid_span secrets_path(const struct link_config *config)
+{
+    return ibid_span_of(config->secrets_dir ? config->secrets_dir : config->secret_file);
+}
+
+static void watch_secrets(struct ibid_link *link)
+{
+    link->secrets = secret_watch_new(ibid_link_loop(link), secrets_path(link->config).data,
+                                     link->config->secrets_dir != NULL, on_secrets_changed, link);
+}
+
+struct ibid_link *link_open(struct network *network, struct config *generation,
+                            const struct link_config *config, struct ibid_error *error)
 {
     struct ibid_link *link = ibid_alloc(sizeof *link);
 
     *link = (struct ibid_link){.network = network,
                                .config = config,
+                               .generation = config_hold(generation),
+                               .opened_as = config,
+                               .opened_in = config_hold(generation),
                                .transport = config->transport.plugin->transport.send
                                                 ? &packet_layer
                                                 : &config->transport.plugin->transport,
@@ -267,35 +292,135 @@ bool link_open(struct network *network, const struct link_config *config, struct
     ibid_list_init(&link->connections);
     ibid_list_init(&link->strangers);
     ibid_timer_init(&link->redial, network->loop, dial, link);
-    link->secrets =
-        secret_watch_new(network->loop, config->secrets_dir ? config->secrets_dir : config->secret_file,
-                         config->secrets_dir != NULL, on_secrets_changed, link);
+    watch_secrets(link);
+    listeners_assign(config);
     link->state = link->transport->open(link, config->transport.settings, error);
+    listeners_assign(NULL);
     if (!link->state) {
+        config_blame(generation, &config->transport, error);
         link_close(link);
-        return false;
+        return NULL;
     }
-    if (config->dials)
-        link->rank = MIN(count_links_to(network, config->peer), UINT8_MAX);
     ibid_list_append(&network->links, &link->in_network);
-    struct peer *peer = config->peer ? peer_get(network, config->peer) : NULL;
+    return link;
+}
+
+static void close_all_but_sessions(struct ibid_link *link, const char *why)
+{
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link)
+        if (!connection->session)
+            connection_close(connection, "%s", why);
+}
+
+static void rank(struct ibid_link *link)
+{
+    const struct link_config *config = link->config;
+    const unsigned place =
+        config->dials ? MIN(count_links_to(link->network, config->peer, link), UINT8_MAX) : 0;
+    struct peer *peer = config->peer ? peer_get(link->network, config->peer) : NULL;
+
     if (peer && !peer->link)
         peer->link = config;
-    if (config->dials)
-        ibid_timer_start(&link->redial, link->rank * HEAD_START);
-    return true;
+    link->no_better_than = 0;
+    /* The two ends must agree on what a standby costs. */
+    if (link->rank != place)
+        close_all_but_sessions(link, "the order of the links has changed");
+    if (config->dials && !link->dialling &&
+        (!link->ranked || link->rank != place || !ibid_timer_running(&link->redial)))
+        ibid_timer_start(&link->redial, place * HEAD_START);
+    link->rank = place;
+    link->ranked = true;
+}
+
+void links_rank(struct network *network)
+{
+    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network) {
+        if (!link->departing)
+            rank(link);
+        close_unadmitted(link);
+    }
+}
+
+bool link_can_become(const struct ibid_link *link, const struct link_config *config)
+{
+    const struct link_config *old = link->config;
+
+    return !link->departing && plugin_uses_equal(&old->transport, &config->transport) &&
+           ibid_span_equal(ibid_span_of(old->peer), ibid_span_of(config->peer)) &&
+           old->security == config->security && old->wire == config->wire;
+}
+
+static const struct link_config *first_naming(const struct peer *peer)
+{
+    IBID_LIST_EACH (link, &peer->network->links, struct ibid_link, in_network)
+        if (link->ranked && ibid_span_is(ibid_span_of(link->config->peer), peer->name))
+            return link->config;
+    return NULL;
+}
+
+/* Peers remember their last link for the status. `config` is NULL if the link has closed. */
+static void repoint_peers(const struct ibid_link *link, const struct link_config *config)
+{
+    IBID_LIST_EACH (peer, &link->network->peers, struct peer, in_network)
+        if (peer->link == link->config)
+            peer->link = config ? config : first_naming(peer);
+}
+
+void link_become(struct ibid_link *link, struct config *generation, const struct link_config *config)
+{
+    const bool has_other_secrets = !ibid_span_equal(secrets_path(link->config), secrets_path(config)) ||
+                                   !link->config->secrets_dir != !config->secrets_dir;
+
+    repoint_peers(link, config);
+    link->config = config;
+    link->backoff = MIN(link->backoff, config->redial_max);
+    config_release(link->generation);
+    link->generation = config_hold(generation);
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link) {
+        if (connection->session) {
+            connection->session->config = config;
+            pulse_rearm(connection->session);
+        }
+    }
+    if (has_other_secrets) {
+        secret_watch_free(link->secrets);
+        watch_secrets(link);
+        link->secret_turn = 0;
+    }
+}
+
+void link_depart(struct ibid_link *link)
+{
+    link->departing = true;
+    listeners_shut(link->opened_as);
+    ibid_timer_stop(&link->redial);
+    close_all_but_sessions(link, DEPARTED);
+}
+
+bool link_is_idle(const struct ibid_link *link)
+{
+    IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link) {
+        const struct session *session = connection->session;
+        if (session && (session_is_asking(session) || !ibid_list_empty(&session->answerer.answers) ||
+                        !ibid_list_empty(&session->streams.all)))
+            return false;
+    }
+    return link_is_drained(link);
 }
 
 void link_close(struct ibid_link *link)
 {
     ibid_list_remove(&link->in_network);
     IBID_LIST_EACH (connection, &link->connections, struct ibid_connection, in_link) {
-        connection_close(connection, "this node is stopping");
+        connection_close(connection, "%s", link->departing ? DEPARTED : "this node is stopping");
         connection_reap(connection);
     }
     ibid_timer_stop(&link->redial);
     if (link->state)
         link->transport->close(link->state);
     secret_watch_free(link->secrets);
+    repoint_peers(link, NULL);
+    config_release(link->generation);
+    config_release(link->opened_in);
     free(link);
 }

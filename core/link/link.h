@@ -8,7 +8,12 @@
 struct ibid_link {
     struct network *network;
     struct ibid_list in_network;
-    const struct link_config *config;
+    const struct link_config *config; /* its entry in `generation` */
+    struct config *generation;        /* held */
+    const struct link_config
+        *opened_as; /* the entry that the transport was given, which stands for the link's listeners */
+    struct config *opened_in; /* held */
+    bool departing;           /* it has left the config, and makes no new connections */
     const struct ibid_transport *transport;
     void *state; /* the transport's */
     struct secret_watch *secrets;
@@ -21,6 +26,7 @@ struct ibid_link {
     unsigned setbacks;       /* how many moves to it in a row were soon undone */
     uint64_t no_better_than; /* the number of a session of the peer's that it proved not to beat */
 
+    bool ranked;
     bool dialling;
     struct ibid_timer redial;
     uint64_t backoff;
@@ -30,8 +36,23 @@ struct ibid_link {
     uint64_t complained_at;
 };
 
-/* Adds a link to the network. Blocks, so it is for start-up. */
-bool link_open(struct network *network, const struct link_config *config, struct ibid_error *error);
+/* Adds a link for an entry of `generation` to the end of the network's, to dial once it is given its rank.
+ * Blocks. Returns NULL with "FILE:LINE: ..." in `error` on failure. */
+struct ibid_link *link_open(struct network *network, struct config *generation,
+                            const struct link_config *config, struct ibid_error *error);
+
+/* Ranks the network's links by their order, and has each dial that has not, or whose rank has changed. */
+void links_rank(struct network *network);
+
+/* Whether the link could become `config` without a new handshake. */
+bool link_can_become(const struct ibid_link *link, const struct link_config *config);
+void link_become(struct ibid_link *link, struct config *generation, const struct link_config *config);
+
+/* Makes it `departing`. It carries on with its sessions until it is closed. */
+void link_depart(struct ibid_link *link);
+
+/* Whether no exchange is under way on it, and nothing waits to be sent. */
+bool link_is_idle(const struct ibid_link *link);
 
 /* Ends its connections and frees it. Not from inside one of its own callbacks. */
 void link_close(struct ibid_link *link);

@@ -54,7 +54,7 @@ static uint64_t deadline(const struct session *session)
     return later(due, pulse->pinged_at + PROBE_MIN_INTERVAL);
 }
 
-static void arm(struct session *session)
+void pulse_rearm(struct session *session)
 {
     const uint64_t time = now(&session->pulse);
 
@@ -73,7 +73,7 @@ static void on_timer(void *context)
         }
         ping(session);
     }
-    arm(session);
+    pulse_rearm(session);
 }
 
 void pulse_begin(struct session *session)
@@ -84,7 +84,7 @@ void pulse_begin(struct session *session)
     pulse->heard_at = pulse->sent_at = now(pulse);
     pulse->probe_interval = PROBE_MIN_INTERVAL;
     ping(session);
-    arm(session);
+    pulse_rearm(session);
 }
 
 void pulse_end(struct session *session)
@@ -158,7 +158,7 @@ void pulse_note_request(struct session *session)
         ping(session);
     pulse->asking = true;
     pulse->asked_at = now(pulse);
-    arm(session);
+    pulse_rearm(session);
 }
 
 bool pulse_receive_ping(struct session *session, struct ibid_span payload)
@@ -222,7 +222,7 @@ bool pulse_receive_pong(struct session *session, struct ibid_span payload)
         const uint64_t elapsed = now(pulse) - pulse->pinged_at;
         pulse->pinging = false;
         take_sample(session, held < elapsed ? elapsed - held : elapsed);
-        arm(session);
+        pulse_rearm(session);
     }
     return true;
 }

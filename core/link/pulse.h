@@ -33,6 +33,8 @@ struct pulse {
 
 void pulse_begin(struct session *session);
 void pulse_end(struct session *session);
+/* Call when the link's times change. */
+void pulse_rearm(struct session *session);
 
 void pulse_note_sent(struct pulse *pulse, size_t size);
 void pulse_note_received(struct pulse *pulse, size_t size);

@@ -22,6 +22,7 @@ struct session {
     bool announced; /* to the services */
     unsigned their_mode;
     char *their_handlers;
+    uint64_t amendments_sent, amendments_heard; /* to the offers of the handshake */
 
     struct outbox outbox;
     struct reassembly reassembly;

@@ -170,6 +170,7 @@ static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
         read_table(neighbour);
     } else if (neighbour && !peer_meshes(peer) && !peer_is_moving(peer)) {
         neighbour->is_read = false;
+        neighbour->session = 0;
         take_table(neighbour, IBID_SPAN(""));
     }
 }
@@ -241,6 +242,16 @@ struct mesh *mesh_new(struct router *router, struct network *network)
     ibid_list_append(&router->desks, &mesh->desk.in_router);
     router->errands.directory = &mesh->directory;
     return mesh;
+}
+
+void mesh_reconsider(struct mesh *mesh)
+{
+    IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh) {
+        paths_free(&neighbour->paths);
+        paths_read(&neighbour->paths, neighbour->peer, ibid_buffer_span(&neighbour->table));
+    }
+    choose_routes(mesh);
+    waves_start(&mesh->waves);
 }
 
 void mesh_free(struct mesh *mesh)

@@ -5,8 +5,11 @@
 #include "mesh/paths.h"
 #include "router/router.h"
 
-/* Joins the router and its network, whose links must not be open yet. */
+/* Joins the router and its network. It meets each peer at that peer's next review. */
 struct mesh *mesh_new(struct router *router, struct network *network);
+
+/* The config has changed. If it now has no `mesh`, this lies idle. */
+void mesh_reconsider(struct mesh *mesh);
 
 /* The links must be closed, and the loop settled. Accepts NULL. */
 void mesh_free(struct mesh *mesh);

@@ -10,7 +10,7 @@ enum { WILL_RECONCILE = 202, DROPPED = 204 };
 
 bool peer_meshes(const struct peer *peer)
 {
-    return peer->session && peer->session->meshes;
+    return peer->network->config->mesh.entry && peer->session && peer->session->meshes;
 }
 
 /* Returns whether it is new. */

@@ -49,7 +49,7 @@ void waves_start(struct waves *waves);
 
 void waves_pass_on(struct waves *waves);
 
-/* Whether the peer is up and takes part in the mesh. */
+/* Whether the peer is up, and both it and this node take part in the mesh. */
 bool peer_meshes(const struct peer *peer);
 
 #endif

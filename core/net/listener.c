@@ -1,8 +1,11 @@
 #include <ibid/socket.h>
 
 #include "net/address.h"
+#include "net/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -20,7 +23,16 @@ struct door {
     int fd;
     struct ibid_watch *watch;
     struct ibid_timer rest;
+
+    struct ibid_list in_process;
+    const void *owner;
+    bool offered;
+    struct sockaddr_storage address; /* zero if it was adopted */
 };
+
+/* Like ports, these belong to the whole process. */
+static struct ibid_list all_doors = {&all_doors, &all_doors};
+static const void *present_owner;
 
 struct ibid_listener {
     struct ibid_loop *loop;
@@ -91,31 +103,108 @@ static struct ibid_listener *listener_new(struct ibid_loop *loop, ibid_acceptor 
     return listener;
 }
 
-static void add_door(struct ibid_listener *listener, int fd)
+static struct door *add_door(struct ibid_listener *listener, int fd)
 {
     struct door *door = ibid_alloc(sizeof *door);
 
-    *door = (struct door){.listener = listener, .fd = fd};
+    *door = (struct door){.listener = listener, .fd = fd, .owner = present_owner};
     door->watch = ibid_watch_new(listener->loop, fd, on_ready, door);
     ibid_timer_init(&door->rest, listener->loop, open_door, door);
     ibid_list_append(&listener->doors, &door->link);
+    ibid_list_append(&all_doors, &door->in_process);
     open_door(door);
+    return door;
+}
+
+static void remove_door(struct door *door)
+{
+    ibid_list_remove(&door->link);
+    ibid_list_remove(&door->in_process);
+    ibid_timer_stop(&door->rest);
+    ibid_watch_free(door->watch);
+    close(door->fd);
+    free(door);
+}
+
+void listeners_assign(const void *owner)
+{
+    present_owner = owner;
+}
+
+void listeners_offer(const void *owner, bool offered)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->owner == owner)
+            door->offered = offered;
+}
+
+void listeners_shut(const void *owner)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->owner == owner)
+            remove_door(door);
+}
+
+static struct door *offered_at(const struct addrinfo *address)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0)
+            return door;
+    return NULL;
+}
+
+static void share_ports(int fd, int shared)
+{
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered)
+            setsockopt(door->fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
+}
+
+static int bind_and_listen(int fd, const struct addrinfo *address)
+{
+    return bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0 ? 0 : errno;
+}
+
+/* What is in the way may only be an offered address that overlaps, as 0.0.0.0 does 127.0.0.1. */
+static int bind_beside_offered(int fd, const struct addrinfo *address)
+{
+    share_ports(fd, true);
+    const int cause = bind_and_listen(fd, address);
+    share_ports(fd, false);
+    return cause;
+}
+
+static bool offers_port_of(const struct addrinfo *address)
+{
+    /* The port has the same place in both families. */
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && ((const struct sockaddr_in *)&door->address)->sin_port ==
+                                 ((const struct sockaddr_in *)address->ai_addr)->sin_port)
+            return true;
+    return false;
 }
 
 /* Returns 0 or an errno. */
 static int listen_on(struct ibid_listener *listener, const struct addrinfo *address)
 {
-    const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct door *offered = offered_at(address);
+    const int fd = offered ? fcntl(offered->fd, F_DUPFD_CLOEXEC, 0)
+                           : socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
         return errno;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(fd, address->ai_addr, address->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
-        const int cause = errno;
+    const int cause = offered                   ? 0
+                      : offers_port_of(address) ? bind_beside_offered(fd, address)
+                                                : bind_and_listen(fd, address);
+    if (cause) {
         close(fd);
         return cause;
     }
-    add_door(listener, fd);
+    if (offered)
+        offered->offered = false;
+    memcpy(&add_door(listener, fd)->address, address->ai_addr, address->ai_addrlen);
     return 0;
 }
 
@@ -175,12 +264,8 @@ void ibid_listener_close(struct ibid_listener *listener)
 {
     if (!listener)
         return;
-    IBID_LIST_EACH (door, &listener->doors, struct door, link) {
-        ibid_timer_stop(&door->rest);
-        ibid_watch_free(door->watch);
-        close(door->fd);
-        free(door);
-    }
+    IBID_LIST_EACH (door, &listener->doors, struct door, link)
+        remove_door(door);
     listener->closed = true;
     if (!listener->accepting)
         free(listener);

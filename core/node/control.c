@@ -23,6 +23,8 @@ enum { MAX_COMMAND_SIZE = 1 << 20, READ_SIZE = 65536, CALL_TIMEOUT_SECONDS = 10 
 struct control {
     struct ibid_loop *loop;
     const struct ibid_node *node;
+    void (*reload)(void *context, struct ibid_command *command);
+    void *reload_context;
     int folder_fd;
     struct ibid_listener *listener;
     struct ibid_list callers;
@@ -108,12 +110,16 @@ static void serve_command(struct caller *caller, struct ibid_span texts)
     command->words = words;
     const struct ibid_service *service = service_named(caller->control->node, name, &state);
     caller->is_served = true;
+    if (ibid_span_is(name, RELOAD_COMMAND)) {
+        caller->control->reload(caller->control->reload_context, command);
+        return;
+    }
     if (service && service->command) {
         service->command(state, command);
         return;
     }
     ibid_command_say(command, IBID_CHANNEL_PROBLEM,
-                     IBID_SPAN("the node is not running that service; add it under `services:` and restart"));
+                     IBID_SPAN("the node is not running that service; add it under `services:` and reload"));
     ibid_command_finish(command, EXIT_FAILURE);
 }
 
@@ -189,9 +195,12 @@ struct control *control_open(struct ibid_loop *loop, const char *state_dir, stru
     return control;
 }
 
-void control_serve(struct control *control, const struct ibid_node *node)
+void control_serve(struct control *control, const struct ibid_node *node,
+                   void (*reload)(void *context, struct ibid_command *command), void *context)
 {
     control->node = node;
+    control->reload = reload;
+    control->reload_context = context;
 }
 
 void control_close(struct control *control)

@@ -14,8 +14,12 @@ struct control;
 /* Makes the folder if need be. Returns NULL with `error` set on failure. */
 struct control *control_open(struct ibid_loop *loop, const char *state_dir, struct ibid_error *error);
 
-/* Call this before the loop runs. */
-void control_serve(struct control *control, const struct ibid_node *node);
+/* In place of a service's name, this asks for a reload. */
+#define RELOAD_COMMAND ":reload"
+
+/* Call this before the loop runs. `reload` must see that the command is finished. */
+void control_serve(struct control *control, const struct ibid_node *node,
+                   void (*reload)(void *context, struct ibid_command *command), void *context);
 
 void control_close(struct control *control);
 

@@ -11,9 +11,9 @@ struct ibid_map {
 
 struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struct ibid_error *error)
 {
-    const struct plugin_use *use = config_durable_store(node->config, error);
+    const struct plugin_use *use = config_durable_store(node->first_config, error);
     struct ibid_map *map = ibid_alloc(sizeof *map);
-    char *path = ibid_format("%s/%s", node->config->state_dir, folder);
+    char *path = ibid_format("%s/%s", ibid_node_state_dir(node), folder);
 
     pthread_mutex_init(&map->lock, NULL);
     if (!use || !store_open(&map->store, &use->plugin->store, use->settings, path, error)) {

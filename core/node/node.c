@@ -13,17 +13,12 @@ struct ibid_loop *ibid_node_loop(const struct ibid_node *node)
 
 const char *ibid_node_name(const struct ibid_node *node)
 {
-    return node->config->node;
+    return node->first_config->node;
 }
 
 void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker)
 {
     router_ask(&node->router, asker, NULL, NULL);
-}
-
-static bool blame(const struct ibid_node *node, const struct plugin_use *use, struct ibid_error *error)
-{
-    return ibid_fail(error, "%s:%u: %s: %s", node->config->file, use->line, use->type, error->text);
 }
 
 static struct references *references_of(void *context, const char *name, enum role role)
@@ -51,19 +46,21 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
 
     if (!router_open(&node->router, config, node, &node->network, error))
         return false;
+    amendments_init(&node->amendments, &node->network, &node->router.desks);
     if (config->mesh.entry)
         node->mesh = mesh_new(&node->router, &node->network);
     if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
                     error))
-        return blame(node, &config->store, error);
+        return config_blame(config, &config->store, error);
     for (size_t i = 0; i < config->link_count; i++)
-        if (!link_open(&node->network, &config->links[i], error))
-            return blame(node, &config->links[i].transport, error);
+        if (!link_open(&node->network, config, &config->links[i], error))
+            return false;
+    links_rank(&node->network);
     restore_references(node);
     for (size_t i = 0; i < config->service_count; i++) {
-        const struct plugin_use *use = &config->services[i];
-        if (!(node->services[i] = use->plugin->service.start(node, use->settings, error)))
-            return blame(node, use, error);
+        node->tenures[i] = (struct tenure){config_hold(config), &config->services[i]};
+        if (!(node->services[i] = tenure_start(&node->tenures[i], node, error)))
+            return false;
     }
     return true;
 }
@@ -76,7 +73,10 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     node->loop = node->store.loop = loop;
     node->config = config_hold(config);
     node->services = ibid_alloc(config->service_count * sizeof *node->services);
-    archive_init(&node->archive, &node->store, &config->handlers, config->references.max_size,
+    node->tenures = ibid_alloc(config->service_count * sizeof *node->tenures);
+    node->first_config = config_hold(config);
+    reloads_init(node);
+    archive_init(&node->archive, &node->store, &node->reloads.handlers, config->references.max_size,
                  config->references.write_after);
     network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
     services_watch_peers(node);
@@ -96,11 +96,11 @@ void node_drain(struct ibid_node *node)
 
 bool node_is_drained(const struct ibid_node *node)
 {
-    if (node->router.active || node->network.answers_under_way)
+    if (node->router.active || node->network.answers_under_way || !ibid_list_empty(&node->reloads.leavers))
         return false;
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;
-        if (service->is_drained && !service->is_drained(node->services[i]))
+        if (node->services[i] && service->is_drained && !service->is_drained(node->services[i]))
             return false;
     }
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
@@ -114,6 +114,7 @@ void node_stop(struct ibid_node *node)
     router_abort_all(&node->router);
     loop_settle(node->loop);
     ibid_list_remove(&node->watcher.in_network);
+    reloads_stop(&node->reloads);
     for (size_t i = 0; i < node->config->service_count; i++) {
         if (node->services[i])
             node->config->services[i].plugin->service.stop(node->services[i]);
@@ -138,7 +139,12 @@ void node_free(struct ibid_node *node)
     network_destroy(&node->network);
     archive_destroy(&node->archive);
     store_close(&node->store);
+    for (size_t i = 0; i < node->config->service_count; i++)
+        config_release(node->tenures[i].config);
+    reloads_destroy(&node->reloads);
+    config_release(node->first_config);
     config_release(node->config);
+    free(node->tenures);
     free(node->services);
     free(node);
 }

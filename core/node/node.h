@@ -4,17 +4,23 @@
 
 #include "codec/archive.h"
 #include "mesh/mesh.h"
+#include "node/reload.h"
+#include "router/amendments.h"
 
 struct ibid_node {
     struct ibid_loop *loop;
     struct config *config;
+    struct config *first_config; /* for what no reload changes, so that pointers into it last */
     struct store store;
     struct archive archive;
     struct network network;
     struct router router;
-    struct mesh *mesh; /* NULL if it is off */
-    void **services;   /* their states; NULL for one that is not running */
+    struct mesh *mesh;      /* NULL if it has never been on */
+    void **services;        /* their states; NULL for one that is not running */
+    struct tenure *tenures; /* one for each of those */
     struct peer_watcher watcher;
+    struct amendments amendments;
+    struct reloads reloads;
 };
 
 /* Opens everything in the config, which it holds. Blocks. On failure sets `error`, and the node, which is

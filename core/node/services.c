@@ -6,7 +6,7 @@
 
 const char *ibid_node_state_dir(const struct ibid_node *node)
 {
-    return node->config->state_dir;
+    return node->first_config->state_dir;
 }
 
 const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state)

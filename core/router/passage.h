@@ -10,8 +10,9 @@
 struct passage {
     struct router *router;
     struct ibid_list in_router;
-    struct config *config; /* held */
-    bool counted;          /* among the active */
+    struct routing *routing;     /* held */
+    const struct config *config; /* that of `routing` */
+    bool counted;                /* among the active */
 
     struct ibid_port front;
     bool front_joined;

@@ -1,7 +1,9 @@
 #include "router/route.h"
 
-bool route_open(struct route *route, const struct pipeline_config *pipeline, struct ibid_node *node,
-                struct network *network, struct ibid_error *error)
+#include <stdlib.h>
+
+static bool route_open(struct route *route, const struct pipeline_config *pipeline, struct ibid_node *node,
+                       struct network *network, struct ibid_error *error)
 {
     *route = (struct route){.pipeline = pipeline, .network = network};
     if (!pipeline->origin)
@@ -13,11 +15,44 @@ bool route_open(struct route *route, const struct pipeline_config *pipeline, str
     return route->origin != NULL;
 }
 
-void route_close(struct route *route)
+static void route_close(struct route *route)
 {
     if (route->origin)
         route->origin_type->close(route->origin);
-    route->origin = NULL;
+}
+
+struct routing *routing_open(struct config *config, struct ibid_node *node, struct network *network,
+                             struct ibid_error *error)
+{
+    struct routing *routing =
+        routing_hold(ibid_alloc(sizeof *routing + config->pipeline_count * sizeof *routing->routes));
+
+    routing->config = config_hold(config);
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        if (!route_open(&routing->routes[i], &config->pipelines[i], node, network, error)) {
+            ibid_fail(error, "%s:%u: %s", config->file, config->pipelines[i].origin_service.line,
+                      error->text);
+            routing_release(routing);
+            return NULL;
+        }
+    }
+    return routing;
+}
+
+struct routing *routing_hold(struct routing *routing)
+{
+    routing->holders++;
+    return routing;
+}
+
+void routing_release(struct routing *routing)
+{
+    if (!routing || --routing->holders)
+        return;
+    for (size_t i = 0; i < routing->config->pipeline_count; i++)
+        route_close(&routing->routes[i]);
+    config_release(routing->config);
+    free(routing);
 }
 
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,

@@ -12,11 +12,19 @@ struct route {
     void *origin;
 };
 
-bool route_open(struct route *route, const struct pipeline_config *pipeline, struct ibid_node *node,
-                struct network *network, struct ibid_error *error);
+/* The routes of one generation of the config. They last until its last exchange is over. */
+struct routing {
+    unsigned holders;
+    struct config *config; /* held */
+    struct route routes[]; /* one for each pipeline */
+};
 
-/* Harmless on a route that is only zeroed. */
-void route_close(struct route *route);
+/* Opens the origins. Returns it held once, or NULL with "FILE:LINE: ..." in `error`. */
+struct routing *routing_open(struct config *config, struct ibid_node *node, struct network *network,
+                             struct ibid_error *error);
+struct routing *routing_hold(struct routing *routing);
+/* Accepts NULL. */
+void routing_release(struct routing *routing);
 
 /* Joins `asker` to the origin or to a peer. `terms` is borrowed while `asker` is open. */
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,

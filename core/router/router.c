@@ -22,7 +22,7 @@ static void free_if_unused(struct passage *passage)
     passage->router->active -= passage->counted;
     ibid_list_remove(&passage->in_router);
     ibid_buffer_free(&passage->hops);
-    config_release(passage->config);
+    routing_release(passage->routing);
     free(passage);
 }
 
@@ -104,11 +104,11 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
         ibid_port_send_end(&passage->back, IBID_SPAN(""));
 }
 
-static const struct route *find_route(const struct router *router, const struct address *address)
+static const struct route *find_route(const struct routing *routing, const struct address *address)
 {
-    for (size_t i = 0; i < router->config->pipeline_count; i++)
-        if (pipeline_matches(router->routes[i].pipeline, address))
-            return &router->routes[i];
+    for (size_t i = 0; i < routing->config->pipeline_count; i++)
+        if (pipeline_matches(routing->routes[i].pipeline, address))
+            return &routing->routes[i];
     return NULL;
 }
 
@@ -150,7 +150,7 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
     else if ((!ibid_span_starts_with(head->target, "/") && !ibid_span_is(head->target, "*")) ||
              path_has_dot_segment(address.path))
         ibid_port_abort(front, 400, "%s: a path must begin with / and have no . or .. segment", node);
-    else if (!(passage->route = find_route(router, &address)))
+    else if (!(passage->route = find_route(passage->routing, &address)))
         ibid_port_abort(front, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
                         IBID_SPAN_ARGS(address.host), IBID_SPAN_ARGS(address.path),
                         passage->from ? passage->from : "local");
@@ -228,7 +228,8 @@ void router_ask(void *context, struct ibid_port *asker, const char *from, struct
     struct passage *passage = ibid_alloc(sizeof *passage);
 
     passage->router = router;
-    passage->config = config_hold(router->config);
+    passage->routing = routing_hold(router->routing);
+    passage->config = router->routing->config;
     passage->front.events = &events;
     passage->front_joined = true;
     passage->from = from;
@@ -240,17 +241,19 @@ void router_ask(void *context, struct ibid_port *asker, const char *from, struct
 bool router_open(struct router *router, struct config *config, struct ibid_node *node,
                  struct network *network, struct ibid_error *error)
 {
-    *router = (struct router){.config = config, .loop = network->loop};
-    router->routes = ibid_alloc(config->pipeline_count * sizeof *router->routes);
+    *router = (struct router){.loop = network->loop};
     random_fill(&router->gate.seed, sizeof router->gate.seed);
     ibid_list_init(&router->desks);
     ibid_list_init(&router->passages);
     errands_init(&router->errands, network);
-    for (size_t i = 0; i < config->pipeline_count; i++)
-        if (!route_open(&router->routes[i], &config->pipelines[i], node, network, error))
-            return ibid_fail(error, "%s:%u: %s", config->file, config->pipelines[i].origin_service.line,
-                             error->text);
-    return true;
+    router->routing = routing_open(config, node, network, error);
+    return router->routing != NULL;
+}
+
+void router_reroute(struct router *router, struct routing *routing)
+{
+    routing_release(router->routing);
+    router->routing = routing;
 }
 
 void router_drain(struct router *router)
@@ -272,8 +275,6 @@ void router_abort_all(struct router *router)
 
 void router_close(struct router *router)
 {
-    for (size_t i = 0; i < router->config->pipeline_count; i++)
-        route_close(&router->routes[i]);
-    free(router->routes);
+    router_reroute(router, NULL);
     table_free(&router->gate.groups);
 }

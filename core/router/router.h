@@ -10,9 +10,8 @@
 enum { MAX_HOPS = 16 };
 
 struct router {
-    struct config *config;
     struct ibid_loop *loop;
-    struct route *routes; /* one for each pipeline */
+    struct routing *routing; /* held; what new requests go by */
     struct gate gate;
     struct errands errands;
     struct ibid_list desks;
@@ -24,6 +23,9 @@ struct router {
 /* Opens the origins. The router must be closed even after a failure. */
 bool router_open(struct router *router, struct config *config, struct ibid_node *node,
                  struct network *network, struct ibid_error *error);
+
+/* Takes over `routing` for new requests. Those under way finish as they began. */
+void router_reroute(struct router *router, struct routing *routing);
 
 /* Refuses new requests, and those that wait for a link. */
 void router_drain(struct router *router);

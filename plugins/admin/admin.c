@@ -131,6 +131,16 @@ static void *admin_start(struct ibid_node *node, const void *settings, struct ib
                                  error);
 }
 
+static void admin_refresh(void *server, const void *settings)
+{
+    ibid_http_server_refresh(server, settings);
+}
+
+static bool admin_is_drained(const void *server)
+{
+    return ibid_http_server_is_drained(server);
+}
+
 static void admin_drain(void *server)
 {
     ibid_http_server_drain(server);
@@ -144,4 +154,5 @@ static void admin_stop(void *server)
 IBID_SERVICE(.name = "admin", .summary = "Health, status and Prometheus metrics, read-only",
              .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings),
                          ibid_http_server_check},
-             .start = admin_start, .drain = admin_drain, .stop = admin_stop);
+             .start = admin_start, .drain = admin_drain, .is_drained = admin_is_drained, .stop = admin_stop,
+             .refresh = admin_refresh, .may_overlap = true);

@@ -13,6 +13,11 @@ static void *http_start(struct ibid_node *node, const void *settings, struct ibi
     return ibid_http_server_open(ibid_node_loop(node), ibid_node_name(node), settings, ask_node, node, error);
 }
 
+static void http_refresh(void *server, const void *settings)
+{
+    ibid_http_server_refresh(server, settings);
+}
+
 static void http_drain(void *server)
 {
     ibid_http_server_drain(server);
@@ -32,4 +37,4 @@ IBID_SERVICE(.name = "http", .summary = "Serves HTTP clients, and reaches http:/
              .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings),
                          ibid_http_server_check},
              .start = http_start, .drain = http_drain, .is_drained = http_is_drained, .stop = http_stop,
-             .origin = &http_origin);
+             .origin = &http_origin, .refresh = http_refresh, .may_overlap = true);

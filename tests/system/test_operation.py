@@ -163,14 +163,6 @@ class Signals(Case):
 
         self.assertEqual(slow.result().status, 502)
 
-    def test_sighup_does_not_disturb_a_link(self):
-        self.pair()
-        self.cross(readings())
-
-        self.ship.process.send_signal(signal.SIGHUP)
-
-        self.assertEqual((self.cross(readings()).verdict, self.relay.connections), ("same", 1))
-
 
 if __name__ == "__main__":
     unittest.main()

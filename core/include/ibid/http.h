@@ -36,6 +36,10 @@ struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop, const cha
                                                ibid_http_answerer *ask, void *context,
                                                struct ibid_error *error);
 
+/* Reads the certificate again, for new connections. If it cannot, it warns and keeps the old one. */
+void ibid_http_server_refresh(struct ibid_http_server *server,
+                              const struct ibid_http_server_settings *settings);
+
 /* Stops listening, and closes each connection as soon as it has no request under way. */
 void ibid_http_server_drain(struct ibid_http_server *server);
 

@@ -101,7 +101,8 @@ struct ibid_service {
      * `stop`. NULL in a service that only reaches origins. */
     void *(*start)(struct ibid_node *node, const void *settings, struct ibid_error *error);
 
-    /* The node is shutting down: take no new work, but finish what is under way. May be NULL. */
+    /* The node is shutting down, or the entry has left the config: take no new work, but finish what is under
+     * way. May be NULL. */
     void (*drain)(void *service);
 
     /* Whether that is finished. NULL means at once. */
@@ -130,6 +131,14 @@ struct ibid_service {
 
     /* Adds its activities to the node's status. It must not block. */
     void (*report)(void *service, struct ibid_report *report);
+
+    /* A reload has kept this entry, and files that it names should be read again. `settings` is the same as
+     * at `start`. */
+    void (*refresh)(void *service, const void *settings);
+
+    /* A changed entry may start while the old one drains, since the two would share nothing but addresses.
+     * Otherwise the old one is stopped first. */
+    bool may_overlap;
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

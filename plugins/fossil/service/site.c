@@ -136,6 +136,15 @@ static void *site_start(struct ibid_node *node, const void *settings, struct ibi
     return NULL;
 }
 
+static void site_refresh(void *state, const void *settings)
+{
+    const struct site *site = state;
+    const struct ibid_http_server_settings http = http_settings(settings);
+
+    if (site->server)
+        ibid_http_server_refresh(site->server, &http);
+}
+
 static void site_drain(void *state)
 {
     const struct site *site = state;
@@ -220,4 +229,4 @@ IBID_SERVICE(.name = SERVICE_NAME, .summary = "Serve, clone and sync Fossil repo
              .options = {options, sizeof(struct site_settings), check_settings}, .start = site_start,
              .drain = site_drain, .is_drained = site_is_drained, .stop = site_stop, .answer = answer_peer,
              .command = command_in_node, .command_alone = command_alone, .usage = commands_usage,
-             .report = site_report);
+             .report = site_report, .refresh = site_refresh);

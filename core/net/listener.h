@@ -1,0 +1,18 @@
+/* Lets a reload listen where something that is about to go still does. So it can open all that is new before
+ * it closes anything, and no caller is refused in between. An `owner` is any pointer that stands for a link
+ * or a service. */
+#ifndef NET_LISTENER_H
+#define NET_LISTENER_H
+
+#include <stdbool.h>
+
+/* Whose the listeners opened from now on are; NULL for nobody's. */
+void listeners_assign(const void *owner);
+
+/* While they are offered, each of the owner's addresses may be listened on once more. */
+void listeners_offer(const void *owner, bool offered);
+
+/* Closes their sockets. The listeners themselves are still the owner's to close. */
+void listeners_shut(const void *owner);
+
+#endif

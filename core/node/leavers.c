@@ -1,0 +1,136 @@
+/* What outlives a generation of the config. */
+#include "link/link.h"
+#include "loop/loop.h"
+#include "net/listener.h"
+#include "node/node.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#define SWEEP_INTERVAL (50 * IBID_MILLISECOND)
+
+struct leaver {
+    struct ibid_list in_reloads;
+    const union plugin *plugin;
+    uint64_t deadline;
+    struct ibid_link *link; /* either this, or the rest */
+    struct tenure tenure;
+    void *state;
+};
+
+void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct ibid_error *error)
+{
+    listeners_assign(tenure->use);
+    void *state = tenure->use->plugin->service.start(node, tenure->use->settings, error);
+    listeners_assign(NULL);
+    if (!state)
+        config_blame(tenure->config, tenure->use, error);
+    return state;
+}
+
+static bool is_drained(const struct leaver *leaver)
+{
+    if (leaver->link)
+        return link_is_idle(leaver->link);
+    return !leaver->plugin->service.is_drained || leaver->plugin->service.is_drained(leaver->state);
+}
+
+static void end(struct leaver *leaver)
+{
+    if (leaver->link)
+        link_close(leaver->link);
+    else
+        leaver->plugin->service.stop(leaver->state);
+    config_release(leaver->tenure.config);
+    ibid_list_remove(&leaver->in_reloads);
+    free(leaver);
+}
+
+static void sweep(void *context)
+{
+    struct reloads *reloads = context;
+
+    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
+        if (is_drained(leaver) || ibid_loop_now(reloads->node->loop) >= leaver->deadline)
+            end(leaver);
+    if (!ibid_list_empty(&reloads->leavers))
+        ibid_timer_start(&reloads->sweep, SWEEP_INTERVAL);
+}
+
+static void see_off(struct reloads *reloads, struct leaver given, uint64_t patience)
+{
+    struct leaver *leaver = ibid_alloc(sizeof *leaver);
+
+    *leaver = given;
+    leaver->deadline = patience == NEVER ? NEVER : ibid_loop_now(reloads->node->loop) + patience;
+    ibid_list_append(&reloads->leavers, &leaver->in_reloads);
+    ibid_timer_start(&reloads->sweep, 0);
+}
+
+void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience)
+{
+    link_depart(link);
+    see_off(reloads, (struct leaver){.plugin = link->config->transport.plugin, .link = link}, patience);
+}
+
+void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience)
+{
+    listeners_shut(tenure.use);
+    if (tenure.use->plugin->service.drain)
+        tenure.use->plugin->service.drain(state);
+    see_off(reloads, (struct leaver){.plugin = tenure.use->plugin, .tenure = tenure, .state = state},
+            patience);
+}
+
+void reloads_hurry(struct reloads *reloads, const union plugin *plugin)
+{
+    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
+        if (leaver->plugin == plugin)
+            end(leaver);
+}
+
+void reloads_init(struct ibid_node *node)
+{
+    struct reloads *reloads = &node->reloads;
+
+    *reloads = (struct reloads){.node = node,
+                                .generation = 1,
+                                .loaded_at = ibid_loop_date(node->loop),
+                                .handlers = node->config->handlers};
+    ibid_list_init(&reloads->leavers);
+    ibid_timer_init(&reloads->sweep, node->loop, sweep, reloads);
+}
+
+void reloads_stop(struct reloads *reloads)
+{
+    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
+        end(leaver);
+    ibid_timer_stop(&reloads->sweep);
+}
+
+void reloads_destroy(struct reloads *reloads)
+{
+    for (size_t i = 0; i < MAX_HANDLERS; i++)
+        config_release(reloads->handler_homes[i]);
+}
+
+/* A refusal quotes the file, which need not be UTF-8. */
+static json_t *refusal_status(struct ibid_error refusal)
+{
+    json_t *text = refusal.text[0] ? json_string(refusal.text) : json_null();
+
+    for (char *c = refusal.text; !text && *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    return text ? text : json_string(refusal.text);
+}
+
+json_t *reloads_status(const struct reloads *reloads)
+{
+    char date[sizeof "2000-01-01T00:00:00Z"] = "";
+    struct tm parts;
+
+    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&reloads->loaded_at, &parts));
+    return json_pack("{sI ss so}", "generation", (json_int_t)reloads->generation, "loaded_at", date, "error",
+                     refusal_status(reloads->refusal));
+}

@@ -1,0 +1,58 @@
+/* Moves a running node to a new generation of its config: all of it, or none. */
+#ifndef NODE_RELOAD_H
+#define NODE_RELOAD_H
+
+#include "config/config.h"
+
+#include <ibid/loop.h>
+
+struct ibid_link;
+struct ibid_node;
+struct json_t;
+
+/* The entry that a service was started from, which may be of an earlier generation than the node's. */
+struct tenure {
+    struct config *config; /* held */
+    const struct plugin_use *use;
+};
+
+/* Returns the service's state, or NULL with "FILE:LINE: ..." in `error`. */
+void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct ibid_error *error);
+
+/* What a node keeps from one reload to the next. */
+struct reloads {
+    struct ibid_node *node;
+    uint64_t generation;
+    time_t loaded_at;
+    struct ibid_error refusal; /* of the last reload; empty if that succeeded */
+
+    /* Every handler that the node has had. A peer may name one until it hears of the change, and a worker be
+     * using it. */
+    struct handler_list handlers;
+    struct config *handler_homes[MAX_HANDLERS]; /* held */
+
+    struct ibid_list leavers; /* links and services that have left the config and are draining */
+    struct ibid_timer sweep;
+};
+
+/* The node must have its loop and config. */
+void reloads_init(struct ibid_node *node);
+
+/* Ends the leavers at once. */
+void reloads_stop(struct reloads *reloads);
+void reloads_destroy(struct reloads *reloads);
+
+struct json_t *reloads_status(const struct reloads *reloads);
+
+/* For node_reload: takes over a link or a service, and ends it once it is drained or `patience` has passed.
+ */
+void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience);
+void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience);
+/* Ends the leavers that use this transport or service. */
+void reloads_hurry(struct reloads *reloads, const union plugin *plugin);
+
+/* Reads the node's file again and applies it, or else leaves "FILE:LINE: ..." in the node's `refusal`.
+ * Blocks, and may run the loop with `turn`, so it is not for use in a callback. */
+bool node_reload(struct ibid_node *node, void (*turn)(struct ibid_loop *loop));
+
+#endif
