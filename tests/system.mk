@@ -4,7 +4,6 @@ SYSTEM_TESTS = \
 	tests/system/test_limits.py tests/system/test_origins.py \
 	tests/system/test_compact.py \
 	tests/system/test_https.py \
-	tests/system/test_reload.py \
 	tests/system/test_restart.py tests/system/test_security.py tests/system/test_links.py \
 	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
 	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \
@@ -49,6 +48,12 @@ SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
 
 SYSTEM_TESTS += tests/system/test_page.py
 EXTRA_DIST += tests/system/rig/browser.py
+
+SYSTEM_TESTS += tests/system/test_reload.py tests/system/test_reload_services.py
+EXTRA_DIST += tests/system/rig/reloading.py tests/system/test_reload_fossil.py
+if HAVE_SQLITE
+SYSTEM_TESTS += tests/system/test_reload_fossil.py
+endif
 
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py

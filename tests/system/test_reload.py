@@ -4,63 +4,13 @@ import os
 import re
 import signal
 import socket
-import ssl
-import subprocess
 import threading
 import unittest
 
-from rig import Case, ibid, readings, wait_until
-from rig.node import ask
+from rig import ibid, readings, wait_until
 from rig.origin import Origin
+from rig.reloading import Reloading
 from rig.tools import PATIENCE
-
-
-class Reloading(Case):
-    def try_reload(self, node):
-        node.write_config()
-        return ibid("reload", "-c", node.file)
-
-    def reload(self, *nodes):
-        for node in nodes:
-            result = self.try_reload(node)
-            self.assertEqual(result.returncode, 0, result.stderr + node.log)
-
-    def assert_refused(self, node, words, line_has):
-        before = node.status()["config"]["generation"]
-        result = self.try_reload(node)
-        config = node.status()["config"]
-
-        self.assertEqual((result.returncode, config["generation"]), (1, before))
-        self.assertIn(words, config["error"])
-        self.assertIn(config["error"], result.stderr)
-        self.assertIn(config["error"], node.log)
-        line = int(re.match(re.escape(str(node.file)) + r":(\d+): ", config["error"])[1])
-        self.assertIn(line_has, node.file.read_text().splitlines()[line - 1])
-
-    def assert_link_undisturbed(self):
-        self.assertEqual((self.cross(readings()).verdict, self.relay.connections), ("same", 1))
-
-    def taken_address(self):
-        listener = self.closed_later(socket.create_server(("127.0.0.1", 0)))
-        return f"127.0.0.1:{listener.getsockname()[1]}"
-
-    def assert_closed(self, address):
-        with self.assertRaises(ConnectionRefusedError):
-            socket.create_connection((address.host, address.port)).close()
-
-    def begin_stream(self, reload_first):
-        """The ship's client has had the first event. Returns the origin's end and the client's file."""
-        server = self.closed_later(socket.create_server(("127.0.0.1", 0)))
-        server.settimeout(PATIENCE)
-        reload_first(f"http://127.0.0.1:{server.getsockname()[1]}")
-        client = self.closed_later(socket.create_connection((self.ship.http.host, self.ship.http.port), PATIENCE))
-        client.sendall(b"GET /events HTTP/1.1\r\nHost: station\r\n\r\n")
-        source = self.closed_later(server.accept()[0])
-        source.recv(4096)
-        source.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: one\n\n")
-        lines = self.closed_later(client.makefile("rb"))
-        self.assertIn(b"data: one\n", lines)
-        return source, lines
 
 
 class Pair(Reloading):
@@ -68,6 +18,21 @@ class Pair(Reloading):
         super().setUp()
         self.pair()
         self.cross(readings())
+
+    def begin_stream(self, reload_first):
+        """The ship's client has had the first event. Returns the origin's end and the client's file."""
+        server = self.closed_later(socket.create_server(("127.0.0.1", 0)))
+        server.settimeout(PATIENCE)
+        reload_first(f"http://127.0.0.1:{server.getsockname()[1]}")
+        address = self.ship.http.host, self.ship.http.port
+        client = self.closed_later(socket.create_connection(address, PATIENCE))
+        client.sendall(b"GET /events HTTP/1.1\r\nHost: station\r\n\r\n")
+        source = self.closed_later(server.accept()[0])
+        source.recv(4096)
+        source.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: one\n\n")
+        lines = self.closed_later(client.makefile("rb"))
+        self.assertIn(b"data: one\n", lines)
+        return source, lines
 
     def add_events(self, url):
         self.shore.config["pipelines"].insert(0, {"match": {"path": "/events"}, "origin": url})
@@ -187,7 +152,8 @@ class Pair(Reloading):
 
     def test_the_mesh_comes_changes_and_goes_on_the_same_connection(self):
         def await_hosts(*hosts):
-            wait_until(lambda: tuple(route["host"] for route in self.ship.status()["routes"]) == hosts, f"{hosts}")
+            wait_until(lambda: tuple(route["host"] for route in self.ship.status()["routes"]) == hosts,
+                       f"the ship has routes to {hosts}")
 
         for _ in range(2):
             self.ship.config["mesh"] = {"accept": "*", "debounce": "1ms"}
@@ -206,7 +172,7 @@ class Pair(Reloading):
         self.assertNotIn("routes", self.shore.status())
         self.assert_link_undisturbed()
 
-    def test_limits_and_the_log_change(self):
+    def test_a_limit_and_the_log_format_change(self):
         self.ship.config.update(max_active=1, log_format="json")
         self.reload(self.ship)
         self.origin.hold("/slow")
@@ -215,6 +181,20 @@ class Pair(Reloading):
 
         self.assertEqual(self.ship.get().status, 503)
         self.assertRegex(self.ship.log, r'(?m)^\{.*as generation 2')
+
+    def test_the_log_level_and_the_access_log_change(self):
+        self.ship.config.update(log_level="error", access_log=True)
+        self.reload(self.ship)
+        self.cross("calm", "/tides")
+        self.ship.await_log("path=/tides")
+
+        self.ship.config.update(log_level="info", access_log=False)
+        self.reload(self.ship)
+        self.cross("calm", "/winds")
+        self.ship.stop()
+
+        self.assertEqual(re.findall(r"as generation (\d)", self.ship.log), ["3"])
+        self.assertNotIn("/winds", self.ship.log)
 
     def test_a_bad_file_is_reported_until_it_is_mended(self):
         for text in b"node: ship\nstate_dir: state\nlinsk: []\n", b"node: ship\nstate_dir: state\n\xff: [\n":
@@ -270,55 +250,6 @@ class Pair(Reloading):
         self.assertEqual(set(statuses), {200})
         wait_until(lambda: descriptors() <= before, "the old listeners have gone")
         self.assert_link_undisturbed()
-
-
-class Services(Reloading):
-    def test_a_service_that_cannot_overlap_is_replaced_or_else_put_back(self):
-        first, second = self.address(), self.address()
-        files = {"type": "files", "listen": str(first)}
-        node = self.node("ship", services=[files])
-
-        files["listen"] = self.taken_address()
-        self.assert_refused(node, "Address already in use", "files")
-        self.assertEqual(ask(first, "GET", "/").status // 100, 4)
-
-        files["listen"] = str(second)
-        self.reload(node)
-        self.assertEqual(ask(second, "GET", "/").status // 100, 4)
-        self.assert_closed(first)
-
-    def test_an_address_may_give_way_to_one_that_overlaps_it(self):
-        node = self.node("ship")
-
-        node.config["services"][0]["listen"] = f"[::ffff:{node.http.host}]:{node.http.port}"
-        if not socket.has_dualstack_ipv6():
-            self.skipTest("there is no IPv6")
-        self.reload(node)
-
-        self.assertEqual(node.get().status, 404)
-
-    def test_a_certificate_is_read_again(self):
-        file, address = self.folder / "site.pem", self.address()
-
-        def certify():
-            subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=site",
-                            "-keyout", file, "-out", file], check=True, capture_output=True)
-
-        def served():
-            return ssl.get_server_certificate((address.host, address.port))
-
-        certify()
-        node = self.node("ship", services=[{"type": "http", "listen": str(address), "cert_file": file, "key_file": file}])
-        certify()
-        self.assertNotIn(served(), file.read_text())
-
-        self.reload(node)
-        renewed = served()
-        self.assertIn(renewed, file.read_text())
-
-        file.unlink()
-        self.assertIn("cannot read", self.try_reload(node).stderr)
-        self.assertEqual(served(), renewed)
 
 
 if __name__ == "__main__":

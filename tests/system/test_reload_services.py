@@ -1,0 +1,119 @@
+"""What a reload does to services, changed or not."""
+
+import socket
+import ssl
+import subprocess
+import unittest
+
+from rig import wait_until
+from rig.files import FilesCase, await_contents, entry, noise, write
+from rig.node import ask
+from rig.reloading import Reloading
+
+
+class Listeners(Reloading):
+    def test_a_service_that_cannot_overlap_is_replaced_or_else_put_back(self):
+        first, second = self.address(), self.address()
+        files = {"type": "files", "listen": str(first)}
+        node = self.node("ship", services=[files])
+
+        files["listen"] = self.taken_address()
+        self.assert_refused(node, "Address already in use", "files")
+        self.assertEqual(ask(first, "GET", "/").status // 100, 4)
+
+        files["listen"] = str(second)
+        self.reload(node)
+        self.assertEqual(ask(second, "GET", "/").status // 100, 4)
+        self.assert_closed(first)
+
+    def test_an_address_may_give_way_to_one_that_overlaps_it(self):
+        node = self.node("ship")
+
+        node.config["services"][0]["listen"] = f"[::ffff:{node.http.host}]:{node.http.port}"
+        if not socket.has_dualstack_ipv6():
+            self.skipTest("there is no IPv6")
+        self.reload(node)
+
+        self.assertEqual(node.get().status, 404)
+
+    def test_a_certificate_is_read_again(self):
+        file, address = self.folder / "site.pem", self.address()
+
+        def certify():
+            subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=site",
+                            "-keyout", file, "-out", file], check=True, capture_output=True)
+
+        def served():
+            return ssl.get_server_certificate((address.host, address.port))
+
+        certify()
+        service = {"type": "http", "listen": str(address), "cert_file": file, "key_file": file}
+        node = self.node("ship", services=[service])
+        certify()
+        self.assertNotIn(served(), file.read_text())
+
+        self.reload(node)
+        renewed = served()
+        self.assertIn(renewed, file.read_text())
+
+        file.unlink()
+        self.assertIn("cannot read", self.try_reload(node).stderr)
+        self.assertEqual(served(), renewed)
+
+
+class Files(Reloading, FilesCase):
+    def begin_slow_pull(self):
+        self.files_pair()
+        self.publish({"large": noise(1 << 20)})
+        self.relay.bytes_a_second = 1e5
+        command = self.begin_pull()
+        wait_until(lambda: self.relay.size() > 30000, "the pull is under way")
+        return command
+
+    def test_a_pull_outlasts_a_reload_that_leaves_the_service_alone(self):
+        command = self.begin_slow_pull()
+        for node in self.ship, self.shore:
+            node.config["services"].reverse()
+            self.reload(node)
+        self.assertIsNone(command.process.poll())
+        self.relay.bytes_a_second = float("inf")
+
+        self.assertEqual(command.wait(), 0, command.stderr)
+        self.assert_in_step()
+
+    def test_a_pull_that_a_change_to_the_service_ends_can_be_repeated(self):
+        command = self.begin_slow_pull()
+        for node in self.ship, self.shore:
+            node.config["services"][-1]["listen"] = str(self.address())
+            self.reload(node)
+        self.relay.bytes_a_second = float("inf")
+
+        self.assertEqual(command.wait(), 1)
+        self.pull()
+        self.assert_in_step()
+
+    def test_folders_keep_in_step_as_the_service_comes_changes_and_goes(self):
+        self.pair()
+        for number in range(3):
+            sending = entry("send", self.source, peer="ship", settle="10ms")
+            self.shore.config["services"][2:] = [{"type": "files", "folders": [sending]}]
+            self.ship.config["services"][2:] = [
+                {"type": "files", "folders": [entry("receive", self.copy, peer="shore")]}]
+            self.reload(self.shore, self.ship)
+            write(self.source, {"a": b"1" * (2 * number + 1)})
+            await_contents(self.copy, {"a": b"1" * (2 * number + 1)})
+
+            sending["settle"] = "20ms"
+            self.reload(self.shore)
+            write(self.source, {"a": b"2" * (2 * number + 2)})
+            await_contents(self.copy, {"a": b"2" * (2 * number + 2)})
+
+            for node in self.ship, self.shore:
+                del node.config["services"][2]
+                self.reload(node)
+            self.assertIn("not running that service", self.files(self.ship, "account", status=1).stderr)
+        self.assertEqual(self.relay.connections, 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
