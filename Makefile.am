@@ -15,7 +15,8 @@ check_PROGRAMS =
 pkginclude_HEADERS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy dev doc etc tools
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy debian dev doc etc tools
 
 include core/local.mk
 include core/net/local.mk
@@ -30,7 +31,4 @@ include plugins/fossil.mk
 include tests/local.mk
 include tests/system.mk
 include tests/bench/local.mk
-
-# Libtool leaves the loader's cache alone, so an ibid in /usr/local would not find its library.
-install-exec-hook:
-	test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH="$$PATH:/sbin" ldconfig
+include system/local.mk

@@ -54,6 +54,9 @@ AM_CONDITIONAL([HAVE_PYTHON], [test -n "$PYTHON"])
 AS_IF([test -z "$PYTHON"], [left_out="$left_out
     the system tests: install python3"])
 
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+AS_IF([test "$cross_compiling" = yes], [AC_MSG_NOTICE([a cross build has no man pages])])
+
 AC_SUBST([plugindir], ['${libdir}/ibid-plugins'])
 AC_CONFIG_FILES([Makefile core/ibid.pc])
 AC_OUTPUT

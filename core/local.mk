@@ -77,6 +77,7 @@ libcore_la_SOURCES = \
 	core/cli/init.c \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c
+libcore_la_SOURCES += core/cli/supervisor.c core/cli/supervisor.h
 
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =
@@ -89,5 +90,8 @@ ibid_CPPFLAGS = $(CORE_INCLUDES)
 ibid_LDADD = libibid.la
 
 # libibid looks for its plugins beside itself, in the build tree as when installed.
-all-local:
+all-local: plugins/linked
+CLEANFILES += plugins/linked
+plugins/linked:
 	$(AM_V_at)$(MKDIR_P) .libs && { test -L .libs/ibid-plugins || $(LN_S) ../plugins/.libs .libs/ibid-plugins; }
+	$(AM_V_at)$(MKDIR_P) plugins && touch $@

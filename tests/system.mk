@@ -48,6 +48,7 @@ SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
 
 SYSTEM_TESTS += tests/system/test_page.py
 EXTRA_DIST += tests/system/rig/browser.py
+SYSTEM_TESTS += tests/system/test_manual.py tests/system/test_systemd.py
 
 SYSTEM_TESTS += tests/system/test_reload.py tests/system/test_reload_services.py
 EXTRA_DIST += tests/system/rig/reloading.py tests/system/test_reload_fossil.py
@@ -99,7 +100,7 @@ endif
 # What test_install.py works with. Libtool moves each library aside as it installs it, so this is done before any
 # test runs, and after all else is linked.
 tests/stage/installed: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(pkginclude_HEADERS) \
-		$(pkgconfig_DATA) $(check_PROGRAMS) $(check_LTLIBRARIES)
+		$(DATA) $(MANS) $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)rm -rf tests/stage
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/tests/stage' >tests/stage.log 2>&1 || \
 		{ cat tests/stage.log; exit 1; }

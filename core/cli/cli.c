@@ -60,6 +60,7 @@ static const struct command commands[] = {
     {"reload", "-c FILE", "Have the running node apply its changed config, or say why it cannot", "config",
      true, 0, 0, command_reload},
     {"keygen", "FILE", "Write a new secret", "", false, 1, 1, command_keygen},
+    {"keys", "", "List the keys of a config, apart from plugins' options", "", false, 0, 0, command_keys},
     {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "config", false, 0, 1,
      command_plugins},
     {"status", "-c FILE [--json]", "Ask the running node about its peers", "config,json", true, 0, 0,

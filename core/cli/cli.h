@@ -34,6 +34,7 @@ int complain(int status, const char *format, ...) IBID_PRINTF(2, 3);
 int command_run(const struct invocation *invocation);
 int command_estimate(const struct invocation *invocation);
 int command_init(const struct invocation *invocation);
+int command_keys(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);
 int command_reload(const struct invocation *invocation);
 int command_status(const struct invocation *invocation);

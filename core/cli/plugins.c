@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "config/quantity.h"
+#include "config/schema.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static const char *type_name(const struct ibid_option *row)
 
     if (row->type == IBID_OPTION_CHOICE)
         return row->choices;
-    return (size_t)row->type < IBID_COUNT_OF(names) ? names[row->type] : "?";
+    return (size_t)row->type < IBID_COUNT_OF(names) ? names[row->type] : "...";
 }
 
 static void show_options(const struct ibid_options *options, int indent)
@@ -35,6 +36,24 @@ static void show_options(const struct ibid_options *options, int indent)
         if (row->group)
             show_options(row->group, indent + 2);
     }
+}
+
+int command_keys(const struct invocation *invocation)
+{
+    static const struct {
+        const char *title;
+        const struct ibid_options *options;
+    } parts[] = {{"At the top level", &node_options},
+                 {"In each of links", &link_options},
+                 {"In each of pipelines", &pipeline_options},
+                 {"In mesh", &mesh_options}};
+
+    (void)invocation;
+    for (size_t i = 0; i < IBID_COUNT_OF(parts); i++) {
+        printf("%s%s:\n", i ? "\n" : "", parts[i].title);
+        show_options(parts[i].options, 2);
+    }
+    return EXIT_SUCCESS;
 }
 
 static void show_line(const union plugin *plugin)

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/cli.h"
+#include "cli/supervisor.h"
 #include "loop/reactor.h"
 #include "node/control.h"
 #include "node/node.h"
@@ -90,9 +91,11 @@ static void reload(struct run *run, struct ibid_node *node)
 
 static void serve(struct run *run, struct ibid_node *node)
 {
+    struct supervisor supervisor;
     struct ibid_timer timeout;
 
     ibid_log(IBID_INFO, "%s is running", node->config->node);
+    supervisor_ready(&supervisor, run->loop);
     while (!run->stop_requests) {
         if (run->reload_is_due)
             reload(run, node);
@@ -101,6 +104,7 @@ static void serve(struct run *run, struct ibid_node *node)
     }
     refuse_reloads(run);
 
+    supervisor_stopping(&supervisor);
     ibid_log(IBID_INFO, "stopping, with %zu requests under way", node->router.active);
     node_drain(node);
     ibid_timer_init(&timeout, run->loop, on_drain_timeout, run);

@@ -6,7 +6,7 @@
 
 #define FILES_USAGE                                                                                          \
     "publish -c FILE NAME DIR [--readers everyone|ACCOUNT,...] [--deletes] [--ignore PATTERN]...\n"          \
-    "push -c FILE PEER NAME DIR [the same] [--rate BYTES]\n"                                                 \
+    "push -c FILE PEER NAME DIR [--readers LIST] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"         \
     "pull -c FILE PEER NAME DIR [--writers ACCOUNT,...] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"  \
     "account -c FILE\n"                                                                                      \
     "scope|items|reclaim -c FILE NAME\n"

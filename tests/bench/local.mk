@@ -6,7 +6,7 @@ EXTRA_DIST += \
 	tests/bench/table.py tests/bench/throughput.py tests/bench/workloads.py
 
 EXTRA_PROGRAMS = tests/peers tests/reconcile tests/stopwatch
-CLEANFILES = $(EXTRA_PROGRAMS)
+CLEANFILES += $(EXTRA_PROGRAMS)
 tests_stopwatch_SOURCES = tests/bench/stopwatch.c
 tests_stopwatch_CPPFLAGS = $(CORE_INCLUDES)
 # The handlers that it loads must call this copy of the core, not libibid's.

@@ -1,4 +1,4 @@
-"""The plugin author's path, against the copy of ibid that `make check` installs under tests/stage."""
+"""A new user's path and a plugin author's, with the ibid that `make check` installs under tests/stage."""
 
 import os
 import random
@@ -17,6 +17,12 @@ def installed(name):
     return path
 
 
+def commands_in(page, words):
+    blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
+    [commands] = [block for block in blocks if words in block]
+    return commands
+
+
 def gauges(levels):
     records = [struct.pack("<HhI", number, level, random.Random(number).getrandbits(32))
                for number, level in enumerate(levels)]
@@ -28,8 +34,9 @@ class Installed(Case):
         super().setUp()
         # What a staged copy needs, and one in its final place does not.
         self.staged = ["env", f"LD_LIBRARY_PATH={installed('libibid.so').parent}",
-                       f"PKG_CONFIG_PATH={installed('ibid.pc').parent}", f"PKG_CONFIG_SYSROOT_DIR={STAGE}"]
-        self.installed_ibid = [*self.staged, installed("ibid")]
+                       f"PKG_CONFIG_PATH={installed('ibid.pc').parent}", f"PKG_CONFIG_SYSROOT_DIR={STAGE}",
+                       f"PATH={installed('bin/ibid').parent}:{os.environ['PATH']}"]
+        self.installed_ibid = [*self.staged, installed("bin/ibid")]
 
     def shell(self, command):
         result = run(*self.staged, "sh", "-ec", command, cwd=self.folder)
@@ -38,13 +45,58 @@ class Installed(Case):
 
     def follow_the_tutorial(self, name):
         shutil.copy(SOURCE / "doc" / "example" / f"{name}.c", self.folder)
-        blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / "doc" / "plugins.md").read_text(), re.DOTALL)
-        [commands] = [block for block in blocks if f"{name}.c" in block]
+        commands = commands_in("doc/plugins.md", f"{name}.c")
         plugindir = self.shell("pkg-config --variable=plugindir ibid").strip()
         self.assertEqual(os.path.realpath(plugindir), os.path.realpath(installed("json.so").parent))
 
         self.shell(commands.replace("sudo ", ""))
         self.addCleanup(installed(f"{name}.so").unlink)
+
+    def test_the_readmes_two_nodes_carry_a_request(self):
+        (self.folder / "doc").symlink_to(SOURCE / "doc")
+        self.secret.unlink()
+        origin, link, http, admin = (self.address() for _ in range(4))
+        commands = commands_in("README.md", "ibid run -c shore.yaml")
+        # Ports of our own, and a wait that suits a busy machine.
+        for theirs, ours in {
+            "8080": str(origin.port), "8000": str(http.port), " &": " 2>>log & started=\"$started $!\"",
+            "ibid init": f"ibid init --origin http://{origin} --connect {link} --http {http} --admin {admin}",
+            "sleep 1": f"timeout 20 sh -c 'until curl -sfI {http}/example/; do sleep 0.05; done' >>log",
+        }.items():
+            self.assertIn(theirs, commands)
+            commands = commands.replace(theirs, ours)
+
+        output = self.shell("trap 'kill $started; wait' EXIT\n" + commands)
+
+        self.assertEqual(re.findall(r"Ibid-Verdict: (\w+)", output), ["full", "same"])
+
+    def test_the_readmes_handler_builds(self):
+        (self.folder / "doc").symlink_to(SOURCE / "doc")
+        self.shell(commands_in("README.md", "gauges.c"))
+        (self.folder / "node.yaml").write_text("{node: ship, state_dir: state, plugin_path: .}")
+
+        self.assertIn("big_endian", self.shell("ibid plugins -c node.yaml gauges"))
+
+    def test_the_plugins_folder_has_only_plugins(self):
+        self.assertEqual({path.suffix for path in installed("json.so").parent.iterdir()}, {".so"})
+
+    def test_uninstalling_leaves_only_what_the_user_added(self):
+        root = self.folder / "root"
+        shutil.copytree(STAGE, root, symlinks=True, ignore=shutil.ignore_patterns("installed"))
+        own = root / installed("json.so").relative_to(STAGE).with_name("own.so")
+        own.touch()
+        uninstall = f"MAKEFLAGS= make -s -C '{BUILD}' uninstall DESTDIR='{root}'"
+
+        self.shell(uninstall)
+        self.assertEqual([path for path in root.rglob("*") if not path.is_dir()], [own])
+        own.unlink()
+        self.shell(uninstall)
+        self.assertEqual(list(root.rglob("*ibid*")), [])
+
+    def test_the_debian_package_has_the_programs_version(self):
+        name, version = self.shell("ibid --version").split()
+
+        self.assertEqual((SOURCE / "debian" / "changelog").read_text().split()[:2], [name, f"({version})"])
 
     def test_every_public_header_is_installed_and_compiles_alone(self):
         for header in (SOURCE / "core" / "include" / "ibid").glob("*.h"):

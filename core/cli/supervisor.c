@@ -1,0 +1,66 @@
+#include "cli/supervisor.h"
+
+#include <ibid/log.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* So that one late or lost sign of life is not fatal. */
+enum { SIGNS_PER_DEADLINE = 3 };
+
+static void tell(const char *news)
+{
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (!name || !*name)
+        return;
+    const size_t size = strlen(name);
+    if (size > sizeof address.sun_path) {
+        ibid_log(IBID_WARNING, "cannot tell systemd %s: NOTIFY_SOCKET is too long", news);
+        return;
+    }
+    memcpy(address.sun_path, name, size);
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, news, strlen(news), 0, (const struct sockaddr *)&address,
+                         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size)) < 0)
+        ibid_log(IBID_WARNING, "cannot tell systemd %s: %m", news);
+    if (fd >= 0)
+        close(fd);
+}
+
+static uint64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+static void show_life(void *context)
+{
+    struct supervisor *supervisor = context;
+
+    tell("WATCHDOG=1");
+    ibid_timer_start(&supervisor->watchdog, supervisor->period);
+}
+
+void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop)
+{
+    const uint64_t watched = number_in("WATCHDOG_PID");
+
+    tell("READY=1");
+    supervisor->period = number_in("WATCHDOG_USEC") * 1000 / SIGNS_PER_DEADLINE;
+    ibid_timer_init(&supervisor->watchdog, loop, show_life, supervisor);
+    if (supervisor->period && (!watched || watched == (uint64_t)getpid()))
+        ibid_timer_start(&supervisor->watchdog, supervisor->period);
+}
+
+void supervisor_stopping(struct supervisor *supervisor)
+{
+    ibid_timer_stop(&supervisor->watchdog);
+    tell("STOPPING=1");
+}

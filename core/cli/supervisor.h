@@ -1,0 +1,18 @@
+/* Tells systemd how the node is, as sd_notify(3) describes. Without NOTIFY_SOCKET it does nothing. */
+#ifndef CLI_SUPERVISOR_H
+#define CLI_SUPERVISOR_H
+
+#include <ibid/loop.h>
+
+struct supervisor {
+    struct ibid_timer watchdog;
+    uint64_t period;
+};
+
+/* Says that the node is serving. If WATCHDOG_USEC asks, the loop then keeps showing that it turns. */
+void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop);
+
+/* Must follow supervisor_ready before the loop or `supervisor` is freed. */
+void supervisor_stopping(struct supervisor *supervisor);
+
+#endif
