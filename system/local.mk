@@ -30,10 +30,13 @@ system/ibid.1 system/ibid.yaml.5: system/ibid.1.in system/ibid.yaml.5.in system/
 INSTALL_PLUGINS = install-pluginLTLIBRARIES
 $(INSTALL_PLUGINS): install-libLTLIBRARIES
 
+# The manual and its examples keep their places, so that the links between them work.
+FIND_IN_MANUAL = cd $(srcdir) && find README.md doc etc
+
 install-data-local:
-	$(MKDIR_P) '$(DESTDIR)$(docdir)/example'
-	$(INSTALL_DATA) $(srcdir)/doc/*.* '$(DESTDIR)$(docdir)'
-	$(INSTALL_DATA) $(srcdir)/doc/example/*.c $(srcdir)/etc/*.yaml '$(DESTDIR)$(docdir)/example'
+	for folder in $$($(FIND_IN_MANUAL) -type d); do $(MKDIR_P) '$(DESTDIR)$(docdir)'/$$folder || exit; done
+	for file in $$($(FIND_IN_MANUAL) -type f); do \
+		$(INSTALL_DATA) $(srcdir)/$$file '$(DESTDIR)$(docdir)'/$$file || exit; done
 
 # Libtool leaves the loader's cache alone, so an ibid in /usr/local would not find its library.
 REFRESH_LOADER = test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH="$$PATH:/sbin" ldconfig
@@ -48,9 +51,8 @@ install-data-hook:
 # Removes by name, so that a plugin of the user's own stays.
 uninstall-hook:
 	for plugin in $(plugin_LTLIBRARIES:.la=.so); do rm -f '$(DESTDIR)$(plugindir)'/"$${plugin##*/}"; done
-	for file in $(srcdir)/doc/*.*; do rm -f '$(DESTDIR)$(docdir)'/"$${file##*/}"; done
-	for file in $(srcdir)/doc/example/*.c $(srcdir)/etc/*.yaml; do \
-		rm -f '$(DESTDIR)$(docdir)'/example/"$${file##*/}"; done
-	for folder in '$(plugindir)' '$(pkgincludedir)' '$(docdir)/example' '$(docdir)'; do \
+	for file in $$($(FIND_IN_MANUAL) -type f); do rm -f '$(DESTDIR)$(docdir)'/$$file; done
+	for folder in $$($(FIND_IN_MANUAL) -depth -type d -printf '$(docdir)/%p ') \
+			'$(docdir)' '$(plugindir)' '$(pkgincludedir)'; do \
 		test ! -d "$(DESTDIR)$$folder" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder"; done
 	$(REFRESH_LOADER)

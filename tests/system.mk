@@ -48,6 +48,7 @@ SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
 
 SYSTEM_TESTS += tests/system/test_page.py
 EXTRA_DIST += tests/system/rig/browser.py
+
 SYSTEM_TESTS += tests/system/test_manual.py tests/system/test_systemd.py
 
 SYSTEM_TESTS += tests/system/test_reload.py tests/system/test_reload_services.py

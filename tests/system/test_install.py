@@ -53,7 +53,7 @@ class Installed(Case):
         self.addCleanup(installed(f"{name}.so").unlink)
 
     def test_the_readmes_two_nodes_carry_a_request(self):
-        (self.folder / "doc").symlink_to(SOURCE / "doc")
+        (self.folder / "doc").symlink_to(installed("README.md").with_name("doc"))
         self.secret.unlink()
         origin, link, http, admin = (self.address() for _ in range(4))
         commands = commands_in("README.md", "ibid run -c shore.yaml")
@@ -71,11 +71,19 @@ class Installed(Case):
         self.assertEqual(re.findall(r"Ibid-Verdict: (\w+)", output), ["full", "same"])
 
     def test_the_readmes_handler_builds(self):
-        (self.folder / "doc").symlink_to(SOURCE / "doc")
+        (self.folder / "doc").symlink_to(installed("README.md").with_name("doc"))
         self.shell(commands_in("README.md", "gauges.c"))
         (self.folder / "node.yaml").write_text("{node: ship, state_dir: state, plugin_path: .}")
 
         self.assertIn("big_endian", self.shell("ibid plugins -c node.yaml gauges"))
+
+    def test_links_within_the_manual_lead_somewhere(self):
+        manual = installed("README.md").parent
+        targets = {(page.parent / link).resolve() for page in manual.rglob("*.md")
+                   for link in re.findall(r"\]\(((?:doc/|\.\./etc/|\.\./README)[^)#]*)", page.read_text())}
+
+        self.assertIn((manual / "etc" / "radio-fallback").resolve(), targets)
+        self.assertEqual([target for target in targets if not target.exists()], [])
 
     def test_the_plugins_folder_has_only_plugins(self):
         self.assertEqual({path.suffix for path in installed("json.so").parent.iterdir()}, {".so"})
