@@ -79,7 +79,9 @@ static void reload(struct run *run, struct ibid_node *node)
 
     run->reload_commands = (struct ibid_buffer){0};
     run->reload_is_due = false;
+    supervisor_reloading();
     const bool applied = node_reload(node, reactor_turn);
+    supervisor_reloaded();
     char *outcome = applied ? ibid_format("reloaded %s, as generation %" PRIu64, node->config->file,
                                           node->reloads.generation)
                             : ibid_format("keeping the old config: %s", node->reloads.refusal.text);

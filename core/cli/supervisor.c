@@ -1,10 +1,12 @@
 #include "cli/supervisor.h"
 
 #include <ibid/log.h>
+#include <ibid/memory.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 /* So that one late or lost sign of life is not fatal. */
@@ -19,7 +21,7 @@ static void tell(const char *news)
         return;
     const size_t size = strlen(name);
     if (size > sizeof address.sun_path) {
-        ibid_log(IBID_WARNING, "cannot tell systemd %s: NOTIFY_SOCKET is too long", news);
+        ibid_log(IBID_WARNING, "cannot notify systemd: NOTIFY_SOCKET is too long");
         return;
     }
     memcpy(address.sun_path, name, size);
@@ -28,7 +30,7 @@ static void tell(const char *news)
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || sendto(fd, news, strlen(news), 0, (const struct sockaddr *)&address,
                          (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size)) < 0)
-        ibid_log(IBID_WARNING, "cannot tell systemd %s: %m", news);
+        ibid_log(IBID_WARNING, "cannot notify systemd at %s: %m", name);
     if (fd >= 0)
         close(fd);
 }
@@ -57,6 +59,22 @@ void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop)
     ibid_timer_init(&supervisor->watchdog, loop, show_life, supervisor);
     if (supervisor->period && (!watched || watched == (uint64_t)getpid()))
         ibid_timer_start(&supervisor->watchdog, supervisor->period);
+}
+
+/* With Type=notify-reload, systemd tells by the time whether this is the reload that it asked for. */
+void supervisor_reloading(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    char *news = ibid_format("RELOADING=1\nMONOTONIC_USEC=%lld", now.tv_sec * 1000000LL + now.tv_nsec / 1000);
+    tell(news);
+    free(news);
+}
+
+void supervisor_reloaded(void)
+{
+    tell("READY=1");
 }
 
 void supervisor_stopping(struct supervisor *supervisor)

@@ -12,6 +12,10 @@ struct supervisor {
 /* Says that the node is serving. If WATCHDOG_USEC asks, the loop then keeps showing that it turns. */
 void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop);
 
+/* Go around a reload, whether or not it is refused. */
+void supervisor_reloading(void);
+void supervisor_reloaded(void);
+
 /* Must follow supervisor_ready before the loop or `supervisor` is freed. */
 void supervisor_stopping(struct supervisor *supervisor);
 

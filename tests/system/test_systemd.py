@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import time
 import unittest
 
 from rig import BUILD, Case, ibid, run
@@ -49,6 +50,22 @@ class Notifying(Case):
 
         self.assertEqual((second.returncode, self.news_so_far()), (1, []))
 
+    def test_a_reload_ends_in_ready_even_if_it_is_refused(self):
+        node = self.supervised()
+        self.assertEqual(self.news.recv(100), b"READY=1")
+        sound = node.file.read_text()
+        for text, generation in (sound, 2), ("nonsense: true", 2):
+            node.file.write_text(text)
+            asked = time.monotonic_ns() // 1000
+
+            node.process.send_signal(signal.SIGHUP)
+
+            began = re.fullmatch(rb"RELOADING=1\nMONOTONIC_USEC=(\d+)", self.news.recv(100))[1]
+            self.assertTrue(asked <= int(began) <= time.monotonic_ns() // 1000)
+            self.assertEqual(self.news.recv(100), b"READY=1")
+            node.file.write_text(sound)
+            self.assertEqual(node.status()["config"]["generation"], generation)
+
     def test_the_watchdog_is_fed_again_and_again(self):
         node = self.supervised(WATCHDOG_USEC="150000")
 
@@ -69,7 +86,7 @@ class Notifying(Case):
         for name in str(self.folder / "absent"), "/" + "long" * 50:
             node = self.new_node("shore")
             node.start(environment={"NOTIFY_SOCKET": name})
-            node.await_log("cannot tell systemd READY=1")
+            node.await_log("cannot notify systemd")
             self.assertEqual(node.status()["node"], "shore")
 
 
@@ -85,6 +102,16 @@ class Unit(Case):
 
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertNotIn("ibid.service", result.stderr)
+
+    def test_its_reload_command_works(self):
+        start, reload = (re.search(rf"(?m)^{key}=(.*)", self.unit.read_text())[1].split()
+                         for key in ("ExecStart", "ExecReload"))
+        node = self.new_node("shore")
+        node.start()
+
+        self.assertEqual(start[1:], ["run", "-c", reload[-1]])
+        self.assertEqual(run(*reload[:-1], node.file).returncode, 0)
+        self.assertEqual(node.status()["config"]["generation"], 2)
 
     def test_systemd_rates_its_exposure_at_most_2_of_10(self):
         result = run("systemd-analyze", "security", "--offline=yes", "--threshold=20", self.unit)
