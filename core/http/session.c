@@ -12,6 +12,10 @@
 /* How long a client that has its last reply, and has gone quiet, gets to close first. */
 #define LINGER (2 * IBID_SECOND)
 
+/* How long a draining server waits for a new client's first request. A client tries again if a connection
+ * that it was reusing closes, but not if a fresh one does. */
+#define FIRST_REQUEST_GRACE (2 * IBID_SECOND)
+
 enum input {
     AWAITING_HEAD,
     READING_BODY,
@@ -32,6 +36,7 @@ struct session {
     char *client;  /* its IP address, if requests are to carry that */
     char *backlog; /* holds `unread` */
     struct ibid_span unread;
+    uint64_t grace_ends; /* 0 once a request has begun */
     uint64_t closing_since;
     enum input input;
     unsigned status; /* of the reply, once it has begun */
@@ -54,6 +59,12 @@ static bool is_replying(const struct session *session)
 static bool is_idle(const struct session *session)
 {
     return session->input == AWAITING_HEAD && !parser_in_head(session->parser);
+}
+
+static bool expects_request(const struct session *session)
+{
+    return session->input == AWAITING_HEAD &&
+           (parser_in_head(session->parser) || ibid_loop_now(session->server->loop) < session->grace_ends);
 }
 
 static void hang_up(struct session *session, const char *why)
@@ -118,6 +129,7 @@ static void begin_request(struct session *session, struct part *part)
         session->terms.keep_alive = false;
     if (session->terms.expects_continue)
         writer_put(&session->writer, IBID_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
+    session->grace_ends = 0;
     session->input = READING_BODY;
     session->joined = true;
     server->ask(server->context, &session->port);
@@ -220,7 +232,9 @@ static uint64_t patience(const struct session *session)
         return settings->client_timeout;
     switch (session->input) {
     case AWAITING_HEAD:
-        return is_idle(session) ? settings->idle_timeout : settings->client_timeout;
+        if (!is_idle(session))
+            return settings->client_timeout;
+        return session->server->listener ? settings->idle_timeout : FIRST_REQUEST_GRACE;
     case READING_BODY:
         return ibid_port_blocked(&session->port) || is_replying(session) ? 0 : settings->client_timeout;
     case HOLDING:
@@ -254,7 +268,7 @@ static void advance(void *context)
         act_on_reply(session);
     if (session->backlog)
         consume_backlog(session);
-    if (is_idle(session) && !session->server->listener)
+    if (is_idle(session) && !session->server->listener && !expects_request(session))
         begin_closing(session);
     if (session->client_ended)
         act_on_client_end(session);
@@ -407,6 +421,7 @@ void session_start(struct ibid_http_server *server, int fd, const char *remote,
     struct session *session = ibid_alloc(sizeof *session);
 
     session->server = server;
+    session->grace_ends = ibid_loop_now(server->loop) + FIRST_REQUEST_GRACE;
     session->parser = parser_new(PARSER_OF_REQUESTS, &server->scratch);
     session->writer.socket = ibid_socket_adopt(server->loop, fd, &socket_events, session);
     if (server->tls)
@@ -433,7 +448,7 @@ void sessions_drain(struct ibid_list *sessions)
 bool sessions_are_flushed(const struct ibid_list *sessions)
 {
     IBID_LIST_EACH (session, sessions, struct session, link)
-        if (ibid_port_open(&session->port) ||
+        if (expects_request(session) || ibid_port_open(&session->port) ||
             (session->writer.socket && ibid_socket_queued(session->writer.socket)))
             return false;
     return true;

@@ -9,6 +9,7 @@ from rig import wait_until
 from rig.files import FilesCase, await_contents, entry, noise, write
 from rig.node import ask
 from rig.reloading import Reloading
+from rig.tools import PATIENCE
 
 
 class Listeners(Reloading):
@@ -35,6 +36,18 @@ class Listeners(Reloading):
         self.reload(node)
 
         self.assertEqual(node.get().status, 404)
+
+    def test_a_request_that_has_only_begun_to_arrive_is_answered(self):
+        node = self.node("ship")
+        client = self.closed_later(socket.create_connection((node.http.host, node.http.port), PATIENCE))
+        client.sendall(b"GET / HTTP/1.1\r\n")
+        node.get()
+        node.config["services"][0]["idle_timeout"] = "1m"
+        self.reload(node)
+
+        client.sendall(b"Host: station\r\n\r\n")
+
+        self.assertRegex(client.recv(4096), b"^HTTP/1.1 404")
 
     def test_a_certificate_is_read_again(self):
         file, address = self.folder / "site.pem", self.address()

@@ -311,3 +311,22 @@ TEST(past_the_limit_a_client_gets_503_and_draining_finishes_what_is_under_way)
     talker_close(&extra);
     finish();
 }
+
+TEST(draining_waits_for_the_first_request_of_a_client_that_has_just_connected)
+{
+    struct talker idle;
+    struct talker extra;
+
+    start();
+    talker_dial(&idle, front.text);
+    talker_dial(&extra, front.text);
+    RUN_UNTIL(extra.ended);
+
+    ibid_http_server_drain(server);
+    CU_ASSERT_FALSE(ibid_http_server_is_drained(server));
+    pass(&user, origin, GET);
+    pass(origin, &user, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok");
+    talker_close(&idle);
+    talker_close(&extra);
+    finish();
+}

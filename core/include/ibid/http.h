@@ -40,10 +40,11 @@ struct ibid_http_server *ibid_http_server_open(struct ibid_loop *loop, const cha
 void ibid_http_server_refresh(struct ibid_http_server *server,
                               const struct ibid_http_server_settings *settings);
 
-/* Stops listening, and closes each connection as soon as it has no request under way. */
+/* Stops listening, and closes each connection as soon as it has no request under way. One that has only just
+ * connected gets 2 s to begin its first. */
 void ibid_http_server_drain(struct ibid_http_server *server);
 
-/* Whether every client has been sent all of its reply. */
+/* Whether every client has been sent all of its reply, and no request is still expected. */
 bool ibid_http_server_is_drained(const struct ibid_http_server *server);
 
 /* Aborts what is left. The memory goes once the loop has given every port its `closed`. Accepts NULL. */
