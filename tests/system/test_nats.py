@@ -8,6 +8,20 @@ import unittest
 from rig import SOURCE, Case, Reply, ibid, readings, wait_until
 from rig.nats import NatsCase
 from rig.relay import Relay
+from rig.reloading import Reloading
+
+
+class Reloads(NatsCase, Reloading):
+    def test_a_pair_moves_to_another_server_with_its_references(self):
+        self.meet(self.server().url)
+        self.fetch(readings())
+        self.ship.config["pipelines"][0].update(wait_for_link="1m", idempotent=True)
+        self.shore.config["links"][0]["url"] = self.ship.config["links"][0]["url"] = self.server().url
+
+        self.reload(self.shore, self.ship)
+
+        self.ship.await_log("lost shore")
+        self.assertEqual(self.fetch(readings()).verdict, "same")
 
 
 class Carrying(NatsCase):

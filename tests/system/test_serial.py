@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rig import SOURCE, Case, Reply, ibid, readings, wait_until
 from rig.cable import Cable
+from rig.reloading import Reloading
 
 BAUD = 230400
 TIOCGEXCL = 0x80045440
@@ -54,6 +55,23 @@ class Serial(Case):
 
         self.assertEqual([answer.result().body for answer in answers], [body[::-1] for body in bodies])
         self.assertCountEqual([request.body for request in self.origin.requests], bodies)
+
+
+class Reloads(Serial, Reloading):
+    def test_a_changed_link_takes_over_the_device_and_the_references(self):
+        self.plug()
+        self.pair()
+        self.cross(readings())
+        self.ship.config["pipelines"][0].update(wait_for_link="1m", idempotent=True)
+        self.reload(self.ship, self.shore)
+        self.assertEqual(self.cross(readings()).verdict, "same")
+        self.assertNotIn("lost shore", self.ship.log)
+
+        self.ship.config["links"][0]["mtu"] = 100
+        self.reload(self.ship)
+
+        self.assertEqual(self.cross(readings()).verdict, "same")
+        self.assertIn("lost shore", self.ship.log)
 
 
 class Line(Serial):
