@@ -347,7 +347,7 @@ bool link_can_become(const struct ibid_link *link, const struct link_config *con
 
     return !link->departing && plugin_uses_equal(&old->transport, &config->transport) &&
            ibid_span_equal(ibid_span_of(old->peer), ibid_span_of(config->peer)) &&
-           old->security == config->security && old->wire == config->wire;
+           old->security == config->security && old->wire == config->wire && old->bulk == config->bulk;
 }
 
 static const struct link_config *first_naming(const struct peer *peer)

@@ -36,8 +36,18 @@ static void answer_stranger(void *files, struct ibid_port *asker)
     inquiry_begin(files, asker, NULL);
 }
 
-static void on_peer_up(void *files, const char *peer)
+static void on_started(void *files)
 {
+    (void)files;
+}
+
+/* A peer that is up from the start was there before a reload, and may remember an earlier service. */
+static void on_peer_up(void *service, const char *peer)
+{
+    struct files *files = service;
+
+    if (ibid_timer_running(&files->starting))
+        tell_peer(files, peer, VERB_ANEW, "");
     folders_hear_from(files, peer, true);
 }
 
@@ -73,6 +83,7 @@ static void stop(void *service)
 
     files->stopped = true;
     ibid_timer_stop(&files->wave);
+    ibid_timer_stop(&files->starting);
     IBID_LIST_EACH (job, &files->jobs, struct job, link)
         job_cancel(job);
     IBID_LIST_EACH (job, &files->jobs, struct job, link)
@@ -107,6 +118,8 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
     ibid_list_init(&files->inquiries);
     ibid_list_init(&files->queue);
     wave_init(files);
+    ibid_timer_init(&files->starting, ibid_node_loop(node), on_started, files);
+    ibid_timer_start(&files->starting, 0);
     if (library_open(&files->library, ibid_node_state_dir(node), error) &&
         (files->ledgers = ibid_map_open(node, SERVICE_NAME, error)) &&
         folders_open(files, settings->folders, error) &&

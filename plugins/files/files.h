@@ -11,7 +11,16 @@
 #define SERVICE_NAME "files"
 
 /* A call's first byte. */
-enum verb { VERB_GREET = 1, VERB_RESOLVE, VERB_RECONCILE, VERB_FETCH, VERB_OFFER, VERB_WAVE, VERB_WITHDRAW };
+enum verb {
+    VERB_GREET = 1,
+    VERB_RESOLVE,
+    VERB_RECONCILE,
+    VERB_FETCH,
+    VERB_OFFER,
+    VERB_WAVE,
+    VERB_WITHDRAW,
+    VERB_ANEW
+};
 
 /* A fetch stops adding blobs once it has this much. */
 enum {
@@ -28,7 +37,8 @@ struct acquaintance {
     char *peer;
     uint8_t binding[IBID_BINDING_SIZE];
     struct account account;
-    bool follows; /* it wants to hear of changes */
+    bool follows;       /* it wants to hear of changes */
+    bool has_forgotten; /* this node's greeting */
 };
 
 /* All but the library and the ledgers belongs to the loop. */
@@ -40,6 +50,7 @@ struct files {
     struct ibid_list jobs;
     struct ibid_list folders;
     struct ibid_timer wave;
+    struct ibid_timer starting; /* runs only until the loop does */
 
     struct ibid_http_server *server;
     struct ibid_list inquiries; /* every call to this node that is under way */

@@ -26,6 +26,14 @@ struct acquaintance *acquaintance_find(const struct files *files, const char *pe
                : NULL;
 }
 
+void acquaintance_has_forgotten(const struct files *files, const char *peer)
+{
+    struct acquaintance *acquaintance = find_any(files, peer);
+
+    if (acquaintance)
+        acquaintance->has_forgotten = true;
+}
+
 void acquaintances_free(struct files *files)
 {
     IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link) {
@@ -79,6 +87,7 @@ static bool read_greeting(struct files *files, const char *peer, struct ibid_spa
         ibid_list_append(&files->acquaintances, &acquaintance->link);
     }
     acquaintance->follows &= acquaintance_find(files, peer) != NULL;
+    acquaintance->has_forgotten = false;
     acquaintance->account = met.account;
     memcpy(acquaintance->binding, met.binding, sizeof met.binding);
     return true;
@@ -110,8 +119,8 @@ static void meet(void *context)
     if (meeting->theirs.size)
         read_greeting(meeting->files, meeting->peer, ibid_buffer_span(&meeting->theirs));
     const struct acquaintance *acquaintance = acquaintance_find(meeting->files, meeting->peer);
-    meeting->is_known = acquaintance != NULL;
-    if (acquaintance) {
+    meeting->is_known = acquaintance && !acquaintance->has_forgotten;
+    if (meeting->is_known) {
         meeting->account = acquaintance->account;
     } else {
         ibid_buffer_add_byte(&meeting->ours, VERB_GREET);

@@ -184,6 +184,12 @@ static void take_call(struct inquiry *inquiry, unsigned verb, struct cursor in)
         send_reply(inquiry);
         return;
     }
+    if (verb == VERB_ANEW) {
+        acquaintance_has_forgotten(files, inquiry->peer);
+        folders_hear_from(files, inquiry->peer, true);
+        send_reply(inquiry);
+        return;
+    }
     if (verb == VERB_GREET || !acquaintance) {
         refuse(inquiry, STATUS_NOT_GREETED, "unauthenticated",
                "no account has been proved on this connection; try again");

@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "files.h"
+#include "greeting.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -304,6 +305,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         call->why.size = 0;
         ibid_buffer_add(&call->why, ibid_span_of(fault->why));
     }
+    if (call->status == STATUS_NOT_GREETED)
+        acquaintance_has_forgotten(call->job->files, call->peer);
     ibid_list_remove(&call->in_job);
     pthread_mutex_lock(&call->job->lock);
     const bool is_abandoned = call->abandoned;

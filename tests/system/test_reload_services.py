@@ -105,6 +105,37 @@ class Files(Reloading, FilesCase):
         self.pull()
         self.assert_in_step()
 
+    def test_a_peer_greets_and_follows_again_a_service_that_has_changed(self):
+        sending = entry("send", self.source, readers=["everyone"], settle="10ms")
+        write(self.source, {"a": b"1"})
+        self.files_pair(shore={"folders": [sending]},
+                        ship={"folders": [entry("receive", self.copy, peer="shore")]})
+        await_contents(self.copy, {"a": b"1"})
+
+        sending["settle"] = "20ms"
+        self.reload(self.shore)
+
+        for content in b"22", b"333":
+            write(self.source, {"a": content})
+            await_contents(self.copy, {"a": content})
+        self.assertEqual(self.relay.connections, 1)
+
+    def test_a_follower_catches_up_when_bulk_is_allowed_again(self):
+        write(self.source, {"a": b"1"})
+        self.files_pair(shore={"folders": [entry("send", self.source, readers=["everyone"], settle="10ms")]},
+                        ship={"folders": [entry("receive", self.copy, peer="shore")]})
+        await_contents(self.copy, {"a": b"1"})
+        self.ship.config["links"][0]["bulk"] = False
+        self.reload(self.ship)
+        self.ship.await_log("lost shore")
+        write(self.source, {"b": b"2"})
+        wait_until(lambda: self.shore.log.count("published") >= 2, "the change is published")
+
+        self.ship.config["links"][0]["bulk"] = True
+        self.reload(self.ship)
+
+        await_contents(self.copy, {"a": b"1", "b": b"2"})
+
     def test_folders_keep_in_step_as_the_service_comes_changes_and_goes(self):
         self.pair()
         for number in range(3):
