@@ -64,6 +64,11 @@ libcore_la_SOURCES = \
 	core/router/route.h core/router/router.c core/router/router.h \
 	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
 	core/mesh/waves.h \
+	core/config/queue.c core/config/queue.h \
+	core/queue/commands.c core/queue/dispatch.c core/queue/dispatch.h core/queue/intake.c \
+	core/queue/intake.h core/queue/ledger.c core/queue/ledger.h core/queue/load.c core/queue/queue.c \
+	core/queue/queue.h core/queue/queues.c core/queue/queues.h core/queue/record.c core/queue/record.h \
+	core/queue/status.c core/queue/usher.c core/queue/usher.h core/queue/vault.c core/queue/vault.h \
 	core/node/command.c core/node/command.h \
 	core/node/leavers.c core/node/reload.c core/node/reload.h core/net/listener.h \
 	core/router/amendments.c core/router/amendments.h \

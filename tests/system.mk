@@ -57,6 +57,10 @@ if HAVE_SQLITE
 SYSTEM_TESTS += tests/system/test_reload_fossil.py
 endif
 
+SYSTEM_TESTS += tests/system/test_queue.py tests/system/test_queue_killed.py \
+	tests/system/test_queue_rejected.py tests/system/test_queue_stored.py
+EXTRA_DIST += tests/system/rig/queues.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "cli/flags.h"
+#include "queue/queues.h"
 #include "secret/keyring.h"
 
 #include <stdarg.h>
@@ -72,6 +73,12 @@ static const struct command commands[] = {
      "every,count,header,data,config,fields,json", false, 1, SIZE_MAX, command_estimate},
 };
 
+static void show_service(FILE *out, const struct ibid_service *service)
+{
+    service_usage(out, service, "  ");
+    fprintf(out, "      %s\n", service->summary ? service->summary : "");
+}
+
 static void show_services(FILE *out)
 {
     const struct ibid_texts no_folders = {0};
@@ -80,10 +87,8 @@ static void show_services(FILE *out)
 
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         const union plugin *plugin = plugin_load(no_folders, name, IBID_KIND_SERVICE, &error);
-        if (plugin && service_has_commands(&plugin->service)) {
-            service_usage(out, &plugin->service, "  ");
-            fprintf(out, "      %s\n", plugin->summary ? plugin->summary : "");
-        }
+        if (plugin && service_has_commands(&plugin->service))
+            show_service(out, &plugin->service);
     }
     free(names);
 }
@@ -93,6 +98,7 @@ static int show_help(FILE *out, int status)
     fputs("ibid carries HTTP over slow or metered links, and sends only what changed.\n\n", out);
     for (size_t i = 0; i < IBID_COUNT_OF(commands); i++)
         fprintf(out, "  ibid %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
+    show_service(out, &queue_commands);
     show_services(out);
     fputs("  ibid --help | --version\n\n"
           "The exit status is 2 for a mistake in the command or the config, and 1 for any other failure.\n",

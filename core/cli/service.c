@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "cli/cli.h"
 #include "node/control.h"
+#include "queue/queues.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,11 +99,22 @@ int command_reload(const struct invocation *invocation)
     return display.status;
 }
 
+static const struct ibid_service *commands_named(const struct config *config, const char *name)
+{
+    struct ibid_error error;
+
+    if (strcmp(name, queue_commands.name) == 0)
+        return &queue_commands;
+    const union plugin *plugin =
+        plugin_load(config ? config->plugin_path : (struct ibid_texts){0}, name, IBID_KIND_SERVICE, &error);
+    return plugin && service_has_commands(&plugin->service) ? &plugin->service : NULL;
+}
+
 bool command_of_service(int argc, char **argv, int *status)
 {
     const char **words = ibid_alloc((size_t)argc * sizeof *words);
     struct ibid_command command = {.words = words};
-    struct ibid_error mistake, error;
+    struct ibid_error mistake;
     const char *file = NULL;
     bool wants_help = false, wants_node = false;
 
@@ -116,10 +128,7 @@ bool command_of_service(int argc, char **argv, int *status)
         }
     }
     struct config *config = file ? config_read(file, &mistake) : NULL;
-    const union plugin *plugin = plugin_load(config ? config->plugin_path : (struct ibid_texts){0}, argv[0],
-                                             IBID_KIND_SERVICE, &error);
-    const struct ibid_service *service =
-        plugin && service_has_commands(&plugin->service) ? &plugin->service : NULL;
+    const struct ibid_service *service = commands_named(config, argv[0]);
 
     *status = wants_help ? EXIT_SUCCESS : EXIT_MISTAKE;
     if (service && (wants_help || (wants_node ? !file : !service->command_alone)))

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "config/options.h"
+#include "config/queue.h"
 #include "config/schema.h"
 #include "secret/keyring.h"
 
@@ -259,6 +260,8 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
     if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
         return source_fail(source, service->line, "%s", source->error->text);
     pipeline->match.path = normal_path(reading, pipeline->match.path);
+    if (!queue_config_finish(reading->config, pipeline, source->error))
+        return source_fail(source, tree_line_of(entry, "queue"), "%s", source->error->text);
     return check_peer_names(reading, pipeline->via, "via", VIA_PEER "," VIA_MESH,
                             tree_line_of(entry, "via")) &&
            (!match ||

@@ -54,6 +54,14 @@ struct match {
     struct ibid_texts from;
 };
 
+struct queue_config {
+    uint64_t max; /* 0 if the pipeline has no queue */
+    const char *name;
+    uint64_t reply_wait;
+    uint64_t retry_max;
+    uint64_t attempts;
+};
+
 struct pipeline_config {
     struct match match;
     const char *origin; /* either this, or `via` */
@@ -68,6 +76,7 @@ struct pipeline_config {
     bool probe;
     unsigned priority;
     uint64_t collapse_wait;
+    struct queue_config queue;
 };
 
 struct reference_settings {

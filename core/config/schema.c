@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "config/config.h"
 #include "config/options.h"
+#include "config/queue.h"
 #include "message/terms.h"
 
 #include <ctype.h>
@@ -228,6 +229,7 @@ const struct ibid_options pipeline_options = {
              .help = "How long a request is held while no peer is up"},
             {IBID_OPTION(struct pipeline_config, idempotent, BOOL), .fallback = "false",
              .help = "Whether any request may be sent again when its fate is unknown"},
+            {IBID_OPTION(struct pipeline_config, queue, GROUP), .group = &queue_options},
             {SUBTREE(struct pipeline_config, "handlers", handler_entries),
              .help = "The handlers to try, in order"},
             {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "canonical|exact",

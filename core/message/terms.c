@@ -1,6 +1,7 @@
 #include "message/terms.h"
 
 #include <ibid/head.h>
+#include <inttypes.h>
 
 #define PREFIX TERMS_HEADER ": "
 #define TEMPLATE_PREFIX PREFIX "template="
@@ -33,6 +34,14 @@ static enum priority priority_named(struct ibid_span name)
     return PRIORITY_NORMAL;
 }
 
+/* The number has a line of its own, which makes it a field that the codec can predict. */
+static void add_mark(struct ibid_buffer *out, size_t start, struct mark mark)
+{
+    add_word(out, start, IBID_SPAN("queue="), IBID_SPAN(""));
+    ibid_buffer_printf(out, "%" PRIx64 "%s\r\n" PREFIX "%" PRIu64, mark.series,
+                       mark.follows ? ";follows" : "", mark.number);
+}
+
 void terms_write(const struct terms *terms, struct ibid_buffer *headers)
 {
     const size_t start = headers->size;
@@ -53,6 +62,8 @@ void terms_write(const struct terms *terms, struct ibid_buffer *headers)
         add_word(headers, start, IBID_SPAN("service="), terms->service);
     if (terms->hops.size)
         add_word(headers, start, IBID_SPAN("hops="), terms->hops);
+    if (terms->mark.series)
+        add_mark(headers, start, terms->mark);
     if (headers->size > start)
         ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
@@ -65,15 +76,20 @@ void terms_rewrite_template(char *headers, uint32_t template_id)
         digits[i] = hex_digits[template_id & 0xf];
 }
 
-static uint32_t read_template(struct ibid_span digits)
+static uint64_t read_hex(struct ibid_span digits)
 {
-    uint32_t template_id = 0;
+    uint64_t number = 0;
 
     for (size_t i = 0; i < digits.size; i++) {
         const char c = digits.data[i];
-        template_id = template_id << 4 | ((uint32_t)(c <= '9' ? c - '0' : c - 'a' + 10) & 0xf);
+        number = number << 4 | ((uint64_t)(c <= '9' ? c - '0' : c - 'a' + 10) & 0xf);
     }
-    return template_id;
+    return number;
+}
+
+static bool take_line(struct ibid_span *headers, struct ibid_header *header)
+{
+    return ibid_span_starts_with(*headers, PREFIX) && ibid_headers_next(headers, header);
 }
 
 struct terms terms_take(struct ibid_span *headers)
@@ -81,24 +97,30 @@ struct terms terms_take(struct ibid_span *headers)
     struct terms terms = {0};
     struct ibid_header header;
 
-    if (!ibid_span_starts_with(*headers, PREFIX) || !ibid_headers_next(headers, &header))
+    if (!take_line(headers, &header))
         return terms;
     for (struct ibid_span value, word; ibid_span_cut(&header.value, ';', &value);) {
         ibid_span_cut(&value, '=', &word);
         if (ibid_span_is(word, "template")) {
             terms.semantic = true;
-            terms.template_id = read_template(value);
+            terms.template_id = (uint32_t)read_hex(value);
         } else if (ibid_span_is(word, "handlers")) {
             terms.handlers = value;
         } else if (ibid_span_is(word, "hops")) {
             terms.hops = value;
         } else if (ibid_span_is(word, "service")) {
             terms.service = value;
+        } else if (ibid_span_is(word, "queue")) {
+            terms.mark.series = read_hex(value);
         } else if (ibid_span_is(word, "priority")) {
             terms.priority = priority_named(value);
         }
         terms.exact |= ibid_span_is(word, "exact");
         terms.probe |= ibid_span_is(word, "probe");
+        terms.mark.follows |= ibid_span_is(word, "follows");
     }
+    if (!terms.mark.series || !take_line(headers, &header) ||
+        !ibid_span_to_number(header.value, &terms.mark.number) || !terms.mark.number)
+        terms.mark = (struct mark){0};
     return terms;
 }

@@ -12,6 +12,13 @@ enum priority { PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_LOW, PRIORITY_BULK, PRI
 
 #define PRIORITY_NAMES "normal|high|low|bulk"
 
+/* Which queued write a request is. */
+struct mark {
+    uint64_t series; /* 0 if it is none */
+    uint64_t number;
+    bool follows; /* it was sent before the one ahead was answered, and must wait for that to run */
+};
+
 struct terms {
     bool semantic; /* only then do the next two cross */
     uint32_t template_id;
@@ -21,6 +28,8 @@ struct terms {
     enum priority priority;
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
     struct ibid_span service; /* whose call it is; then no pipeline sees it */
+    struct mark mark;
+    bool is_logged; /* never crosses: this node's access log has the request already */
 };
 
 /* Adds the header, unless it would say nothing. */

@@ -47,6 +47,7 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
     if (!router_open(&node->router, config, node, &node->network, error))
         return false;
     amendments_init(&node->amendments, &node->network, &node->router.desks);
+    node->queues = queues_new(&node->router);
     if (config->mesh.entry)
         node->mesh = mesh_new(&node->router, &node->network);
     if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
@@ -57,6 +58,9 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
             return false;
     links_rank(&node->network);
     restore_references(node);
+    if (!queues_prepare(node->queues, config, error))
+        return false;
+    queues_review(node->queues);
     for (size_t i = 0; i < config->service_count; i++) {
         node->tenures[i] = (struct tenure){config_hold(config), &config->services[i]};
         if (!(node->services[i] = tenure_start(&node->tenures[i], node, error)))
@@ -86,6 +90,7 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
 
 void node_drain(struct ibid_node *node)
 {
+    queues_drain(node->queues);
     router_drain(&node->router);
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;
@@ -111,6 +116,7 @@ bool node_is_drained(const struct ibid_node *node)
 
 void node_stop(struct ibid_node *node)
 {
+    queues_stop(node->queues);
     router_abort_all(&node->router);
     loop_settle(node->loop);
     ibid_list_remove(&node->watcher.in_network);
@@ -136,6 +142,7 @@ bool node_is_stopped(const struct ibid_node *node)
 
 void node_free(struct ibid_node *node)
 {
+    queues_free(node->queues);
     network_destroy(&node->network);
     archive_destroy(&node->archive);
     store_close(&node->store);

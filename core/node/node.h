@@ -5,6 +5,7 @@
 #include "codec/archive.h"
 #include "mesh/mesh.h"
 #include "node/reload.h"
+#include "queue/queues.h"
 #include "router/amendments.h"
 
 struct ibid_node {
@@ -15,6 +16,7 @@ struct ibid_node {
     struct archive archive;
     struct network network;
     struct router router;
+    struct queues *queues;
     struct mesh *mesh;      /* NULL if it has never been on */
     void **services;        /* their states; NULL for one that is not running */
     struct tenure *tenures; /* one for each of those */

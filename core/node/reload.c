@@ -193,7 +193,8 @@ static bool open_what_is_new(struct change *change)
     struct ibid_node *node = change->node;
 
     change->routing = routing_open(change->config, node, &node->network, change->error);
-    return change->routing && start_services(change, true) && open_links(change, false) &&
+    return change->routing && queues_prepare(node->queues, change->config, change->error) &&
+           start_services(change, true) && open_links(change, false) &&
            replace_services_that_cannot_overlap(change) && open_links(change, true);
 }
 
@@ -329,6 +330,7 @@ static void commit(struct change *change)
         mesh_reconsider(node->mesh);
     IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
         ibid_task_post(&peer->review);
+    queues_review(node->queues);
     node->reloads.generation++;
     node->reloads.loaded_at = ibid_loop_date(node->loop);
     config_release(old);

@@ -11,6 +11,10 @@ const char *ibid_node_state_dir(const struct ibid_node *node)
 
 const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state)
 {
+    if (ibid_span_is(name, queue_commands.name)) {
+        *state = node->queues;
+        return &queue_commands;
+    }
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;
         if (node->services[i] && ibid_span_is(name, service->name)) {

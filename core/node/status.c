@@ -97,6 +97,9 @@ char *ibid_node_status(const struct ibid_node *node)
     json_object_set_new(status, "services", status_of_services(node));
     json_object_set_new(status, "pipelines", pipelines_status(node->config));
     json_object_set_new(status, "config", reloads_status(&node->reloads));
+    json_t *queues = queues_status(node->queues);
+    if (queues)
+        json_object_set_new(status, "queues", queues);
     if (node->config->mesh.entry)
         json_object_set_new(status, "routes", routes_status(mesh_routes(node->mesh)));
     char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(6));

@@ -95,10 +95,12 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
                                                    .end = on_reply_end,
                                                    .resumed = on_back_resumed,
                                                    .closed = on_back_closed};
+    struct depot *depot = passage->router->depot;
 
     passage->back.events = &events;
     passage->back_joined = true;
-    route_ask(passage->route, &passage->router->errands, &passage->back, &passage->terms);
+    if (!passage->is_write || !depot || !depot->take(depot, passage, request))
+        route_ask(passage->route, &passage->router->errands, &passage->back, &passage->terms);
     ibid_port_send_head(&passage->back, request);
     if (passage->request_ended)
         ibid_port_send_end(&passage->back, IBID_SPAN(""));
@@ -162,7 +164,7 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     struct passage *passage = of_front(port);
     struct terms *given = passage->given_terms;
 
-    if (passage->config->access_log)
+    if (passage->config->access_log && !(passage->from && given->is_logged))
         passage->access = access_begin(passage->router->loop, head, passage->from);
     if (!admit(passage, head))
         return;
@@ -174,6 +176,7 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     passage->terms.priority =
         given && given->priority != PRIORITY_NORMAL ? given->priority : pipeline->priority;
     if (given) {
+        passage->terms.mark = given->mark;
         given->exact = passage->terms.exact;
         given->priority = passage->terms.priority;
     }

@@ -9,11 +9,20 @@
 /* The most links that one request crosses. */
 enum { MAX_HOPS = 16 };
 
+struct passage;
+
+/* What stands between some writes and their routes. */
+struct depot {
+    /* Joins the passage's `back` and returns true, or leaves the write to its route. */
+    bool (*take)(struct depot *depot, struct passage *passage, const struct ibid_head *request);
+};
+
 struct router {
     struct ibid_loop *loop;
     struct routing *routing; /* held; what new requests go by */
     struct gate gate;
     struct errands errands;
+    struct depot *depot; /* may be NULL */
     struct ibid_list desks;
     struct ibid_list passages;
     size_t active;
@@ -23,6 +32,12 @@ struct router {
 /* Opens the origins. The router must be closed even after a failure. */
 bool router_open(struct router *router, struct config *config, struct ibid_node *node,
                  struct network *network, struct ibid_error *error);
+
+/* The latest generation. It can be asked for even after the router is closed. */
+static inline const struct config *router_config(const struct router *router)
+{
+    return router->errands.network->config;
+}
 
 /* Takes over `routing` for new requests. Those under way finish as they began. */
 void router_reroute(struct router *router, struct routing *routing);

@@ -28,6 +28,18 @@ class Init(Case):
         self.assertEqual([(answer.text, answer.verdict) for answer in (nodes[1].get(), nodes[1].get())],
                          [("calm", "full"), ("calm", "same")])
 
+    def test_the_queue_works_once_uncommented(self):
+        ship, shore = self.new_node("ship"), self.new_node("shore")
+        self.init("--origin", self.origin.url, "--connect", str(self.address()),
+                  "--http", str(ship.http), "--admin", str(ship.admin))
+        for node in ship, shore:
+            node.file = self.folder / "new" / f"{node.name}.yaml"
+        ship.start(text=ship.file.read_text().replace("# queue:", "queue:"))
+        self.assertEqual(ship.post("/", "kept").status, 202)
+        shore.start(text=shore.file.read_text())
+        self.origin.await_requests(1)
+        self.assertEqual(self.origin.requests[0].body, b"kept")
+
     def test_a_far_answerer_listens_on_all_its_addresses(self):
         self.init("--connect", "shore.example:7000", "--state-dir", "/var/lib/ibid")
         self.assertIn('listen: "0.0.0.0:7000"', self.written()["shore.yaml"])

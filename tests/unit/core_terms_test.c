@@ -5,10 +5,14 @@ TEST(terms_cross_as_the_first_header)
 {
     struct ibid_buffer headers = {0};
 
-    terms_write(
-        &(struct terms){
-            true, 0xabc, IBID_SPAN("json/1,raw"), true, true, PRIORITY_LOW, IBID_SPAN("a,b"), {0}},
-        &headers);
+    terms_write(&(struct terms){.semantic = true,
+                                .template_id = 0xabc,
+                                .handlers = IBID_SPAN("json/1,raw"),
+                                .exact = true,
+                                .probe = true,
+                                .priority = PRIORITY_LOW,
+                                .hops = IBID_SPAN("a,b")},
+                &headers);
     ASSERT_BYTES(ibid_buffer_span(&headers),
                  "Ibid-Hop: template=00000abc;handlers=json/1,raw;exact;probe;priority=low;hops=a,b\r\n");
     terms_rewrite_template(headers.data, 0xfedc0198);
@@ -38,4 +42,29 @@ TEST(unknown_words_and_later_headers_are_ignored)
 
     CU_ASSERT(terms.probe && !terms.exact && !terms.semantic);
     CU_ASSERT(!terms_take(&headers).exact && ibid_span_starts_with(headers, "Host"));
+}
+
+TEST(a_queued_write_has_its_number_on_a_second_line)
+{
+    struct ibid_buffer headers = {0};
+
+    terms_write(&(struct terms){.mark = {0xfedcba9876543210, 42, true}}, &headers);
+    ASSERT_BYTES(ibid_buffer_span(&headers), "Ibid-Hop: queue=fedcba9876543210;follows\r\nIbid-Hop: 42\r\n");
+
+    struct ibid_span rest = ibid_buffer_span(&headers);
+    const struct mark mark = terms_take(&rest).mark;
+    CU_ASSERT(mark.series == 0xfedcba9876543210 && mark.number == 42 && mark.follows && rest.size == 0);
+    ibid_buffer_free(&headers);
+}
+
+TEST(a_mark_with_no_number_is_none)
+{
+    static const char *const texts[] = {"Ibid-Hop: queue=1\r\nHost: 7\r\n",
+                                        "Ibid-Hop: queue=1\r\nIbid-Hop: x\r\n",
+                                        "Ibid-Hop: queue=1\r\nIbid-Hop: 0\r\n"};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(texts); i++) {
+        struct ibid_span headers = ibid_span_of(texts[i]);
+        CU_ASSERT(terms_take(&headers).mark.series == 0);
+    }
 }

@@ -1,0 +1,153 @@
+#include "queue/ledger.h"
+
+#include "base/bytes.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+enum { FORMAT = 1 };
+
+struct book {
+    struct ibid_list in_ledger;
+    char *neighbour;
+    struct ibid_list accounts;
+    size_t count;
+};
+
+void ledger_init(struct ledger *ledger)
+{
+    ibid_list_init(&ledger->books);
+    random_fill(&ledger->seed, sizeof ledger->seed);
+}
+
+static struct book *book_of(struct ledger *ledger, struct ibid_span neighbour)
+{
+    IBID_LIST_EACH (book, &ledger->books, struct book, in_ledger)
+        if (ibid_span_is(neighbour, book->neighbour))
+            return book;
+    struct book *book = ibid_alloc(sizeof *book);
+    book->neighbour = ibid_copy(neighbour);
+    ibid_list_init(&book->accounts);
+    ibid_list_append(&ledger->books, &book->in_ledger);
+    return book;
+}
+
+static struct account *find(const struct ledger *ledger, struct ibid_span key)
+{
+    TABLE_EACH (account, &ledger->accounts, hash_span(ledger->seed, key), struct account, by_key)
+        if (ibid_span_equal(key, ibid_buffer_span(&account->key)))
+            return account;
+    return NULL;
+}
+
+static struct account *add(struct ledger *ledger, struct book *book, struct ibid_span key)
+{
+    struct account *account = ibid_alloc(sizeof *account);
+
+    ibid_buffer_add(&account->key, key);
+    account->book = book;
+    book->count++;
+    ibid_list_append(&book->accounts, &account->in_book);
+    table_add(&ledger->accounts, &account->by_key, hash_span(ledger->seed, key));
+    return account;
+}
+
+static void forget_stalest(struct ledger *ledger, struct book *book)
+{
+    struct account *stalest = NULL;
+
+    IBID_LIST_EACH (account, &book->accounts, struct account, in_book)
+        if (!account->line && (!stalest || account->use < stalest->use))
+            stalest = account;
+    if (!stalest)
+        return;
+    book->count--;
+    ibid_list_remove(&stalest->in_book);
+    table_remove(&ledger->accounts, &stalest->by_key);
+    vault_discard(&ledger->vault, stalest->key);
+    free(stalest);
+}
+
+bool ledger_restore(struct ledger *ledger, struct ibid_span key, struct ibid_span value)
+{
+    struct reader in = {.rest = value};
+    const uint64_t version = take_big(&in, 1);
+    const uint64_t use = take_big(&in, 8);
+    const uint64_t settled = take_big(&in, 8);
+    struct reader statuses = {.rest = take(&in, sizeof(uint16_t) * REMEMBERED)};
+
+    if (version != FORMAT || in.overrun)
+        return false;
+    if (find(ledger, key))
+        return true;
+    struct account *account = add(ledger, book_of(ledger, in.rest), key);
+    account->use = use;
+    account->settled = settled;
+    account->saved = true;
+    for (size_t i = 0; i < REMEMBERED; i++)
+        account->statuses[i] = (uint16_t)take_big(&statuses, 2);
+    if (use > ledger->uses)
+        ledger->uses = use;
+    return true;
+}
+
+struct account *ledger_account(struct ledger *ledger, uint64_t series, struct ibid_span sender,
+                               const char *neighbour)
+{
+    struct ibid_buffer key = {0};
+
+    put_big(&key, series, 8);
+    ibid_buffer_add(&key, sender);
+    struct account *account = find(ledger, ibid_buffer_span(&key));
+    if (!account) {
+        struct book *book = book_of(ledger, ibid_span_of(neighbour));
+        if (book->count >= MAX_ACCOUNTS)
+            forget_stalest(ledger, book);
+        account = add(ledger, book, ibid_buffer_span(&key));
+    }
+    ibid_buffer_free(&key);
+    return account;
+}
+
+void account_settle(struct account *account, uint64_t number, unsigned status)
+{
+    for (uint64_t back = 1; back < REMEMBERED && back < number - account->settled; back++)
+        account->statuses[(number - back) % REMEMBERED] = 0;
+    account->statuses[number % REMEMBERED] = (uint16_t)status;
+    account->settled = number;
+    account->saved = false;
+}
+
+unsigned account_status(const struct account *account, uint64_t number)
+{
+    const unsigned status = account->statuses[number % REMEMBERED];
+
+    return account->settled - number >= REMEMBERED ? 208 : status ? status : 409;
+}
+
+void ledger_save(struct ledger *ledger, struct account *account, struct vault_job *job)
+{
+    account->use = ++ledger->uses;
+    ibid_buffer_add(&job->put, ibid_buffer_span(&account->key));
+    put_big(&job->value, FORMAT, 1);
+    put_big(&job->value, account->use, 8);
+    put_big(&job->value, account->settled, 8);
+    for (size_t i = 0; i < REMEMBERED; i++)
+        put_big(&job->value, account->statuses[i], 2);
+    ibid_buffer_add(&job->value, ibid_span_of(account->book->neighbour));
+    vault_submit(&ledger->vault, job);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    IBID_LIST_EACH (book, &ledger->books, struct book, in_ledger) {
+        IBID_LIST_EACH (account, &book->accounts, struct account, in_book) {
+            ibid_buffer_free(&account->key);
+            free(account);
+        }
+        free(book->neighbour);
+        free(book);
+    }
+    table_free(&ledger->accounts);
+    vault_close(&ledger->vault);
+}

@@ -1,0 +1,132 @@
+/* Opening the queues' store, and finding out whether it is still the one that was left. */
+#include "queue/record.h"
+#include "secret/keyring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define QUEUE_FOLDER "queue"
+
+/* A record that is stored before the key is made. A damaged store starts again empty, and so lacks it. */
+#define WITNESS "witness"
+
+struct loading {
+    struct vault_job job;
+    struct queues *queues;
+    bool has_witness, has_writes, has_strangers;
+};
+
+static bool note_record(void *context, struct ibid_span key, struct ibid_span value)
+{
+    struct loading *loading = IBID_OWNER(context, struct loading, job);
+    struct ibid_span name;
+    struct label label;
+    enum shelf shelf;
+    uint64_t number;
+
+    if (ibid_span_is(key, WITNESS)) {
+        loading->has_witness = true;
+    } else if (write_key_read(key, &shelf, &name, &number) && label_read(value, &label)) {
+        struct write *write = write_add(queue_get(loading->queues, name), shelf, number, label, value.size);
+        if (shelf == REJECTED)
+            write->summary = contents_summary(loading->queues, value);
+        loading->has_writes = true;
+    } else {
+        loading->has_strangers = true;
+    }
+    return true;
+}
+
+/* The key is no link's secret, so those can change while writes wait. */
+static bool read_key(struct queues *queues, const char *path, struct ibid_error *error)
+{
+    struct keyring keyring = {0};
+    const bool found =
+        keyring_read_file(&keyring, path, error) && (keyring.count || ibid_fail(error, "%s is empty", path));
+
+    if (found)
+        memcpy(queues->key, keyring.secrets[0].store_key, KEY_SIZE);
+    keyring_free(&keyring);
+    return found;
+}
+
+static bool sync_path(const char *path, struct ibid_error *error)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const bool synced =
+        (fd >= 0 && fsync(fd) == 0) || ibid_fail(error, "cannot sync %s: %s", path, strerror(errno));
+
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
+static bool make_key(struct queues *queues, const char *folder, const char *path, struct ibid_error *error)
+{
+    unlink(path);
+    return secret_generate(path, error) && sync_path(path, error) && sync_path(folder, error) &&
+           sync_path(queues->vault.config->state_dir, error) && read_key(queues, path, error);
+}
+
+static bool put_witness(struct queues *queues, struct ibid_error *error)
+{
+    struct vault_job job = {0};
+
+    ibid_buffer_add(&job.put, IBID_SPAN(WITNESS));
+    ibid_buffer_add_byte(&job.value, 1);
+    if (!vault_run(&queues->vault, &job))
+        *error = job.error;
+    vault_job_clear(&job);
+    return !job.failed;
+}
+
+static bool load(struct queues *queues, const char *folder, const char *key_path, struct ibid_error *error)
+{
+    struct loading loading = {.job.visit = note_record, .queues = queues};
+    const bool has_key = read_key(queues, key_path, error);
+
+    if (!vault_run(&queues->vault, &loading.job))
+        return ibid_fail(error, "%s", loading.job.error.text);
+    if (loading.has_strangers)
+        return ibid_fail(
+            error, "the queues in %s are from a later version of ibid: upgrade, or move them away", folder);
+    if (loading.has_writes && !has_key)
+        return ibid_fail(error, "the queued writes need their key: %s; put it back, or move %s away",
+                         error->text, folder);
+    if (has_key && !loading.has_witness) {
+        queues->was_damaged = true;
+        ibid_log(IBID_ERROR, DAMAGE_NOTICE "; see %s", folder);
+    }
+    return (loading.has_witness || put_witness(queues, error)) &&
+           (has_key || make_key(queues, folder, key_path, error));
+}
+
+static bool open_in(struct queues *queues, struct config *config, const char *folder,
+                    struct ibid_error *error)
+{
+    char *key_path = ibid_format("%s/key", folder);
+
+    queues->open = vault_init(&queues->vault, queues->router->loop, config, QUEUE_FOLDER, error) &&
+                   load(queues, folder, key_path, error);
+    free(key_path);
+    if (queues->open)
+        return true;
+    IBID_LIST_EACH (queue, &queues->all, struct queue, in_queues)
+        queue_free(queue);
+    vault_close(&queues->vault);
+    return false;
+}
+
+bool queues_prepare(struct queues *queues, struct config *config, struct ibid_error *error)
+{
+    char *folder = ibid_format("%s/" QUEUE_FOLDER, config->state_dir);
+    bool is_wanted = access(folder, F_OK) == 0;
+
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        is_wanted |= config->pipelines[i].queue.max != 0;
+    const bool is_ready = queues->open || !is_wanted || open_in(queues, config, folder, error);
+    free(folder);
+    return is_ready;
+}

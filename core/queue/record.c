@@ -1,0 +1,87 @@
+#include "queue/record.h"
+
+#include "base/bytes.h"
+
+enum { FORMAT = 1, MAX_SUMMARY = 200 };
+
+struct ibid_buffer write_key(const struct queue *queue, enum shelf shelf, uint64_t number)
+{
+    struct ibid_buffer key = {0};
+
+    put_big(&key, shelf, 1);
+    ibid_buffer_add(&key, ibid_span(queue->name, strlen(queue->name) + 1));
+    put_big(&key, number, 8);
+    return key;
+}
+
+bool write_key_read(struct ibid_span key, enum shelf *shelf, struct ibid_span *name, uint64_t *number)
+{
+    struct reader in = {.rest = key};
+    const uint64_t first = take_big(&in, 1);
+
+    *shelf = first == WAITING ? WAITING : REJECTED;
+    ibid_span_cut(&in.rest, '\0', name);
+    *number = take_big(&in, 8);
+    return first < SHELVES && reader_finished(&in);
+}
+
+void label_write(struct label label, struct ibid_buffer *value)
+{
+    const size_t size = value->size;
+
+    value->size = 0;
+    put_big(value, FORMAT, 1);
+    put_big(value, label.series, 8);
+    put_big(value, (uint64_t)label.time, 8);
+    put_big(value, label.status, 2);
+    if (size > value->size)
+        value->size = size;
+}
+
+bool label_read(struct ibid_span value, struct label *label)
+{
+    struct reader in = {.rest = value};
+    const uint64_t version = take_big(&in, 1);
+
+    label->series = take_big(&in, 8);
+    label->time = (time_t)take_big(&in, 8);
+    label->status = (unsigned)take_big(&in, 2);
+    return version == FORMAT && !in.overrun;
+}
+
+void contents_begin(struct ibid_buffer *plain, struct ibid_span hops, const struct ibid_head *request)
+{
+    put_counted(plain, hops, 2);
+    text_begin(plain, request);
+    ibid_buffer_add(plain, request->headers);
+    text_end_head(plain);
+}
+
+bool contents_read(const struct queues *queues, struct ibid_span value, struct contents *contents)
+{
+    *contents = (struct contents){0};
+    if (value.size < LABEL_SIZE || !unseal(queues->key, ibid_span_after(value, LABEL_SIZE), &contents->plain))
+        return false;
+    struct reader in = {.rest = ibid_buffer_span(&contents->plain)};
+    contents->hops = take_counted(&in, 2);
+    return text_parse(in.rest, &contents->request);
+}
+
+char *contents_summary(const struct queues *queues, struct ibid_span value)
+{
+    struct contents contents;
+    struct ibid_span method = IBID_SPAN("?"), path = IBID_SPAN("?");
+
+    if (contents_read(queues, value, &contents)) {
+        method = contents.request.head.method;
+        ibid_span_cut(&contents.request.head.target, '?', &path);
+    }
+    char *summary =
+        ibid_format("%.*s %.*s", (int)(method.size < MAX_SUMMARY ? method.size : MAX_SUMMARY), method.data,
+                    (int)(path.size < MAX_SUMMARY ? path.size : MAX_SUMMARY), path.data);
+    for (char *c = summary; *c; c++)
+        if ((unsigned char)*c > '~')
+            *c = '?';
+    ibid_buffer_free(&contents.plain);
+    return summary;
+}

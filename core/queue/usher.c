@@ -1,0 +1,393 @@
+#include "queue/usher.h"
+
+#include "queue/ledger.h"
+
+#include <stdlib.h>
+
+/* How long a write waits for the one that it follows to arrive. */
+#define GAP_WAIT (30 * IBID_SECOND)
+enum { MAX_HELD_BYTES = 64 << 20 };
+
+struct usher {
+    struct router *router;
+    struct ledger ledger;
+    enum { UNREAD, READING, READ } state;
+    struct vault_job reading;
+    bool met_stranger;
+    struct ibid_list lobby; /* guests that came before the ledger was read */
+    size_t held;
+};
+
+/* The writes of one series that are here now. */
+struct line {
+    struct usher *usher;
+    struct account *account;
+    struct ibid_list guests;
+    bool busy; /* with a write at the origin, or with saving the account */
+    struct vault_job saving;
+    struct ibid_timer gap;
+};
+
+/* One arrival of one write. */
+struct guest {
+    struct usher *usher;
+    struct ibid_port near; /* faces the sender */
+    struct ibid_port far;  /* faces the router again, and so the origin */
+    bool near_joined, far_joined;
+    char *from, *hops;
+    struct terms terms;
+    struct ibid_head *request;
+    struct ibid_buffer body;
+
+    struct ibid_list in_line;
+    struct line *line; /* while it waits there, or its outcome is awaited */
+};
+
+static void advance(struct line *line);
+
+static struct guest *of_near(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct guest, near);
+}
+
+static struct guest *of_far(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct guest, far);
+}
+
+static void free_if_unused(struct guest *guest)
+{
+    if (guest->near_joined || guest->far_joined)
+        return;
+    guest->usher->held -= guest->body.size;
+    ibid_buffer_free(&guest->body);
+    free(guest->request);
+    free(guest->from);
+    free(guest->hops);
+    free(guest);
+}
+
+static void leave_line(struct guest *guest)
+{
+    ibid_list_remove(&guest->in_line);
+    guest->line = NULL;
+}
+
+static void turn_away(struct guest *guest, const char *why)
+{
+    leave_line(guest);
+    ibid_port_abort(&guest->near, 503, "%s: %s", router_config(guest->usher->router)->node, why);
+}
+
+static void turn_all_away(struct ibid_list *guests, const char *why)
+{
+    IBID_LIST_EACH (guest, guests, struct guest, in_line)
+        turn_away(guest, why);
+}
+
+static void refuse_for_disk(struct ibid_list *guests, const char *why)
+{
+    ibid_log(IBID_ERROR, "queued writes are refused, since this node cannot remember them: %s", why);
+    turn_all_away(guests, "it cannot remember which queued writes it has run; its log says why");
+}
+
+static void free_line(struct line *line)
+{
+    line->account->line = NULL;
+    ibid_timer_stop(&line->gap);
+    free(line);
+}
+
+static void on_saved(struct vault_job *job)
+{
+    struct line *line = IBID_OWNER(job, struct line, saving);
+
+    vault_job_clear(job);
+    line->busy = false;
+    line->account->saved = !job->failed;
+    if (job->failed) {
+        refuse_for_disk(&line->guests, job->error.text);
+        free_line(line);
+    } else {
+        advance(line);
+    }
+}
+
+static void conclude(struct guest *guest, unsigned status)
+{
+    struct line *line = guest->line;
+
+    guest->line = NULL;
+    line->busy = false;
+    line->account->stalled = status_is_transient(status);
+    if (line->account->stalled)
+        turn_all_away(&line->guests, "an earlier write has yet to be taken by the origin");
+    else
+        account_settle(line->account, guest->terms.mark.number, status);
+    advance(line);
+}
+
+static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct guest *guest = of_far(port);
+
+    ibid_port_send_head(&guest->near, head);
+    if (!ibid_port_open(&guest->near))
+        ibid_port_abort(port, IBID_CANCELLED, "the sender has gone");
+    conclude(guest, head->status);
+}
+
+static void on_reply_data(struct ibid_port *port, struct ibid_span data)
+{
+    ibid_port_send_data(&of_far(port)->near, data);
+    if (ibid_port_blocked(&of_far(port)->near))
+        ibid_port_pause(port);
+}
+
+static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    ibid_port_send_end(&of_far(port)->near, trailers);
+}
+
+/* The sender takes an abort for an outage. So an origin that had the write and then failed is told as a
+ * reply, which counts against the write. */
+static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct guest *guest = of_far(port);
+
+    if (guest->line && (fault->status == 502 || fault->status == 504))
+        ibid_port_send(&guest->near,
+                       &(struct ibid_head){.status = fault->status,
+                                           .headers = IBID_SPAN("Content-Type: text/plain\r\n")},
+                       ibid_span_of(fault->why));
+    else if (fault)
+        ibid_port_abort(&guest->near, fault->status, "%s", fault->why);
+    if (guest->line)
+        conclude(guest, 503);
+    guest->far_joined = false;
+    free_if_unused(guest);
+}
+
+static void run(struct guest *guest)
+{
+    struct terms unmarked = guest->terms;
+
+    unmarked.mark = (struct mark){0};
+    unmarked.is_logged = true;
+    ibid_list_remove(&guest->in_line);
+    guest->line->busy = guest->far_joined = true;
+    router_ask(guest->usher->router, &guest->far, guest->from, &unmarked);
+    ibid_port_send(&guest->far, guest->request, ibid_buffer_span(&guest->body));
+}
+
+/* Answers the guests that have been run before, and returns the earliest of the rest. */
+static struct guest *sift(struct line *line)
+{
+    struct guest *earliest = NULL;
+
+    IBID_LIST_EACH (guest, &line->guests, struct guest, in_line) {
+        const uint64_t number = guest->terms.mark.number;
+        if (number <= line->account->settled) {
+            leave_line(guest);
+            ibid_port_send(&guest->near, &(struct ibid_head){.status = account_status(line->account, number)},
+                           IBID_SPAN(""));
+        } else if (!earliest || number < earliest->terms.mark.number ||
+                   (number == earliest->terms.mark.number && !guest->terms.mark.follows)) {
+            earliest = guest;
+        }
+    }
+    return earliest;
+}
+
+static bool is_due(const struct guest *guest)
+{
+    return !guest->terms.mark.follows || guest->terms.mark.number == guest->line->account->settled + 1;
+}
+
+/* Nothing runs while the account is unsaved, so a crash can forget only one write. May free the line. */
+static void advance(struct line *line)
+{
+    if (line->busy)
+        return;
+    struct guest *next = sift(line);
+    if (!line->account->saved) {
+        line->busy = true;
+        line->saving = (struct vault_job){.done = on_saved};
+        ledger_save(&line->usher->ledger, line->account, &line->saving);
+    } else if (!next) {
+        free_line(line);
+    } else if (is_due(next)) {
+        ibid_timer_stop(&line->gap);
+        run(next);
+    } else if (!ibid_timer_running(&line->gap)) {
+        ibid_timer_start(&line->gap, GAP_WAIT);
+    }
+}
+
+static void on_gap_too_long(void *context)
+{
+    struct line *line = context;
+
+    turn_all_away(&line->guests, "an earlier write has not arrived");
+    advance(line);
+}
+
+static struct line *line_of(struct usher *usher, struct account *account)
+{
+    if (!account->line) {
+        account->line = ibid_alloc(sizeof *account->line);
+        *account->line = (struct line){.usher = usher, .account = account};
+        ibid_list_init(&account->line->guests);
+        ibid_timer_init(&account->line->gap, usher->router->loop, on_gap_too_long, account->line);
+    }
+    return account->line;
+}
+
+static void join_line(struct guest *guest)
+{
+    struct usher *usher = guest->usher;
+    const struct mark mark = guest->terms.mark;
+    struct ibid_span hops = ibid_span_of(guest->hops), sender;
+
+    ibid_span_cut(&hops, ',', &sender);
+    struct account *account = ledger_account(&usher->ledger, mark.series, sender, guest->from);
+    if (account->stalled && mark.follows) {
+        turn_away(guest, "an earlier write has yet to be taken by the origin");
+        return;
+    }
+    account->stalled = false;
+    guest->line = line_of(usher, account);
+    /* What was sent before it and still waits for a gap to be filled has been given up by the sender. */
+    IBID_LIST_EACH (other, &guest->line->guests, struct guest, in_line)
+        if (!mark.follows && other->terms.mark.number < mark.number)
+            turn_away(other, "a later write has taken its place");
+    ibid_list_append(&guest->line->guests, &guest->in_line);
+    advance(guest->line);
+}
+
+/* Until the reading is done, the loop leaves the ledger alone. */
+static bool restore(void *context, struct ibid_span key, struct ibid_span value)
+{
+    struct usher *usher = IBID_OWNER(context, struct usher, reading);
+
+    usher->met_stranger |= !ledger_restore(&usher->ledger, key, value);
+    return true;
+}
+
+static void on_read(struct vault_job *job)
+{
+    struct usher *usher = IBID_OWNER(job, struct usher, reading);
+
+    usher->state = job->failed || usher->met_stranger ? UNREAD : READ;
+    if (usher->state == UNREAD)
+        refuse_for_disk(&usher->lobby,
+                        job->failed ? job->error.text : "its records are from a later version of ibid");
+    IBID_LIST_EACH (guest, &usher->lobby, struct guest, in_line)
+        join_line(guest);
+}
+
+static void read_ledger(struct usher *usher)
+{
+    struct vault *vault = &usher->ledger.vault;
+    struct ibid_error error;
+
+    if (!vault->config && !vault_init(vault, usher->router->loop, usher->router->routing->config, "ledger", &error)) {
+        refuse_for_disk(&usher->lobby, error.text);
+        return;
+    }
+    usher->state = READING;
+    usher->reading = (struct vault_job){.visit = restore, .done = on_read};
+    vault_submit(vault, &usher->reading);
+}
+
+static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    of_near(port)->request = ibid_head_copy(head);
+}
+
+static void on_request_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct guest *guest = of_near(port);
+
+    if (guest->body.size + data.size > MAX_QUEUED_BODY) {
+        ibid_port_abort(port, 413, "a queued write may have a body of at most %d MiB", MAX_QUEUED_BODY >> 20);
+    } else if (guest->usher->held + data.size > MAX_HELD_BYTES) {
+        turn_away(guest, "too many queued writes are here at once");
+    } else {
+        ibid_buffer_add(&guest->body, data);
+        guest->usher->held += data.size;
+    }
+}
+
+static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct guest *guest = of_near(port);
+    struct usher *usher = guest->usher;
+
+    (void)trailers;
+    if (usher->state == READ)
+        join_line(guest);
+    else
+        ibid_list_append(&usher->lobby, &guest->in_line);
+    if (usher->state == UNREAD)
+        read_ledger(usher);
+}
+
+static void on_near_resumed(struct ibid_port *port)
+{
+    ibid_port_resume(&of_near(port)->far);
+}
+
+static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct guest *guest = of_near(port);
+    struct line *line = guest->line;
+
+    guest->near_joined = false;
+    if (!guest->far_joined) {
+        leave_line(guest);
+        if (line)
+            advance(line);
+    } else if (fault && !line) {
+        ibid_port_abort(&guest->far, IBID_CANCELLED, "%s", fault->why);
+    }
+    free_if_unused(guest);
+}
+
+void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, const struct terms *terms)
+{
+    static const struct ibid_port_events near_events = {.head = on_request_head,
+                                                        .data = on_request_data,
+                                                        .end = on_request_end,
+                                                        .resumed = on_near_resumed,
+                                                        .closed = on_near_closed};
+    static const struct ibid_port_events far_events = {
+        .head = on_reply_head, .data = on_reply_data, .end = on_reply_end, .closed = on_far_closed};
+    struct guest *guest = ibid_alloc(sizeof *guest);
+
+    *guest = (struct guest){.usher = usher,
+                            .near.events = &near_events,
+                            .far.events = &far_events,
+                            .near_joined = true,
+                            .from = ibid_copy(ibid_span_of(from)),
+                            .hops = ibid_copy(terms->hops),
+                            .terms = *terms};
+    guest->terms.hops = IBID_SPAN("");
+    ibid_port_join(usher->router->loop, asker, &guest->near);
+}
+
+struct usher *usher_new(struct router *router)
+{
+    struct usher *usher = ibid_alloc(sizeof *usher);
+
+    usher->router = router;
+    ledger_init(&usher->ledger);
+    ibid_list_init(&usher->lobby);
+    return usher;
+}
+
+void usher_free(struct usher *usher)
+{
+    ledger_close(&usher->ledger);
+    free(usher);
+}

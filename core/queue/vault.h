@@ -1,0 +1,56 @@
+/* An instance of the node's durable store, whose jobs run in order and away from the loop. Its owner bounds
+ * what it holds, so the store's own max_size is lifted. */
+#ifndef QUEUE_VAULT_H
+#define QUEUE_VAULT_H
+
+#include "config/config.h"
+#include "plugin/store.h"
+
+#include <ibid/buffer.h>
+
+struct vault {
+    struct store store;
+    struct config *config; /* held, for what the settings point to */
+    void *settings;
+    char *folder;
+};
+
+/* Keep it inside its owner until `done`. Each part is left out if its key is empty, and the changes are made
+ * together or not at all. */
+struct vault_job {
+    struct ibid_buffer get;    /* is read into `value` */
+    struct ibid_buffer put;    /* is given `value`, durably */
+    struct ibid_buffer remove; /* alone, this may be undone by a power cut */
+    struct ibid_buffer value;
+    /* These two may be NULL, and are called off the loop. */
+    void (*amend)(struct vault_job *job); /* between `get` and `put` */
+    ibid_store_visitor *visit;            /* sees every record first, with the job as its context */
+    void (*done)(struct vault_job *job);
+
+    bool failed;
+    bool absent; /* it failed because `get` has no record */
+    struct ibid_error error;
+
+    struct vault *vault;
+    struct store_job queued;
+};
+
+/* Touches no file: the first job opens the store, in `folder` under the state_dir. */
+bool vault_init(struct vault *vault, struct ibid_loop *loop, struct config *config, const char *folder,
+                struct ibid_error *error);
+
+void vault_submit(struct vault *vault, struct vault_job *job);
+
+/* Blocks, and does not call `done`. No other job may be under way. False if the job failed. */
+bool vault_run(struct vault *vault, struct vault_job *job);
+
+/* Removes a record in its turn, and only logs a failure. Takes `key`. */
+void vault_discard(struct vault *vault, struct ibid_buffer key);
+
+/* Frees its buffers. */
+void vault_job_clear(struct vault_job *job);
+
+/* No job may be left. Harmless on a vault that is only zeroed. */
+void vault_close(struct vault *vault);
+
+#endif

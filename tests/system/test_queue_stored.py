@@ -1,0 +1,159 @@
+"""What the two ends of a queue keep on disk."""
+
+import shutil
+import unittest
+
+from rig import Reply, ibid, wait_until
+from rig.queues import QueueCase
+
+
+class Sender(QueueCase):
+    def test_nothing_of_a_write_is_on_disk_in_clear(self):
+        self.cut_off(name="findable")
+        headers = {"Authorization": "Bearer sesame", "Cookie": "id=sesame"}
+        self.store("sesame", target="/?key=sesame", headers=headers)
+        self.origin.serve("", 400)
+        self.deliver()
+        self.assertEqual(self.origin.requests[0].headers["Cookie"], "id=sesame")
+        for node in self.ship, self.shore:
+            node.stop()
+        stored = b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
+        self.assertIn(b"findable\0", stored)
+        self.assertNotIn(b"sesame", stored)
+
+    def test_a_write_survives_a_new_secret(self):
+        self.cut_off()
+        self.store("old")
+        secret = self.new_secret("new.secret")
+        self.secret.unlink()
+        for node in self.ship, self.shore:
+            node.stop()
+            node.config["secret_file"] = secret
+            node.start()
+        self.deliver()
+        self.assertEqual(self.received(), ["old"])
+
+    def test_a_missing_key_stops_the_node_and_loses_nothing(self):
+        self.cut_off()
+        self.store("a")
+        self.ship.stop()
+        key = self.ship.state_dir / "queue/key"
+        hidden = key.rename(self.folder / "key")
+        self.assertIn("the queued writes need their key", ibid("run", "-c", self.ship.file).stderr)
+        hidden.rename(key)
+        self.ship.start()
+        self.deliver()
+        self.assertEqual(self.received(), ["a"])
+
+    def test_a_lost_store_is_reported_and_its_numbers_are_not_mistaken_for_resends(self):
+        self.connected()
+        self.ship.post("/", "a")
+        self.ship.stop()
+        shutil.rmtree(self.ship.state_dir / "queue/bdb")
+        self.ship.start()
+        self.assertTrue(self.queue()["damaged"])
+        self.assertIn("damaged or deleted", self.ship.log)
+        self.ship.post("/", "b")
+        self.await_empty()
+        self.assertEqual(self.received(), ["a", "b"])
+
+    def test_a_reload_adds_changes_and_removes_a_queue_and_keeps_its_writes(self):
+        self.pair()
+        self.relay.cut()
+        pipeline = self.ship.config["pipelines"][0]
+        pipeline["queue"] = {"max": "1000B"}
+        self.reload(self.ship)
+        self.store("a" * 600)
+        self.assertEqual(self.ship.post("/", "b" * 600).status, 503)
+        pipeline["queue"]["max"] = "1MB"
+        self.reload(self.ship)
+        self.store("b" * 600)
+
+        queue = pipeline.pop("queue")
+        self.reload(self.ship)
+        self.ship.stop()
+        self.relay.mend()
+        self.ship.start()
+        self.await_link()
+        self.assertEqual((self.queue()["waiting"], self.queue()["max"], self.received()), (2, None, []))
+        pipeline["queue"] = queue
+        self.reload(self.ship)
+        self.await_empty()
+        self.assertEqual(self.received(), ["a" * 600, "b" * 600])
+
+    def test_a_reload_is_refused_if_its_queue_cannot_be_opened(self):
+        self.pair()
+        (self.ship.state_dir / "queue").touch()
+        self.ship.config["pipelines"][0]["queue"] = {"max": "1MB"}
+        self.assertIn("cannot make the folder", self.try_reload(self.ship).stderr)
+        self.assertEqual(self.ship.post("/", "a").status, 200)
+        self.assertNotIn("queues", self.ship.status())
+
+    def test_a_stopping_node_answers_those_who_wait(self):
+        self.connected()
+        self.origin.hold("/")
+        waiting = self.ship.begin_post("/", "a")
+        self.origin.await_requests(1)
+        self.ship.stop()
+        self.assertEqual(waiting.result().status, 202)
+        self.ship.start()
+        self.origin.release()
+        self.await_empty()
+        self.assertEqual(self.received(), ["a"])
+
+
+class Receiver(QueueCase):
+    def lose_the_reply(self):
+        self.connected()
+        self.origin.hold("/")
+        waiting = self.ship.begin_post("/", "a")
+        self.origin.await_requests(1)
+        self.relay.cut()
+        self.assertEqual(waiting.result().status, 202)
+        self.shore.await_down("ship")
+
+    def test_a_resend_gets_the_remembered_status_even_after_a_restart(self):
+        self.origin.answer = lambda request: Reply(status=422)
+        self.lose_the_reply()
+        self.origin.release()
+        self.shore.stop()
+        self.shore.start()
+        self.deliver()
+        self.assertEqual((self.received(), self.queue()["rejections"][0]["status"]), (["a"], 422))
+
+    def test_a_resend_waits_for_the_first_run(self):
+        self.lose_the_reply()
+        self.relay.mend()
+        wait_until(lambda: self.shore.status()["active_requests"] == 2, "the resend has arrived")
+        self.origin.release()
+        self.await_empty()
+        self.assertEqual(self.received(), ["a"])
+
+    def test_the_window_is_the_one_write_at_the_origin_when_the_receiver_dies(self):
+        self.cut_off()
+        self.origin.hold("/held")
+        self.store("a", "b")
+        self.store("c", target="/held")
+        self.store("d")
+        self.relay.mend()
+        self.origin.await_requests(3)
+        self.shore.kill()
+        self.origin.release()
+        self.shore.start()
+        self.await_empty()
+        self.assertEqual(self.received(), ["a", "b", "c", "c", "d"])
+
+    def test_a_receiver_that_cannot_remember_runs_nothing(self):
+        self.connected()
+        obstacle = self.shore.state_dir / "ledger"
+        obstacle.touch()
+        self.store("a")
+        self.shore.await_log("cannot remember")
+        self.assertEqual(self.received(), [])
+        obstacle.unlink()
+        self.await_empty()
+        self.assertEqual(self.received(), ["a"])
+
+
+if __name__ == "__main__":
+    unittest.main()
