@@ -79,6 +79,8 @@ libcore_la_SOURCES = \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
+	core/view/figures.c core/view/figures.h core/view/listing.c core/view/listing.h core/view/overview.c \
+	core/view/overview.h \
 	core/cli/init.c \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c

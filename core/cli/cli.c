@@ -64,8 +64,8 @@ static const struct command commands[] = {
     {"keys", "", "List the keys of a config, apart from plugins' options", "", false, 0, 0, command_keys},
     {"plugins", "[-c FILE] [NAME]", "List the plugins, or one plugin's options", "config", false, 0, 1,
      command_plugins},
-    {"status", "-c FILE [--json]", "Ask the running node about its peers", "config,json", true, 0, 0,
-     command_status},
+    {"status", "-c FILE [--json] [--watch [--every DURATION]]",
+     "Show the running node's peers, costs and work", "config,json,watch,every", true, 0, 0, command_status},
     {"estimate",
      "URL|FILE... [--every DURATION] [--count N] [-H 'Name: value']... [--data TEXT|@FILE]\n"
      "                [-c FILE] [--fields] [--json]",

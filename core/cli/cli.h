@@ -15,6 +15,7 @@ struct invocation {
     struct config *config; /* read from that file */
     bool help;
     bool json;
+    bool watch;
     bool fields;
     uint64_t every;
     uint64_t count;

@@ -24,6 +24,7 @@ static const struct flag {
     {'S', {FLAG("state-dir", state_dir, TEXT)}},
     {'c', {FLAG("config", config_file, TEXT)}},
     {'j', {FLAG("json", json, BOOL)}},
+    {'w', {FLAG("watch", watch, BOOL)}},
     {'f', {FLAG("fields", fields, BOOL)}},
     {'e', {FLAG("every", every, DURATION), .least = IBID_MILLISECOND, .most = 86400 * IBID_SECOND}},
     {'n', {FLAG("count", count, NUMBER), .least = 1, .most = 100000}},

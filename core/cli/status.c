@@ -1,90 +1,113 @@
 #include "cli/cli.h"
-#include "node/control.h"
+#include "view/overview.h"
 
-#include <jansson.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
 
-static const char *text_at(const json_t *object, const char *key)
+#define DEFAULT_EVERY (2 * IBID_SECOND)
+#define CURSOR_HOME "\033[H"
+#define CLEAR_LINE "\033[2K"
+#define CLEAR_BELOW "\033[J"
+
+struct sample {
+    json_t *status; /* NULL if the node did not answer */
+    double seconds; /* when it was taken */
+};
+
+static double seconds_now(void)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "-";
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static json_int_t count_at(const json_t *object, const char *key)
+/* Adds the node's status to `text`, and puts it in the place of `last`. */
+static bool look(const struct invocation *invocation, struct sample *last, struct ibid_buffer *text,
+                 struct ibid_error *error)
 {
-    return json_integer_value(json_object_get(object, key));
+    struct ibid_buffer answer = {0};
+    struct sample sample = {.seconds = seconds_now()};
+
+    if (control_status(invocation->config->state_dir, &answer, error) &&
+        !(sample.status = json_loadb(answer.data, answer.size, 0, NULL)))
+        ibid_fail(error, "the node's answer is not JSON");
+    if (sample.status && invocation->json) {
+        char *line = ibid_allocated(
+            json_dumps(sample.status, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6)));
+        ibid_buffer_printf(text, "%s\n", line);
+        free(line);
+    } else if (sample.status) {
+        overview_write(text, sample.status, last->status, sample.seconds - last->seconds);
+    }
+    ibid_buffer_free(&answer);
+    json_decref(last->status);
+    *last = sample;
+    return sample.status != NULL;
 }
 
-/* They are the peer's own words, so they are shown quoted and escaped. */
-static void show_unshared(const json_t *peer, const char *key, const char *where)
+/* Draws over the last screenful, and leaves out what does not fit. It sets no mode, so Ctrl-C has nothing to
+ * undo. */
+static void redraw(struct ibid_span text)
 {
-    const json_t *labels = json_object_get(json_object_get(peer, "handlers"), key);
+    struct winsize window = {0};
 
-    if (json_array_size(labels) == 0)
-        return;
-    printf("  handlers unused because only %s has them: ", where);
-    json_dumpf(labels, stdout, JSON_ENSURE_ASCII);
-    putchar('\n');
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    const size_t width = window.ws_col ? window.ws_col : 80;
+    size_t rows_left = window.ws_row ? window.ws_row : 24;
+    fputs(CURSOR_HOME, stdout);
+    for (struct ibid_span line; --rows_left && ibid_span_cut(&text, '\n', &line);) {
+        if (rows_left == 1 && text.size)
+            line = IBID_SPAN("(there is more than this window holds)");
+        line.size = MIN(line.size, width);
+        printf(CLEAR_LINE "%.*s\n", IBID_SPAN_ARGS(line));
+    }
+    fputs(CLEAR_BELOW, stdout);
 }
 
-static void show_peer(const json_t *peer)
+/* It outlasts the node, and ends only by a signal or when it cannot write. */
+static int watch(const struct invocation *invocation)
 {
-    const json_t *rtt = json_object_get(peer, "rtt_ms");
-    const json_t *verdicts = json_object_get(peer, "verdicts");
-    char rtt_text[32] = "-";
+    const uint64_t every = invocation->every ? invocation->every : DEFAULT_EVERY;
+    const struct timespec pause = {(time_t)(every / IBID_SECOND), (long)(every % IBID_SECOND)};
+    const bool redraws = !invocation->json && isatty(STDOUT_FILENO);
+    struct sample last = {0};
+    struct ibid_buffer text = {0};
+    struct ibid_error error;
 
-    if (json_is_number(rtt))
-        snprintf(rtt_text, sizeof rtt_text, "%.1f", json_number_value(rtt));
-    printf("%-16s %-5s %-9s %-9s %8s %12lld %12lld %8lld %8lld %8lld\n", text_at(peer, "name"),
-           json_is_true(json_object_get(peer, "up")) ? "up" : "down", text_at(peer, "mode"),
-           text_at(peer, "transport"), rtt_text,
-           count_at(peer, "bytes_sent") + count_at(peer, "bytes_received"), count_at(peer, "http_bytes"),
-           count_at(verdicts, "same"), count_at(verdicts, "diff"), count_at(verdicts, "full"));
-    show_unshared(peer, "only_here", "this node");
-    show_unshared(peer, "only_there", "that peer");
-}
-
-static void show_route(const json_t *route)
-{
-    const json_t *path = json_object_get(route, "path");
-
-    printf("%-32s", text_at(route, "host"));
-    for (size_t i = 0; i < json_array_size(path); i++)
-        printf(" %s", json_string_value(json_array_get(path, i)));
-    putchar('\n');
-}
-
-static void show_status(const json_t *status)
-{
-    const json_t *peers = json_object_get(status, "peers");
-    const json_t *routes = json_object_get(status, "routes");
-
-    printf("%s: %lld requests under way\n\n", text_at(status, "node"), count_at(status, "active_requests"));
-    printf("%-16s %-5s %-9s %-9s %8s %12s %12s %8s %8s %8s\n", "PEER", "STATE", "MODE", "TRANSPORT", "RTT MS",
-           "LINK BYTES", "HTTP BYTES", "SAME", "DIFF", "FULL");
-    for (size_t i = 0; i < json_array_size(peers); i++)
-        show_peer(json_array_get(peers, i));
-    if (routes)
-        printf("\n%-32s %s\n", "HOST", "PATH");
-    for (size_t i = 0; i < json_array_size(routes); i++)
-        show_route(json_array_get(routes, i));
+    do {
+        text.size = 0;
+        const bool answered = look(invocation, &last, &text, &error);
+        if (redraws)
+            redraw(answered ? ibid_buffer_span(&text) : ibid_span_of(error.text));
+        else if (answered)
+            printf("%.*s%s", IBID_SPAN_ARGS(ibid_buffer_span(&text)), invocation->json ? "" : "\n");
+        else
+            complain(EXIT_FAILURE, "%s", error.text);
+    } while (fflush(stdout) == 0 && !ferror(stdout) && nanosleep(&pause, NULL) == 0);
+    const int status = complain(EXIT_FAILURE, "cannot write the output: %m");
+    json_decref(last.status);
+    ibid_buffer_free(&text);
+    return status;
 }
 
 int command_status(const struct invocation *invocation)
 {
-    struct ibid_buffer answer = {0};
-    struct ibid_error error = {"the node's answer is not JSON"};
-    json_t *status = control_status(invocation->config->state_dir, &answer, &error)
-                         ? json_loadb(answer.data, answer.size, 0, NULL)
-                         : NULL;
-    const int exit_status = status ? EXIT_SUCCESS : complain(EXIT_FAILURE, "%s", error.text);
+    struct sample sample = {0};
+    struct ibid_buffer text = {0};
+    struct ibid_error error;
 
-    if (status && invocation->json)
-        printf("%.*s\n", IBID_SPAN_ARGS(ibid_buffer_span(&answer)));
-    else if (status)
-        show_status(status);
-    json_decref(status);
-    ibid_buffer_free(&answer);
-    return exit_status;
+    if (invocation->watch)
+        return watch(invocation);
+    if (invocation->every)
+        return complain(EXIT_MISTAKE, "--every is for --watch");
+    if (!look(invocation, &sample, &text, &error))
+        return complain(EXIT_FAILURE, "%s", error.text);
+    printf("%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&text)));
+    json_decref(sample.status);
+    ibid_buffer_free(&text);
+    return EXIT_SUCCESS;
 }

@@ -3,6 +3,9 @@
 
 #include "config/quantity.h"
 #include "link/session.h"
+#include "router/match.h"
+
+#include <stdlib.h>
 
 /* The handlers that are not used with this peer, because only one end has them. */
 static json_t *unshared_handlers(const struct ibid_node *node, const struct session *session)
@@ -58,6 +61,44 @@ static json_t *link_index(const struct config *config, const struct link_config 
     return json_null();
 }
 
+static const struct pipeline_config *first_match(const struct config *config, const struct address *address)
+{
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        if (pipeline_matches(&config->pipelines[i], address))
+            return &config->pipelines[i];
+    return NULL;
+}
+
+/* The host and any port under which this pipeline takes a local client's scrape of the peer, or NULL. */
+static json_t *host_by(const struct config *config, const struct pipeline_config *pipeline, const char *name)
+{
+    const struct match *match = &pipeline->match;
+    const char *pattern = match->host ? match->host : VIA_PEER;
+    const char *gap = strstr(pattern, VIA_PEER);
+    char *host = gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, name, gap + strlen(VIA_PEER))
+                     : ibid_copy(ibid_span_of(pattern));
+    const struct address scrape = {ibid_span_of(host), match->port ? match->port : 80, IBID_SPAN("/metrics"),
+                                   NULL};
+    json_t *found = NULL;
+
+    if (first_match(config, &scrape) == pipeline)
+        found = match->port ? json_sprintf("%s:%u", host, (unsigned)match->port) : json_string(host);
+    free(host);
+    return found;
+}
+
+static json_t *host_of(const struct config *config, const char *name)
+{
+    json_t *host = NULL;
+
+    for (size_t i = 0; !host && i < config->pipeline_count; i++) {
+        const struct ibid_texts via = config->pipelines[i].via;
+        if (via.count && (strcmp(via.items[0], name) == 0 || strcmp(via.items[0], VIA_PEER) == 0))
+            host = host_by(config, &config->pipelines[i], name);
+    }
+    return host ? host : json_null();
+}
+
 static json_t *peer_status(const struct ibid_node *node, const struct peer *peer, const char *name,
                            bool named)
 {
@@ -72,6 +113,7 @@ static json_t *peer_status(const struct ibid_node *node, const struct peer *peer
         json_pack("{ss sb sI sb}", "name", name, "up", session != NULL, session ? "up_for_s" : "down_for_s",
                   (json_int_t)((ibid_loop_now(node->loop) - since) / IBID_SECOND), "named", named);
 
+    json_object_set_new(status, "host", host_of(node->config, name));
     json_object_update_new(
         status, json_pack("{ss so so ss? ss? so}", "mode", semantic ? "semantic" : "fast", "mode_reason",
                           mode_reason(peer), "link", link_index(node->config, link), "transport",

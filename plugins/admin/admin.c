@@ -1,6 +1,7 @@
 /* A read-only view of the node over HTTP, for people and for monitoring. */
 #include "metrics.h"
 #include "page.h"
+#include "targets.h"
 
 #include <ibid/http.h>
 #include <ibid/service.h>
@@ -27,12 +28,25 @@ static void write_status(struct ibid_buffer *page, const struct ibid_node *node)
     free(status);
 }
 
+static void write_from_status(struct ibid_buffer *page, const struct ibid_node *node,
+                              void (*write)(struct ibid_buffer *page, const json_t *status))
+{
+    char *text = ibid_node_status(node);
+    json_t *status = json_loads(text, 0, NULL);
+
+    write(page, status);
+    json_decref(status);
+    free(text);
+}
+
 static void write_metrics(struct ibid_buffer *page, const struct ibid_node *node)
 {
-    char *status = ibid_node_status(node);
+    write_from_status(page, node, metrics_write);
+}
 
-    metrics_write(page, status);
-    free(status);
+static void write_targets(struct ibid_buffer *page, const struct ibid_node *node)
+{
+    write_from_status(page, node, targets_write);
 }
 
 static void write_page(struct ibid_buffer *page, const struct ibid_node *node)
@@ -51,6 +65,7 @@ static const struct route {
     {"/healthz", PLAIN_TEXT, write_health, "\"ok\" while the node runs"},
     {"/status", "application/json", write_status, "peers and their traffic, as JSON"},
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, "the same, for Prometheus"},
+    {"/targets", "application/json", write_targets, "the peers, for Prometheus to discover"},
 };
 
 static void write_index(struct ibid_buffer *page, const struct ibid_node *node)

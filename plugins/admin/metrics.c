@@ -1,100 +1,193 @@
 #include "metrics.h"
 
-#include <jansson.h>
+/* Whoever has a shared secret can connect under any number of names. */
+enum { MOST_UNNAMED_PEERS = 1000 };
 
+/* A figure that each row of some array has. A list of them ends with one that has no name. */
 struct metric {
-    const char *name;
-    const char *type;
+    const char *name; /* that of a counter ends in _total */
     const char *help;
-    const char *member; /* of each peer in the status */
-    double divisor;     /* to Prometheus's base unit; 0 for none */
-    const char *label;  /* if the member is an object of figures, what its keys are */
+    const char *member;   /* NULL gives 1 */
+    double divisor;       /* to Prometheus's base unit; 0 for none */
+    const char *key;      /* if the member is an object of figures, the label for its keys */
+    const char *facts[2]; /* members that are labels too */
+};
+
+static const struct metric node_metrics[] = {
+    {"ibid_node_info", "The node's name and version.", .facts = {"node", "version"}},
+    {"ibid_uptime_seconds", "How long the node has run.", .member = "uptime_s"},
+    {"ibid_active_requests", "Requests under way.", .member = "active_requests"},
+    {"ibid_routes", "Hosts to which the mesh has a route.", .member = "route_count"},
+    {"ibid_omitted_peers", "Peers that have no series, since too many are not named in the config.",
+     .member = "omitted_peers"},
+    {"ibid_reload_refused", "Whether the last reload was refused.", .member = "reload_refused"},
+    {0},
 };
 
 static const struct metric peer_metrics[] = {
-    {"ibid_peer_up", "gauge", "Whether the peer is connected.", .member = "up"},
-    {"ibid_peer_rtt_seconds", "gauge", "Round-trip time to the peer.", .member = "rtt_ms", .divisor = 1000},
-    {"ibid_peer_sent_bytes_total", "counter", "Bytes sent over the link.", .member = "bytes_sent"},
-    {"ibid_peer_received_bytes_total", "counter", "Bytes received over the link.",
-     .member = "bytes_received"},
-    {"ibid_peer_http_bytes_total", "counter", "Bytes of HTTP that those stood for.", .member = "http_bytes"},
-    {"ibid_peer_verdicts_total", "counter", "Replies, by how they crossed.", .member = "verdicts",
-     .label = "verdict"},
+    {"ibid_peer_info", "How the peer is reached.", .facts = {"transport", "mode"}},
+    {"ibid_peer_up", "Whether the peer is connected.", .member = "up"},
+    {"ibid_peer_rtt_seconds", "Round-trip time to the peer.", .member = "rtt_ms", .divisor = 1000},
+    {"ibid_peer_sent_bytes_total", "Bytes sent over the link.", .member = "bytes_sent"},
+    {"ibid_peer_received_bytes_total", "Bytes received over the link.", .member = "bytes_received"},
+    {"ibid_peer_http_bytes_total", "Bytes of HTTP that those stood for.", .member = "http_bytes"},
+    {"ibid_peer_verdicts_total", "Replies, by how they crossed.", .member = "verdicts", .key = "verdict"},
+    {"ibid_peer_misses_total", "Messages sent again because references disagreed.", .member = "misses"},
+    {"ibid_peer_reference_bytes", "Memory that the peer's references take.", .member = "reference_bytes"},
+    {0},
 };
 
-static void add_family(struct ibid_buffer *page, const char *name, const char *type, const char *help)
-{
-    ibid_buffer_printf(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
+static const struct metric service_metrics[] = {
+    {"ibid_activities", "Folders, repositories and commands, by state.", .member = "states", .key = "state"},
+    {0},
+};
 
-static void add_label(struct ibid_buffer *page, char before, const char *name, const char *value)
-{
-    ibid_buffer_printf(page, "%c%s=\"", before, name);
-    for (const char *c = value ? value : ""; *c; c++) {
-        if (strchr("\\\"\n", *c))
-            ibid_buffer_add_byte(page, '\\');
-        ibid_buffer_add_byte(page, *c == '\n' ? 'n' : (unsigned char)*c);
-    }
-    ibid_buffer_add_byte(page, '"');
-}
+static const struct metric budget_metrics[] = {
+    {"ibid_budget_info", "The budget's stage and period.", .facts = {"stage", "period"}},
+    {"ibid_budget_used_bytes", "Bytes counted in this period.", .member = "used"},
+    {"ibid_budget_limit_bytes", "Bytes allowed in a period.", .member = "limit"},
+    {0},
+};
+
+static const struct metric queue_metrics[] = {
+    {"ibid_queue_waiting_writes", "Writes that are yet to be delivered.", .member = "waiting"},
+    {"ibid_queue_oldest_seconds", "How long the oldest has waited.", .member = "oldest_s"},
+    {"ibid_queue_held_bytes", "Bytes that the queue holds.", .member = "bytes"},
+    {"ibid_queue_max_bytes", "Bytes that it may hold.", .member = "max"},
+    {"ibid_queue_rejected_writes", "Writes that were rejected, and are kept.", .member = "rejected"},
+    {"ibid_queue_delivered_writes_total", "Writes that have been delivered.", .member = "delivered"},
+    {"ibid_queue_refused_writes_total", "Writes that the queue could not take.", .member = "refused"},
+    {"ibid_queue_damaged", "Whether stored writes were found damaged.", .member = "damaged"},
+    {0},
+};
 
 static const char *text_of(const json_t *object, const char *member)
 {
-    return json_string_value(json_object_get(object, member));
+    const char *text = json_string_value(json_object_get(object, member));
+    return text ? text : "";
 }
 
-static void begin_sample(struct ibid_buffer *page, const char *name, const json_t *peer)
+static void add_label(struct ibid_buffer *labels, const char *name, const char *value)
 {
-    ibid_buffer_add(page, ibid_span_of(name));
-    add_label(page, '{', "peer", text_of(peer, "name"));
+    ibid_buffer_printf(labels, "%c%s=\"", labels->size ? ',' : '{', name);
+    for (const char *c = value; *c; c++) {
+        if (strchr("\\\"\n", *c))
+            ibid_buffer_add_byte(labels, '\\');
+        ibid_buffer_add_byte(labels, *c == '\n' ? 'n' : (unsigned char)*c);
+    }
+    ibid_buffer_add_byte(labels, '"');
 }
 
 /* A figure that is not known yet has no sample. */
-static void add_sample(struct ibid_buffer *page, const struct metric *metric, const json_t *peer,
-                       const char *key, const json_t *figure)
+static void add_sample(struct ibid_buffer *page, const struct metric *metric,
+                       const struct ibid_buffer *labels, const json_t *figure)
 {
     if (!json_is_number(figure) && !json_is_boolean(figure))
         return;
     const double value = json_is_true(figure) ? 1 : json_number_value(figure);
-    begin_sample(page, metric->name, peer);
-    if (key)
-        add_label(page, ',', metric->label, key);
-    ibid_buffer_printf(page, "} %.15g\n", metric->divisor > 0 ? value / metric->divisor : value);
+    ibid_buffer_printf(page, "%s%.*s%s %.15g\n", metric->name, IBID_SPAN_ARGS(ibid_buffer_span(labels)),
+                       labels->size ? "}" : "", metric->divisor > 0 ? value / metric->divisor : value);
 }
 
-static void add_peer_metric(struct ibid_buffer *page, const struct metric *metric, const json_t *peers)
+static void add_samples(struct ibid_buffer *page, const struct metric *metric, const char *label,
+                        const json_t *row)
 {
-    add_family(page, metric->name, metric->type, metric->help);
-    for (size_t i = 0; i < json_array_size(peers); i++) {
-        const json_t *peer = json_array_get(peers, i);
-        json_t *member = json_object_get(peer, metric->member);
-        if (!metric->label)
-            add_sample(page, metric, peer, NULL, member);
-        else
-            for (void *at = json_object_iter(member); at; at = json_object_iter_next(member, at))
-                add_sample(page, metric, peer, json_object_iter_key(at), json_object_iter_value(at));
+    json_t *member = metric->member ? json_object_get(row, metric->member) : json_true();
+    struct ibid_buffer labels = {0};
+
+    if (label)
+        add_label(&labels, label, text_of(row, "name"));
+    for (size_t i = 0; i < IBID_COUNT_OF(metric->facts) && metric->facts[i]; i++)
+        add_label(&labels, metric->facts[i], text_of(row, metric->facts[i]));
+    add_sample(page, metric, &labels, member);
+
+    const size_t shared = labels.size;
+    for (void *at = json_object_iter(member); at; at = json_object_iter_next(member, at)) {
+        labels.size = shared;
+        add_label(&labels, metric->key, json_object_iter_key(at));
+        add_sample(page, metric, &labels, json_object_iter_value(at));
+    }
+    ibid_buffer_free(&labels);
+}
+
+/* Each row's `name` is the value of `label`, unless that is NULL. */
+static void add_metrics(struct ibid_buffer *page, const struct metric *metrics, const char *label,
+                        const json_t *rows)
+{
+    for (const struct metric *metric = metrics; metric->name && json_array_size(rows); metric++) {
+        const bool is_counter = strcmp(strrchr(metric->name, '_'), "_total") == 0;
+        ibid_buffer_printf(page, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+                           is_counter ? "counter" : "gauge");
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            add_samples(page, metric, label, json_array_get(rows, i));
     }
 }
 
-void metrics_write(struct ibid_buffer *page, const char *status)
+/* Peers are in the order that they were met, so the same ones are chosen each time. */
+static json_t *chosen_peers(const json_t *all)
 {
-    json_t *node = json_loads(status, 0, NULL);
-    const json_t *peers = json_object_get(node, "peers");
+    json_t *chosen = json_array();
+    size_t unnamed = 0;
 
-    add_family(page, "ibid_node_info", "gauge", "The node's name.");
-    ibid_buffer_add(page, IBID_SPAN("ibid_node_info"));
-    add_label(page, '{', "node", text_of(node, "node"));
-    ibid_buffer_add(page, IBID_SPAN("} 1\n"));
-
-    add_family(page, "ibid_peer_info", "gauge", "How the peer is reached.");
-    for (size_t i = 0; i < json_array_size(peers); i++) {
-        const json_t *peer = json_array_get(peers, i);
-        begin_sample(page, "ibid_peer_info", peer);
-        add_label(page, ',', "transport", text_of(peer, "transport"));
-        add_label(page, ',', "mode", text_of(peer, "mode"));
-        ibid_buffer_add(page, IBID_SPAN("} 1\n"));
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *peer = json_array_get(all, i);
+        if (json_is_true(json_object_get(peer, "named")) || unnamed++ < MOST_UNNAMED_PEERS)
+            json_array_append(chosen, peer);
     }
-    for (size_t i = 0; i < IBID_COUNT_OF(peer_metrics); i++)
-        add_peer_metric(page, &peer_metrics[i], peers);
+    return chosen;
+}
+
+static json_t *row_of_service(json_t *rows, const char *type)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (strcmp(text_of(json_array_get(rows, i), "name"), type) == 0)
+            return json_array_get(rows, i);
+    json_t *row = json_pack("{ss s{si si si}}", "name", type, "states", "idle", 0, "running", 0, "failed", 0);
+    json_array_append_new(rows, row);
+    return row;
+}
+
+/* A row for each type of service that has activities. They are only counted, since commands name them. */
+static json_t *tallied_services(const json_t *services)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < json_array_size(services); i++) {
+        const json_t *service = json_array_get(services, i);
+        const json_t *activities = json_object_get(service, "activities");
+        for (size_t j = 0; j < json_array_size(activities); j++) {
+            const json_t *states = json_object_get(row_of_service(rows, text_of(service, "type")), "states");
+            json_t *count = json_object_get(states, text_of(json_array_get(activities, j), "state"));
+            json_integer_set(count, json_integer_value(count) + 1);
+        }
+    }
+    return rows;
+}
+
+/* One row: the status, with the figures that are derived from it. */
+static json_t *node_rows(const json_t *status, size_t omitted_peers)
+{
+    json_t *row = json_pack("{sI sI sb}", "omitted_peers", (json_int_t)omitted_peers, "route_count",
+                            (json_int_t)json_array_size(json_object_get(status, "routes")), "reload_refused",
+                            *text_of(json_object_get(status, "config"), "error") != '\0');
+
+    json_object_update(row, (json_t *)status);
+    return json_pack("[o]", row);
+}
+
+void metrics_write(struct ibid_buffer *page, const json_t *status)
+{
+    const json_t *all_peers = json_object_get(status, "peers");
+    json_t *peers = chosen_peers(all_peers);
+    json_t *node = node_rows(status, json_array_size(all_peers) - json_array_size(peers));
+    json_t *services = tallied_services(json_object_get(status, "services"));
+
+    add_metrics(page, node_metrics, NULL, node);
+    add_metrics(page, peer_metrics, "peer", peers);
+    add_metrics(page, service_metrics, "service", services);
+    add_metrics(page, budget_metrics, "budget", json_object_get(status, "budgets"));
+    add_metrics(page, queue_metrics, "queue", json_object_get(status, "queues"));
     json_decref(node);
+    json_decref(peers);
+    json_decref(services);
 }

@@ -90,7 +90,7 @@ class Sharing(Case):
 
         self.assertEqual((answer.verdict, answer.details["handler"]), ("diff", "text"))
         self.assertRegex(ibid("status", "-c", self.ship.file).stdout,
-                         r'this node has them: \["json[^"]*"\]\n.*that peer has them: \["xml[^"]*"\]')
+                         r'this node has them: json\S*\n.*that peer has them: xml\S*\n')
 
 
 class Comparison(Case):

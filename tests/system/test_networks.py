@@ -166,7 +166,7 @@ class Mesh(Case):
         self.launch(accept="*.{peer}")
         self.await_routes(self.ship, {"shore": ["shore"], "Tide.buoy": ["shore", "buoy"]})
         self.assertEqual(self.ship.get("/", {"Host": "tide.BUOY"}).text, "hello")
-        self.assertRegex(ibid("status", "-c", self.ship.file).stdout, r"Tide\.buoy +shore buoy\n")
+        self.assertRegex(ibid("status", "-c", self.ship.file).stdout, r"Tide\.buoy +shore, buoy\n")
 
         self.buoy.stop()
 

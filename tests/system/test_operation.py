@@ -1,7 +1,6 @@
 """The commands, the admin service, and stopping."""
 
 import json
-import signal
 import stat
 import unittest
 
@@ -57,7 +56,7 @@ class Commands(Case):
         table = ibid("status", "-c", self.ship.file).stdout
         as_json = json.loads(ibid("status", "-c", self.ship.file, "--json").stdout)
 
-        self.assertRegex(table, r"\nshore +up +semantic +tcp .* 2 +0 +1\n")
+        self.assertRegex(table, r"\nshore +up \d+ s +tcp .* 2/0/1\n  semantic \(")
         self.assertEqual(as_json["templates"], self.ship.status()["templates"])
 
     def test_status_says_when_no_node_is_running(self):

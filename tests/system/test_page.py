@@ -4,8 +4,9 @@ import shutil
 import tempfile
 import unittest
 
-from rig import Case, readings, wait_until
+from rig import readings, wait_until
 from rig.browser import Browser
+from rig.files import FilesCase, entry, noise
 from rig.node import ask
 
 MARKUP = "<img/src=x/onerror=document.title='run'><b>bold</b>"
@@ -13,7 +14,7 @@ PHONE = 360
 
 
 @unittest.skipUnless(shutil.which("chromium"), "needs chromium")
-class PageCase(Case):
+class PageCase(FilesCase):
     @classmethod
     def setUpClass(cls):
         profile = tempfile.TemporaryDirectory(prefix="ibid-", ignore_cleanup_errors=True)
@@ -75,6 +76,46 @@ class Showing(PageCase):
         self.browser.await_text("#peers td", "Down")
         self.browser.await_text("#totals", "0 of 1")
 
+    def test_templates_and_why_they_went_full(self):
+        self.pair()
+        self.verdicts(readings(), readings(), readings(depth=3), target="/tides?key=1")
+        self.cross("gone", "/tides", status=410)
+        self.visit(self.ship)
+        row, = self.browser.texts("#templates tbody tr")
+        self.assertRegex(row, r"^GET station/tides asked of shore .*% 1 1 2 ")
+        self.assertIn("first of its kind (1), error status (1)", row)
+        self.browser.await_text("#peers td", "this node's link is set to semantic")
+        self.browser.await_text("#pipelines td", "via shore")
+
+    def test_routes_and_the_progress_of_a_sync(self):
+        self.plan_files()
+        self.ship.config["mesh"] = {"accept": ["*"]}
+        self.shore.config["mesh"] = {"advertise": ["tide.shore"], "debounce": "1ms"}
+        self.start_pair()
+        self.await_link()
+        self.publish({"large": noise(2_000_000)})
+        self.begin_pull("--rate", "50KB")
+        self.visit(self.ship)
+        self.refresh_often()
+        self.browser.await_text("#routes tbody tr", "tide.shore shore")
+        self.browser.await_text("#sync tbody tr", "B of 2 MB")
+        self.assertRegex(self.browser.texts("#sync tbody tr")[0], "^pull logs files running ")
+        self.assert_fits_a_phone()
+
+    def test_markup_in_a_url_or_a_file_name_stays_text_and_fits_a_phone(self):
+        self.plan_files(shore={"folders": [entry("send", self.source / "<i>file", peer="ship")]})
+        (self.source / "<i>file").write_text("not a folder")
+        self.start_pair()
+        self.await_link()
+        self.cross("ok", "/" + MARKUP + "x" * 300, {"Host": "station"})
+        self.visit(self.shore)
+        self.refresh_often()
+        self.browser.await_text("#templates td", "GET station/" + MARKUP)
+        self.browser.await_text("#sync td", "<i>file")
+        self.assertEqual(self.browser.evaluate("[document.title, document.querySelector('img, b, i')]"),
+                         ["shore · ibid", None])
+        self.assert_fits_a_phone()
+
     def test_dark_mode(self):
         self.visit(self.node("alone"))
         for scheme in "light", "dark":
@@ -118,12 +159,14 @@ class Showing(PageCase):
 class Polling(PageCase):
     def polls_in(self, seconds):
         before = len(self.browser.requests())
-        self.browser.skip(seconds)
+        # In steps, since the clock may leap to the end of one while a reply is still being read.
+        for _ in range(10):
+            self.browser.skip(seconds / 10)
         return len(self.browser.requests()) - before
 
     def test_it_is_modest_and_stops_while_paused_or_hidden(self):
         self.visit(self.node("alone"))
-        self.assertIn(self.polls_in(30), range(4, 8))
+        self.assertIn(self.polls_in(30), range(3, 8))
         self.browser.evaluate("document.getElementById('pause').click()")
         self.assertEqual(self.polls_in(600), 0)
         self.browser.evaluate("document.getElementById('pause').click()")

@@ -7,6 +7,7 @@
 
 static const struct ibid_origin_type *origin_type;
 static void *origin;
+static const char *other_status;
 
 struct ibid_loop *ibid_node_loop(const struct ibid_node *node)
 {
@@ -29,6 +30,8 @@ void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker)
 char *ibid_node_status(const struct ibid_node *node)
 {
     (void)node;
+    if (other_status)
+        return ibid_copy(ibid_span_of(other_status));
     return ibid_copy(IBID_SPAN(
         "{\"node\": \"shore\", \"peers\": [{\"name\": \"a\\\"b\\n\", \"up\": false, \"rtt_ms\": null},"
         "{\"name\": \"ship\", \"up\": true, \"mode\": \"fast\", \"transport\": \"tcp\", \"rtt_ms\": 620.5,"
@@ -146,4 +149,22 @@ TEST(admin_serves_its_pages_and_nothing_else)
         free(request);
     }
     rig_stop();
+}
+
+TEST(metrics_have_every_named_peer_but_only_a_thousand_others)
+{
+    struct ibid_buffer status = {0};
+
+    ibid_buffer_add(&status, IBID_SPAN("{\"peers\": ["));
+    for (int i = 1; i <= 1003; i++)
+        ibid_buffer_printf(&status, "{\"name\": \"p%d\", \"up\": true}, ", i);
+    ibid_buffer_printf(&status, "{\"name\": \"ship\", \"up\": true, \"named\": true}]}%c", 0);
+    other_status = status.data;
+    rig_start();
+    check("admin", "GET /metrics HTTP/1.0\r\n\r\n", NULL, "\nibid_omitted_peers 3\n");
+    check("admin", "GET /metrics HTTP/1.0\r\n\r\n", NULL,
+          "ibid_peer_up{peer=\"p1000\"} 1\nibid_peer_up{peer=\"ship\"} 1\n");
+    rig_stop();
+    other_status = NULL;
+    ibid_buffer_free(&status);
 }

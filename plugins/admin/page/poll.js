@@ -29,9 +29,11 @@ async function download(url) {
   try {
     renew();
     const reply = await fetch(url, {signal: patience.signal});
-    const pieces = [];
-    for (let reader = reply.body.getReader(), piece; (piece = (await reader.read()).value); renew()) pieces.push(piece);
-    return {reply, body: new Blob(pieces)};
+    const decoder = new TextDecoder();
+    let text = "";
+    for (let reader = reply.body.getReader(), piece; (piece = (await reader.read()).value); renew())
+      text += decoder.decode(piece, {stream: true});
+    return {reply, text};
   } catch {
     throw new Error(patience.signal.aborted ? `no answer in ${duration(SILENCE_SECONDS)}` : "the connection failed");
   } finally {
@@ -40,11 +42,11 @@ async function download(url) {
 }
 
 async function fetchStatus() {
-  const {reply, body} = await download(beside("status"));
+  const {reply, text} = await download(beside("status"));
   if (!reply.ok) throw new Error(`HTTP status ${reply.status}`);
-  const status = await new Response(body).json().catch(() => null);
+  const status = await Promise.resolve(text).then(JSON.parse).catch(() => null);
   if (!Array.isArray(status?.peers)) throw new Error("something else answered");
-  heard = {time: Date.now(), size: body.size};
+  heard = {time: Date.now(), size: text.length};
   return status;
 }
 

@@ -1,0 +1,155 @@
+"""/metrics and /targets, with Prometheus as the judge."""
+
+import json
+import re
+import shutil
+import subprocess
+import unittest
+import urllib.parse
+
+from rig import SOURCE, Case, readings, run, wait_until
+from rig.files import FilesCase, entry
+from rig.node import ask
+
+MANUAL = (SOURCE / "doc/monitoring.md").read_text()
+FLEET = {"match": {"host": "{peer}.fleet"}, "via": "{peer}"}
+
+
+def metrics(node):
+    return ask(node.admin, "GET", "/metrics").text
+
+
+def series(node):
+    return [line.rpartition(" ")[0] for line in metrics(node).splitlines() if not line.startswith("#")]
+
+
+def targets(node):
+    groups = json.loads(ask(node.admin, "GET", "/targets").body)
+    return {group["labels"]["__meta_ibid_peer"]: group["targets"] for group in groups}
+
+
+class Metrics(FilesCase):
+    def busy_pair(self):
+        self.plan_files(ship={"folders": [entry("send", self.source, peer="shore")]})
+        self.ship.config["links"].append(self.dialling("tug", self.address()))
+        self.start_pair()
+        self.await_link()
+        self.verdicts(readings(), readings(), readings(depth=1))
+
+    @unittest.skipUnless(shutil.which("promtool"), "needs promtool")
+    def test_promtool_accepts_them(self):
+        self.busy_pair()
+        for node in self.ship, self.shore, self.node("alone"):
+            result = run("promtool", "check", "metrics", input=metrics(node))
+            self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+            self.assertEqual(len(series(node)), len(set(series(node))))
+
+    def test_the_manual_lists_them_all(self):
+        self.busy_pair()
+        listed = re.findall(r"`(ibid_\w+)`", MANUAL)
+
+        self.assertLessEqual(set(re.findall(r"# TYPE (\w+)", metrics(self.ship))), set(listed))
+
+    def test_requests_add_no_series(self):
+        self.busy_pair()
+        before = series(self.ship), series(self.shore)
+
+        for number in range(20):
+            self.cross("ok", f"/{number}?{number}", {"Host": f"host-{number}"}, status=400 + number)
+
+        self.assertEqual((series(self.ship), series(self.shore)), before)
+
+
+class Targets(Case):
+    def start_hub(self, *names):
+        self.secrets = self.folder / "vessels"
+        self.secrets.mkdir()
+        for name in names:
+            self.new_secret(f"vessels/{name}.secret")
+        self.link_address = self.address()
+        self.hub = self.node("hub", links=[self.listening(self.link_address, secrets_dir=self.secrets)],
+                             pipelines=[FLEET])
+
+    def start_vessel(self, name):
+        """It answers with its own metrics."""
+        vessel = self.new_node(name, secret_file=self.secrets / f"{name}.secret",
+                               links=[self.dialling("hub", self.link_address)])
+        vessel.config["pipelines"] = [{"origin": f"http://{vessel.admin}"}]
+        vessel.start()
+        self.hub.await_up(name)
+        return vessel
+
+    def test_they_follow_the_secret_files(self):
+        self.start_hub("petrel", "skua")
+        self.start_vessel("petrel")
+        self.assertEqual(targets(self.hub), {"petrel": ["petrel.fleet"], "skua": ["skua.fleet"]})
+
+        (self.secrets / "petrel.secret").unlink()
+        self.new_secret("vessels/tern.secret")
+
+        wait_until(lambda: set(targets(self.hub)) == {"skua", "tern"}, "one is retired and one added")
+
+    def test_with_a_shared_secret_a_peer_stays_once_it_has_been_met(self):
+        self.plan_pair()
+        self.shore.config["pipelines"] = [FLEET]
+        self.shore.start()
+        self.assertEqual(ask(self.shore.admin, "GET", "/targets").text, "[]")
+        self.ship.start()
+        self.await_link()
+        self.ship.stop()
+        self.shore.await_down("ship")
+
+        self.assertEqual(targets(self.shore), {"ship": ["ship.fleet"]})
+
+    def test_each_is_a_host_whose_scrape_would_go_to_that_peer(self):
+        names = "buoy", "tug", "spare", "barge", "shore", "hidden"
+        node = self.node("hub", links=[self.dialling(name, self.address()) for name in names], pipelines=[
+            {"match": {"host": "tide.example", "port": 9100}, "via": "buoy"},
+            {"match": {"host": "tug.example", "path": "/charts"}, "via": "tug"},
+            {"match": {"host": "tug.metrics", "path": "/metrics"}, "via": ["tug", "spare"]},
+            {"match": {"host": "barge.example", "from": "tug"}, "via": "barge"},
+            {"via": "shore"},
+            {"match": {"host": "hidden.example"}, "via": "hidden"}])
+
+        self.assertEqual(targets(node),
+                         {"buoy": ["tide.example:9100"], "tug": ["tug.metrics"], "shore": ["shore"]})
+
+    def query(self, expression, label):
+        try:
+            answer = ask(self.web, "GET", f"/api/v1/query?query={urllib.parse.quote(expression)}")
+        except ConnectionError:
+            return {}
+        results = json.loads(answer.body)["data"]["result"] if answer.status == 200 else []
+        return {result["metric"][label]: float(result["value"][1]) for result in results}
+
+    def start_prometheus(self):
+        """With the manual's own config."""
+        config = re.search(r"(?s)```yaml\n(scrape_configs:.*?)```", MANUAL)[1]
+        config = config.replace("127.0.0.1:8100", str(self.hub.http))
+        config = config.replace("127.0.0.1:8101", str(self.hub.admin))
+        (self.folder / "prometheus.yml").write_text("global: {scrape_interval: 500ms}\n" + config)
+        self.web = self.address()
+        prometheus = subprocess.Popen(
+            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+             f"--web.listen-address={self.web}", "--log.level=error"], cwd=self.folder)
+        self.addCleanup(prometheus.wait)
+        self.addCleanup(prometheus.kill)
+
+    @unittest.skipUnless(shutil.which("prometheus"), "needs prometheus")
+    def test_one_job_scrapes_the_fleet_and_knows_who_is_down(self):
+        self.start_hub("fulmar", "petrel", "skua")
+        fulmar, _ = self.start_vessel("fulmar"), self.start_vessel("petrel")
+        self.start_prometheus()
+
+        wait_until(lambda: self.query('up{job="fleet"}', "vessel") == {"fulmar": 1, "petrel": 1, "skua": 0},
+                   "all three have been tried")
+        for name in "fulmar", "petrel":
+            self.assertEqual(self.query(f'ibid_node_info{{vessel="{name}"}}', "node"), {name: 1})
+        fulmar.stop()
+        expected = {"fulmar": 0, "petrel": 1, "skua": 0}
+        wait_until(lambda: self.query('up{job="fleet"}', "vessel") == expected, "fulmar is down")
+        wait_until(lambda: self.query('ibid_peer_up{job="hub"}', "peer") == expected, "the hub agrees")
+
+
+if __name__ == "__main__":
+    unittest.main()
