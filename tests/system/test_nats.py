@@ -13,10 +13,11 @@ from rig.reloading import Reloading
 
 class Reloads(NatsCase, Reloading):
     def test_a_pair_moves_to_another_server_with_its_references(self):
-        self.meet(self.server().url)
+        first, second = self.server(), self.server()
+        self.meet(first.url)
         self.fetch(readings())
         self.ship.config["pipelines"][0].update(wait_for_link="1m", idempotent=True)
-        self.shore.config["links"][0]["url"] = self.ship.config["links"][0]["url"] = self.server().url
+        self.shore.config["links"][0]["url"] = self.ship.config["links"][0]["url"] = second.url
 
         self.reload(self.shore, self.ship)
 
