@@ -32,7 +32,7 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_identity_test.c tests/unit/core_keyring_test.c tests/unit/core_layout_test.c \
 	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
-	tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
+	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
 	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c
 
 check_PROGRAMS += tests/compact

@@ -40,3 +40,14 @@ bool folder_make(const char *path, struct ibid_error *error)
     free(partial);
     return made;
 }
+
+bool path_sync(const char *path, struct ibid_error *error)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const bool synced =
+        (fd >= 0 && fsync(fd) == 0) || ibid_fail(error, "cannot sync %s: %s", path, strerror(errno));
+
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}

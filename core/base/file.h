@@ -10,4 +10,7 @@ bool file_read(const char *path, size_t limit, struct ibid_buffer *out, struct i
 /* Makes a folder for its owner alone, and any missing above it. One that exists is no error. */
 bool folder_make(const char *path, struct ibid_error *error);
 
+/* Makes a file's contents, or a folder's list of names, outlast a power cut. */
+bool path_sync(const char *path, struct ibid_error *error);
+
 #endif

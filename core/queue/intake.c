@@ -114,6 +114,7 @@ static void on_stored(struct vault_job *job)
     client->storing = false;
     write->state = IDLE;
     if (job->failed) {
+        queue->refused++;
         queue_complain(queue, IBID_ERROR, "cannot store a write: %s", job->error.text);
         ibid_port_abort(&client->port, 503, "%s: the queue cannot store the write; its log says why",
                         own_name(client));

@@ -1,9 +1,8 @@
 /* Opening the queues' store, and finding out whether it is still the one that was left. */
+#include "base/file.h"
 #include "queue/record.h"
 #include "secret/keyring.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -52,22 +51,11 @@ static bool read_key(struct queues *queues, const char *path, struct ibid_error 
     return found;
 }
 
-static bool sync_path(const char *path, struct ibid_error *error)
-{
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const bool synced =
-        (fd >= 0 && fsync(fd) == 0) || ibid_fail(error, "cannot sync %s: %s", path, strerror(errno));
-
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
 static bool make_key(struct queues *queues, const char *folder, const char *path, struct ibid_error *error)
 {
     unlink(path);
-    return secret_generate(path, error) && sync_path(path, error) && sync_path(folder, error) &&
-           sync_path(queues->vault.config->state_dir, error) && read_key(queues, path, error);
+    return secret_generate(path, error) && path_sync(path, error) && path_sync(folder, error) &&
+           read_key(queues, path, error);
 }
 
 static bool put_witness(struct queues *queues, struct ibid_error *error)

@@ -65,11 +65,22 @@ static bool change(const struct store *store, struct vault_job *job)
     return !count || store->plugin->apply(store->state, changes, count, job->put.size > 0, &job->error);
 }
 
+/* The store syncs only what is inside its folder. */
+static bool make_folder(const struct vault *vault, struct ibid_error *error)
+{
+    char *parent = ibid_format("%s/..", vault->folder);
+    const bool made = folder_make(vault->folder, error) && path_sync(parent, error) &&
+                      path_sync(vault->config->state_dir, error);
+
+    free(parent);
+    return made;
+}
+
 bool vault_run(struct vault *vault, struct vault_job *job)
 {
     struct store *store = &vault->store;
 
-    if (!store->state && folder_make(vault->folder, &job->error))
+    if (!store->state && make_folder(vault, &job->error))
         store->state = store->plugin->open(vault->settings, vault->folder, &job->error);
     job->failed =
         !store->state ||

@@ -3,6 +3,7 @@
 import unittest
 
 from rig import Reply, ibid, wait_until
+from rig.node import ask
 from rig.queues import QueueCase
 
 
@@ -29,6 +30,14 @@ class Rejection(QueueCase):
         self.assertEqual(self.command("retry", "/", "2"), "queued 1 write\n")
         self.await_empty()
         self.assertEqual((self.received(), self.queue()["rejected"]), (["a", "b\x1b", "c", "b\x1b"], 0))
+
+    def test_the_terminal_and_the_metrics_show_it(self):
+        self.reject_the_middle_one()
+        self.assertRegex(ibid("status", "-c", self.ship.file).stdout,
+                         r"(?s)\n/ +0 +- +2 +1 .*write 2 of .* was rejected with 422: POST /bad\n")
+        metrics = ask(self.ship.admin, "GET", "/metrics").text
+        self.assertIn('ibid_queue_rejected_writes{queue="/"} 1\n', metrics)
+        self.assertIn('ibid_queue_delivered_writes_total{queue="/"} 2\n', metrics)
 
     def test_a_write_that_keeps_failing_holds_up_the_rest_only_for_its_attempts(self):
         self.reject_the_middle_one(500, attempts=3)

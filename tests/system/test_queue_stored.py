@@ -1,5 +1,6 @@
 """What the two ends of a queue keep on disk."""
 
+import resource
 import shutil
 import unittest
 
@@ -32,6 +33,17 @@ class Sender(QueueCase):
             node.start()
         self.deliver()
         self.assertEqual(self.received(), ["old"])
+
+    def test_a_full_disk_refuses_and_keeps_what_was_accepted(self):
+        self.cut_off()
+        limits = resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE, (200_000, limits[1]))
+        statuses = {letter * 60_000: self.ship.post("/", letter * 60_000).status for letter in "abcde"}
+        self.assertEqual(set(statuses.values()), {202, 503})
+        resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE, limits)
+        self.store("last")
+        self.deliver()
+        self.assertEqual(self.received(), [*(body for body in statuses if statuses[body] == 202), "last"])
 
     def test_a_missing_key_stops_the_node_and_loses_nothing(self):
         self.cut_off()
