@@ -57,11 +57,10 @@ class Installed(Case):
         self.secret.unlink()
         origin, link, http, admin = (self.address() for _ in range(4))
         commands = commands_in("README.md", "ibid run -c shore.yaml")
-        # Ports of our own, and a wait that suits a busy machine.
+        # Ports of our own, and a note of what to stop.
         for theirs, ours in {
             "8080": str(origin.port), "8000": str(http.port), " &": " 2>>log & started=\"$started $!\"",
             "ibid init": f"ibid init --origin http://{origin} --connect {link} --http {http} --admin {admin}",
-            "sleep 1": f"timeout 20 sh -c 'until curl -sfI {http}/example/; do sleep 0.05; done' >>log",
         }.items():
             self.assertIn(theirs, commands)
             commands = commands.replace(theirs, ours)
