@@ -44,7 +44,10 @@ libcore_la_SOURCES = \
 	core/codec/scalar.c core/codec/scalar.h core/codec/turn.h core/codec/typed.c core/codec/typed.h \
 	core/config/config.c core/config/config.h core/config/options.c core/config/options.h \
 	core/config/quantity.c core/config/quantity.h core/config/schema.c core/config/schema.h \
-	core/config/tree.c core/config/tree.h \
+	core/config/tree.c core/config/tree.h core/config/allowance.c core/config/allowance.h \
+	core/budget/budget.c core/budget/budget.h core/budget/logbook.c core/budget/logbook.h \
+	core/budget/meter.c core/budget/meter.h \
+	core/link/ration.c core/link/ration.h core/node/status_budgets.c \
 	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/chunks.c \
 	core/link/chunks.h core/link/connection.c core/link/connection.h core/link/courier.c core/link/courier.h \
 	core/link/costs.c core/link/costs.h \

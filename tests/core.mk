@@ -17,7 +17,7 @@ tests_simulation_SOURCES = $(SCRATCH) \
 	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
 	tests/sim/world.h \
 	tests/sim/stream_test.c tests/sim/packet_test.c tests/sim/radio.c tests/sim/radio.h \
-	tests/sim/failover_test.c tests/sim/mesh_test.c \
+	tests/sim/budget_test.c tests/sim/failover_test.c tests/sim/mesh_test.c \
 	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c \
 	tests/sim/wire_test.c
 

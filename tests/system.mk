@@ -8,7 +8,7 @@ SYSTEM_TESTS = \
 	tests/system/test_collapse.py tests/system/test_wire.py tests/system/test_handlers.py \
 	tests/system/test_references.py tests/system/test_routing.py tests/system/test_operation.py \
 	tests/system/test_config.py tests/system/test_install.py tests/system/test_exporter.py \
-	tests/system/test_estimate.py tests/system/test_networks.py
+	tests/system/test_estimate.py tests/system/test_networks.py tests/system/test_budget.py
 
 EXTRA_DIST += $(SYSTEM_TESTS) \
 	tests/system/compact/__init__.py tests/system/compact/decoder.py tests/system/compact/forecast.py \

@@ -121,7 +121,7 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
         return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
     if (link->peer && strcmp(link->peer, reading->config->node) == 0)
         return source_fail(source, tree_line_of(entry, "peer"), "\"peer\" is this node's own name");
-    return check_secrets(reading, entry, link);
+    return allowance_read(source, reading->config, link) && check_secrets(reading, entry, link);
 }
 
 /* A label is the same at two nodes just when their handlers split alike. */

@@ -4,6 +4,7 @@
 
 #include "codec/handlers.h"
 #include "codec/identity.h"
+#include "config/allowance.h"
 #include "config/tree.h"
 #include "plugin/loader.h"
 
@@ -40,6 +41,8 @@ struct link_config {
     uint64_t redial_max;
     uint64_t failback_after;
     bool bulk;
+    const struct tree *budget_entry;
+    struct allowance budget;
     struct engagement_settings engagement;
 };
 
@@ -74,6 +77,7 @@ struct pipeline_config {
     unsigned compare;
     struct identity identity;
     bool probe;
+    bool essential;
     unsigned priority;
     uint64_t collapse_wait;
     struct queue_config queue;

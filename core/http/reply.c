@@ -90,6 +90,17 @@ bool reply_write(struct writer *writer, const struct ibid_head *head, struct ter
     return true;
 }
 
+static struct ibid_span seconds_to_wait(const char *why)
+{
+    const char *last = strrchr(why, ';');
+
+    if (!last || !ibid_span_starts_with(ibid_span_of(last), IBID_RETRY_AFTER))
+        return IBID_SPAN("5");
+    const char *digits = last + strlen(IBID_RETRY_AFTER);
+    const size_t count = strspn(digits, "0123456789");
+    return count && strcmp(digits + count, " s") == 0 ? ibid_span(digits, count) : IBID_SPAN("5");
+}
+
 void reply_write_fault(struct writer *writer, const struct ibid_fault *fault, time_t date,
                        struct terms *terms)
 {
@@ -103,7 +114,7 @@ void reply_write_fault(struct writer *writer, const struct ibid_fault *fault, ti
     ibid_headers_add(&headers, IBID_SPAN("X-Content-Type-Options"), IBID_SPAN("nosniff"));
     ibid_headers_add(&headers, IBID_SPAN("Cache-Control"), IBID_SPAN("no-store"));
     if (head.status == 503)
-        ibid_headers_add(&headers, IBID_SPAN("Retry-After"), IBID_SPAN("5"));
+        ibid_headers_add(&headers, IBID_SPAN("Retry-After"), seconds_to_wait(fault->why));
     head.headers = ibid_buffer_span(&headers);
     reply_write(writer, &head, terms);
     writer_data(writer, why);

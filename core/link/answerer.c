@@ -18,6 +18,7 @@ struct answer {
     unsigned status;
     struct gathering gathering;
     bool complete;
+    bool is_large;
     struct document *reply; /* takes the text's place if it is semantic */
 
     struct courier courier;
@@ -117,18 +118,31 @@ static const char *own_name(const struct answer *answer)
     return answer->session->peer->network->config->node;
 }
 
+/* The request has run, so it is too late for 503. */
+static bool abort_if_barred(struct answer *answer)
+{
+    struct ibid_error why;
+
+    if (ration_allows_parcel(answer->session, &answer->courier.parcel, &why))
+        return false;
+    ibid_port_abort(&answer->port, 502, "%s", why.text);
+    return true;
+}
+
 /* The reply cannot cross whole. `trailers` is NULL unless it has ended. */
 static void stream_or_refuse(struct answer *answer, const struct ibid_span *trailers)
 {
     const struct session *session = answer->session;
     const struct gathering *gathering = &answer->gathering;
 
+    if (abort_if_barred(answer))
+        return;
     if (!session->compact) {
         ibid_port_abort(&answer->port, 502,
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this reply cannot cross whole: %s",
                         own_name(answer), session->peer->name, gathering->why);
-    } else if (stream_reply(&answer->gathering, trailers, answer->courier.parcel.priority, answer->seq)) {
+    } else if (stream_reply(&answer->gathering, trailers, &answer->courier.parcel, answer->seq)) {
         answer->port_joined = trailers != NULL;
         request_accept(&answer->turn);
         retire(answer);
@@ -170,6 +184,9 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
         stream_or_refuse(answer, &trailers);
         return;
     }
+    answer->is_large = answer->gathering.text.size > TRIFLE;
+    if (answer->is_large && abort_if_barred(answer))
+        return;
     if (answer->semantic) {
         answer->reply = document_new(ibid_buffer_span(&answer->gathering.text));
         ibid_buffer_free(&answer->gathering.text);
@@ -233,6 +250,7 @@ static void run(struct answer *answer, struct message request, const struct fram
     answer->port_joined = true;
     peer->network->answer(peer->network->context, &answer->port, peer->name, &terms);
     ibid_port_send_head(&answer->port, head);
+    answer->courier.parcel.essential = terms.essential;
     answer->courier.parcel.priority = terms.priority;
     if (terms.exact || (answer->semantic && ibid_headers_find(head->headers, "Range", NULL)))
         answer->likeness = LIKENESS_EXACT;
@@ -297,6 +315,21 @@ bool answerer_receive_reset(struct session *session)
     frame_end(out, frame_begin_reply(out, session->answerer.next_seq, OP_SEQ_RESET));
     session->answerer.next_seq = 0;
     return true;
+}
+
+void answerer_ration(struct session *session)
+{
+    struct ibid_error why;
+
+    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+        if (!answer->complete || !answer->is_large ||
+            ration_allows_parcel(session, &answer->courier.parcel, &why))
+            continue;
+        if (parcel_has_begun(&answer->courier.parcel))
+            ration_cut_short(session, &answer->courier.parcel);
+        else
+            fail(answer, 502, why.text);
+    }
 }
 
 void answerer_end(struct session *session)

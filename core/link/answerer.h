@@ -22,6 +22,9 @@ bool answerer_receive(struct session *session, const struct frame *request);
 bool answerer_receive_miss(struct session *session, const struct frame *backwards_miss);
 bool answerer_receive_reset(struct session *session);
 
+/* Withholds the large replies that a budget now bars. */
+void answerer_ration(struct session *session);
+
 /* Cancels every request under way. */
 void answerer_end(struct session *session);
 

@@ -180,7 +180,7 @@ static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this request cannot cross whole: %s",
                         own_name(session), session->peer->name, gathering->why);
-    } else if (stream_request(&ask->gathering, trailers, ask->courier.parcel.priority)) {
+    } else if (stream_request(&ask->gathering, trailers, &ask->courier.parcel)) {
         ask->port_closed = true;
         retire(ask);
     } else {
@@ -271,6 +271,7 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
     ask->turn = session_turn(session, ROLE_ASKER);
     courier_init(&ask->courier, &courier_type, &session->outbox);
     ask->courier.parcel.priority = terms->priority;
+    ask->courier.parcel.essential = terms->essential;
     gathering_init(&ask->gathering, session, &ask->port, on_overflow);
     ibid_list_append(&session->asker.asks, &ask->in_asker);
     ibid_port_join(session->peer->network->loop, port, &ask->port);
@@ -374,8 +375,7 @@ static bool receive_stream(struct ask *ask, const struct frame *frame)
 {
     const bool was_open = ibid_port_open(&ask->port);
 
-    if (!inflow_receive_reply(ask->session, frame, &ask->gathering, ask->verdict,
-                              ask->courier.parcel.priority))
+    if (!inflow_receive_reply(ask->session, frame, &ask->gathering, ask->verdict, &ask->courier.parcel))
         return false;
     ask->port_closed |= was_open;
     request_accept(&ask->turn);
@@ -418,6 +418,28 @@ bool asker_receive(struct session *session, const struct frame *frame)
     default:
         return receive_reply(ask, frame);
     }
+}
+
+static void ration_all(struct ibid_list *asks, struct session *session)
+{
+    struct ibid_error why;
+
+    IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
+        if (ask->stage >= AWAITING || ration_allows_parcel(session, &ask->courier.parcel, &why))
+            continue;
+        if (parcel_has_begun(&ask->courier.parcel)) {
+            ration_cut_short(session, &ask->courier.parcel);
+        } else {
+            ibid_port_abort(&ask->port, truthful(ask, 503), "%s", why.text);
+            retire(ask);
+        }
+    }
+}
+
+void asker_ration(struct session *session)
+{
+    ration_all(&session->asker.parked, session);
+    ration_all(&session->asker.asks, session);
 }
 
 static void fail_all(struct ibid_list *asks, const struct session *session)

@@ -24,6 +24,9 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
 /* Takes a frame that has a seq. False if it is malformed or answers nothing. */
 bool asker_receive(struct session *session, const struct frame *frame);
 
+/* Refuses the unsent requests that a budget now bars. */
+void asker_ration(struct session *session);
+
 /* Fails every request: with 503 if it had not been sent, otherwise with 502. */
 void asker_end(struct session *session);
 

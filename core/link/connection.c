@@ -1,5 +1,6 @@
 #include "link/connection.h"
 
+#include "link/packet/layer.h"
 #include "link/session.h"
 #include "link/tls.h"
 
@@ -18,6 +19,13 @@ static void empty(struct ibid_buffer *buffer)
         ibid_buffer_free(buffer);
 }
 
+/* The packet layer counts whole packets instead. */
+static void spend(const struct ibid_connection *connection, size_t size)
+{
+    if (connection->link->transport != &packet_layer)
+        budget_spend(connection->link->budget, size);
+}
+
 static void send_output(struct ibid_connection *connection)
 {
     struct ibid_buffer *ready = connection->tls ? &connection->wire : &connection->output;
@@ -30,6 +38,7 @@ static void send_output(struct ibid_connection *connection)
     if (!ready->size)
         return;
     connection->traffic.sent += ready->size;
+    spend(connection, ready->size);
     if (connection->session)
         session_note_sent(connection->session, ready->size);
     connection->link->transport->write(connection->channel, ibid_buffer_span(ready));
@@ -42,6 +51,11 @@ static void flush(void *context)
     bool more = true;
 
     while (more && !connection->closed) {
+        /* What is left may be about to be barred. */
+        if (budget_is_changing(connection->link->budget)) {
+            ibid_task_post(&connection->flush);
+            return;
+        }
         const size_t credit = connection->link->transport->credit(connection->channel);
         connection->overdraft = credit ? 0 : connection->overdraft + connection->output.size;
         more =
@@ -186,6 +200,7 @@ static bool take_in(struct ibid_connection *connection, struct ibid_span bytes)
 
 void ibid_connection_received(struct ibid_connection *connection, struct ibid_span bytes)
 {
+    spend(connection, bytes.size);
     if (connection->closed)
         return;
     connection->traffic.received += bytes.size;

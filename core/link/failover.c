@@ -46,7 +46,7 @@ static void send_step(struct ibid_connection *connection, enum step step)
 
 unsigned failover_cost(const struct ibid_connection *connection)
 {
-    return connection->link->rank + connection->handshake.offer.rank;
+    return link_rank(connection->link) + connection->handshake.offer.rank;
 }
 
 bool peer_is_moving(const struct peer *peer)
@@ -208,7 +208,10 @@ void failover_admit(struct ibid_connection *connection)
     /* The other end has just said that it has no session, so this end's is dead. */
     if (!handshake->offer.contested)
         vacate(peer);
-    handshake->standby.until = now(connection) + (link->config->failback_after << link->setbacks);
+    /* Nothing is gained by a trial while the link in use refuses requests. */
+    const bool is_urgent = peer->session && ration_stage(peer->session) == BUDGET_EXHAUSTED;
+    handshake->standby.until =
+        now(connection) + (is_urgent ? 0 : link->config->failback_after << link->setbacks);
     continue_trial(connection);
 }
 

@@ -35,6 +35,7 @@ enum opcode {
     OP_STREAM_END = 0x76,
     OP_STREAM_WINDOW = 0x77,
     OP_STREAM_ABORT = 0x78,
+    OP_BUDGET = 0x7a,
     OP_STREAM_DATA = 0x7c,
     OP_COMPACT_REQUEST = 0x80,
     OP_COMPACT_REPLY = 0xc0,

@@ -30,7 +30,7 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
 
     handlers_spell(&network->config->handlers, IBID_SPAN(""), false, &labels);
     put_big(out, OFFER_VERSION, 1);
-    put_big(out, connection->link->rank, 1);
+    put_big(out, link_rank(connection->link), 1);
     put_big(out,
             (config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0) |
                 (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED) |
@@ -55,7 +55,7 @@ uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer 
     const size_t start = out->size;
 
     handlers_spell(&config->handlers, IBID_SPAN(""), false, &labels);
-    ibid_buffer_printf(out, "%u;%u;%d;", link->rank, link->config->mode, config->mesh.entry != NULL);
+    ibid_buffer_printf(out, "%u;%u;%d;", link_rank(link), link->config->mode, config->mesh.entry != NULL);
     ibid_buffer_add(out, ibid_buffer_span(&labels));
     ibid_buffer_free(&labels);
     return hash_span(0, ibid_span_after(ibid_buffer_span(out), start));

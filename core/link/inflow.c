@@ -8,6 +8,13 @@
  * that much in memory. */
 enum { LARGEST_WINDOW = 4 << 20, MOST_EXTRA_WINDOW = 16 << 20 };
 
+/* A window is also how far a stream can run past a budget. */
+static bool may_double(const struct session *session, size_t window)
+{
+    const struct budget *budget = session->connection->link->budget;
+    return window < LARGEST_WINDOW && (!budget || 2 * window <= budget->allowance.limit / 100);
+}
+
 void inflow_grant(struct stream *stream)
 {
     struct inflow *in = &stream->in;
@@ -19,7 +26,7 @@ void inflow_grant(struct stream *stream)
         in->was_blocked = true;
         return;
     }
-    const bool grows = !in->was_blocked && in->window < LARGEST_WINDOW &&
+    const bool grows = !in->was_blocked && may_double(session, in->window) &&
                        session->streams.extra_window + in->window <= MOST_EXTRA_WINDOW;
     const size_t extra = grows ? in->window : 0;
     struct ibid_buffer *out = connection_output(session->connection);
@@ -84,11 +91,12 @@ static bool receive_request(struct session *session, uint32_t id, struct reader 
     peer->network->answer(peer->network->context, &stream->port, peer->name, &terms);
     ibid_port_send_head(&stream->port, &head);
     stream->parcel.priority = terms.priority;
+    stream->parcel.essential = terms.essential;
     return true;
 }
 
 bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct gathering *asked,
-                          enum verdict request, enum priority priority)
+                          enum verdict request, const struct parcel *whole)
 {
     struct reader in = {.rest = frame->payload};
     const uint32_t id = (uint32_t)take_big(&in, 4);
@@ -99,7 +107,8 @@ bool inflow_receive_reply(struct session *session, const struct frame *frame, co
     if (!stream)
         return false;
     stream->tab = asked->tab;
-    stream->parcel.priority = priority;
+    stream->parcel.priority = whole->priority;
+    stream->parcel.essential = whole->essential;
     stream->out.ended = stream->out.done = true;
     stream->port_joined = ibid_port_open(asked->port);
     if (stream->port_joined)

@@ -14,6 +14,9 @@
 #define STEADY_AFTER (5 * IBID_SECOND)
 /* What a link gives each better one, at start and when the peer is lost. */
 #define HEAD_START (2 * IBID_SECOND)
+/* Handshakes cost bytes, so with no budget left those that lead nowhere grow this rare. */
+#define THRIFTY_BACKOFF (900 * IBID_SECOND)
+#define THRIFTY_STEADY_AFTER (120 * IBID_SECOND)
 #define COMPLAINT_INTERVAL (600 * IBID_SECOND)
 #define DEPARTED "its link was changed or removed"
 enum { MAX_STRANGERS = 2048 };
@@ -49,22 +52,45 @@ void link_complain(struct ibid_link *link, const char *remote, const char *why)
     }
 }
 
+static uint64_t longest_backoff(const struct ibid_link *link)
+{
+    return MAX(link->config->redial_max, link->dials_in_debt ? THRIFTY_BACKOFF : 0);
+}
+
 /* The pause is partly random, so that a fleet does not come back all at once. */
 static void schedule_dial(struct ibid_link *link, uint64_t head_start)
 {
     if (!link->config->dials || link->departing || link->dialling || ibid_timer_running(&link->redial))
         return;
-    ibid_timer_start(&link->redial, head_start + link->backoff / 2 +
-                                        loop_random(ibid_link_loop(link)) % (link->backoff / 2));
-    link->backoff += link->backoff / 2;
-    if (link->backoff > link->config->redial_max)
-        link->backoff = link->config->redial_max;
+    const uint64_t pause = MAX(FIRST_BACKOFF, MIN(link->backoff, longest_backoff(link)));
+    ibid_timer_start(&link->redial, head_start + pause / 2 + loop_random(ibid_link_loop(link)) % (pause / 2));
+    link->backoff = pause + pause / 2;
+}
+
+unsigned link_rank(const struct ibid_link *link)
+{
+    return link->rank + (budget_stage(link->budget) == BUDGET_EXHAUSTED ? EXHAUSTED_RANK : 0);
+}
+
+void links_reconsider(const struct peer *peer)
+{
+    IBID_LIST_EACH (link, &peer->network->links, struct ibid_link, in_network) {
+        if (!link->config->dials || strcmp(link->config->peer, peer->name) != 0 ||
+            !ibid_list_empty(&link->connections))
+            continue;
+        link->no_better_than = 0;
+        if (link->dials_in_debt && link_rank(link) < EXHAUSTED_RANK) {
+            link->dials_in_debt = false;
+            ibid_timer_stop(&link->redial);
+        }
+        schedule_dial(link, 0);
+    }
 }
 
 static bool may_improve(const struct ibid_link *link, const struct peer *peer)
 {
-    return !peer->session ||
-           (link->rank < failover_cost(peer->session->connection) && link->no_better_than != peer->sessions);
+    return !peer->session || (link_rank(link) < failover_cost(peer->session->connection) &&
+                              link->no_better_than != peer->sessions);
 }
 
 static void dial(void *context)
@@ -87,7 +113,7 @@ static void dial(void *context)
 
 void ibid_link_dial_failed(struct ibid_link *link, const char *why)
 {
-    link->dialling = false;
+    link->dialling = link->dials_in_debt = false;
     link_complain(link, NULL, why);
     schedule_dial(link, 0);
 }
@@ -217,6 +243,7 @@ void link_connection_ended(struct ibid_connection *connection)
     admit(connection);
     ibid_list_remove(&connection->in_link);
     failover_forget(connection);
+    link->dials_in_debt = failover_cost(connection) >= EXHAUSTED_RANK;
     if (standing == STANDING_NONE) {
         link_complain(link, connection->remote, connection->why.text);
         link->secret_turn++;
@@ -230,7 +257,8 @@ void link_connection_ended(struct ibid_connection *connection)
     }
     ibid_log(IBID_INFO, "lost %s over %s: %s", peer->name, link->config->transport.type,
              connection->why.text);
-    const bool was_steady = ibid_loop_now(ibid_link_loop(link)) - connection->began_at >= STEADY_AFTER;
+    const bool was_steady = ibid_loop_now(ibid_link_loop(link)) - connection->began_at >=
+                            (link->dials_in_debt ? THRIFTY_STEADY_AFTER : STEADY_AFTER);
     IBID_LIST_EACH (other, &link->network->links, struct ibid_link, in_network) {
         if (!other->config->peer || strcmp(other->config->peer, peer->name) != 0)
             continue;
@@ -316,7 +344,7 @@ static void rank(struct ibid_link *link)
 {
     const struct link_config *config = link->config;
     const unsigned place =
-        config->dials ? MIN(count_links_to(link->network, config->peer, link), UINT8_MAX) : 0;
+        config->dials ? MIN(count_links_to(link->network, config->peer, link), EXHAUSTED_RANK - 1) : 0;
     struct peer *peer = config->peer ? peer_get(link->network, config->peer) : NULL;
 
     if (peer && !peer->link)
@@ -335,8 +363,10 @@ static void rank(struct ibid_link *link)
 void links_rank(struct network *network)
 {
     IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network) {
-        if (!link->departing)
+        if (!link->departing) {
+            link->budget = budget_of(network->budgets, link->config);
             rank(link);
+        }
         close_unadmitted(link);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef LINK_LINK_H
 #define LINK_LINK_H
 
+#include "budget/budget.h"
 #include "link/peer.h"
 #include "secret/watch.h"
 
@@ -17,6 +18,7 @@ struct ibid_link {
     const struct ibid_transport *transport;
     void *state; /* the transport's */
     struct secret_watch *secrets;
+    struct budget *budget; /* NULL if it has none */
 
     struct ibid_list connections;
     struct ibid_list strangers; /* the connections still in their handshake, oldest first */
@@ -28,6 +30,7 @@ struct ibid_link {
 
     bool ranked;
     bool dialling;
+    bool dials_in_debt; /* its last dial made a connection that an exhausted budget paid for */
     struct ibid_timer redial;
     uint64_t backoff;
     size_t secret_turn; /* which secret to dial with */
@@ -41,7 +44,8 @@ struct ibid_link {
 struct ibid_link *link_open(struct network *network, struct config *generation,
                             const struct link_config *config, struct ibid_error *error);
 
-/* Ranks the network's links by their order, and has each dial that has not, or whose rank has changed. */
+/* Gives the network's links their budgets, ranks them by their order, and has each dial that has not, or
+ * whose rank has changed. */
 void links_rank(struct network *network);
 
 /* Whether the link could become `config` without a new handshake. */
@@ -63,6 +67,14 @@ const struct secret *link_dial_secret(const struct ibid_link *link);
 /* Whether one of the link's secrets proves this name. A secret that a whole fleet shares does not prove a
  * name that another link keeps for secrets of its own. */
 bool link_admits(const struct ibid_link *link, const struct secret *secret, const char *name);
+
+/* Added to the rank of a link whose budget is exhausted, so that any other is preferred. */
+enum { EXHAUSTED_RANK = 128 };
+
+unsigned link_rank(const struct ibid_link *link);
+
+/* What the peer's links cost has changed, so those that may now be better are dialled. */
+void links_reconsider(const struct peer *peer);
 
 /* How many links may lead to the peer. */
 unsigned link_count_to(const struct peer *peer);

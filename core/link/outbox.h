@@ -25,6 +25,7 @@ struct parcel_type {
 struct parcel {
     const struct parcel_type *type;
     enum priority priority;
+    bool essential; /* no budget stops it */
     struct ibid_list link;
     struct ibid_buffer frame; /* while it goes in fragments */
     size_t written;

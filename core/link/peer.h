@@ -57,6 +57,7 @@ struct network {
     struct ibid_loop *loop;
     const struct config *config;
     struct reference_pool *pool;
+    struct budgets *budgets;
     network_answerer *answer;
     void *context;
     uint8_t incarnation[INCARNATION_SIZE]; /* tells this run of the node from every other */

@@ -49,6 +49,7 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     peer->traffic.received += connection->traffic.received;
     resume(peer, offer);
     pulse_begin(session);
+    ration_begin(session);
 }
 
 void session_end(struct session *session)
@@ -61,6 +62,7 @@ void session_end(struct session *session)
     streams_end(session);
     pulse_end(session);
     reassembly_free(&session->reassembly);
+    ibid_buffer_free(&session->ration.their_pipelines);
     signer_free(session->signer);
     free(session->their_handlers);
     free(session);
@@ -116,6 +118,8 @@ static bool receive_frame(struct session *session, const struct frame *frame)
         return pulse_receive_ping(session, frame->payload);
     case OP_RTT_PONG:
         return pulse_receive_pong(session, frame->payload);
+    case OP_BUDGET:
+        return ration_receive(session, frame->payload);
     case OP_SEQ_RESET:
         return answerer_receive_reset(session);
     case OP_ERROR:

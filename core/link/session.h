@@ -7,6 +7,7 @@
 #include "link/connection.h"
 #include "link/outbox.h"
 #include "link/pulse.h"
+#include "link/ration.h"
 #include "link/stream.h"
 
 /* The most requests that one end may have unanswered. */
@@ -30,6 +31,7 @@ struct session {
     struct asker asker;
     struct answerer answerer;
     struct streams streams;
+    struct ration ration;
     size_t held; /* bytes of messages gathered to cross whole */
 };
 

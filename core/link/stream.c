@@ -238,15 +238,20 @@ static void on_resumed(struct ibid_port *port)
     inflow_grant(stream_of(port));
 }
 
+static void note_fault(struct outflow *out, unsigned status, const char *why)
+{
+    free(out->why);
+    out->fault = status;
+    out->why = ibid_copy(ibid_span_of(why));
+}
+
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct stream *stream = stream_of(port);
 
     stream->port_joined = false;
-    if (fault) {
-        stream->out.fault = fault->status;
-        stream->out.why = ibid_copy(ibid_span_of(fault->why));
-    }
+    if (fault)
+        note_fault(&stream->out, fault->status, fault->why);
     if (stream->session)
         stream_advance(stream);
     else
@@ -279,7 +284,7 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
 }
 
 static struct stream *open_stream(struct gathering *gathered, const struct ibid_span *trailers,
-                                  enum priority priority, unsigned opcode)
+                                  const struct parcel *whole, unsigned opcode)
 {
     struct session *session = gathered->session;
     const uint32_t id = session->streams.next_id;
@@ -292,7 +297,8 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
         connection_close(session->connection, "it has used up its streams' numbers");
     stream->tab = gathered->tab;
     stream->semantic = gathered->semantic;
-    stream->parcel.priority = priority;
+    stream->parcel.priority = whole->priority;
+    stream->parcel.essential = whole->essential;
     stream->out.head_opcode = opcode;
     stream->out.length = gathered->length;
     ibid_buffer_add(&stream->out.head, ibid_span(gathered->text.data, gathered->body_at));
@@ -316,16 +322,16 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     return stream;
 }
 
-bool stream_request(struct gathering *request, const struct ibid_span *trailers, enum priority priority)
+bool stream_request(struct gathering *request, const struct ibid_span *trailers, const struct parcel *whole)
 {
     pulse_note_request(request->session);
-    return open_stream(request, trailers, priority, OP_STREAM_REQUEST) != NULL;
+    return open_stream(request, trailers, whole, OP_STREAM_REQUEST) != NULL;
 }
 
-bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, enum priority priority,
+bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, const struct parcel *whole,
                   uint32_t seq)
 {
-    struct stream *stream = open_stream(reply, trailers, priority, OP_STREAM_REPLY);
+    struct stream *stream = open_stream(reply, trailers, whole, OP_STREAM_REPLY);
 
     if (!stream)
         return false;
@@ -333,6 +339,23 @@ bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, enu
     stream->in.begun = stream->in.ended = true;
     tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
     return true;
+}
+
+void streams_ration(struct session *session)
+{
+    struct ibid_error why;
+
+    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session) {
+        struct outflow *out = &stream->out;
+        if (ration_allows_parcel(session, &stream->parcel, &why))
+            continue;
+        const unsigned status = is_unsent(stream) ? 503 : 502;
+        ibid_port_abort(&stream->port, status, "%s", why.text);
+        out->taken = out->data.size;
+        out->ended = out->done;
+        note_fault(out, status, why.text);
+        stream_advance(stream);
+    }
 }
 
 void streams_end(struct session *session)

@@ -70,13 +70,17 @@ struct stream {
 
 void streams_init(struct streams *streams, bool dialled);
 
+/* Aborts the streams that a budget now bars, and drops what they have yet to send. */
+void streams_ration(struct session *session);
+
 /* Aborts every stream. */
 void streams_end(struct session *session);
 
 /* Each carries on with what was gathered, and takes over its text. `trailers` is NULL unless it has ended.
- * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams. */
-bool stream_request(struct gathering *request, const struct ibid_span *trailers, enum priority priority);
-bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, enum priority priority,
+ * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams.
+ * `whole` is the parcel that it would have been, whose standing the stream takes. */
+bool stream_request(struct gathering *request, const struct ibid_span *trailers, const struct parcel *whole);
+bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, const struct parcel *whole,
                   uint32_t seq);
 
 /* For inflow.c. */

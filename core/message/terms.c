@@ -56,6 +56,8 @@ void terms_write(const struct terms *terms, struct ibid_buffer *headers)
         add_word(headers, start, IBID_SPAN("exact"), none);
     if (terms->probe)
         add_word(headers, start, IBID_SPAN("probe"), none);
+    if (terms->essential)
+        add_word(headers, start, IBID_SPAN("essential"), none);
     if (terms->priority != PRIORITY_NORMAL)
         add_word(headers, start, IBID_SPAN("priority="), priority_name(terms->priority));
     if (terms->service.size)
@@ -116,6 +118,7 @@ struct terms terms_take(struct ibid_span *headers)
             terms.priority = priority_named(value);
         }
         terms.exact |= ibid_span_is(word, "exact");
+        terms.essential |= ibid_span_is(word, "essential");
         terms.probe |= ibid_span_is(word, "probe");
         terms.mark.follows |= ibid_span_is(word, "follows");
     }

@@ -25,6 +25,7 @@ struct terms {
     struct ibid_span handlers; /* labels, separated by commas */
     bool exact;
     bool probe;
+    bool essential;
     enum priority priority;
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
     struct ibid_span service; /* whose call it is; then no pipeline sees it */

@@ -1,6 +1,7 @@
 #include "node/node.h"
 
 #include "link/link.h"
+#include "link/ration.h"
 #include "loop/loop.h"
 #include "node/services.h"
 
@@ -53,6 +54,7 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
     if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
                     error))
         return config_blame(config, &config->store, error);
+    budgets_configure(&node->budgets, config);
     for (size_t i = 0; i < config->link_count; i++)
         if (!link_open(&node->network, config, &config->links[i], error))
             return false;
@@ -83,6 +85,8 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     archive_init(&node->archive, &node->store, &node->reloads.handlers, config->references.max_size,
                  config->references.write_after);
     network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
+    budgets_open(&node->budgets, loop, config->state_dir, ration_review, &node->network);
+    node->network.budgets = &node->budgets;
     services_watch_peers(node);
     *started = open_all(node, error);
     return node;
@@ -132,18 +136,20 @@ void node_stop(struct ibid_node *node)
     mesh_free(node->mesh);
     node->mesh = NULL;
     router_close(&node->router);
+    budgets_stop(&node->budgets);
     archive_hurry(&node->archive);
 }
 
 bool node_is_stopped(const struct ibid_node *node)
 {
-    return archive_is_idle(&node->archive);
+    return archive_is_idle(&node->archive) && !node->budgets.saving;
 }
 
 void node_free(struct ibid_node *node)
 {
     queues_free(node->queues);
     network_destroy(&node->network);
+    budgets_free(&node->budgets);
     archive_destroy(&node->archive);
     store_close(&node->store);
     for (size_t i = 0; i < node->config->service_count; i++)

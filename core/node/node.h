@@ -2,6 +2,7 @@
 #ifndef NODE_NODE_H
 #define NODE_NODE_H
 
+#include "budget/budget.h"
 #include "codec/archive.h"
 #include "mesh/mesh.h"
 #include "node/reload.h"
@@ -14,6 +15,7 @@ struct ibid_node {
     struct config *first_config; /* for what no reload changes, so that pointers into it last */
     struct store store;
     struct archive archive;
+    struct budgets budgets;
     struct network network;
     struct router router;
     struct queues *queues;

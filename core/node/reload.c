@@ -325,7 +325,10 @@ static void commit(struct change *change)
         node->mesh = mesh_new(&node->router, &node->network);
     router_reroute(&node->router, change->routing);
     switch_services(change);
+    budgets_configure(&node->budgets, config);
     switch_links(change);
+    if (!ibid_list_empty(&node->budgets.all))
+        ration_review(&node->network, NULL);
     if (node->mesh)
         mesh_reconsider(node->mesh);
     IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)

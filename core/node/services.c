@@ -42,10 +42,20 @@ static struct ibid_port *dead_end(const struct ibid_node *node, struct ibid_port
     return port;
 }
 
+/* `why` may be NULL. */
+static bool allows_bulk(const struct session *session, struct ibid_error *why)
+{
+    if (session->config->bulk)
+        return ration_allows(session, PRIORITY_BULK, false, why);
+    return why && ibid_fail(why, "%s: the link to %s has \"bulk: false\"",
+                            session->peer->network->config->node, session->peer->name);
+}
+
 void services_answer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms)
 {
     struct ibid_node *node = context;
     const char *name = node->config->node;
+    struct ibid_error why;
     void *state;
 
     if (!terms->service.size) {
@@ -58,8 +68,8 @@ void services_answer(void *context, struct ibid_port *asker, const char *peer, s
                         IBID_SPAN_ARGS(terms->service));
     else if (node->router.draining)
         ibid_port_abort(dead_end(node, asker), 503, "%s is stopping", name);
-    else if (!peer_get(&node->network, peer)->session->config->bulk)
-        ibid_port_abort(dead_end(node, asker), 503, "%s: the link to %s has \"bulk: false\"", name, peer);
+    else if (!allows_bulk(peer_get(&node->network, peer)->session, &why))
+        ibid_port_abort(dead_end(node, asker), 503, "%s", why.text);
     else
         service->answer(state, asker, peer);
 }
@@ -76,11 +86,12 @@ void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char 
     const struct terms terms = {.priority = PRIORITY_BULK, .service = ibid_span_of(service)};
     struct session *session = session_with(node, peer);
     const char *name = node->config->node;
+    struct ibid_error why;
 
     if (!session) {
         ibid_port_abort(dead_end(node, asker), 503, "%s: no link to %s is up", name, peer);
-    } else if (!session->config->bulk) {
-        ibid_port_abort(dead_end(node, asker), 503, "%s: the link to %s has \"bulk: false\"", name, peer);
+    } else if (!allows_bulk(session, &why)) {
+        ibid_port_abort(dead_end(node, asker), 503, "%s", why.text);
     } else {
         asker_ask(session, asker, NULL, &terms);
         ibid_port_send(asker, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")},
@@ -92,7 +103,7 @@ bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t b
 {
     const struct session *session = session_with(node, peer);
 
-    if (!session || !session->config->bulk)
+    if (!session || !allows_bulk(session, NULL))
         return false;
     memcpy(binding, session->connection->binding, IBID_BINDING_SIZE);
     return true;
@@ -102,7 +113,7 @@ static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
 {
     const struct ibid_node *node = IBID_OWNER(watcher, struct ibid_node, watcher);
 
-    if (!peer->session || !peer->session->config->bulk || peer->session->announced)
+    if (!peer->session || !allows_bulk(peer->session, NULL) || peer->session->announced)
         return;
     peer->session->announced = true;
     for (size_t i = 0; i < node->config->service_count; i++) {

@@ -55,6 +55,8 @@ static unsigned hear(struct desk *desk, struct peer *peer, struct ibid_span quer
         return 400;
     if (number > session->amendments_heard) {
         session->amendments_heard = number;
+        if (rank != session->connection->handshake.offer.rank)
+            links_reconsider(peer);
         session->connection->handshake.offer.rank = (unsigned)rank;
         session->their_mode = (unsigned)mode;
         session->meshes = meshes;

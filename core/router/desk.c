@@ -75,7 +75,9 @@ void desk_ask(struct peer *peer, const char *method, const char *target, desk_re
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    static const struct terms terms = {.exact = true};
+    static const struct terms usual = {.exact = true};
+    /* No budget stops these, since essential pipelines need routes too. */
+    static const struct terms rationed = {.exact = true, .essential = true};
     const struct ibid_head request = {.method = ibid_span_of(method),
                                       .target = ibid_span_of(target),
                                       .headers = IBID_SPAN("Host: " DESK_HOST "\r\n")};
@@ -86,6 +88,7 @@ void desk_ask(struct peer *peer, const char *method, const char *target, desk_re
                                 .peer = peer,
                                 .done = done,
                                 .context = context};
-    asker_ask(peer->session, &enquiry->port, &enquiry->pipeline, &terms);
+    asker_ask(peer->session, &enquiry->port, &enquiry->pipeline,
+              ration_stage(peer->session) == BUDGET_EXHAUSTED ? &rationed : &usual);
     ibid_port_send(&enquiry->port, &request, IBID_SPAN(""));
 }

@@ -31,6 +31,7 @@ struct errand {
     size_t choice; /* in `via` */
     struct peer *peer;
     uint64_t session;
+    struct terms terms_sent;
     unsigned resends;
     bool may_have_run;
     char *failure;
@@ -94,6 +95,51 @@ static struct peer *peer_of(const struct errand *errand, const char *via)
                                                                        name_of(errand, via));
 }
 
+/* Whether the request is for a pipeline that the peer has said is essential. */
+static bool is_essential_to(const struct errand *errand, const struct session *session)
+{
+    struct ibid_span rest = ibid_buffer_span(&session->ration.their_pipelines);
+    struct pipeline_config theirs;
+
+    while (ration_next_pipeline(&rest, &theirs)) {
+        const struct address address = address_of(errand->request, NULL);
+        if (pipeline_matches(&theirs, &address))
+            return theirs.essential;
+    }
+    return false;
+}
+
+static bool may_cross(const struct errand *errand, const struct session *session, struct ibid_error *why)
+{
+    return ration_allows(session, errand->terms->priority,
+                         errand->terms->essential || is_essential_to(errand, session), why);
+}
+
+/* Whether a peer is up, and only a budget is in the way. */
+static bool is_barred(const struct errand *errand, struct ibid_error *why)
+{
+    for (size_t i = 0; i < errand->pipeline->via.count; i++) {
+        const struct peer *peer = peer_of(errand, errand->pipeline->via.items[i]);
+        if (peer && peer->session && !may_cross(errand, peer->session, why))
+            return true;
+    }
+    return false;
+}
+
+/* How much longer a peer whose link has just run out of budget is given to move to another. */
+static uint64_t time_to_move(const struct errand *errand)
+{
+    const uint64_t now = ibid_loop_now(errand->errands->network->loop);
+    uint64_t until = now;
+
+    for (size_t i = 0; i < errand->pipeline->via.count; i++) {
+        const struct peer *peer = peer_of(errand, errand->pipeline->via.items[i]);
+        if (peer && peer->session && peer->session->ration.exhausted_at && link_count_to(peer) > 1)
+            until = MAX(until, peer->session->ration.exhausted_at + FAILOVER_WAIT);
+    }
+    return until - now;
+}
+
 static void give_up(struct errand *errand)
 {
     const struct ibid_texts via = errand->pipeline->via;
@@ -101,9 +147,12 @@ static void give_up(struct errand *errand)
     const char *node = errand->errands->network->config->node;
     const struct ibid_span host = host_of(errand);
     const struct ibid_span first = name_of(errand, via.items[0]);
+    struct ibid_error why;
 
     stop_waiting(errand);
-    if (errand->failure)
+    if (is_barred(errand, &why))
+        ibid_port_abort(&errand->near, errand->may_have_run ? 502 : 503, "%s", why.text);
+    else if (errand->failure)
         ibid_port_abort(&errand->near, errand->may_have_run ? 502 : 503, "%s", errand->failure);
     else if (via.count == 1 && strcmp(via.items[0], VIA_MESH) == 0)
         ibid_port_abort(&errand->near, directory->is_unheard_of(directory, host) ? 404 : 503,
@@ -127,7 +176,9 @@ static void send_to(struct errand *errand, struct peer *peer)
     errand->peer = peer;
     errand->session = peer->sessions;
     errand->far_joined = true;
-    asker_ask(peer->session, &errand->far, errand->pipeline, errand->terms);
+    errand->terms_sent = *errand->terms;
+    errand->terms_sent.essential |= is_essential_to(errand, peer->session);
+    asker_ask(peer->session, &errand->far, errand->pipeline, &errand->terms_sent);
     ibid_port_resume(&errand->near);
     ibid_port_send_head(&errand->far, errand->request);
     send_data(errand, ibid_buffer_span(&errand->body));
@@ -145,7 +196,8 @@ static bool attempt(struct errand *errand, size_t choice)
         struct peer *peer = peer_of(errand, errand->pipeline->via.items[choice]);
         if (peer && peer_is_moving(peer))
             return true;
-        if (peer && peer->session && !peer->session->connection->closed) {
+        if (peer && peer->session && !peer->session->connection->closed &&
+            may_cross(errand, peer->session, NULL)) {
             errand->choice = choice;
             send_to(errand, peer);
             return true;
@@ -158,8 +210,12 @@ static void wake(void *context)
 {
     struct errand *errand = context;
 
-    if (ibid_port_open(&errand->near) && !attempt(errand, 0) &&
-        (!ibid_timer_running(&errand->patience) || errand->errands->impatient))
+    if (!ibid_port_open(&errand->near) || attempt(errand, 0))
+        return;
+    const uint64_t grace = time_to_move(errand);
+    if (grace && !errand->errands->impatient)
+        ibid_timer_start(&errand->patience, grace);
+    else if (!ibid_timer_running(&errand->patience) || errand->errands->impatient || is_barred(errand, NULL))
         give_up(errand);
 }
 

@@ -1,5 +1,6 @@
 #include "router/router.h"
 
+#include "link/session.h"
 #include "router/match.h"
 #include "router/passage.h"
 
@@ -159,6 +160,19 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
     return passage->route != NULL;
 }
 
+/* Refuses a peer's request if the budget of the link that it came by does. */
+static bool is_affordable(struct passage *passage)
+{
+    const struct peer *peer = peer_find(passage->router->errands.network, ibid_span_of(passage->from));
+    struct ibid_error why;
+
+    if (!peer || !peer->session ||
+        ration_allows(peer->session, passage->terms.priority, passage->terms.essential, &why))
+        return true;
+    ibid_port_abort(&passage->front, 503, "%s", why.text);
+    return false;
+}
+
 static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct passage *passage = of_front(port);
@@ -172,15 +186,19 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     passage->counted = true;
     passage->router->active++;
     passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
+    passage->terms.essential = pipeline->essential || (given && given->essential);
     passage->terms.probe = pipeline->probe || (given && given->probe);
     passage->terms.priority =
         given && given->priority != PRIORITY_NORMAL ? given->priority : pipeline->priority;
     if (given) {
         passage->terms.mark = given->mark;
         given->exact = passage->terms.exact;
+        given->essential = passage->terms.essential;
         given->priority = passage->terms.priority;
     }
     passage->given_terms = NULL;
+    if (given && !is_affordable(passage))
+        return;
 
     passage->is_write = !ibid_span_is(head->method, "GET") && !ibid_span_is(head->method, "HEAD");
     if (!passage->is_write && head->length == 0)

@@ -14,6 +14,7 @@ struct site {
     struct ibid_loop loop;
     struct disk disk;
     struct ibid_node *node; /* NULL while none runs */
+    time_t clock_error;     /* how far its system's clock is ahead */
     bool crashing;          /* nothing that the node does now leaves the machine */
 
     /* These count from the next start. The texts are lines of YAML. */

@@ -37,7 +37,8 @@ static void start_work(struct ibid_loop *loop, struct work *work)
 
 static time_t date(const struct ibid_loop *loop)
 {
-    return FIRST_DATE + (time_t)(loop->now / IBID_SECOND);
+    return FIRST_DATE + (time_t)(loop->now / IBID_SECOND) +
+           IBID_OWNER(loop, const struct site, loop)->clock_error;
 }
 
 void world_init_loop(struct world *world, struct ibid_loop *loop)

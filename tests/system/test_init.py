@@ -22,11 +22,12 @@ class Init(Case):
         self.assertEqual((self.folder / "new/link.secret").stat().st_mode & 0o777, 0o600)
         for node in nodes:
             node.file = self.folder / "new" / f"{node.name}.yaml"
-            node.start(text=node.file.read_text())
+            node.start(text=node.file.read_text().replace("# budget:", "budget:"))
         nodes[1].await_up("office")
         self.origin.serve("calm")
         self.assertEqual([(answer.text, answer.verdict) for answer in (nodes[1].get(), nodes[1].get())],
                          [("calm", "full"), ("calm", "same")])
+        self.assertEqual([budget["limit"] for budget in nodes[1].status()["budgets"]], [200_000_000])
 
     def test_the_queue_works_once_uncommented(self):
         ship, shore = self.new_node("ship"), self.new_node("shore")

@@ -22,6 +22,9 @@ struct ibid_fault {
     const char *why;
 };
 
+/* The `why` of a 503 may end with this, a number and " s". In that form the wait crosses any link. */
+#define IBID_RETRY_AFTER "; retry after "
+
 /* The status with which an asker that has lost its client aborts. */
 #define IBID_CANCELLED 499
 

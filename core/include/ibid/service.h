@@ -117,7 +117,7 @@ struct ibid_service {
     /* Must join `asker` to a port that answers a peer's ibid_node_call. The request follows. */
     void (*answer)(void *service, struct ibid_port *asker, const char *peer);
 
-    /* A peer can be called, on a new connection. */
+    /* A peer can be called: on a new connection, or once more now that a budget has room. */
     void (*peer_up)(void *service, const char *peer);
 
     /* Carries out a command that has -c FILE, in the node that runs from that file. `usage` has a line for

@@ -1,5 +1,6 @@
 #include "link/packet/conversation.h"
 
+#include "link/link.h"
 #include "loop/loop.h"
 
 #include <stdlib.h>
@@ -14,12 +15,19 @@ static uint64_t now_of(const struct conversation *conversation)
     return ibid_loop_now(conversation->outlet->loop);
 }
 
+void outlet_spend(const struct outlet *outlet, size_t size)
+{
+    if (outlet->link->budget)
+        budget_spend(outlet->link->budget, size + line_described(outlet->transport, outlet->state).overhead);
+}
+
 /* Sends the outlet's packet, and returns its size. */
 static size_t send_packet(const struct conversation *conversation)
 {
     struct outlet *outlet = conversation->outlet;
     const struct ibid_span packet = ibid_buffer_span(&outlet->packet);
 
+    outlet_spend(outlet, packet.size);
     outlet->transport->send(outlet->state, conversation_address(conversation), packet);
     outlet->packet.size = 0;
     return packet.size;

@@ -13,10 +13,14 @@ struct outlet {
     struct ibid_loop *loop;
     const struct ibid_transport *transport;
     void *state; /* the transport's */
+    struct ibid_link *link;
     struct ibid_buffer packet;
     /* Must call conversation_free. */
     void (*finished)(struct conversation *conversation);
 };
+
+/* Counts a packet, sent or received, and its framing against the link's budget. */
+void outlet_spend(const struct outlet *outlet, size_t size);
 
 struct conversation {
     struct outlet *outlet;

@@ -61,6 +61,7 @@ static void send_to(struct layer *layer, struct ibid_span address)
 {
     struct outlet *outlet = &layer->outlet;
 
+    outlet_spend(outlet, outlet->packet.size);
     outlet->transport->send(outlet->state, address, ibid_buffer_span(&outlet->packet));
     outlet->packet.size = 0;
 }
@@ -210,6 +211,7 @@ void ibid_link_received(struct ibid_link *link, struct ibid_span from, struct ib
 {
     struct layer *layer = link->state;
 
+    outlet_spend(&layer->outlet, packet.size);
     if (from.size > IBID_MAX_ADDRESS || packet.size > IBID_MOST_MTU)
         return;
     switch (packet_kind(packet)) {
@@ -243,6 +245,7 @@ static void *layer_open(struct ibid_link *link, const void *settings, struct ibi
 
     *outlet = (struct outlet){.loop = ibid_link_loop(link),
                               .transport = &link->config->transport.plugin->transport,
+                              .link = link,
                               .finished = finish};
     outlet->state = outlet->transport->open(link, settings, error);
     if (!outlet->state) {

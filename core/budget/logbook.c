@@ -1,0 +1,96 @@
+#include "budget/logbook.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FILE_NAME "budgets"
+#define DRAFT_NAME FILE_NAME ".new"
+#define HEADING "ibid budgets 1"
+#define LAST_DATE UINT64_C(253402300799)
+
+enum { MAX_FILE_SIZE = 8 << 20 };
+
+void logbook_add(struct ibid_buffer *text, const char *name, const struct meter_reading *reading)
+{
+    ibid_buffer_printf(text, "%s %" PRIu64 " %jd %jd %" PRIu64 "\n", name, reading->used,
+                       (intmax_t)reading->date, (intmax_t)reading->left_at, reading->left_behind);
+}
+
+bool logbook_write(const char *folder, struct ibid_span text, struct ibid_error *error)
+{
+    const int place = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int draft =
+        place < 0 ? -1 : openat(place, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const bool written = draft >= 0 && dprintf(draft, HEADING "\n%.*s", IBID_SPAN_ARGS(text)) >= 0 &&
+                         fsync(draft) == 0 && renameat(place, DRAFT_NAME, place, FILE_NAME) == 0 &&
+                         fsync(place) == 0;
+
+    if (!written)
+        ibid_fail(error, "cannot write %s/" FILE_NAME ": %s", folder, strerror(errno));
+    if (draft >= 0)
+        close(draft);
+    if (place >= 0)
+        close(place);
+    return written;
+}
+
+static bool take_number(struct ibid_span *line, uint64_t most, uint64_t *number)
+{
+    struct ibid_span word;
+    return ibid_span_cut(line, ' ', &word) && ibid_span_to_number(word, number) && *number <= most;
+}
+
+static bool read_line(struct ibid_span line, logbook_visitor *visit, void *context)
+{
+    struct ibid_span word;
+    struct meter_reading reading;
+    uint64_t date;
+    uint64_t left_at;
+
+    if (!ibid_span_cut(&line, ' ', &word) || word.size > MAX_BUDGET_NAME ||
+        !take_number(&line, INT64_MAX / 2, &reading.used) || !take_number(&line, LAST_DATE, &date) ||
+        !take_number(&line, LAST_DATE, &left_at) ||
+        !take_number(&line, INT64_MAX / 2, &reading.left_behind) || line.size)
+        return false;
+    char *name = ibid_copy(word);
+    reading.date = (time_t)date;
+    reading.left_at = (time_t)left_at;
+    visit(context, name, &reading);
+    free(name);
+    return true;
+}
+
+static bool read_lines(const char *path, struct ibid_span text, logbook_visitor *visit, void *context,
+                       struct ibid_error *error)
+{
+    struct ibid_span line;
+    bool sound = true;
+
+    if (!ibid_span_cut(&text, '\n', &line) || !ibid_span_is(ibid_span_trim(line), HEADING))
+        return ibid_fail(error, "%s does not begin with \"" HEADING "\"", path);
+    if (text.size && text.data[text.size - 1] != '\n')
+        sound = ibid_fail(error, "%s is cut short", path);
+    for (unsigned number = 2; ibid_span_cut(&text, '\n', &line); number++)
+        if (line.size && !read_line(ibid_span_trim(line), visit, context))
+            sound = ibid_fail(error, "line %u of %s is damaged", number, path);
+    return sound;
+}
+
+bool logbook_read(const char *folder, logbook_visitor *visit, void *context, struct ibid_error *error)
+{
+    char *path = ibid_format("%s/" FILE_NAME, folder);
+    struct ibid_buffer text = {0};
+    const bool read = (access(path, F_OK) != 0 && errno == ENOENT) ||
+                      (file_read(path, MAX_FILE_SIZE, &text, error) &&
+                       read_lines(path, ibid_buffer_span(&text), visit, context, error));
+
+    ibid_buffer_free(&text);
+    free(path);
+    return read;
+}

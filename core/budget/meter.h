@@ -1,0 +1,42 @@
+/* The bytes used in a period, by a clock of its own that follows the system's only as far as is prudent. */
+#ifndef BUDGET_METER_H
+#define BUDGET_METER_H
+
+#include "config/allowance.h"
+
+#include <ibid/loop.h>
+
+/* What outlives the process. */
+struct meter_reading {
+    uint64_t used;
+    time_t date;
+    /* The date at which another period was last left, and the bytes to count again if the clock returns. */
+    time_t left_at;
+    uint64_t left_behind;
+};
+
+/* Zero it, or all but a reading from an earlier run, and set `read_at` to the loop's time. */
+struct meter {
+    struct meter_reading reading;
+    uint64_t read_at; /* the loop's time at `reading.date` */
+    bool dated;       /* the system has given a likely date in this run */
+    time_t jump;      /* how far the system's clock is ahead, while that is doubted; otherwise 0 */
+    time_t jumped_at;
+};
+
+/* Brings the meter up to the present, which may renew it. */
+void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop);
+
+/* Seconds from `read_at` until it renews. */
+time_t meter_time_left(const struct meter *meter, struct cycle cycle);
+
+/* Whether its date is the system's, so that another run could tell how much time has passed. */
+static inline bool meter_follows_clock(const struct meter *meter)
+{
+    return meter->dated && !meter->jump;
+}
+
+/* The first renewal after `date`. */
+time_t cycle_end(struct cycle cycle, time_t date);
+
+#endif

@@ -1,0 +1,303 @@
+/* Budgets over hours and days: renewal, wayward clocks, fallbacks, and what a spent link still costs. */
+#include "link/session.h"
+#include "pair.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define LINK "mode: semantic, keepalive: 1h"
+#define GET_CHART ((struct request){.target = "/chart"})
+#define GET_ALARM ((struct request){.target = "/alarm"})
+
+/* The world begins on Friday, 15 January 2027, at 09:00. Running nodes make its hours slow, so they start at
+ * 17:30. */
+#define UNTIL_MIDNIGHT HOURS(15)
+#define UNTIL_EVENING (HOURS(8) + SECONDS(1800))
+
+enum { LIMIT = 50000, CHART_SIZE = 8000, DAY = 86400 };
+
+/* Puts it on the site's latest link. */
+static void give_budget(struct site *site, const char *budget)
+{
+    char *state_dir = ibid_format("%s/%s", site->world->scratch.folder, site->name);
+
+    mkdir(state_dir, 0700);
+    free(state_dir);
+    site->links.size -= strlen("}\n");
+    ibid_buffer_printf(&site->links, ", budget: %s}\n", budget);
+}
+
+static void put_first(struct site *site, const char *pipelines)
+{
+    const struct ibid_buffer rest = site->pipelines;
+
+    site->pipelines = (struct ibid_buffer){0};
+    ibid_buffer_printf(&site->pipelines, "%s%.*s", pipelines, IBID_SPAN_ARGS(rest));
+    free(rest.data);
+}
+
+static struct pair *charted_pair(const char *link_options)
+{
+    struct pair *pair = pair_new(0, link_options, "");
+
+    world_run(pair->world, UNTIL_EVENING);
+    resource_add(pair->world, (struct resource){.path = "/alarm", .rows = 2});
+    resource_add(
+        pair->world,
+        (struct resource){.path = "/chart", .format = FORMAT_BINARY, .rows = CHART_SIZE / BINARY_ROW_SIZE});
+    return pair;
+}
+
+static struct budget *budget_at(const struct site *site)
+{
+    return budget_of(&site->node->budgets, &site->node->config->links[0]);
+}
+
+static uint64_t used_at(const struct site *site)
+{
+    return budget_at(site)->meter.reading.used;
+}
+
+static uint64_t carried(const struct line *line)
+{
+    return line->written[DIALLER] + line->written[LISTENER];
+}
+
+/* Each reader's chart crosses whole. */
+static void exhaust(const struct pair *pair, const struct site *payer)
+{
+    for (unsigned reader = 0; reader < 20 && budget_at(payer)->stage != BUDGET_EXHAUSTED; reader++) {
+        const char *headers = arena_keep(&pair->world->arena, ibid_format("Cookie: %u\r\n", reader));
+        pair_ask(pair, (struct request){.method = "POST", .target = "/chart", .headers = headers});
+        pair_ask(pair, (struct request){.target = "/chart", .headers = headers});
+    }
+    world_run(pair->world, SECONDS(1));
+    EXPECT(pair->world, budget_at(payer)->stage == BUDGET_EXHAUSTED);
+}
+
+static struct pair *exhausted_pair(const char *budget)
+{
+    struct pair *pair = charted_pair(LINK);
+
+    give_budget(pair->ship, budget);
+    pair_start(pair);
+    exhaust(pair, pair->ship);
+    return pair;
+}
+
+static void run_until(struct world *world, uint64_t since_start)
+{
+    world_run(world, HOURS(1) + since_start - world_now(world));
+}
+
+static bool is_refused(const struct pair *pair)
+{
+    const struct call *there = pair_ask(pair, GET_TANKS);
+    const struct call *back = call_await(call_begin(pair->shore, pair->ship, GET_TANKS));
+
+    EXPECT(pair->world, there->fault == back->fault && (there->fault == 503 || there->status == 200));
+    return there->fault == 503;
+}
+
+static void switch_off_until(struct pair *pair, uint64_t since_start)
+{
+    site_stop(pair->ship);
+    site_stop(pair->shore);
+    run_until(pair->world, since_start);
+    pair_start(pair);
+}
+
+static void expect_renewal(const struct pair *pair, uint64_t since_start)
+{
+    run_until(pair->world, since_start - SECONDS(5));
+    EXPECT(pair->world, is_refused(pair));
+    run_until(pair->world, since_start + SECONDS(5));
+    EXPECT(pair->world, !is_refused(pair) && used_at(pair->ship) < LIMIT / 10);
+}
+
+TEST(a_budget_renews_when_its_period_ends)
+{
+    static const struct {
+        const char *budget;
+        unsigned more_days;
+    } cases[] = {{"50KB/day", 0},
+                 {"50KB/week", 2},
+                 {"{limit: 50KB/week, renews_on: Sunday}", 1},
+                 {"50KB/month", 16},
+                 {"{limit: 50KB/month, renews_on: 20}", 4}};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(cases); i++) {
+        struct pair *pair = exhausted_pair(cases[i].budget);
+        const uint64_t end = UNTIL_MIDNIGHT + HOURS(24) * cases[i].more_days;
+        switch_off_until(pair, end - SECONDS(300));
+        expect_renewal(pair, end);
+        world_end(pair->world);
+    }
+}
+
+static time_t midnight(int year, int month, int day)
+{
+    return timegm(&(struct tm){.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day});
+}
+
+TEST(a_short_month_renews_on_its_last_day)
+{
+    const struct cycle cycle = {PERIOD_MONTH, 31};
+
+    CU_ASSERT(cycle_end(cycle, midnight(2027, 1, 31) - 1) == midnight(2027, 1, 31));
+    CU_ASSERT(cycle_end(cycle, midnight(2027, 1, 31)) == midnight(2027, 2, 28));
+    CU_ASSERT(cycle_end(cycle, midnight(2027, 2, 28)) == midnight(2027, 3, 31));
+    CU_ASSERT(cycle_end(cycle, midnight(2027, 12, 31)) == midnight(2028, 1, 31));
+    CU_ASSERT(cycle_end(cycle, midnight(2028, 2, 1)) == midnight(2028, 2, 29));
+}
+
+TEST(a_budget_renews_while_the_node_is_off_and_not_before)
+{
+    struct pair *pair = exhausted_pair("50KB/day");
+
+    switch_off_until(pair, UNTIL_MIDNIGHT - HOURS(1));
+    EXPECT(pair->world, is_refused(pair));
+    switch_off_until(pair, UNTIL_MIDNIGHT + HOURS(1));
+    EXPECT(pair->world, !is_refused(pair));
+    world_end(pair->world);
+}
+
+TEST(a_clock_that_strays_for_a_while_moves_no_renewal)
+{
+    static const time_t errors[] = {40L * DAY, -40L * DAY, -1800000000L};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(errors); i++) {
+        struct pair *pair = exhausted_pair("50KB/day");
+        pair->ship->clock_error = errors[i];
+        world_run(pair->world, HOURS(5));
+        EXPECT(pair->world, is_refused(pair));
+        pair->ship->clock_error = 0;
+        expect_renewal(pair, UNTIL_MIDNIGHT);
+        world_end(pair->world);
+    }
+}
+
+TEST(a_clock_that_stays_back_forgives_nothing_and_delays_nothing_for_long)
+{
+    static const time_t errors[] = {-400L * DAY, -1800000000L};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(errors); i++) {
+        struct pair *pair = exhausted_pair("50KB/day");
+        pair->ship->clock_error = errors[i];
+        expect_renewal(pair, UNTIL_MIDNIGHT);
+        world_end(pair->world);
+    }
+}
+
+TEST(a_clock_that_stays_ahead_renews_once_it_is_believed)
+{
+    struct pair *pair = exhausted_pair("50KB/month");
+
+    pair->ship->clock_error = 40L * DAY;
+    world_run(pair->world, HOURS(5));
+    EXPECT(pair->world, is_refused(pair));
+    world_run(pair->world, HOURS(2));
+    EXPECT(pair->world, !is_refused(pair));
+    world_end(pair->world);
+}
+
+TEST(a_start_with_a_wrong_clock_is_undone_by_one_with_the_right)
+{
+    static const time_t errors[] = {400L * DAY, -400L * DAY, -1800000000L};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(errors); i++) {
+        struct pair *pair = exhausted_pair("50KB/day");
+        site_stop(pair->ship);
+        pair->ship->clock_error = errors[i];
+        pair_start(pair);
+        EXPECT(pair->world, is_refused(pair) == (errors[i] < 0));
+        site_stop(pair->ship);
+        pair->ship->clock_error = 0;
+        pair_start(pair);
+        switch_off_until(pair, UNTIL_MIDNIGHT - SECONDS(300));
+        expect_renewal(pair, UNTIL_MIDNIGHT);
+        world_end(pair->world);
+    }
+}
+
+TEST(a_peer_moves_to_a_link_with_room_and_back_at_renewal)
+{
+    for (unsigned variant = 0; variant < 8; variant++) {
+        struct pair *pair = charted_pair(LINK);
+        struct world *world = pair->world;
+        struct site *payer = variant & 1 ? pair->shore : pair->ship;
+
+        run_until(world, UNTIL_MIDNIGHT - SECONDS(1800));
+        give_budget(payer, "50KB/day");
+        const struct line *fallback =
+            variant & 2 ? line_new(pair->shore, pair->ship, LINK) : line_new(pair->ship, pair->shore, LINK);
+        if (variant & 4)
+            give_budget(payer, "5MB/day");
+        pair_start(pair);
+        EXPECT(world, fallback->dials == 0);
+        exhaust(pair, payer);
+        EXPECT(world, !is_refused(pair));
+
+        world_run(world, SECONDS(120));
+        const uint64_t spent = carried(pair->line);
+        run_until(world, UNTIL_MIDNIGHT - SECONDS(60));
+        EXPECT(world, !is_refused(pair) && carried(pair->line) == spent);
+
+        world_run(world, SECONDS(300));
+        const uint64_t spared = carried(fallback);
+        EXPECT(world, !is_refused(pair) && carried(fallback) == spared);
+        world_end(world);
+    }
+}
+
+TEST(with_its_fallback_down_an_exhausted_link_carries_what_is_essential)
+{
+    struct pair *pair = charted_pair(LINK);
+
+    give_budget(pair->ship, "50KB/day");
+    line_new(pair->ship, pair->shore, LINK)->dead = true;
+    put_first(pair->ship, "- {match: {path: /alarm}, via: shore, essential: true}\n");
+    pair_start(pair);
+    exhaust(pair, pair->ship);
+    EXPECT(pair->world, pair_ask(pair, GET_ALARM)->status == 200 && is_refused(pair));
+    world_end(pair->world);
+}
+
+TEST(a_link_that_keeps_breaking_is_dialled_rarely_once_exhausted)
+{
+    for (unsigned shore_pays = 0; shore_pays < 2; shore_pays++) {
+        struct pair *pair = charted_pair(LINK ", redial_max: 1s");
+        struct site *payer = shore_pays ? pair->shore : pair->ship;
+
+        give_budget(payer, "50KB/month");
+        pair_start(pair);
+        exhaust(pair, payer);
+        while (world_now(pair->world) < HOURS(1 + 3) + UNTIL_EVENING) {
+            line_cut(pair->line, TELL_BOTH);
+            world_run(pair->world, MILLISECONDS(50) + pair->line->latency);
+            AWAIT(pair->world, sites_are_linked(pair->ship, pair->shore));
+            world_run(pair->world, SECONDS(10));
+        }
+        EXPECT(pair->world, pair->line->dials < 50);
+        world_end(pair->world);
+    }
+}
+
+TEST(a_large_reply_is_cut_off_near_the_limit)
+{
+    static const unsigned sizes[] = {3 << 20, 6 << 20}; /* one that would cross whole, and a stream */
+
+    for (unsigned variant = 0; variant < 4; variant++) {
+        struct pair *pair = charted_pair(LINK);
+        struct site *payer = variant & 1 ? pair->shore : pair->ship;
+
+        resource_find(pair->world, IBID_SPAN("/chart"))->rows = sizes[variant >> 1] / BINARY_ROW_SIZE;
+        give_budget(payer, "500KB/month");
+        pair->line->rate = 100000;
+        pair_start(pair);
+        const unsigned fault = pair_ask(pair, GET_CHART)->fault;
+        world_run(pair->world, SECONDS(600));
+        EXPECT(pair->world, fault == 502 && carried(pair->line) < 500000 + (256 << 10) && is_refused(pair));
+        world_end(pair->world);
+    }
+}
