@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "config/allowance.h"
 #include "config/quantity.h"
 #include "config/schema.h"
 
@@ -45,6 +46,7 @@ int command_keys(const struct invocation *invocation)
         const struct ibid_options *options;
     } parts[] = {{"At the top level", &node_options},
                  {"In each of links", &link_options},
+                 {"In a link's budget, unless that is only its limit", &budget_options},
                  {"In each of pipelines", &pipeline_options},
                  {"In mesh", &mesh_options}};
 

@@ -14,7 +14,7 @@ struct written {
     const char *name;
 };
 
-static const struct ibid_options budget_options = {
+const struct ibid_options budget_options = {
     .size = sizeof(struct written),
     .rows =
         (const struct ibid_option[]){

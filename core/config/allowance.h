@@ -4,6 +4,8 @@
 
 #include "config/tree.h"
 
+#include <ibid/option.h>
+
 enum period { PERIOD_DAY, PERIOD_WEEK, PERIOD_MONTH, PERIODS };
 
 /* When a budget renews: at midnight UTC. */
@@ -21,6 +23,9 @@ struct allowance {
 };
 
 enum { MAX_BUDGET_NAME = 160 };
+
+/* The keys of its long form. */
+extern const struct ibid_options budget_options;
 
 const char *period_name(enum period period);
 

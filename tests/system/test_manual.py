@@ -65,9 +65,11 @@ class Completion(unittest.TestCase):
     def test_a_services_verbs(self):
         self.assertEqual(self.offers("files pu"), {"publish", "pull", "push"})
         self.assertEqual(self.offers("files re"), {"reclaim"})
+        self.assertEqual(self.offers("queue "), {"list", "show", "retry", "discard"})
 
     def test_flags_are_those_of_the_command(self):
         self.assertEqual(self.offers("run -"), {"-c", "--help"})
+        self.assertEqual(self.offers("status --w"), {"--watch"})
         self.assertEqual(self.offers("init ship shore --st"), {"--state-dir"})
         self.assertEqual(self.offers("files pull -c x --r"), {"--rate"})
         self.assertEqual(self.offers("files push --r"), {"--rate", "--readers"})
