@@ -47,7 +47,7 @@ endif
 SYSTEM_TESTS += tests/system/test_init.py tests/system/test_log.py
 
 SYSTEM_TESTS += tests/system/test_page.py tests/system/test_status.py tests/system/test_prometheus.py
-EXTRA_DIST += tests/system/rig/browser.py
+EXTRA_DIST += tests/system/rig/browser.py tests/system/rig/trouble.py
 
 SYSTEM_TESTS += tests/system/test_manual.py tests/system/test_systemd.py
 

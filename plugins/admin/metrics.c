@@ -56,7 +56,8 @@ static const struct metric queue_metrics[] = {
     {"ibid_queue_max_bytes", "Bytes that it may hold.", .member = "max"},
     {"ibid_queue_rejected_writes", "Writes that were rejected, and are kept.", .member = "rejected"},
     {"ibid_queue_delivered_writes_total", "Writes that have been delivered.", .member = "delivered"},
-    {"ibid_queue_refused_writes_total", "Writes that the queue could not take.", .member = "refused"},
+    {"ibid_queue_refused_writes_total", "Writes that found the queue full.", .member = "refused"},
+    {"ibid_queue_lost_writes_total", "Writes that have gone from a damaged store.", .member = "lost"},
     {"ibid_queue_damaged", "Whether stored writes were found damaged.", .member = "damaged"},
     {0},
 };

@@ -6,15 +6,16 @@ import unittest
 
 from rig import readings, wait_until
 from rig.browser import Browser
-from rig.files import FilesCase, entry, noise
+from rig.files import entry, noise
 from rig.node import ask
+from rig.trouble import TroubleCase
 
 MARKUP = "<img/src=x/onerror=document.title='run'><b>bold</b>"
 PHONE = 360
 
 
 @unittest.skipUnless(shutil.which("chromium"), "needs chromium")
-class PageCase(FilesCase):
+class PageCase(TroubleCase):
     @classmethod
     def setUpClass(cls):
         profile = tempfile.TemporaryDirectory(prefix="ibid-", ignore_cleanup_errors=True)
@@ -114,6 +115,16 @@ class Showing(PageCase):
         self.browser.await_text("#sync td", "<i>file")
         self.assertEqual(self.browser.evaluate("[document.title, document.querySelector('img, b, i')]"),
                          ["shore · ibid", None])
+        self.assert_fits_a_phone()
+
+    def test_a_budget_that_is_used_up_and_a_queue_with_a_rejected_write(self):
+        self.get_into_trouble("/" + MARKUP)
+        self.visit(self.ship)
+        self.assertRegex(" ".join(self.browser.texts("#notices p")),
+                         r"^Used up: the link to shore .* of its 100 KB. 1 queued write was rejected.$")
+        self.assertRegex(self.browser.texts("#budgets tbody tr")[0], r"Used up month .* 1\d\d KB of 100 KB$")
+        self.assertRegex(self.browser.texts("#queues tbody tr")[0], r"^readings .*3 \d+ s 2 1 .* of 1 MB$")
+        self.browser.await_text("#rejections tbody tr", f"POST /{MARKUP} 422 readings")
         self.assert_fits_a_phone()
 
     def test_dark_mode(self):

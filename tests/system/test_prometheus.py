@@ -7,9 +7,9 @@ import subprocess
 import unittest
 import urllib.parse
 
-from rig import SOURCE, Case, readings, run, wait_until
-from rig.files import FilesCase, entry
+from rig import SOURCE, Case, run, wait_until
 from rig.node import ask
+from rig.trouble import TroubleCase
 
 MANUAL = (SOURCE / "doc/monitoring.md").read_text()
 FLEET = {"match": {"host": "{peer}.fleet"}, "via": "{peer}"}
@@ -28,30 +28,35 @@ def targets(node):
     return {group["labels"]["__meta_ibid_peer"]: group["targets"] for group in groups}
 
 
-class Metrics(FilesCase):
-    def busy_pair(self):
-        self.plan_files(ship={"folders": [entry("send", self.source, peer="shore")]})
-        self.ship.config["links"].append(self.dialling("tug", self.address()))
-        self.start_pair()
-        self.await_link()
-        self.verdicts(readings(), readings(), readings(depth=1))
-
+class Metrics(TroubleCase):
     @unittest.skipUnless(shutil.which("promtool"), "needs promtool")
     def test_promtool_accepts_them(self):
-        self.busy_pair()
+        self.get_into_trouble()
         for node in self.ship, self.shore, self.node("alone"):
             result = run("promtool", "check", "metrics", input=metrics(node))
             self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
             self.assertEqual(len(series(node)), len(set(series(node))))
 
     def test_the_manual_lists_them_all(self):
-        self.busy_pair()
+        self.get_into_trouble()
         listed = re.findall(r"`(ibid_\w+)`", MANUAL)
 
-        self.assertLessEqual(set(re.findall(r"# TYPE (\w+)", metrics(self.ship))), set(listed))
+        self.assertEqual(set(re.findall(r"# TYPE (\w+)", metrics(self.ship))), set(listed))
+
+    def test_budgets_and_queues(self):
+        self.get_into_trouble()
+
+        figures = dict(line.rsplit(" ", 1) for line in metrics(self.ship).splitlines())
+
+        for name, value in {"waiting_writes": 3, "delivered_writes_total": 2, "rejected_writes": 1,
+                            "max_bytes": 1_000_000, "damaged": 0}.items():
+            self.assertEqual(figures[f'ibid_queue_{name}{{queue="readings"}}'], str(value))
+        self.assertIn('ibid_budget_info{budget="tcp:shore",stage="exhausted",period="month"}', figures)
+        self.assertEqual(figures['ibid_budget_limit_bytes{budget="tcp:shore"}'], "100000")
+        self.assertGreaterEqual(int(figures['ibid_budget_used_bytes{budget="tcp:shore"}']), 100_000)
 
     def test_requests_add_no_series(self):
-        self.busy_pair()
+        self.pair()
         before = series(self.ship), series(self.shore)
 
         for number in range(20):

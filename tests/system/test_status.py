@@ -17,6 +17,7 @@ from rig.files import FilesCase, await_contents, entry, noise, write
 from rig.fossil import FossilCase
 from rig.node import ask
 from rig.tools import IBID, PATIENCE
+from rig.trouble import TroubleCase
 
 # Retitles a terminal and clears it, by a C0 and a C1 control, and then reverses what follows.
 CONTROLS = "\x1b]0;run\x07\x9b2J\u202e"
@@ -195,7 +196,7 @@ class Repositories(FossilCase):
         self.assertNotIn("hunter2", shown(node, "--json"))
 
 
-class Terminal(FilesCase):
+class Terminal(TroubleCase):
     def watch(self, node, *flags, output=subprocess.PIPE):
         self.watcher = subprocess.Popen(
             [IBID, "status", "-c", node.file, "--watch", "--every", "20ms", *flags],
@@ -259,6 +260,13 @@ class Terminal(FilesCase):
         self.assertEqual([json.loads(self.watcher.stdout.readline())["node"] for _ in range(3)], 3 * ["solo"])
         self.watcher.stdout.close()
         self.assertNotEqual(self.watcher.wait(PATIENCE), 0)
+
+    def test_budgets_and_queues(self):
+        self.get_into_trouble()
+
+        self.assertRegex(shown(self.ship), r"\ntcp:shore +exhausted +1\d\d KB +100 KB +month +\d{4}-")
+        self.assertRegex(shown(self.ship), r"\nreadings +3 +\d+ s +2 +1 +[\d.]+ K?B +1 MB\n(  .*\n)?"
+                                           r"  write 2 of \S+ was rejected with 422: POST /bad\n")
 
     def test_every_needs_watch(self):
         result = ibid("status", "-c", self.node("solo").file, "--every", "1s")
