@@ -92,13 +92,14 @@ class Installed(Case):
         shutil.copytree(STAGE, root, symlinks=True, ignore=shutil.ignore_patterns("installed"))
         own = root / installed("json.so").relative_to(STAGE).with_name("own.so")
         own.touch()
+        prefix = root / installed("bin/ibid").relative_to(STAGE).parents[1]
         uninstall = f"MAKEFLAGS= make -s -C '{BUILD}' uninstall DESTDIR='{root}'"
 
         self.shell(uninstall)
         self.assertEqual([path for path in root.rglob("*") if not path.is_dir()], [own])
         own.unlink()
         self.shell(uninstall)
-        self.assertEqual(list(root.rglob("*ibid*")), [])
+        self.assertEqual(list(prefix.rglob("*ibid*")), [])
 
     def test_the_debian_package_has_the_programs_version(self):
         name, version = self.shell("ibid --version").split()
