@@ -92,6 +92,8 @@ static bool check_secrets(const struct reading *reading, const struct tree *entr
         link->secret_file = reading->config->secret_file;
         line = tree_line_of(reading->root, "secret_file");
     }
+    if (text_holds_secret(link->secrets_dir ? link->secrets_dir : link->secret_file))
+        return source_fail(source, line, "this is a secret itself; put it in a file, and name the file here");
     const bool usable =
         link->secrets_dir ? keyring_read_folder(&keyring, link->secrets_dir, source->error)
         : link->secret_file
@@ -187,7 +189,7 @@ static bool load_origin_service(const struct reading *reading, const struct tree
 
     if (!end || end == url->text)
         return source_fail(&reading->source, url->line,
-                           "\"origin\" must be a URL such as http://127.0.0.1:8080, not \"%s\"", url->text);
+                           "\"origin\" must be a URL such as http://127.0.0.1:8080");
     char *scheme = arena_keep(reading->source.arena, ibid_copy(ibid_span_between(url->text, end)));
     for (char *c = scheme; *c; c++)
         *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);

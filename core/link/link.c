@@ -280,6 +280,12 @@ static void close_unadmitted(struct ibid_link *link)
     }
 }
 
+static void cut_pause_short(struct ibid_link *link)
+{
+    if (ibid_timer_running(&link->redial))
+        ibid_timer_start(&link->redial, link->backoff = FIRST_BACKOFF);
+}
+
 static void on_secrets_changed(void *context)
 {
     struct ibid_link *link = context;
@@ -288,8 +294,7 @@ static void on_secrets_changed(void *context)
     /* A secret added here can reserve a name that is in use on another link. */
     IBID_LIST_EACH (each, &link->network->links, struct ibid_link, in_network)
         close_unadmitted(each);
-    if (ibid_timer_running(&link->redial))
-        ibid_timer_start(&link->redial, link->backoff = FIRST_BACKOFF);
+    cut_pause_short(link);
 }
 
 static struct ibid_span secrets_path(const struct link_config *config)
@@ -403,6 +408,8 @@ void link_become(struct ibid_link *link, struct config *generation, const struct
 
     repoint_peers(link, config);
     link->config = config;
+    if (has_other_secrets || link->backoff > config->redial_max)
+        cut_pause_short(link);
     link->backoff = MIN(link->backoff, config->redial_max);
     config_release(link->generation);
     link->generation = config_hold(generation);

@@ -10,6 +10,9 @@ bool ibid_address_split(const char *address, struct ibid_span *host, unsigned *p
     const char *colon = strrchr(address, ':');
     uint64_t number;
 
+    /* First, since the other errors quote the address. */
+    if (strchr(address, '@'))
+        return ibid_fail(error, "an address is HOST:PORT, with no user or password");
     if (!colon || strchr(colon, ']'))
         return ibid_fail(error, "\"%s\" has no port; write HOST:PORT", address);
     if (!ibid_span_to_number(ibid_span_of(colon + 1), &number) || number < 1 || number > UINT16_MAX)
@@ -21,7 +24,7 @@ bool ibid_address_split(const char *address, struct ibid_span *host, unsigned *p
     if (host->size == 0)
         return ibid_fail(error, "\"%s\" has no host; 127.0.0.1 is this machine, 0.0.0.0 every interface",
                          address);
-    if (strcspn(host->data, "[]/@ \t\r\n") < host->size)
+    if (strcspn(host->data, "[]/ \t\r\n") < host->size)
         return ibid_fail(error, "\"%s\" is not of the form HOST:PORT", address);
     if (!bracketed && memchr(host->data, ':', host->size))
         return ibid_fail(error, "the IPv6 address in \"%s\" needs brackets, as in [::1]:8000", address);

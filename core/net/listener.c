@@ -27,12 +27,14 @@ struct door {
     struct ibid_list in_process;
     const void *owner;
     bool offered;
+    bool waiting;                    /* for listeners_hold_new to end */
     struct sockaddr_storage address; /* zero if it was adopted */
 };
 
 /* Like ports, these belong to the whole process. */
 static struct ibid_list all_doors = {&all_doors, &all_doors};
 static const void *present_owner;
+static bool newcomers_wait;
 
 struct ibid_listener {
     struct ibid_loop *loop;
@@ -112,7 +114,9 @@ static struct door *add_door(struct ibid_listener *listener, int fd)
     ibid_timer_init(&door->rest, listener->loop, open_door, door);
     ibid_list_append(&listener->doors, &door->link);
     ibid_list_append(&all_doors, &door->in_process);
-    open_door(door);
+    door->waiting = present_owner && newcomers_wait;
+    if (!door->waiting)
+        open_door(door);
     return door;
 }
 
@@ -129,6 +133,17 @@ static void remove_door(struct door *door)
 void listeners_assign(const void *owner)
 {
     present_owner = owner;
+}
+
+void listeners_hold_new(bool held)
+{
+    newcomers_wait = held;
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process) {
+        if (door->waiting && !held) {
+            door->waiting = false;
+            open_door(door);
+        }
+    }
 }
 
 void listeners_offer(const void *owner, bool offered)

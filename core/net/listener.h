@@ -9,6 +9,10 @@
 /* Whose the listeners opened from now on are; NULL for nobody's. */
 void listeners_assign(const void *owner);
 
+/* Listeners that an owner opens while this holds accept nobody until it ends. Their callers wait, or are
+ * taken by the listener that offered the address. */
+void listeners_hold_new(bool held);
+
 /* While they are offered, each of the owner's addresses may be listened on once more. */
 void listeners_offer(const void *owner, bool offered);
 

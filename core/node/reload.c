@@ -1,5 +1,6 @@
 /* All that is new is opened beside what runs, and only then does anything old go. The exception is a service
  * that cannot overlap with its successor: it is stopped late, and started again if the reload fails. */
+#include "config/options.h"
 #include "link/session.h"
 #include "loop/loop.h"
 #include "net/listener.h"
@@ -30,15 +31,33 @@ static bool refuse_key(const struct change *change, const char *key)
                      change->config->file, tree_line_of(change->config->root, key), key);
 }
 
-static bool is_new_handler(const struct change *change, const struct handler *handler)
+/* A label leaves paths out, so the handler that the node has would go on standing for the changed one. */
+static bool can_have_handlers(const struct change *change)
 {
-    return !handlers_find(&change->node->reloads.handlers, handler->label);
+    const struct config *config = change->config;
+    const struct handler_list *enrolled = &change->node->reloads.handlers;
+    const unsigned line = tree_line_of(config->root, "pipelines");
+    size_t count = enrolled->count;
+
+    for (size_t i = 0; i < config->handlers.count; i++) {
+        const struct handler *handler = config->handlers.items[i];
+        const struct handler *old = handlers_find(enrolled, handler->label);
+        if (old && !options_equal(&old->plugin->options, old->settings, handler->settings))
+            return ibid_fail(change->error,
+                             "%s:%u: a path of the %s handler cannot change while the node runs; "
+                             "put it back, or restart the node",
+                             config->file, line, old->plugin->name);
+        count += !old;
+    }
+    return count <= MAX_HANDLERS ||
+           ibid_fail(change->error,
+                     "%s:%u: a node can have %d different handlers between one restart and the next",
+                     config->file, line, MAX_HANDLERS);
 }
 
 static bool is_possible(const struct change *change)
 {
     const struct config *old = change->node->config, *config = change->config;
-    size_t handler_count = change->node->reloads.handlers.count;
 
     if (strcmp(old->node, config->node) != 0)
         return refuse_key(change, "node");
@@ -46,12 +65,7 @@ static bool is_possible(const struct change *change)
         return refuse_key(change, "state_dir");
     if (!plugin_uses_equal(&old->store, &config->store))
         return refuse_key(change, "store");
-    for (size_t i = 0; i < config->handlers.count; i++)
-        handler_count += is_new_handler(change, config->handlers.items[i]);
-    return handler_count <= MAX_HANDLERS ||
-           ibid_fail(change->error,
-                     "%s:%u: a node can have %d different handlers between one restart and the next",
-                     config->file, tree_line_of(config->root, "pipelines"), MAX_HANDLERS);
+    return can_have_handlers(change);
 }
 
 static bool has_link(const struct change *change, const struct ibid_link *link)
@@ -303,7 +317,7 @@ static void enrol_handlers(const struct change *change)
     const struct handler_list *handlers = &change->config->handlers;
 
     for (size_t i = 0; i < handlers->count; i++) {
-        if (is_new_handler(change, handlers->items[i])) {
+        if (!handlers_find(&reloads->handlers, handlers->items[i]->label)) {
             reloads->handler_homes[reloads->handlers.count] = config_hold(change->config);
             reloads->handlers.items[reloads->handlers.count++] = handlers->items[i];
         }
@@ -347,6 +361,7 @@ static bool apply(struct change *change)
     change->services = ibid_alloc(config->service_count * sizeof *change->services);
     change->tenures = ibid_alloc(config->service_count * sizeof *change->tenures);
     find_what_stays(change);
+    listeners_hold_new(true);
     offer_addresses(change, true);
     const bool opened = open_what_is_new(change);
     offer_addresses(change, false);
@@ -354,6 +369,7 @@ static bool apply(struct change *change)
         commit(change);
     else
         turn_back(change);
+    listeners_hold_new(false);
     free((void *)change->links);
     free((void *)change->services);
     free(change->tenures);

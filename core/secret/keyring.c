@@ -30,6 +30,16 @@ static bool parse_secret(struct ibid_span line, uint8_t raw[KEY_SIZE])
     return OPENSSL_hexstr2buf_ex(raw, KEY_SIZE, &size, hex, '\0') && size == KEY_SIZE;
 }
 
+bool text_holds_secret(const char *text)
+{
+    while (text && (text = strcasestr(text, PREFIX))) {
+        text += strlen(PREFIX);
+        if (strspn(text, "0123456789abcdefABCDEF") >= HEX_SIZE / 2)
+            return true;
+    }
+    return false;
+}
+
 static void add_secret(struct keyring *keyring, const uint8_t raw[KEY_SIZE], struct ibid_span owner)
 {
     keyring->secrets = ibid_resize(keyring->secrets, keyring->count + 1, sizeof *keyring->secrets);

@@ -42,6 +42,10 @@ const struct secret *keyring_find(const struct keyring *keyring, const uint8_t i
 
 void keyring_free(struct keyring *keyring);
 
+/* Whether half a secret or more is spelt out in the text, which may be NULL. Such a text must not be logged.
+ */
+bool text_holds_secret(const char *text);
+
 /* Writes a new secret to a new file that only its owner can read. Never overwrites. */
 bool secret_generate(const char *path, struct ibid_error *error);
 

@@ -35,20 +35,21 @@ struct endpoint url_endpoint(struct ibid_span authority, bool secure)
     return endpoint;
 }
 
+/* The errors do not quote the URL, since a mistaken one may hold a password or a token. */
 bool url_check(const char *text, struct ibid_error *error)
 {
     struct url url = {0};
 
     if (!url_split(ibid_span_of(text), &url))
-        return ibid_fail(error, "the origin \"%s\" does not begin with http:// or https://", text);
+        return ibid_fail(error, "an origin's URL must begin with http:// or https://");
     if (memchr(url.authority.data, '@', url.authority.size))
         return ibid_fail(error, "an origin's URL cannot hold a user or password");
     for (const char *c = text; *c; c++)
         if ((unsigned char)*c <= ' ' || strchr("?#\x7f", *c))
-            return ibid_fail(error, "the origin \"%s\" cannot hold a query, a fragment or blanks", text);
+            return ibid_fail(error, "an origin's URL cannot hold a query, a fragment or blanks");
     if (!ibid_http_is_host(url.authority))
-        return ibid_fail(error, "the origin \"%s\" is not of the form http[s]://HOST[:PORT][/PATH]", text);
+        return ibid_fail(error, "an origin's URL must have the form http[s]://HOST[:PORT][/PATH]");
     const uint64_t port = url_endpoint(url.authority, url.secure).port;
     return (port >= 1 && port <= UINT16_MAX) ||
-           ibid_fail(error, "the port in \"%s\" must be a number from 1 to 65535", text);
+           ibid_fail(error, "an origin's port must be a number from 1 to 65535");
 }

@@ -160,6 +160,25 @@ TEST(a_silent_link_is_given_up_and_redialled_with_backoff_for_ever)
     world_end(world);
 }
 
+TEST(a_reload_that_lowers_redial_max_ends_a_longer_pause)
+{
+    struct pair *pair = pair_new(1, "redial_max: 1h", "");
+    struct world *world = pair->world;
+    const struct ibid_buffer *links = &pair->ship->links;
+
+    pair->line->dead = true;
+    site_start(pair->ship);
+    world_run(world, SECONDS(36000));
+    await_dial(pair);
+    world_run(world, DIAL_TIMEOUT + SECONDS(1));
+    ((char *)memmem(links->data, links->size, ": 1h", 4))[3] = 's';
+
+    site_reload(pair->ship);
+
+    EXPECT(world, await_dial(pair) <= SECONDS(1));
+    world_end(world);
+}
+
 TEST_ON_BOTH_WIRES(a_newer_connection_fences_the_old)
 {
     line_cut(pair->line, TELL_DIALLER);

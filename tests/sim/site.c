@@ -50,30 +50,36 @@ void site_route(struct site *site, const struct site *host, const struct site *v
                        options);
 }
 
+static void write_secret(const struct site *site)
+{
+    char *name = ibid_format("%s.secret", site->name);
+
+    scratch_write(&site->world->scratch, name, IBID_SPAN(SECRET));
+    free(name);
+}
+
 static const char *write_config(const struct site *site)
 {
     struct scratch *scratch = &site->world->scratch;
-    char *secret_name = ibid_format("%s.secret", site->name);
     char *text = ibid_format("node: %s\n"
-                             "secret_file: '%s'\n"
+                             "secret_file: %s.secret\n"
                              "state_dir: %s\n"
                              "plugin_path: '" PLUGIN_FOLDER "'\n"
                              "store: disk\n"
                              "%.*s"
                              "links:\n%.*s"
                              "pipelines:\n%.*s",
-                             site->name, scratch_write(scratch, secret_name, IBID_SPAN(SECRET)), site->name,
-                             IBID_SPAN_ARGS(site->settings), IBID_SPAN_ARGS(site->links),
-                             IBID_SPAN_ARGS(site->pipelines));
+                             site->name, site->name, site->name, IBID_SPAN_ARGS(site->settings),
+                             IBID_SPAN_ARGS(site->links), IBID_SPAN_ARGS(site->pipelines));
     const char *path = scratch_write(scratch, "node.yaml", ibid_span_of(text));
 
-    free(secret_name);
     free(text);
     return path;
 }
 
 void site_start(struct site *site)
 {
+    write_secret(site);
     struct ibid_error error;
     struct config *config = config_read(write_config(site), &error);
     bool started = false;
@@ -86,6 +92,13 @@ void site_start(struct site *site)
     if (site->seq_limit)
         site->node->network.seq_limit = site->seq_limit;
     config_release(config);
+}
+
+void site_reload(struct site *site)
+{
+    write_config(site);
+    if (!node_reload(site->node, NULL))
+        errx(EXIT_FAILURE, "%s", site->node->reloads.refusal.text);
 }
 
 static void end_node(struct site *site)

@@ -17,7 +17,7 @@ struct site {
     time_t clock_error;     /* how far its system's clock is ahead */
     bool crashing;          /* nothing that the node does now leaves the machine */
 
-    /* These count from the next start. The texts are lines of YAML. */
+    /* These count from the next start, and the texts from a reload too. They are lines of YAML. */
     struct ibid_buffer settings;
     struct ibid_buffer links;
     struct ibid_buffer pipelines;
@@ -35,6 +35,9 @@ void site_route(struct site *site, const struct site *host, const struct site *v
 void site_start(struct site *site);
 void site_stop(struct site *site);
 void site_crash(struct site *site);
+
+/* Has the running node take the site's texts, which must need no service to be replaced. */
+void site_reload(struct site *site);
 
 /* What the running node knows of another. */
 struct peer *site_peer(const struct site *site, const struct site *other);

@@ -7,7 +7,7 @@ import socket
 import threading
 import unittest
 
-from rig import ibid, readings, wait_until
+from rig import SOURCE, ibid, readings, run, wait_until
 from rig.origin import Origin
 from rig.reloading import Reloading
 from rig.tools import PATIENCE
@@ -17,6 +17,8 @@ class Pair(Reloading):
     def setUp(self):
         super().setUp()
         self.pair()
+        # A node never frees its first generation, which would hide a pointer left in it.
+        self.reload(self.ship, self.shore)
         self.cross(readings())
 
     def begin_stream(self, reload_first):
@@ -49,7 +51,7 @@ class Pair(Reloading):
 
         for node in self.ship, self.shore:
             node.process.send_signal(signal.SIGHUP)
-            node.await_log("as generation 2")
+            node.await_log("as generation 3")
 
         self.assert_link_undisturbed()
         self.assertEqual(len(other.requests), 1)
@@ -180,7 +182,7 @@ class Pair(Reloading):
         self.ship.await_active(1)
 
         self.assertEqual(self.ship.get().status, 503)
-        self.assertRegex(self.ship.log, r'(?m)^\{.*as generation 2')
+        self.assertRegex(self.ship.log, r'(?m)^\{.*as generation 3')
 
     def test_the_log_level_and_the_access_log_change(self):
         self.ship.config.update(log_level="error", access_log=True)
@@ -193,7 +195,7 @@ class Pair(Reloading):
         self.cross("calm", "/winds")
         self.ship.stop()
 
-        self.assertEqual(re.findall(r"as generation (\d)", self.ship.log), ["3"])
+        self.assertEqual(re.findall(r"as generation (\d)", self.ship.log), ["2", "4"])
         self.assertNotIn("/winds", self.ship.log)
 
     def test_a_bad_file_is_reported_until_it_is_mended(self):
@@ -250,6 +252,42 @@ class Pair(Reloading):
         self.assertEqual(set(statuses), {200})
         wait_until(lambda: descriptors() <= before, "the old listeners have gone")
         self.assert_link_undisturbed()
+
+
+class Changes(Reloading):
+    def test_a_handler_cannot_be_given_another_path(self):
+        source = """#include <ibid/handler.h>
+            struct settings { const char *table; };
+            static const struct ibid_option rows[] = {{IBID_OPTION(struct settings, table, PATH)}, {0}};
+            IBID_HANDLER(.name = "tabled", .options = {rows, sizeof(struct settings)});"""
+        built = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", "-o", self.folder / "tabled.so",
+                    "-xc", "-", input=source)
+        self.assertEqual(built.returncode, 0, built.stderr)
+        handler = {"type": "tabled", "table": "old"}
+        node = self.node("shore", plugin_path=[self.folder],
+                         pipelines=[{"origin": self.origin.url, "handlers": [handler]}])
+        self.reload(node)
+
+        handler["table"] = "new"
+
+        self.assert_refused(node, "a path of the tabled handler cannot change", "pipelines")
+
+    def test_a_refusal_repeats_no_secret(self):
+        node = self.node("shore")
+        pasted = "ibid1-" + "5ec2e7ab" * 8
+        origins = ["ada:5ec2e7ab@station", "http://ada:5ec2e7ab/@station", "http://station/?key=5ec2e7ab",
+                   "http://ada:5ec2e7ab#@station"]
+        links = [{"secret_file": pasted}, {"secrets_dir": pasted}, {"listen": "ada:5ec2e7ab@station"},
+                 {"listen": "ada:5ec2e7ab@station:1"}]
+        mistakes = [{"links": [], "pipelines": [{"origin": origin}]} for origin in origins]
+        mistakes += [{"links": [{**self.listening("127.0.0.1:1"), **link}]} for link in links]
+        for count, mistake in enumerate(mistakes, 1):
+            node.config.update(mistake)
+            node.write_config()
+            node.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: node.log.count("keeping the old config") == count, "it has refused")
+
+        self.assertNotIn("5ec2e7ab", node.log)
 
 
 if __name__ == "__main__":

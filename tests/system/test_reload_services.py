@@ -5,7 +5,7 @@ import ssl
 import subprocess
 import unittest
 
-from rig import wait_until
+from rig import ibid, wait_until
 from rig.files import FilesCase, await_contents, entry, noise, write
 from rig.node import ask
 from rig.reloading import Reloading
@@ -82,6 +82,26 @@ class Files(Reloading, FilesCase):
         command = self.begin_pull()
         wait_until(lambda: self.relay.size() > 30000, "the pull is under way")
         return command
+
+    def test_no_client_is_served_by_a_config_that_is_then_refused(self):
+        node, extra = self.new_node("shore", pipelines=[{"origin": self.origin.url}]), self.address()
+        self.add_mock(node, "hog")
+        node.start()
+        # The reload waits for the workers before it finds that the files service cannot start.
+        ibid("hog", "toggle", "-c", node.file)
+        node.config["services"] += [{"type": "http", "listen": str(extra)},
+                                    {"type": "files", "listen": self.taken_address()}]
+        reloading = node.clients.submit(self.try_reload, node)
+        client = self.closed_later(socket.socket())
+        wait_until(lambda: client.connect_ex((extra.host, extra.port)) == 0, "the new address is bound")
+        client.settimeout(PATIENCE)
+        client.sendall(b"GET / HTTP/1.1\r\nHost: station\r\n\r\n")
+        self.assertEqual(node.get().status, 200)
+        ibid("hog", "toggle", "-c", node.file)
+
+        self.assertIn("Address already in use", reloading.result().stderr)
+        self.assertRaises(ConnectionResetError, client.recv, 1)
+        self.assertEqual(len(self.origin.requests), 1)
 
     def test_a_pull_outlasts_a_reload_that_leaves_the_service_alone(self):
         command = self.begin_slow_pull()
