@@ -136,7 +136,7 @@ static void check(void *context)
         MAX(budget->renews_at, before.renews_at) - MIN(budget->renews_at, before.renews_at) > SLIGHTLY;
     if (is_new_stage)
         log_stage(budget);
-    if (is_new_stage || budget->meter.reading.used != before.meter.reading.used)
+    if (is_new_stage || has_moved || budget->meter.reading.used != before.meter.reading.used)
         save(budgets);
     else if (!meter_follows_clock(&budget->meter) || budgets->failing)
         save_in_time(budgets);
@@ -153,7 +153,7 @@ void budget_spend(struct budget *budget, size_t bytes)
 {
     if (!budget || !budget->in_use)
         return;
-    budget->meter.reading.used += bytes;
+    meter_add(&budget->meter, bytes);
     budget->unsaved += bytes;
     if (budget_is_changing(budget))
         ibid_task_post(&budget->urgent_check);

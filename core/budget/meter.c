@@ -79,6 +79,20 @@ static bool is_drift(time_t difference)
     return difference >= -DRIFT && difference <= DRIFT;
 }
 
+/* Going back to an earlier date is provisional, and the clock's next step forward undoes it. */
+static void reconsider_start(struct meter *meter, time_t date)
+{
+    if (meter->read_at < meter->unmoved_until && date - meter->reading.date > DRIFT) {
+        meter->reading = meter->unmoved;
+        meter->unmoved_until = 0;
+        meter->dated = false;
+    }
+    if (!meter->dated && date < meter->reading.date - 1) {
+        meter->unmoved = meter->reading;
+        meter->unmoved_until = meter->read_at + PROBATION * IBID_SECOND;
+    }
+}
+
 void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop)
 {
     const uint64_t seconds = (ibid_loop_now(loop) - meter->read_at) / IBID_SECOND;
@@ -86,10 +100,12 @@ void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_lo
 
     meter->read_at += seconds * IBID_SECOND;
     meter->reading = after_waiting(meter->reading, cycle, meter->reading.date + (time_t)seconds);
+    meter->unmoved = after_waiting(meter->unmoved, cycle, meter->unmoved.date + (time_t)seconds);
     if (!is_likely(date)) {
         meter->jump = 0;
         return;
     }
+    reconsider_start(meter, date);
     const time_t jump = date - meter->reading.date;
     if (!meter->jump || !is_drift(jump - meter->jump))
         meter->jumped_at = meter->reading.date;

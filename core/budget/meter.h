@@ -22,7 +22,17 @@ struct meter {
     bool dated;       /* the system has given a likely date in this run */
     time_t jump;      /* how far the system's clock is ahead, while that is doubted; otherwise 0 */
     time_t jumped_at;
+    /* A run that begins at an earlier date than the last one's may have a clock that is about to be set. For
+     * a while, this is what the reading would be if that date had been ignored. */
+    struct meter_reading unmoved;
+    uint64_t unmoved_until; /* by the loop's time */
 };
+
+static inline void meter_add(struct meter *meter, uint64_t bytes)
+{
+    meter->reading.used += bytes;
+    meter->unmoved.used += bytes;
+}
 
 /* Brings the meter up to the present, which may renew it. */
 void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop);

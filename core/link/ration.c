@@ -8,6 +8,9 @@
 /* The most of a barred message that is sent to save its connection. */
 enum { MOST_TO_FINISH = 64 << 10 };
 
+/* The flags of a pipeline in a BUDGET frame. */
+enum { IS_ESSENTIAL = 1, IS_BULK = 2 };
+
 static struct ibid_loop *loop_of(const struct session *session)
 {
     return session->peer->network->loop;
@@ -75,7 +78,7 @@ static const char *take_text(struct reader *in)
 bool ration_next_pipeline(struct ibid_span *rest, struct pipeline_config *pipeline)
 {
     struct reader in = {.rest = *rest};
-    const bool essential = take_big(&in, 1) & 1;
+    const uint64_t flags = take_big(&in, 1);
     const uint64_t port = take_big(&in, 2);
     const char *host = take_text(&in);
     const char *path = take_text(&in);
@@ -83,29 +86,52 @@ bool ration_next_pipeline(struct ibid_span *rest, struct pipeline_config *pipeli
     if (in.overrun || !host || !path)
         return false;
     *pipeline = (struct pipeline_config){.match = {.host = *host ? host : NULL, .path = path, .port = port},
-                                         .essential = essential};
+                                         .essential = flags & IS_ESSENTIAL,
+                                         .priority = flags & IS_BULK ? PRIORITY_BULK : PRIORITY_NORMAL};
     *rest = in.rest;
     return true;
 }
 
-/* Those that come before an essential one are listed too, since the first match takes a request. */
-static void put_pipelines(struct ibid_buffer *out, const struct peer *peer)
+/* What is essential matters at every stage, since an exchange may last until the budget runs out. */
+static unsigned flags_of(const struct pipeline_config *pipeline, const struct budget *budget)
+{
+    if (!budget || !budget->in_use)
+        return 0;
+    if (pipeline->essential)
+        return IS_ESSENTIAL;
+    return pipeline->priority == PRIORITY_BULK && budget->stage == BUDGET_NO_BULK ? IS_BULK : 0;
+}
+
+static bool has_pipelines_to_tell(const struct session *session)
+{
+    const struct config *config = session->peer->network->config;
+
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        if (serves(&config->pipelines[i], session->peer->name) &&
+            flags_of(&config->pipelines[i], own_budget(session)))
+            return true;
+    return false;
+}
+
+/* Those that come before one with a flag are listed too, since the first match takes a request. */
+static void put_pipelines(struct ibid_buffer *out, const struct peer *peer, const struct budget *budget)
 {
     const struct config *config = peer->network->config;
-    size_t end_of_essentials = out->size;
+    size_t end_of_flagged = out->size;
 
     for (size_t i = 0; i < config->pipeline_count; i++) {
         const struct pipeline_config *pipeline = &config->pipelines[i];
         if (!serves(pipeline, peer->name))
             continue;
-        put_big(out, pipeline->essential, 1);
+        const unsigned flags = flags_of(pipeline, budget);
+        put_big(out, flags, 1);
         put_big(out, pipeline->match.port, 2);
         put_text(out, pipeline->match.host);
         put_text(out, pipeline->match.path);
-        if (pipeline->essential)
-            end_of_essentials = out->size;
+        if (flags)
+            end_of_flagged = out->size;
     }
-    out->size = end_of_essentials;
+    out->size = end_of_flagged;
 }
 
 static void tell(struct session *session)
@@ -119,8 +145,7 @@ static void tell(struct session *session)
     const size_t start = frame_begin(out, OP_BUDGET);
     put_big(out, budget_stage(budget), 1);
     put_big(out, restricts ? seconds_until(loop_of(session), budget->renews_at) : 0, 4);
-    if (restricts)
-        put_pipelines(out, session->peer);
+    put_pipelines(out, session->peer, budget);
     frame_end(out, start);
 }
 
@@ -151,7 +176,7 @@ void ration_begin(struct session *session)
 {
     const bool restricts = budget_stage(own_budget(session)) >= BUDGET_NO_BULK;
 
-    if (restricts)
+    if (restricts || has_pipelines_to_tell(session))
         tell(session);
     if (restricts || session->connection->handshake.offer.rank >= EXHAUSTED_RANK)
         enforce(session);
@@ -196,9 +221,13 @@ void ration_review(void *context, const struct budget *budget)
     const struct network *network = context;
 
     IBID_LIST_EACH (peer, &network->peers, struct peer, in_network) {
-        if (!peer->session || peer->session->connection->closed || (budget && !leads_to(budget, peer)))
+        if (budget && !leads_to(budget, peer))
             continue;
-        tell(peer->session);
-        enforce(peer->session);
+        if (peer->session && !peer->session->connection->closed) {
+            tell(peer->session);
+            enforce(peer->session);
+        } else {
+            links_reconsider(peer);
+        }
     }
 }

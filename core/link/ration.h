@@ -34,7 +34,8 @@ static inline bool ration_allows_parcel(const struct session *session, const str
 /* Ends the connection, if that is the only way to stop much more of a barred parcel that has begun. */
 void ration_cut_short(struct session *session, const struct parcel *parcel);
 
-/* Takes off `rest` the `match` and `essential` of one of the other end's pipelines, which points into it. */
+/* Takes off `rest` the `match`, `essential` and `priority` of one of the other end's pipelines, which points
+ * into it. */
 bool ration_next_pipeline(struct ibid_span *rest, struct pipeline_config *pipeline);
 
 void ration_begin(struct session *session);

@@ -95,24 +95,29 @@ static struct peer *peer_of(const struct errand *errand, const char *via)
                                                                        name_of(errand, via));
 }
 
-/* Whether the request is for a pipeline that the peer has said is essential. */
-static bool is_essential_to(const struct errand *errand, const struct session *session)
+/* The request's terms, with what the peer has said of the pipeline that would take it. */
+static struct terms terms_with(const struct errand *errand, const struct session *session)
 {
     struct ibid_span rest = ibid_buffer_span(&session->ration.their_pipelines);
+    struct terms terms = *errand->terms;
     struct pipeline_config theirs;
 
     while (ration_next_pipeline(&rest, &theirs)) {
         const struct address address = address_of(errand->request, NULL);
-        if (pipeline_matches(&theirs, &address))
-            return theirs.essential;
+        if (!pipeline_matches(&theirs, &address))
+            continue;
+        terms.essential |= theirs.essential;
+        if (terms.priority == PRIORITY_NORMAL)
+            terms.priority = theirs.priority;
+        break;
     }
-    return false;
+    return terms;
 }
 
 static bool may_cross(const struct errand *errand, const struct session *session, struct ibid_error *why)
 {
-    return ration_allows(session, errand->terms->priority,
-                         errand->terms->essential || is_essential_to(errand, session), why);
+    const struct terms terms = terms_with(errand, session);
+    return ration_allows(session, terms.priority, terms.essential, why);
 }
 
 /* Whether a peer is up, and only a budget is in the way. */
@@ -176,8 +181,7 @@ static void send_to(struct errand *errand, struct peer *peer)
     errand->peer = peer;
     errand->session = peer->sessions;
     errand->far_joined = true;
-    errand->terms_sent = *errand->terms;
-    errand->terms_sent.essential |= is_essential_to(errand, peer->session);
+    errand->terms_sent = terms_with(errand, peer->session);
     asker_ask(peer->session, &errand->far, errand->pipeline, &errand->terms_sent);
     ibid_port_resume(&errand->near);
     ibid_port_send_head(&errand->far, errand->request);

@@ -1,6 +1,7 @@
 /* Budgets over hours and days: renewal, wayward clocks, fallbacks, and what a spent link still costs. */
 #include "link/session.h"
 #include "pair.h"
+#include "radio.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -300,4 +301,106 @@ TEST(a_large_reply_is_cut_off_near_the_limit)
         EXPECT(pair->world, fault == 502 && carried(pair->line) < 500000 + (256 << 10) && is_refused(pair));
         world_end(pair->world);
     }
+}
+
+/* With no battery for its clock, a machine wakes at the same date each time, until the network tells it. */
+static void wake_at_date(struct pair *pair, uint64_t since_start, time_t date)
+{
+    site_stop(pair->ship);
+    site_stop(pair->shore);
+    run_until(pair->world, since_start);
+    pair->ship->clock_error = date - ibid_loop_date(&pair->shore->loop);
+    pair_start(pair);
+    pair->ship->clock_error = 0;
+    world_run(pair->world, SECONDS(300));
+}
+
+TEST(a_clock_that_is_set_after_each_start_neither_renews_early_nor_locks_the_node_out)
+{
+    const time_t dates[] = {0, midnight(2024, 3, 1), midnight(2024, 3, 1) - 100, midnight(2027, 1, 15)};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(dates); i++) {
+        struct pair *pair = exhausted_pair("50KB/day");
+        for (unsigned day = 0; day < 3; day++) {
+            const uint64_t renewal = UNTIL_MIDNIGHT + HOURS(24) * day;
+            for (unsigned hours = 2; hours; hours--) {
+                wake_at_date(pair, renewal - HOURS(hours), dates[i]);
+                EXPECT(pair->world, is_refused(pair));
+            }
+            wake_at_date(pair, renewal + HOURS(2), dates[i]);
+            EXPECT(pair->world, !is_refused(pair));
+            budget_spend(budget_at(pair->ship), LIMIT);
+        }
+        world_end(pair->world);
+    }
+}
+
+TEST(what_is_essential_to_the_end_that_answers_outlasts_its_budget)
+{
+    struct pair *pair = charted_pair(LINK);
+
+    resource_find(pair->world, IBID_SPAN("/chart"))->rows = (5 << 20) / BINARY_ROW_SIZE;
+    give_budget(pair->shore, "500KB/month");
+    put_first(pair->shore, "- {match: {path: /chart}, origin: \"sim://\", essential: true}\n");
+    pair_start(pair);
+    EXPECT(pair->world, pair_ask(pair, GET_CHART)->status == 200 && is_refused(pair));
+    world_end(pair->world);
+}
+
+TEST(what_is_bulk_to_the_end_that_answers_is_refused_at_no_cost)
+{
+    struct pair *pair = charted_pair(LINK);
+
+    give_budget(pair->shore, "{limit: 50KB/month, stop_bulk_at: 10%}");
+    put_first(pair->shore, "- {match: {path: /chart}, origin: \"sim://\", priority: bulk}\n");
+    pair_start(pair);
+    EXPECT(pair->world, pair_ask(pair, GET_CHART)->status == 200);
+    world_run(pair->world, SECONDS(60));
+    const uint64_t spent = carried(pair->line);
+    EXPECT(pair->world, pair_ask(pair, GET_CHART)->fault == 503 && carried(pair->line) == spent);
+    EXPECT(pair->world, !is_refused(pair));
+    world_end(pair->world);
+}
+
+TEST(a_link_that_is_dialled_rarely_is_dialled_at_once_when_it_has_room)
+{
+    struct pair *pair = charted_pair(LINK ", redial_max: 1s");
+
+    run_until(pair->world, UNTIL_MIDNIGHT - HOURS(2));
+    give_budget(pair->ship, "50KB/day");
+    pair_start(pair);
+    exhaust(pair, pair->ship);
+    while (world_now(pair->world) < HOURS(1) + UNTIL_MIDNIGHT - SECONDS(1)) {
+        if (sites_are_linked(pair->ship, pair->shore))
+            line_cut(pair->line, TELL_BOTH);
+        world_run(pair->world, SECONDS(1));
+    }
+    world_run(pair->world, SECONDS(5));
+    EXPECT(pair->world, sites_are_linked(pair->ship, pair->shore));
+    world_end(pair->world);
+}
+
+TEST(a_packet_link_counts_its_resends_and_stops_at_the_limit)
+{
+    struct world *world = world_new(0);
+    struct site *buoy = site_new(world, "buoy");
+    struct site *base = site_new(world, "base");
+    struct radio *radio = radio_new(buoy, base, 115200, LINK);
+
+    resource_add(world, (struct resource){
+                            .path = "/chart", .format = FORMAT_BINARY, .rows = (1 << 20) / BINARY_ROW_SIZE});
+    site_route(buoy, base, base, "");
+    give_budget(base, "50KB/month");
+    radio->loss = 20;
+    site_start(base);
+    site_start(buoy);
+    AWAIT(world, sites_are_linked(buoy, base));
+    EXPECT(world, call_await(call_begin(buoy, base, GET_CHART))->fault == 502);
+    world_run(world, SECONDS(120));
+    EXPECT(world, call_await(call_begin(buoy, base, GET_CHART))->fault == 503);
+    /* All that the base sent, lost or not, and some of what the buoy did. */
+    const uint64_t heard = used_at(base) - radio->sent[LISTENER];
+    EXPECT(world, heard > radio->sent[DIALLER] / 2 && heard < radio->sent[DIALLER] &&
+                      used_at(base) < 2 * (uint64_t)LIMIT);
+    world_end(world);
 }

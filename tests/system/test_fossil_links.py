@@ -43,6 +43,16 @@ class Links(FossilCase):
         self.relay.bytes_a_second = 1e4
         return served, clone
 
+    def test_a_budget_stops_a_clone(self):
+        served = self.blank()
+        work = self.checkout(served)
+        for number in range(60):
+            (work.folder / str(number)).write_bytes(work.random.randbytes(20000))
+        work.commit()
+        self.link(served, ship_link={"budget": {"limit": "1MB/month", "stop_bulk_at": "20%"}})
+        self.fails(1, "bulk is stopped", "clone", "ibid://shore", self.path("copy"))
+        self.assertLess(self.relay.size(), 600_000)
+
     def test_a_history_is_cloned_and_synced_both_ways_on_either_wire(self):
         for wire in "compact", "strict":
             with self.subTest(wire):
