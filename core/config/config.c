@@ -187,7 +187,8 @@ static bool load_origin_service(const struct reading *reading, const struct tree
 {
     const char *end = strstr(url->text, "://");
 
-    if (!end || end == url->text)
+    /* What is no URL is not quoted, since it may hold a password. */
+    if (!end || end == url->text || end != url->text + strcspn(url->text, ":@/?"))
         return source_fail(&reading->source, url->line,
                            "\"origin\" must be a URL such as http://127.0.0.1:8080");
     char *scheme = arena_keep(reading->source.arena, ibid_copy(ibid_span_between(url->text, end)));

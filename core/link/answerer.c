@@ -56,7 +56,11 @@ static void retire(struct answer *answer)
 
 static void fail(struct answer *answer, unsigned status, const char *why)
 {
-    frame_write_error(connection_output(answer->session->connection), &answer->seq, status, why);
+    struct ibid_buffer *out = connection_output(answer->session->connection);
+    const size_t size_before = out->size;
+
+    frame_write_error(out, &answer->seq, status, why);
+    tab_add_frame(&answer->gathering.tab, out->size - size_before);
     retire(answer);
 }
 
@@ -103,6 +107,7 @@ static void reply_sent(struct courier *courier, const struct encoding *encoding)
 
     if (answer->semantic)
         journal_commit(&peer->journal, &answer->turn, answer->seq, encoding);
+    gathering_note_sent(&answer->gathering);
     tab_add_frame(&answer->gathering.tab, courier->frame_size);
     tab_add_reply(&answer->gathering.tab, verdict, why);
     retire(answer);

@@ -143,6 +143,7 @@ static void request_sent(struct courier *courier, const struct encoding *encodin
 
     if (ask->semantic)
         request_commit(&ask->turn, encoding);
+    gathering_note_sent(&ask->gathering);
     gathering_destroy(&ask->gathering);
     tab_add_frame(&ask->gathering.tab, courier->frame_size);
     ask->verdict = packet_verdict(&encoding->packet);

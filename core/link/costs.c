@@ -2,13 +2,15 @@
 
 #include "base/hash.h"
 #include "link/peer.h"
+#include "message/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 const char *why_full_name(enum why_full why)
 {
-    static const char *const names[WHYS] = {"fast", "stream", "first", "error", "miss", "opaque", "unlike"};
+    static const char *const names[WHYS] = {"fast", "stream", "first",  "error",
+                                            "miss", "opaque", "unlike", "call"};
     return names[why];
 }
 
@@ -33,7 +35,8 @@ size_t costs_rank(const struct costs *costs, const struct template_cost *ranking
 
     for (size_t set = 0; set < COST_SETS; set++)
         for (size_t way = 0; way < COST_WAYS && costs->sets[set][way]; way++)
-            ranking[count++] = costs->sets[set][way];
+            if (costs->sets[set][way]->bytes)
+                ranking[count++] = costs->sets[set][way];
     qsort((void *)ranking, count, sizeof(void *), costliest_first);
     return count;
 }
@@ -60,17 +63,6 @@ static struct template_cost *find_place(struct costs *costs, uint64_t key)
     return least;
 }
 
-/* Queries and path parameters often hold keys and sessions. */
-static struct ibid_span bare_path(struct ibid_span target)
-{
-    size_t size = 0;
-
-    while (size < target.size && target.data[size] != '?' && target.data[size] != ';' &&
-           target.data[size] != '#')
-        size++;
-    return ibid_span(target.data, size);
-}
-
 static void spell(char *out, size_t room, struct ibid_span text)
 {
     const char *const last = out + room - sizeof "%ff...";
@@ -88,7 +80,7 @@ static void spell(char *out, size_t room, struct ibid_span text)
 void tab_open(struct tab *tab, enum role role, const struct ibid_head *request, struct ibid_span service)
 {
     const struct ibid_span method = service.size ? IBID_SPAN("CALL") : request->method;
-    const struct ibid_span path = bare_path(request->target);
+    const struct ibid_span path = service.size ? IBID_SPAN("") : bare_path(request->target);
     struct ibid_span host = service;
 
     if (!service.size)
@@ -99,8 +91,11 @@ void tab_open(struct tab *tab, enum role role, const struct ibid_head *request, 
     struct template_cost *cost = tab->cost = find_place(&tab->peer->network->costs, tab->key);
     if (cost->peer && cost->key == tab->key)
         return;
-    *cost =
-        (struct template_cost){.key = tab->key, .inherited = standing(cost), .peer = tab->peer, .role = role};
+    *cost = (struct template_cost){.key = tab->key,
+                                   .inherited = standing(cost),
+                                   .peer = tab->peer,
+                                   .role = role,
+                                   .is_call = service.size > 0};
     spell(cost->method, sizeof cost->method, method);
     spell(cost->host, sizeof cost->host, host);
     spell(cost->path, sizeof cost->path, path);
@@ -130,5 +125,5 @@ void tab_add_reply(const struct tab *tab, enum verdict verdict, enum why_full wh
     if (!has_template(tab))
         return;
     tab->cost->verdicts[verdict]++;
-    tab->cost->whys[why] += verdict == VERDICT_FULL;
+    tab->cost->whys[tab->cost->is_call ? WHY_CALL : why] += verdict == VERDICT_FULL;
 }

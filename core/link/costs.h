@@ -6,7 +6,17 @@
 #include "codec/packet.h"
 #include "codec/references.h"
 
-enum why_full { WHY_FAST, WHY_STREAM, WHY_FIRST, WHY_ERROR, WHY_MISS, WHY_OPAQUE, WHY_UNLIKE, WHYS };
+enum why_full {
+    WHY_FAST,
+    WHY_STREAM,
+    WHY_FIRST,
+    WHY_ERROR,
+    WHY_MISS,
+    WHY_OPAQUE,
+    WHY_UNLIKE,
+    WHY_CALL,
+    WHYS
+};
 
 const char *why_full_name(enum why_full why);
 
@@ -23,6 +33,7 @@ struct template_cost {
 
     const struct peer *peer;
     enum role role;
+    bool is_call;
     /* Printable ASCII. One that was too long ends in "...". */
     char method[24];
     char host[80];
@@ -38,7 +49,8 @@ struct costs {
 
 void costs_free(struct costs *costs);
 
-/* Fills `ranking` with every template, costliest first, and returns how many there are. */
+/* Fills `ranking` with every template that has cost anything, costliest first, and returns how many there
+ * are. */
 size_t costs_rank(const struct costs *costs, const struct template_cost *ranking[MAX_COSTS]);
 
 /* Where one exchange is counted: with its peer and, once opened, with its template for as long as that is
@@ -54,7 +66,7 @@ void tab_open(struct tab *tab, enum role role, const struct ibid_head *request, 
 
 void tab_add_frame(const struct tab *tab, size_t size);
 void tab_add_http(const struct tab *tab, uint64_t size);
-/* `why` counts only for VERDICT_FULL. */
+/* `why` counts only for VERDICT_FULL, and is WHY_CALL for a service's call whatever is given. */
 void tab_add_reply(const struct tab *tab, enum verdict verdict, enum why_full why);
 
 #endif

@@ -98,7 +98,7 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
     gathering->body_at = gathering->text.size;
     gathering->deadline =
         ibid_loop_now(gathering->timer.loop) + (compact ? LONGEST_WAIT : LONGEST_WAIT_IF_STRICT);
-    tab_add_http(&gathering->tab, head_http_size(head));
+    gathering->http_size = head_http_size(head);
     if (head->length == 0)
         return;
     if (head->length != IBID_UNKNOWN_LENGTH) {
@@ -116,7 +116,7 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
 void gathering_add(struct gathering *gathering, struct ibid_span data)
 {
     ibid_buffer_add(&gathering->text, data);
-    tab_add_http(&gathering->tab, data.size);
+    gathering->http_size += data.size;
     if (gathering->length == IBID_UNKNOWN_LENGTH && hold(gathering, gathering->text.size))
         wait_for_more(gathering);
 }
@@ -127,6 +127,12 @@ bool gathering_end(struct gathering *gathering, struct ibid_span trailers)
     if (trailers.size && gathering->session->compact)
         gathering->why = "it has trailers";
     return !gathering->why;
+}
+
+void gathering_note_sent(struct gathering *gathering)
+{
+    tab_add_http(&gathering->tab, gathering->http_size);
+    gathering->http_size = 0;
 }
 
 void gathering_destroy(struct gathering *gathering)

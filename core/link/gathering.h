@@ -23,8 +23,9 @@ struct gathering {
     size_t headers_at;
     size_t body_at;
     uint64_t length;
-    const char *why; /* it cannot cross whole; NULL while it can */
-    unsigned status; /* for refusing a request on that account */
+    uint64_t http_size; /* that is yet to go on the tab */
+    const char *why;    /* it cannot cross whole; NULL while it can */
+    unsigned status;    /* for refusing a request on that account */
 
     uint64_t deadline;
     struct ibid_timer timer;
@@ -41,6 +42,9 @@ void gathering_add(struct gathering *gathering, struct ibid_span data);
 
 /* Returns whether the message can cross whole after all. */
 bool gathering_end(struct gathering *gathering, struct ibid_span trailers);
+
+/* Puts what was gathered on the tab, once it crosses. Harmless a second time. */
+void gathering_note_sent(struct gathering *gathering);
 
 /* Frees the text, which the owner may do earlier. Harmless a second time. */
 void gathering_destroy(struct gathering *gathering);

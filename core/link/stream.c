@@ -295,6 +295,7 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     /* An id is never used twice, so a late frame cannot be taken for another stream's. */
     if (__builtin_add_overflow(id, 2, &session->streams.next_id))
         connection_close(session->connection, "it has used up its streams' numbers");
+    gathering_note_sent(gathered);
     stream->tab = gathered->tab;
     stream->semantic = gathered->semantic;
     stream->parcel.priority = whole->priority;

@@ -110,6 +110,16 @@ static bool contains(struct ibid_span text, const char *word)
     return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
+struct ibid_span bare_path(struct ibid_span target)
+{
+    size_t size = 0;
+
+    while (size < target.size && target.data[size] != '?' && target.data[size] != ';' &&
+           target.data[size] != '#')
+        size++;
+    return ibid_span(target.data, size);
+}
+
 bool head_is_signed(const struct ibid_head *head)
 {
     static const char *const names[] = {"Signature",      "Signature-Input", "Digest",

@@ -74,7 +74,7 @@ char *contents_summary(const struct queues *queues, struct ibid_span value)
 
     if (contents_read(queues, value, &contents)) {
         method = contents.request.head.method;
-        ibid_span_cut(&contents.request.head.target, '?', &path);
+        path = bare_path(contents.request.head.target);
     }
     char *summary =
         ibid_format("%.*s %.*s", (int)(method.size < MAX_SUMMARY ? method.size : MAX_SUMMARY), method.data,

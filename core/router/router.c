@@ -1,6 +1,7 @@
 #include "router/router.h"
 
 #include "link/session.h"
+#include "message/text.h"
 #include "router/match.h"
 #include "router/passage.h"
 
@@ -155,7 +156,7 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
         ibid_port_abort(front, 400, "%s: a path must begin with / and have no . or .. segment", node);
     else if (!(passage->route = find_route(passage->routing, &address)))
         ibid_port_abort(front, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
-                        IBID_SPAN_ARGS(address.host), IBID_SPAN_ARGS(address.path),
+                        IBID_SPAN_ARGS(address.host), IBID_SPAN_ARGS(bare_path(address.path)),
                         passage->from ? passage->from : "local");
     return passage->route != NULL;
 }

@@ -14,7 +14,7 @@ import unittest
 
 from rig import Case, ibid, readings, wait_until
 from rig.files import FilesCase, await_contents, entry, noise, write
-from rig.fossil import FossilCase
+from rig.fossil import FossilCase, add_files, noises
 from rig.node import ask
 from rig.tools import IBID, PATIENCE
 from rig.trouble import TroubleCase
@@ -137,6 +137,23 @@ class Templates(Case):
             self.assertRegex(long, r"^/x{100,160}\.\.\.$")
             self.assertEqual(short, "/tides")
 
+    def test_what_never_crosses_is_not_counted_as_saved(self):
+        self.pair(wire="strict")
+        self.origin.serve(bytes(17 << 20))
+        with self.ship.http.connect() as client:
+            client.sendall(b"POST /half HTTP/1.1\r\nHost: station\r\nContent-Length: 90000\r\n\r\n")
+            client.sendall(bytes(45_000))
+            self.ship.await_active(1)
+        self.ship.await_active(0)
+        self.assertEqual(self.ship.peer("shore")["http_bytes"], 0)
+
+        self.assertEqual(self.ship.get("/huge").status, 502)
+
+        asked, = self.ship.status()["templates"]
+        answered = template(self.shore, "/huge")
+        for figure in "bytes", "http_bytes":
+            self.assertEqual(asked[figure], answered[figure], figure)
+
     def test_a_costly_one_outlasts_more_cheap_ones_than_there_is_room_for(self):
         self.pair(mode="fast")
         cost = self.cross(noise(200_000), "/photo").cost
@@ -168,6 +185,17 @@ class Folders(FilesCase):
         wait_until(lambda: 'ibid_activities{service="files",state="failed"} 1\n'
                    in ask(self.shore.admin, "GET", "/metrics").text, "the metrics say so")
 
+    def test_its_calls_are_one_template_that_does_not_blame_the_mode(self):
+        self.files_pair()
+        self.publish({"large": noise(200_000)})
+        self.assertEqual(self.begin_pull().wait(), 0)
+
+        for node in self.ship, self.shore:
+            calls = node.status()["templates"][0]
+            self.assertEqual([calls[part] for part in ("method", "host", "path")], ["CALL", "files", ""])
+            self.assertEqual(calls["full_reasons"], {"call": calls["full"]})
+        self.assertRegex(shown(self.ship), r"\nCALL files  .*\n  asked of shore; why full: call \(\d+\)\n")
+
     def test_a_pull_shows_its_progress(self):
         self.files_pair()
         self.publish({"large": noise(2_000_000)})
@@ -194,6 +222,44 @@ class Repositories(FossilCase):
         self.assertRegex(shown(node),
                          r"\ncharts +fossil +idle .* serving\nlogs +fossil +failed .* cannot seed it: ")
         self.assertNotIn("hunter2", shown(node, "--json"))
+
+    def plan_slow_pair(self, **entry):
+        """The shore serves 1.5 MB, which takes the ship ten seconds to fetch."""
+        served = self.blank()
+        add_files(served, noises(75, 20_000))
+        self.plan_pair()
+        self.shore.config["services"].append({"type": "fossil", "repository": served})
+        self.ship.config["services"].append({"type": "fossil", **entry})
+        self.relay.bytes_a_second = 150_000
+
+    def assert_makes_progress(self, name):
+        wait_until(lambda: (activity(self.ship, name)["done"] or 0) > 2000, "some has come")
+        earlier = activity(self.ship, name)
+        self.assertEqual((earlier["state"], earlier["total"]), ("running", None))
+        self.assertRegex(shown(self.ship), rf"\n{name} +fossil +running +[\d.]+ KB +- +received \d+ artifact")
+        wait_until(lambda: activity(self.ship, name)["done"] > earlier["done"], "more has come")
+        self.relay.bytes_a_second = float("inf")
+
+    def test_a_clone_shows_its_progress_until_it_ends(self):
+        self.plan_slow_pair()
+        self.start_pair()
+        self.await_link()
+        clone = subprocess.Popen([IBID, "fossil", "clone", "ibid://shore", self.path("copy"), "-c",
+                                  self.ship.file], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.addCleanup(clone.kill)
+
+        self.assert_makes_progress("clone copy.fossil")
+
+        self.assertEqual(clone.wait(PATIENCE), 0)
+        self.assertIsNone(activity(self.ship, "clone copy.fossil")["state"])
+
+    def test_seeding_shows_its_progress_until_it_serves(self):
+        self.plan_slow_pair(repository=self.path("logs"), seed_from="ibid://shore")
+        self.start_pair()
+
+        self.assert_makes_progress("logs")
+
+        wait_until(lambda: activity(self.ship, "logs")["detail"] == "serving", "it serves")
 
 
 class Terminal(TroubleCase):
@@ -262,8 +328,9 @@ class Terminal(TroubleCase):
         self.assertNotEqual(self.watcher.wait(PATIENCE), 0)
 
     def test_budgets_and_queues(self):
-        self.get_into_trouble()
+        self.get_into_trouble("/bad;session=hunter2?key=hunter2")
 
+        self.assertNotIn("hunter2", shown(self.ship, "--json"))
         self.assertRegex(shown(self.ship), r"\ntcp:shore +exhausted +1\d\d KB +100 KB +month +\d{4}-")
         self.assertRegex(shown(self.ship), r"\nreadings +3 +\d+ s +2 +1 +[\d.]+ K?B +1 MB\n(  .*\n)?"
                                            r"  write 2 of \S+ was rejected with 422: POST /bad\n")
@@ -282,6 +349,20 @@ class Terminal(TroubleCase):
 
         self.assertRegex(shown(node), r"\nThe last reload was refused: .*node.yaml:2: .*linsk")
         self.assertIn("\nibid_reload_refused 1\n", ask(node.admin, "GET", "/metrics").text)
+
+    def test_a_refused_origin_is_not_quoted_since_it_may_hold_a_key(self):
+        node = self.node("solo")
+        place = self.address()
+        for origin in (f"ada:hunter2@{place}", f"ada:hunter2@http://{place}", f"http://ada:hunter2@{place}",
+                       f"http://ada:hunter2/@{place}", f"http://{place}/?key=hunter2"):
+            with self.subTest(origin):
+                node.config["pipelines"] = [{"origin": origin}]
+                node.write_config()
+                logged = node.log
+                node.process.send_signal(signal.SIGHUP)
+                wait_until(lambda: "origin" in node.log.removeprefix(logged), "it is refused")
+                self.assertIn("origin", node.status()["config"]["error"])
+                self.assertNotIn("hunter2", ask(node.admin, "GET", "/status").text + node.log)
 
 
 if __name__ == "__main__":

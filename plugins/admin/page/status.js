@@ -14,6 +14,7 @@ const FULL_REASONS = {
   miss: "references disagreed",
   opaque: "no handler for it",
   unlike: "unlike earlier replies",
+  call: "a service's own call",
 };
 
 let shown; // the latest status
