@@ -14,22 +14,26 @@ MARKUP = "<img/src=x/onerror=document.title='run'><b>bold</b>"
 PHONE = 360
 
 
-@unittest.skipUnless(shutil.which("chromium"), "needs chromium")
-class PageCase(TroubleCase):
-    @classmethod
-    def setUpClass(cls):
-        profile = tempfile.TemporaryDirectory(prefix="ibid-", ignore_cleanup_errors=True)
-        cls.addClassCleanup(profile.cleanup)
-        cls.browser = Browser(profile.name)
-        cls.addClassCleanup(cls.browser.close)
+def setUpModule():
+    if not shutil.which("chromium"):
+        raise unittest.SkipTest("needs chromium")
+    profile = tempfile.TemporaryDirectory(prefix="ibid-", ignore_cleanup_errors=True)
+    unittest.addModuleCleanup(profile.cleanup)
+    PageCase.browser = Browser(profile.name)
+    unittest.addModuleCleanup(PageCase.browser.close)
+    PageCase.browser.make_tab()
+    # A stopping node would linger for two seconds on each connection that Chromium keeps.
+    PageCase.browser.call("Network.setExtraHTTPHeaders", headers={"Connection": "close"})
 
+
+class PageCase(TroubleCase):
     def tearDown(self):
         complaints = self.browser.complaints()
-        self.browser.close_tab()
+        self.browser.open("about:blank")
         self.assertEqual(complaints, [])
 
-    def visit(self, node, url=None):
-        self.browser.open(url or f"http://{node.admin}/")
+    def visit(self, node, url=None, **how):
+        self.browser.open(url or f"http://{node.admin}/", **how)
         self.browser.resize(1200)
         self.browser.await_text("h1", node.name)
 
@@ -170,22 +174,27 @@ class Showing(PageCase):
 class Polling(PageCase):
     def polls_in(self, seconds):
         before = len(self.browser.requests())
-        # In steps, since the clock may leap to the end of one while a reply is still being read.
-        for _ in range(10):
-            self.browser.skip(seconds / 10)
+        self.browser.skip(seconds)
         return len(self.browser.requests()) - before
 
     def test_it_is_modest_and_stops_while_paused_or_hidden(self):
-        self.visit(self.node("alone"))
-        self.assertIn(self.polls_in(30), range(3, 8))
+        self.visit(self.node("alone"), still_clock=True)
+        self.assertEqual(self.polls_in(30), 6)
         self.browser.evaluate("document.getElementById('pause').click()")
         self.assertEqual(self.polls_in(600), 0)
         self.browser.evaluate("document.getElementById('pause').click()")
-        self.assertGreater(self.polls_in(7), 0)
+        self.assertEqual(self.polls_in(7), 2)
         self.browser.set_hidden(True)
         self.assertEqual(self.polls_in(600), 0)
         self.browser.set_hidden(False)
-        self.assertGreater(self.polls_in(7), 0)
+        self.assertEqual(self.polls_in(7), 2)
+
+    def test_it_asks_ever_less_often_of_a_node_that_is_gone(self):
+        node = self.node("alone")
+        self.visit(node, still_clock=True)
+        node.stop()
+        self.browser.skip(300)
+        self.assertEqual(self.polls_in(180), 3)
 
     def test_it_says_when_the_node_is_gone_and_recovers(self):
         node = self.node("alone")

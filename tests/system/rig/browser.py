@@ -8,20 +8,53 @@ import os
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 from .tools import HOST, PATIENCE, wait_until
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
+         # What follows only saves work: processes, and the pages that draw the browser's own controls.
+         "--disable-extensions", "--disable-software-rasterizer", "--disable-site-isolation-trials",
+         "--disable-features=BackForwardCache,InitialWebUI,SpareRendererForSitePerProcess,"
+         "WebUIOmniboxAimPopup,WebUIOmniboxPopup,WebUIReloadButton",
          f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}", "--remote-debugging-pipe"]
 KEY_CODES = {"Tab": 9, "Enter": 13}
+# Takes the place of a page's clock. Time passes only in `skip`, and never during a fetch.
+STILL_CLOCK = """{
+    const timers = new Map();
+    const realFetch = fetch;
+    let now = Date.now(), serial = 0, fetched;
+    Date.now = () => now;
+    setTimeout = (run, delay) => timers.set(++serial, {run, due: now + Math.max(delay, 0)}) && serial;
+    clearTimeout = (number) => timers.delete(number);
+    fetch = (...request) => fetched = realFetch(...request).then(async (reply) => {
+        const pieces = [await reply.bytes()];
+        const body = {getReader: () => ({read: async () => ({value: pieces.pop()})})};
+        return {ok: reply.ok, status: reply.status, body};
+    });
+    const nextTask = () => scheduler.postTask(() => {});
+    window.skip = async (span) => {
+        for (const end = now + span; ; await fetched?.catch(() => {}), await nextTask()) {
+            const [number, timer] = [...timers].sort(([, a], [, b]) => a.due - b.due)[0] ?? [];
+            now = Math.min(end, timer?.due ?? end);
+            if (!timer || timer.due > end) return;
+            timers.delete(number);
+            timer.run();
+        }
+    };
+}"""
 
 
 class Browser:
-    """It shows one tab at a time. `events` are what that tab has reported."""
+    """It keeps one tab, since a new one costs a process. `events` are those since the last `open`."""
 
     def __init__(self, folder):
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        # Otherwise it opens spare connections, in case it needs them.
+        preferences = Path(folder, "profile/Default/Preferences")
+        preferences.parent.mkdir(parents=True)
+        preferences.write_text(json.dumps({"net": {"network_prediction_options": 2}}))
         # Chromium reads commands from descriptor 3 and writes to 4.
         self.process = subprocess.Popen(
             ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *FLAGS, *as_root,
@@ -53,19 +86,22 @@ class Browser:
         assert "error" not in message, f"{method}: {message['error']}"
         return message["result"]
 
-    def open(self, url):
-        self.close_tab()
+    def make_tab(self):
         self.tab = self.call("Target.createTarget", url="about:blank")["targetId"]
         self.session = self.call("Target.attachToTarget", targetId=self.tab, flatten=True)["sessionId"]
-        self.events = []
-        for domain in "Runtime", "Log", "Network":
+        for domain in "Runtime", "Log", "Network", "Page":
             self.call(f"{domain}.enable")
-        self.call("Page.navigate", url=url)
 
-    def close_tab(self):
-        if self.tab:
-            self.call("Target.closeTarget", targetId=self.tab)
-        self.tab = None
+    def open(self, url, still_clock=False):
+        if not self.tab:
+            self.make_tab()
+        self.events = []
+        script = self.call("Page.addScriptToEvaluateOnNewDocument", source=STILL_CLOCK if still_clock else "")
+        self.call("Page.navigate", url=url)
+        wait_until(lambda: self.reported("Page.domContentEventFired"), f"{url} loads")
+        self.call("Page.removeScriptToEvaluateOnNewDocument", **script)
+        if still_clock:
+            self.skip(0)
 
     def evaluate(self, script):
         outcome = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
@@ -114,11 +150,8 @@ class Browser:
         wait_until(lambda: self.evaluate("document.hidden") == hidden, "the tab's visibility changes")
 
     def skip(self, seconds):
-        """Runs the tab's clock ahead, except while it is fetching. The clock then stands still."""
-        ended = len(self.reported("Emulation.virtualTimeBudgetExpired"))
-        self.call("Emulation.setVirtualTimePolicy", policy="pauseIfNetworkFetchesPending",
-                  budget=1000 * seconds)
-        wait_until(lambda: len(self.reported("Emulation.virtualTimeBudgetExpired")) > ended, "time is up")
+        """Runs a still clock ahead, and returns when all that was due has been done."""
+        self.evaluate(f"skip({1000 * seconds})")
 
     def reported(self, method):
         self.evaluate("0")
