@@ -14,11 +14,12 @@ function ask(arguments, lines,    command, count, line) {
     return count
 }
 
+# No replacement has two backslashes in a row, since gawk would keep both and mawk only one.
 function roff(text) {
     sub(/^ +/, "", text)
-    gsub(/\\/, "\\\\e", text)
-    gsub(/-/, "\\\\-", text)
-    gsub(/'/, "\\\\(aq", text)
+    gsub(/\\/, "&e", text)
+    gsub(/-/, "\\-", text)
+    gsub(/'/, "\\(aq", text)
     return "\\&" text
 }
 
