@@ -31,6 +31,7 @@ class Pages(Case):
         self.assertIn("hold_down", keys)
         self.assertEqual([key for key in keys if not re.search(rf"[ .]{key}:", page)], [])
         self.assertIn("engagement.hold_down: DURATION, at most 1d (default 30s) The least time", page)
+        self.assertIn("transport: TEXT (required)", page)
 
     def test_every_plugin_is_there_with_its_options(self):
         page = self.page("ibid.yaml.5")
