@@ -58,7 +58,7 @@ SYSTEM_TESTS += tests/system/test_reload_fossil.py
 endif
 
 SYSTEM_TESTS += tests/system/test_queue.py tests/system/test_queue_killed.py \
-	tests/system/test_queue_rejected.py tests/system/test_queue_stored.py
+	tests/system/test_queue_paths.py tests/system/test_queue_rejected.py tests/system/test_queue_stored.py
 EXTRA_DIST += tests/system/rig/queues.py
 
 SYSTEM_TESTS += tests/system/test_serial.py

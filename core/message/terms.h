@@ -30,7 +30,7 @@ struct terms {
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
     struct ibid_span service; /* whose call it is; then no pipeline sees it */
     struct mark mark;
-    bool is_logged; /* never crosses: this node's access log has the request already */
+    bool was_admitted; /* never crosses: this node has logged the request already, and had room for it */
 };
 
 /* Adds the header, unless it would say nothing. */

@@ -2,6 +2,7 @@
 
 #include "queue/intake.h"
 #include "queue/record.h"
+#include "router/match.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -175,11 +176,19 @@ static bool goes_via(const struct pipeline_config *pipeline, const char *name)
     return false;
 }
 
+static bool lacks_route(const struct flight *flight)
+{
+    struct directory *directory = flight->queue->queues->router->errands.directory;
+
+    return goes_via(&flight->pipeline, VIA_MESH) &&
+           !directory->next_hop(directory, address_of(&flight->contents.request.head, NULL).host);
+}
+
 /* A mesh that has been cut off since the node started has heard of no host. */
 static bool is_outage(const struct flight *flight, unsigned status)
 {
     return status == IBID_CANCELLED || (status >= 502 && status <= 504) ||
-           (status == 404 && goes_via(&flight->pipeline, VIA_MESH));
+           (status == 404 && lacks_route(flight));
 }
 
 static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)

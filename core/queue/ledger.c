@@ -91,13 +91,11 @@ bool ledger_restore(struct ledger *ledger, struct ibid_span key, struct ibid_spa
     return true;
 }
 
-struct account *ledger_account(struct ledger *ledger, uint64_t series, struct ibid_span sender,
-                               const char *neighbour)
+struct account *ledger_account(struct ledger *ledger, uint64_t series, const char *neighbour)
 {
     struct ibid_buffer key = {0};
 
     put_big(&key, series, 8);
-    ibid_buffer_add(&key, sender);
     struct account *account = find(ledger, ibid_buffer_span(&key));
     if (!account) {
         struct book *book = book_of(ledger, ibid_span_of(neighbour));

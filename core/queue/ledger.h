@@ -1,7 +1,7 @@
 /* What a node remembers of the queued writes that it has run: for each series, how far it has got, and the
  * latest statuses.
  *
- *     key:   series:8, the name of the node that the writes came from first
+ *     key:   series:8
  *     value: version:1, use:8, settled:8, statuses:2 each, the neighbour that brought them
  */
 #ifndef QUEUE_LEDGER_H
@@ -14,6 +14,11 @@
 
 enum { REMEMBERED = 2 * QUEUE_WINDOW, MAX_ACCOUNTS = 4096 /* for each neighbour */ };
 
+struct failure {
+    uint64_t number; /* 0 if there is none */
+    unsigned status;
+};
+
 struct account {
     struct table_link by_key;
     struct ibid_list in_book;
@@ -24,8 +29,9 @@ struct account {
     uint64_t settled;              /* no write up to this number will be run */
     uint16_t statuses[REMEMBERED]; /* by number; 0 for one that its sender passed over */
     bool saved;
-    bool stalled;      /* the last write that was run is to be run again */
-    struct line *line; /* the usher's; while there is one, the account is not forgotten */
+    bool stalled;          /* the last write that was run is to be run again */
+    struct failure untold; /* its reply was cut off, so its sender may have taken it for an outage */
+    struct line *line;     /* the usher's; while there is one, the account is not forgotten */
 };
 
 struct ledger {
@@ -41,8 +47,7 @@ void ledger_init(struct ledger *ledger);
 bool ledger_restore(struct ledger *ledger, struct ibid_span key, struct ibid_span value);
 
 /* Makes the account if it is new, which may forget the neighbour's least recently used. */
-struct account *ledger_account(struct ledger *ledger, uint64_t series, struct ibid_span sender,
-                               const char *neighbour);
+struct account *ledger_account(struct ledger *ledger, uint64_t series, const char *neighbour);
 
 void account_settle(struct account *account, uint64_t number, unsigned status);
 

@@ -34,10 +34,11 @@ struct guest {
     struct ibid_port near; /* faces the sender */
     struct ibid_port far;  /* faces the router again, and so the origin */
     bool near_joined, far_joined;
-    char *from, *hops;
+    char *from;
     struct terms terms;
     struct ibid_head *request;
     struct ibid_buffer body;
+    unsigned status; /* the origin's, once it has come */
 
     struct ibid_list in_line;
     struct line *line; /* while it waits there, or its outcome is awaited */
@@ -63,7 +64,6 @@ static void free_if_unused(struct guest *guest)
     ibid_buffer_free(&guest->body);
     free(guest->request);
     free(guest->from);
-    free(guest->hops);
     free(guest);
 }
 
@@ -131,6 +131,7 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct guest *guest = of_far(port);
 
+    guest->status = head->status;
     ibid_port_send_head(&guest->near, head);
     if (!ibid_port_open(&guest->near))
         ibid_port_abort(port, IBID_CANCELLED, "the sender has gone");
@@ -149,19 +150,32 @@ static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
     ibid_port_send_end(&of_far(port)->near, trailers);
 }
 
-/* The sender takes an abort for an outage. So an origin that had the write and then failed is told as a
- * reply, which counts against the write. */
-static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
+static struct account *account_of(const struct guest *guest)
 {
-    struct guest *guest = of_far(port);
+    return ledger_account(&guest->usher->ledger, guest->terms.mark.series, guest->from);
+}
 
-    if (guest->line && (fault->status == 502 || fault->status == 504))
+/* The sender takes an abort for an outage. So an origin that had the write and then failed is told as a
+ * reply, which counts against the write. If a reply has begun, that must wait for the resend. */
+static void pass_on_fault(struct guest *guest, const struct ibid_fault *fault)
+{
+    if (status_is_transient(guest->status) && ibid_port_open(&guest->near))
+        account_of(guest)->untold = (struct failure){guest->terms.mark.number, guest->status};
+    if (!guest->status && (fault->status == 502 || fault->status == 504))
         ibid_port_send(&guest->near,
                        &(struct ibid_head){.status = fault->status,
                                            .headers = IBID_SPAN("Content-Type: text/plain\r\n")},
                        ibid_span_of(fault->why));
-    else if (fault)
+    else
         ibid_port_abort(&guest->near, fault->status, "%s", fault->why);
+}
+
+static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct guest *guest = of_far(port);
+
+    if (fault)
+        pass_on_fault(guest, fault);
     if (guest->line)
         conclude(guest, 503);
     guest->far_joined = false;
@@ -173,11 +187,17 @@ static void run(struct guest *guest)
     struct terms unmarked = guest->terms;
 
     unmarked.mark = (struct mark){0};
-    unmarked.is_logged = true;
+    unmarked.was_admitted = true;
     ibid_list_remove(&guest->in_line);
     guest->line->busy = guest->far_joined = true;
     router_ask(guest->usher->router, &guest->far, guest->from, &unmarked);
     ibid_port_send(&guest->far, guest->request, ibid_buffer_span(&guest->body));
+}
+
+static void answer_from_memory(struct guest *guest, unsigned status)
+{
+    leave_line(guest);
+    ibid_port_send(&guest->near, &(struct ibid_head){.status = status}, IBID_SPAN(""));
 }
 
 /* Answers the guests that have been run before, and returns the earliest of the rest. */
@@ -187,14 +207,11 @@ static struct guest *sift(struct line *line)
 
     IBID_LIST_EACH (guest, &line->guests, struct guest, in_line) {
         const uint64_t number = guest->terms.mark.number;
-        if (number <= line->account->settled) {
-            leave_line(guest);
-            ibid_port_send(&guest->near, &(struct ibid_head){.status = account_status(line->account, number)},
-                           IBID_SPAN(""));
-        } else if (!earliest || number < earliest->terms.mark.number ||
-                   (number == earliest->terms.mark.number && !guest->terms.mark.follows)) {
+        if (number <= line->account->settled)
+            answer_from_memory(guest, account_status(line->account, number));
+        else if (!earliest || number < earliest->terms.mark.number ||
+                 (number == earliest->terms.mark.number && !guest->terms.mark.follows))
             earliest = guest;
-        }
     }
     return earliest;
 }
@@ -247,10 +264,13 @@ static void join_line(struct guest *guest)
 {
     struct usher *usher = guest->usher;
     const struct mark mark = guest->terms.mark;
-    struct ibid_span hops = ibid_span_of(guest->hops), sender;
+    struct account *account = account_of(guest);
 
-    ibid_span_cut(&hops, ',', &sender);
-    struct account *account = ledger_account(&usher->ledger, mark.series, sender, guest->from);
+    if (account->untold.number == mark.number && mark.number > account->settled) {
+        account->untold.number = 0;
+        answer_from_memory(guest, account->untold.status);
+        return;
+    }
     if (account->stalled && mark.follows) {
         turn_away(guest, "an earlier write has yet to be taken by the origin");
         return;
@@ -291,7 +311,8 @@ static void read_ledger(struct usher *usher)
     struct vault *vault = &usher->ledger.vault;
     struct ibid_error error;
 
-    if (!vault->config && !vault_init(vault, usher->router->loop, usher->router->routing->config, "ledger", &error)) {
+    if (!vault->config &&
+        !vault_init(vault, usher->router->loop, usher->router->routing->config, "ledger", &error)) {
         refuse_for_disk(&usher->lobby, error.text);
         return;
     }
@@ -370,7 +391,6 @@ void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, c
                             .far.events = &far_events,
                             .near_joined = true,
                             .from = ibid_copy(ibid_span_of(from)),
-                            .hops = ibid_copy(terms->hops),
                             .terms = *terms};
     guest->terms.hops = IBID_SPAN("");
     ibid_port_join(usher->router->loop, asker, &guest->near);

@@ -8,7 +8,7 @@
 /* Touches no file until a write comes. */
 struct usher *usher_new(struct router *router);
 
-/* Joins `asker`, which brings a marked write from the peer `from`. The hops in `terms` end with that peer. */
+/* Joins `asker`, which brings a marked write from the peer `from`. */
 void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, const struct terms *terms);
 
 /* Every exchange must be over, and the loop have no work left. */

@@ -132,6 +132,11 @@ static bool note_hops(struct passage *passage)
     return true;
 }
 
+static bool was_admitted(const struct passage *passage)
+{
+    return passage->from && passage->given_terms->was_admitted;
+}
+
 /* Finds the request's route, or else answers or aborts it. */
 static bool admit(struct passage *passage, const struct ibid_head *head)
 {
@@ -145,7 +150,7 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
                     peer_find(router->errands.network, ibid_span_of(passage->from)));
     else if (router->draining)
         ibid_port_abort(front, 503, "%s: this node is stopping", node);
-    else if (router->active >= passage->config->max_active)
+    else if (router->active >= passage->config->max_active && !was_admitted(passage))
         ibid_port_abort(front, 503, "%s: %zu requests are already under way, which is max_active", node,
                         router->active);
     else if (passage->from && !note_hops(passage))
@@ -179,7 +184,7 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     struct passage *passage = of_front(port);
     struct terms *given = passage->given_terms;
 
-    if (passage->config->access_log && !(passage->from && given->is_logged))
+    if (passage->config->access_log && !was_admitted(passage))
         passage->access = access_begin(passage->router->loop, head, passage->from);
     if (!admit(passage, head))
         return;

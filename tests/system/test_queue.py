@@ -6,6 +6,7 @@ import unittest
 from rig import Reply
 from rig.node import ask
 from rig.queues import QueueCase
+from rig.raw import Talker, head
 
 
 def numbers(count):
@@ -94,9 +95,13 @@ class Delivery(QueueCase):
         self.assertEqual(office.log.count("POST"), 50)
 
     def test_a_client_cannot_number_its_own_write(self):
-        self.pair()
-        for body in "a", "b":
-            self.ship.post("/", body, {"Ibid-Hop": "queue=1", "ibid-hop": "1"})
+        # In fast mode the ship has no terms of its own, so the client's would come first.
+        self.pair(mode="fast")
+        for body in b"a", b"b":
+            client = self.closed_later(Talker(self.ship.http.connect()))
+            client.say(head("POST / HTTP/1.1", "Ibid-Hop: queue=1", "Ibid-Hop: 1", "Host: station",
+                            "Content-Length: 1"), body)
+            client.hear_message()
         self.assertEqual(self.received(), ["a", "b"])
 
     def test_a_full_queue_refuses_and_loses_nothing(self):

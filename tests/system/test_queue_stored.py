@@ -69,6 +69,22 @@ class Sender(QueueCase):
         self.await_empty()
         self.assertEqual(self.received(), ["a", "b"])
 
+    def test_a_backup_that_is_put_back_runs_nothing_twice_and_hides_nothing_new(self):
+        self.cut_off()
+        old = [str(number) for number in range(70)]
+        self.store(*old)
+        self.ship.stop()
+        backup = shutil.copytree(self.ship.state_dir / "queue", self.folder / "backup")
+        for body in "before", "after":
+            shutil.rmtree(self.ship.state_dir / "queue")
+            shutil.copytree(backup, self.ship.state_dir / "queue")
+            self.ship.start()
+            self.ship.post("/", body)
+            self.deliver()
+            self.assertEqual(self.queue()["rejected"], 0)
+            self.ship.stop()
+        self.assertEqual(self.received(), [*old, "before", "after"])
+
     def test_a_reload_adds_changes_and_removes_a_queue_and_keeps_its_writes(self):
         self.pair()
         self.relay.cut()
