@@ -35,7 +35,12 @@ class Sender(QueueCase):
         self.assertEqual(self.received(), ["old"])
 
     def test_a_full_disk_refuses_and_keeps_what_was_accepted(self):
-        self.cut_off()
+        # Berkeley DB leaks a little whenever it fails to open.
+        (known := self.folder / "leaks").write_text("leak:libdb\n")
+        self.plan()
+        self.relay.cut()
+        self.shore.start()
+        self.ship.start(environment={"LSAN_OPTIONS": f"suppressions={known}"})
         limits = resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(self.ship.process.pid, resource.RLIMIT_FSIZE, (200_000, limits[1]))
         statuses = {letter * 60_000: self.ship.post("/", letter * 60_000).status for letter in "abcde"}
