@@ -19,15 +19,15 @@ TEST(an_account_remembers_its_latest_statuses)
 TEST(an_account_of_a_later_version_is_refused)
 {
     char value[1 + 8 + 8 + 2 * REMEMBERED] = {2, [16] = 7};
-    const struct ibid_span key = IBID_SPAN("\0\0\0\0\0\0\0\5ship");
+    const struct ibid_span key = IBID_SPAN("\0\0\0\0\0\0\0\5");
     struct ledger ledger = {0};
 
     ledger_init(&ledger);
     CU_ASSERT(!ledger_restore(&ledger, key, ibid_span(value, sizeof value)));
     value[0] = 1;
     CU_ASSERT(ledger_restore(&ledger, key, ibid_span(value, sizeof value)));
-    CU_ASSERT(ledger_account(&ledger, 5, IBID_SPAN("ship"), "hub")->settled == 7);
-    CU_ASSERT(ledger_account(&ledger, 5, IBID_SPAN("buoy"), "hub")->settled == 0);
+    CU_ASSERT(ledger_account(&ledger, 5, "hub")->settled == 7);
+    CU_ASSERT(ledger_account(&ledger, 6, "hub")->settled == 0);
     ledger_close(&ledger);
 }
 
