@@ -68,7 +68,7 @@ TEST(json_agrees_with_jansson_on_damaged_bodies)
         struct ibid_buffer body = mutate(round % 2 ? json_sample : json_reordered, &seed);
         const struct ibid_span fresh = ibid_buffer_span(&body);
         /* jansson 2.14 overlooks a NUL after a number or literal. */
-        json_t *fresh_value = memchr(fresh.data, '\0', fresh.size) ? NULL : parse(fresh);
+        json_t *fresh_value = fresh.size && memchr(fresh.data, '\0', fresh.size) ? NULL : parse(fresh);
         CU_ASSERT(claims("json", fresh) || !fresh_value);
         if (spans_equal("json", held, fresh)) {
             CU_ASSERT(mean_the_same(held_value, fresh_value));
