@@ -12,7 +12,7 @@ links:
 
 services:
   - {type: http, listen: "127.0.0.1:8000"}
-  - {type: admin, listen: "127.0.0.1:8001"}     # /healthz, /status and /metrics
+  - {type: admin, listen: "127.0.0.1:8001"}     # a page at /, and /metrics for Prometheus
 
 pipelines:                        # the first match wins
   - match: {path: /}

@@ -50,6 +50,8 @@ SYSTEM_TESTS += tests/system/test_page.py tests/system/test_status.py tests/syst
 EXTRA_DIST += tests/system/rig/browser.py tests/system/rig/trouble.py
 
 SYSTEM_TESTS += tests/system/test_manual.py tests/system/test_systemd.py
+SYSTEM_TESTS += tests/system/test_doc_pages.py tests/system/test_doc_commands.py
+EXTRA_DIST += tests/system/rig/manual.py
 
 SYSTEM_TESTS += tests/system/test_reload.py tests/system/test_reload_services.py
 EXTRA_DIST += tests/system/rig/reloading.py tests/system/test_reload_fossil.py

@@ -4,7 +4,7 @@ import json
 import unittest
 
 from rig import ibid
-from rig.files import FilesCase, write
+from rig.files import FilesCase, contents, write
 from rig.node import ask
 
 LIST_ALL = {"mode": "list", "boundTs": 2**63 - 1, "cids": []}
@@ -37,6 +37,13 @@ class Rpc(FilesCase):
     def test_a_hidden_folder_looks_like_an_absent_one(self):
         self.publish({}, readers=None)
         self.assertEqual(self.reconcile(), self.reconcile(space={"/": {"bytes": "A" * 43}}))
+
+    def test_a_scope_that_is_not_held_leaves_no_state(self):
+        before = contents(self.shore.state_dir / "files")
+
+        self.reconcile(space={"/": {"bytes": "A" * 43}})
+
+        self.assertEqual(contents(self.shore.state_dir / "files"), before)
 
     def test_a_bad_request_is_told_why(self):
         for method, target, body, status, words in (

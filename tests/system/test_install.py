@@ -8,6 +8,7 @@ import struct
 import unittest
 
 from rig import BUILD, SOURCE, Case, run
+from rig.manual import adapt, commands_in
 
 STAGE = BUILD / "tests" / "stage"
 
@@ -15,12 +16,6 @@ STAGE = BUILD / "tests" / "stage"
 def installed(name):
     [path] = [path for path in STAGE.rglob(name) if not path.is_dir()]
     return path
-
-
-def commands_in(page, words):
-    blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
-    [commands] = [block for block in blocks if words in block]
-    return commands
 
 
 def gauges(levels):
@@ -56,14 +51,11 @@ class Installed(Case):
         (self.folder / "doc").symlink_to(installed("README.md").with_name("doc"))
         self.secret.unlink()
         origin, link, http, admin = (self.address() for _ in range(4))
-        commands = commands_in("README.md", "ibid run -c shore.yaml")
         # Ports of our own, and a note of what to stop.
-        for theirs, ours in {
+        commands = adapt(commands_in("README.md", "ibid run -c shore.yaml"), {
             "8080": str(origin.port), "8000": str(http.port), " &": " 2>>log & started=\"$started $!\"",
             "ibid init": f"ibid init --origin http://{origin} --connect {link} --http {http} --admin {admin}",
-        }.items():
-            self.assertIn(theirs, commands)
-            commands = commands.replace(theirs, ours)
+        })
 
         output = self.shell("trap 'kill $started; wait' EXIT\n" + commands)
 
