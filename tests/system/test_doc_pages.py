@@ -42,7 +42,7 @@ class References(unittest.TestCase):
         self.assertLessEqual({"sim/link_test.c", "system/test_wire.py", "rights"}, set(dict(cited)))
         for file, test in cited:
             with self.subTest(file=file, test=test):
-                tests = re.findall(r"(?:TEST\(|def )(\w+)", cited_file(file).read_text())
+                tests = re.findall(r"(?:TEST\w*\(|def )(\w+)", cited_file(file).read_text())
                 self.assertTrue(not test or test in tests)
 
     def test_every_flag_that_is_shown_is_taken(self):
