@@ -50,6 +50,18 @@ static const void *get_array(struct cursor *in, size_t item_size, size_t *count)
     return bytes.data;
 }
 
+static bool path_is_safe(struct ibid_span path)
+{
+    if (path.size == 0 || path.size > MAX_PATH_SIZE || path.data[path.size - 1] == '/' ||
+        memchr(path.data, '\0', path.size))
+        return false;
+    for (struct ibid_span name; ibid_span_cut(&path, '/', &name);)
+        if (name.size == 0 || name.size > NAME_MAX || ibid_span_is(name, ".") || ibid_span_is(name, "..") ||
+            ibid_span_is_nocase(name, DRAFTS_FOLDER))
+            return false;
+    return true;
+}
+
 bool record_read(struct ibid_span bytes, struct record *record)
 {
     struct cursor in = {.rest = bytes};
@@ -84,18 +96,6 @@ bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)
 {
     const size_t size = bytes.size - SIGNATURE_SIZE;
     return account_signed(owner, ibid_span(bytes.data, size), (const uint8_t *)bytes.data + size);
-}
-
-bool path_is_safe(struct ibid_span path)
-{
-    if (path.size == 0 || path.size > MAX_PATH_SIZE || path.data[path.size - 1] == '/' ||
-        memchr(path.data, '\0', path.size))
-        return false;
-    for (struct ibid_span name; ibid_span_cut(&path, '/', &name);)
-        if (name.size == 0 || name.size > NAME_MAX || ibid_span_is(name, ".") || ibid_span_is(name, "..") ||
-            ibid_span_is_nocase(name, DRAFTS_FOLDER))
-            return false;
-    return true;
 }
 
 bool readers_include(const struct readers *readers, const struct account *reader)

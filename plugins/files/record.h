@@ -51,8 +51,6 @@ bool record_read(struct ibid_span bytes, struct record *record);
 /* Of bytes that record_read took. */
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner);
 
-bool path_is_safe(struct ibid_span path);
-
 /* `reader` is NULL for someone with no account. */
 bool readers_include(const struct readers *readers, const struct account *reader);
 bool readers_equal(const struct readers *a, const struct readers *b);
