@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <ibid/nats.h>
 
-enum { MAX_SERVERS = 32 };
+enum { MAX_SERVERS = 32, MAX_PREFIX = 64 };
 
 bool ibid_nats_is_token(struct ibid_span text)
 {
@@ -20,7 +20,7 @@ static bool prefix_is_valid(const char *prefix)
     for (struct ibid_span rest = ibid_span(prefix, size), token; ibid_span_cut(&rest, '.', &token);)
         if (!ibid_nats_is_token(token))
             return false;
-    return size > 0 && size <= IBID_NATS_MAX_PREFIX && prefix[size - 1] != '.';
+    return size > 0 && size <= MAX_PREFIX && prefix[size - 1] != '.';
 }
 
 static bool check_url(const struct ibid_nats_settings *settings, const char *url, struct ibid_error *error)
@@ -48,7 +48,7 @@ bool ibid_nats_check(const void *given, struct ibid_error *error)
     if (!prefix_is_valid(settings->prefix))
         return ibid_fail(error,
                          "\"prefix\" must be 1 to %d letters, digits, - or _, with single dots between",
-                         IBID_NATS_MAX_PREFIX);
+                         MAX_PREFIX);
     if (!settings->cert_file != !settings->key_file)
         return ibid_fail(error, "\"%s\" is half of a pair; give both cert_file and key_file",
                          settings->cert_file ? "cert_file" : "key_file");

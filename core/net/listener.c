@@ -264,8 +264,7 @@ struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, i
     return NULL;
 }
 
-struct ibid_listener *ibid_listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted,
-                                          void *context)
+struct ibid_listener *listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted, void *context)
 {
     struct ibid_listener *listener = listener_new(loop, accepted, context);
 

@@ -4,7 +4,10 @@
 #ifndef NET_LISTENER_H
 #define NET_LISTENER_H
 
-#include <stdbool.h>
+#include <ibid/socket.h>
+
+/* As ibid_listen, for a descriptor that already listens, which it takes over. */
+struct ibid_listener *listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted, void *context);
 
 /* Whose the listeners opened from now on are; NULL for nobody's. */
 void listeners_assign(const void *owner);

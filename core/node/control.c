@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "net/listener.h"
 #include "node/command.h"
 #include "node/services.h"
 
@@ -191,7 +192,7 @@ struct control *control_open(struct ibid_loop *loop, const char *state_dir, stru
     struct control *control = ibid_alloc(sizeof *control);
     *control = (struct control){.loop = loop, .folder_fd = folder_fd};
     ibid_list_init(&control->callers);
-    control->listener = ibid_listener_adopt(loop, fd, on_accepted, control);
+    control->listener = listener_adopt(loop, fd, on_accepted, control);
     return control;
 }
 

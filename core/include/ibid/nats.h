@@ -5,7 +5,7 @@
 #include <ibid/loop.h>
 #include <ibid/option.h>
 
-enum { IBID_NATS_MAX_PREFIX = 64, IBID_NATS_MAX_SUBSCRIPTIONS = 4 };
+enum { IBID_NATS_MAX_SUBSCRIPTIONS = 4 };
 
 struct ibid_nats_settings {
     struct ibid_texts url;

@@ -77,10 +77,6 @@ typedef void ibid_acceptor(void *context, int fd, const char *remote);
 struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, ibid_acceptor *accepted,
                                   void *context, struct ibid_error *error);
 
-/* The same for a descriptor that already listens, which it takes over. */
-struct ibid_listener *ibid_listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted,
-                                          void *context);
-
 /* Accepts NULL. */
 void ibid_listener_close(struct ibid_listener *listener);
 
