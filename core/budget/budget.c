@@ -207,7 +207,7 @@ void budgets_open(struct budgets *budgets, struct ibid_loop *loop, const char *f
                                 .save_interval = FIRST_SAVE_INTERVAL};
     ibid_list_init(&budgets->all);
     ibid_timer_init(&budgets->save, loop, save, budgets);
-    if (!logbook_read(folder, restore, budgets, &error))
+    if (logbook_check_version(folder, &error) && !logbook_read(folder, restore, budgets, &error))
         ibid_log(IBID_ERROR, "%s; a budget whose count is lost begins again from 0", error.text);
 }
 

@@ -1,6 +1,7 @@
 #include "budget/logbook.h"
 
 #include "base/file.h"
+#include "base/version.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +12,11 @@
 
 #define FILE_NAME "budgets"
 #define DRAFT_NAME FILE_NAME ".new"
-#define HEADING "ibid budgets 1"
+#define TITLE "ibid budgets "
+#define HEADING TITLE "1"
 #define LAST_DATE UINT64_C(253402300799)
 
-enum { MAX_FILE_SIZE = 8 << 20 };
+enum { FORMAT = 1, MAX_FILE_SIZE = 8 << 20 };
 
 void logbook_add(struct ibid_buffer *text, const char *name, const struct meter_reading *reading)
 {
@@ -80,6 +82,16 @@ static bool read_lines(const char *path, struct ibid_span text, logbook_visitor 
         if (line.size && !read_line(ibid_span_trim(line), visit, context))
             sound = ibid_fail(error, "line %u of %s is damaged", number, path);
     return sound;
+}
+
+bool logbook_check_version(const char *folder, struct ibid_error *error)
+{
+    char *path = ibid_format("%s/" FILE_NAME, folder);
+    const bool is_known = !version_of_file_is_later(path, TITLE, FORMAT) ||
+                          ibid_fail(error, "%s is " LATER_VERSION ": upgrade, or move it away", path);
+
+    free(path);
+    return is_known;
 }
 
 bool logbook_read(const char *folder, logbook_visitor *visit, void *context, struct ibid_error *error)

@@ -1,5 +1,6 @@
 #include "codec/archive.h"
 
+#include "base/version.h"
 #include "codec/record.h"
 
 #include <stdlib.h>
@@ -122,6 +123,7 @@ struct restoring {
     const struct keyring *keyring;
     struct ibid_buffer records;
     size_t unreadable;
+    size_t later;
 };
 
 static bool gather(void *context, struct ibid_span key, struct ibid_span value)
@@ -132,7 +134,9 @@ static bool gather(void *context, struct ibid_span key, struct ibid_span value)
     if (!record.number)
         return false;
     restoring->archive->last_number = record.number;
-    if (record_read(&record, value, restoring->keyring)) {
+    if (record_is_later(value)) {
+        restoring->later++;
+    } else if (record_read(&record, value, restoring->keyring)) {
         ibid_buffer_add(&restoring->records, ibid_span(&record, sizeof record));
     } else {
         ibid_buffer_add(&restoring->archive->pool.forgotten, ibid_span(&record.number, sizeof record.number));
@@ -195,6 +199,9 @@ void archive_restore(struct archive *archive, const struct keyring *keyring, arc
     if (restoring.unreadable)
         ibid_log(IBID_WARNING, "dropping %zu stored references that are damaged or whose secret is gone",
                  restoring.unreadable);
+    if (restoring.later)
+        ibid_log(IBID_WARNING, "%zu stored references are " LATER_VERSION ", and are left unused",
+                 restoring.later);
 
     struct record *records = (struct record *)restoring.records.data;
     const size_t count = restoring.records.size / sizeof *records;

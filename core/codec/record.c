@@ -77,6 +77,11 @@ static bool read_plain(struct record *record, struct ibid_span plain)
     return valid && reader_finished(&in) && record->request && !document_is_reply(record->request);
 }
 
+bool record_is_later(struct ibid_span value)
+{
+    return value.size && load_big(value.data, 1) > RECORD_VERSION;
+}
+
 bool record_read(struct record *record, struct ibid_span value, const struct keyring *keyring)
 {
     struct reader in = {.rest = value};

@@ -28,6 +28,8 @@ void record_clear(struct record *record);
 
 void record_write(const struct record *record, struct ibid_buffer *value);
 
+bool record_is_later(struct ibid_span value);
+
 /* Fills in all but the number. False if the value is damaged, of a later version, or under a secret that is
  * not in `keyring`; the record must be cleared either way. */
 bool record_read(struct record *record, struct ibid_span value, const struct keyring *keyring);

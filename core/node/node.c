@@ -1,5 +1,6 @@
 #include "node/node.h"
 
+#include "budget/logbook.h"
 #include "link/link.h"
 #include "link/ration.h"
 #include "loop/loop.h"
@@ -51,6 +52,8 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
     node->queues = queues_new(&node->router);
     if (config->mesh.entry)
         node->mesh = mesh_new(&node->router, &node->network);
+    if (!logbook_check_version(config->state_dir, error))
+        return false;
     if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
                     error))
         return config_blame(config, &config->store, error);

@@ -1,5 +1,6 @@
 /* Opening the queues' store, and finding out whether it is still the one that was left. */
 #include "base/file.h"
+#include "base/version.h"
 #include "queue/record.h"
 #include "secret/keyring.h"
 
@@ -10,6 +11,7 @@
 
 /* A record that is stored before the key is made. A damaged store starts again empty, and so lacks it. */
 #define WITNESS "witness"
+enum { WITNESS_VERSION = 1 };
 
 struct loading {
     struct vault_job job;
@@ -27,6 +29,7 @@ static bool note_record(void *context, struct ibid_span key, struct ibid_span va
 
     if (ibid_span_is(key, WITNESS)) {
         loading->has_witness = true;
+        loading->has_strangers |= value.size && (uint8_t)value.data[0] > WITNESS_VERSION;
     } else if (write_key_read(key, &shelf, &name, &number) && label_read(value, &label)) {
         struct write *write = write_add(queue_get(loading->queues, name), shelf, number, label, value.size);
         if (shelf == REJECTED)
@@ -63,7 +66,7 @@ static bool put_witness(struct queues *queues, struct ibid_error *error)
     struct vault_job job = {0};
 
     ibid_buffer_add(&job.put, IBID_SPAN(WITNESS));
-    ibid_buffer_add_byte(&job.value, 1);
+    ibid_buffer_add_byte(&job.value, WITNESS_VERSION);
     if (!vault_run(&queues->vault, &job))
         *error = job.error;
     vault_job_clear(&job);
@@ -77,9 +80,8 @@ static bool load(struct queues *queues, const char *folder, const char *key_path
 
     if (!vault_run(&queues->vault, &loading.job))
         return ibid_fail(error, "%s", loading.job.error.text);
-    if (loading.has_strangers)
-        return ibid_fail(
-            error, "the queues in %s are from a later version of ibid: upgrade, or move them away", folder);
+    if (loading.has_strangers || secret_file_is_later(key_path))
+        return ibid_fail(error, "the queues in %s are " LATER_VERSION ": upgrade, or move them away", folder);
     if (loading.has_writes && !has_key)
         return ibid_fail(error, "the queued writes need their key: %s; put it back, or move %s away",
                          error->text, folder);

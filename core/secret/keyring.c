@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/version.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,9 +14,10 @@
 #include <unistd.h>
 
 /* A secret is one line: this prefix, which is the format's version, then its bytes in hexadecimal. */
-#define PREFIX "ibid1-"
+#define TITLE "ibid"
+#define PREFIX TITLE "1-"
 #define SUFFIX ".secret"
-enum { MAX_FILE_SIZE = 16384, HEX_SIZE = 2 * KEY_SIZE };
+enum { FORMAT = 1, MAX_FILE_SIZE = 16384, HEX_SIZE = 2 * KEY_SIZE };
 
 static bool parse_secret(struct ibid_span line, uint8_t raw[KEY_SIZE])
 {
@@ -69,6 +71,8 @@ static bool add_lines(struct keyring *keyring, struct ibid_span text, struct ibi
             continue;
         if (!parse_secret(line, raw)) {
             keyring->count = count_before;
+            if (version_is_later(line, TITLE, FORMAT))
+                return ibid_fail(error, "line %u of %s is a secret " LATER_VERSION, number, path);
             return ibid_fail(error,
                              "line %u of %s is not a secret (\"" PREFIX "\" and %d hexadecimal digits)",
                              number, path, HEX_SIZE);
@@ -94,6 +98,11 @@ static bool read_owned(struct keyring *keyring, const char *path, struct ibid_sp
 bool keyring_read_file(struct keyring *keyring, const char *path, struct ibid_error *error)
 {
     return read_owned(keyring, path, IBID_SPAN(""), error);
+}
+
+bool secret_file_is_later(const char *path)
+{
+    return version_of_file_is_later(path, TITLE, FORMAT);
 }
 
 /* The peer that a file of this name admits; empty if it is not a secret file. */

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define KEY_MAGIC "ibid account 1\n"
+#define KEY_TITLE "ibid account "
+#define KEY_MAGIC KEY_TITLE "1\n"
 
 struct key_file {
     char magic[sizeof KEY_MAGIC];
@@ -35,6 +36,14 @@ static bool create_key(const char *folder, const char *path)
     return created;
 }
 
+static bool is_of_later_version(int fd)
+{
+    char line[sizeof KEY_TITLE + 8] = "";
+
+    return pread(fd, line, sizeof line - 1, 0) > 0 && ibid_span_starts_with(ibid_span_of(line), KEY_TITLE) &&
+           strtol(line + strlen(KEY_TITLE), NULL, 10) > 1;
+}
+
 bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *error)
 {
     char *path = ibid_format("%s/account.key", folder);
@@ -45,6 +54,8 @@ bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *er
 
     if (fd < 0)
         ibid_fail(error, "cannot use %s: %s", path, strerror(errno));
+    else if (is_of_later_version(fd))
+        ibid_fail(error, "%s is from a later version of ibid: upgrade, or move it away", path);
     else if (read(fd, &file, sizeof file) != sizeof file ||
              memcmp(file.magic, KEY_MAGIC, sizeof file.magic) != 0)
         ibid_fail(error, "%s is damaged; restore it, or remove it to give this node a new account", path);

@@ -41,15 +41,27 @@ static bool get_note(struct ibid_span bytes, struct note *note)
     return version == NOTE_VERSION && cursor_finished(&in);
 }
 
+/* A note of a later version fails the ledger, so that nothing is saved over it. */
+static void fetch(struct ledger *ledger, struct ibid_span path, struct ibid_buffer *value)
+{
+    struct ibid_buffer key = {0};
+
+    if (ledger->has_failed)
+        return;
+    put_key(&key, ledger, path);
+    ledger->has_failed = !ibid_map_get(ledger->map, ibid_buffer_span(&key), value, &ledger->failure);
+    if (get_number(&(struct cursor){.rest = ibid_buffer_span(value)}) > NOTE_VERSION)
+        ledger->has_failed = !ibid_fail(
+            &ledger->failure, "the notes on %s are from a later version of ibid: upgrade", ledger->directory);
+    ibid_buffer_free(&key);
+}
+
 bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note)
 {
-    struct ibid_buffer key = {0}, value = {0};
+    struct ibid_buffer value = {0};
 
-    put_key(&key, ledger, path);
-    if (!ledger->has_failed)
-        ledger->has_failed = !ibid_map_get(ledger->map, ibid_buffer_span(&key), &value, &ledger->failure);
+    fetch(ledger, path, &value);
     const bool found = get_note(ibid_buffer_span(&value), note);
-    ibid_buffer_free(&key);
     ibid_buffer_free(&value);
     return found;
 }
@@ -155,8 +167,12 @@ static bool forget_one_vanished(struct ibid_map *map)
 
 bool ledger_save(struct ledger *ledger, struct ibid_error *error)
 {
+    struct ibid_buffer heading = {0};
     bool saved;
 
+    /* Not every note is looked up before it is set, but the heading has the version of them all. */
+    fetch(ledger, IBID_SPAN(""), &heading);
+    ibid_buffer_free(&heading);
     if (ledger->has_failed)
         return ibid_fail(error, "%s", ledger->failure.text);
     if (!ledger->unsaved_count)

@@ -225,7 +225,7 @@ class Keeping(Budgets):
     def test_a_damaged_file_is_reported_and_replaced(self):
         self.ship.state_dir.mkdir()
         self.shore.start()
-        for text, complaint in [("", "does not begin with"), ("ibid budgets 2\n", "does not begin with"),
+        for text, complaint in [("", "does not begin with"), ("ibid budgets x\n", "does not begin with"),
                                 ("ibid budgets 1\ntcp:shore 5x 0 0 0\n", "line 2 of"),
                                 ("ibid budgets 1\ntcp:shore 5 0 0 0", "cut short")]:
             with self.subTest(text):

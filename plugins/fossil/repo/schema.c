@@ -107,4 +107,8 @@ void schema_check(struct db *db)
                 " of Fossil 2.8 and later; run `fossil rebuild` on it",
                 db->name);
     free(version);
+    /* The name of each of ibid's own tables ends in its version. */
+    if (db_integer(db, "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name GLOB 'fx_ibid_*_[0-9]*'"
+                       " AND name NOT GLOB '*_1'"))
+        db_fail(db, "%s has tables from a later version of ibid: upgrade", db->name);
 }
