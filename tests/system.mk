@@ -63,6 +63,24 @@ SYSTEM_TESTS += tests/system/test_queue.py tests/system/test_queue_killed.py \
 	tests/system/test_queue_paths.py tests/system/test_queue_rejected.py tests/system/test_queue_stored.py
 EXTRA_DIST += tests/system/rig/queues.py
 
+RELEASE_TESTS = tests/system/test_release_interface.py tests/system/test_release_state.py \
+	tests/system/test_release_wire.py tests/system/test_later_versions.py
+EXTRA_DIST += $(RELEASE_TESTS) tests/releases \
+	tests/system/pins/__init__.py tests/system/pins/__main__.py tests/system/pins/capture.py \
+	tests/system/pins/every-key.yaml tests/system/pins/frames.py tests/system/pins/interface.py \
+	tests/system/pins/packets.py tests/system/pins/scenes.py tests/system/pins/state.py
+check_PROGRAMS += tests/records
+tests_records_SOURCES = tests/mock/records.c
+tests_records_CPPFLAGS = $(UNIT_INCLUDES)
+tests_records_LDADD = libibid.la
+if HAVE_SQLITE
+if HAVE_NATS
+SYSTEM_TESTS += $(RELEASE_TESTS)
+endif
+endif
+
+SYSTEM_TESTS += tests/system/test_layers.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

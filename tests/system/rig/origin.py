@@ -40,7 +40,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response_only(reply.status)
         for name, value in reply.headers.items():
             self.send_header(name, value)
-        if reply.status != 304:
+        if reply.status != 304 and "Transfer-Encoding" not in reply.headers:
             self.send_header("Content-Length", len(as_bytes(reply.body)))
         self.end_headers()
         self.wfile.write(as_bytes(reply.body))

@@ -1,0 +1,146 @@
+/* A service connects a node to the programs around it: it brings requests in, or reaches origins. */
+#ifndef IBID_SERVICE_H
+#define IBID_SERVICE_H
+
+#include <ibid/plugin.h>
+#include <ibid/port.h>
+
+struct ibid_node;
+
+struct ibid_loop *ibid_node_loop(const struct ibid_node *node);
+const char *ibid_node_name(const struct ibid_node *node);
+
+/* A service keeps what it stores in a folder of its own name under this one. Any thread may ask. */
+const char *ibid_node_state_dir(const struct ibid_node *node);
+
+/* Joins `asker` to the node's pipelines, as a local client. Send the request next. */
+void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker);
+
+/* The node's state as the JSON that the manual describes. The caller frees it. */
+char *ibid_node_status(const struct ibid_node *node);
+
+/* Joins `asker` to the `answer` of a direct peer's service, and sends `request` as the body of a POST. Calls
+ * have the bulk priority and use no references. They fail with 503 unless a link that allows bulk is up. */
+void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
+                    struct ibid_span request);
+
+enum { IBID_BINDING_SIZE = 32 };
+
+/* Gives a value that the two ends of the present connection to `peer` share and no other connection has, so
+ * that signing it proves a key there. False if the peer cannot be called. */
+bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t binding[IBID_BINDING_SIZE]);
+
+/* `ibid SERVICE WORD...`, with or without -c FILE. It lasts until it is finished. */
+struct ibid_command {
+    const char *const *words; /* without -c FILE; followed by NULL */
+    size_t word_count;
+    const char *directory; /* where it was typed */
+
+    /* The service may set these. It is called if the user goes away; the command must still be finished. */
+    void (*abandoned)(void *context);
+    void *context;
+};
+
+enum ibid_channel {
+    IBID_CHANNEL_OUTPUT, /* to standard output, as it is */
+    IBID_CHANNEL_NOTE,   /* these three are one line each, without its end */
+    IBID_CHANNEL_PROBLEM,
+    IBID_CHANNEL_PROGRESS, /* replaces the last of its kind */
+};
+
+void ibid_command_say(struct ibid_command *command, enum ibid_channel channel, struct ibid_span text);
+
+/* With the exit status 2, the user is also shown the service's usage. */
+void ibid_command_finish(struct ibid_command *command, int status);
+
+/* What a pipeline tells the origin it names. The texts last as long as the origin. */
+struct ibid_origin_place {
+    const char *url;
+    const char *path;  /* the pipeline's `match.path`, with no slash at the end: "" for the root */
+    bool matches_host; /* the pipeline chose its requests by their Host */
+};
+
+/* How a service answers for `origin: SCHEME://...`. The scheme is the service's name, or that and an "s". */
+struct ibid_origin_type {
+    struct ibid_options options; /* further keys that such a pipeline may have */
+
+    /* Whether the URL and settings make sense, with nothing opened. May be NULL. */
+    bool (*check)(const char *url, const void *settings, struct ibid_error *error);
+
+    /* Returns NULL with `error` set on failure. `settings` lasts until `close`. */
+    void *(*open)(struct ibid_node *node, const struct ibid_origin_place *place, const void *settings,
+                  struct ibid_error *error);
+
+    /* Joins `asker` to a port of the origin's own. The request follows. */
+    void (*ask)(void *origin, struct ibid_port *asker);
+
+    /* Every exchange is over, though some ports may have yet to get their `closed`. */
+    void (*close)(void *origin);
+};
+
+enum ibid_activity_state { IBID_ACTIVITY_IDLE, IBID_ACTIVITY_RUNNING, IBID_ACTIVITY_FAILED };
+
+/* Something that a service does or keeps in step, as status shows it. No text may hold a secret. */
+struct ibid_activity {
+    const char *name;
+    enum ibid_activity_state state;
+    const char *detail; /* what it is doing, or why it failed; may be NULL */
+    uint64_t done;      /* bytes, while it runs */
+    uint64_t total;     /* 0 if unknown */
+};
+
+struct ibid_report;
+
+/* Copies the activity. */
+void ibid_report_add(struct ibid_report *report, const struct ibid_activity *activity);
+
+struct ibid_service {
+    IBID_PLUGIN_MEMBERS;
+
+    /* Starts one entry under `services:`. Returns its state, or NULL with `error` set. `settings` lasts until
+     * `stop`. NULL in a service that only reaches origins. */
+    void *(*start)(struct ibid_node *node, const void *settings, struct ibid_error *error);
+
+    /* The node is shutting down, or the entry has left the config: take no new work, but finish what is under
+     * way. May be NULL. */
+    void (*drain)(void *service);
+
+    /* Whether that is finished. NULL means at once. */
+    bool (*is_drained)(const void *service);
+
+    /* Aborts what is left and frees the state. The loop runs on until every port has had its `closed`. */
+    void (*stop)(void *service);
+
+    /* Each of the rest may be NULL. */
+    const struct ibid_origin_type *origin;
+
+    /* Must join `asker` to a port that answers a peer's ibid_node_call. The request follows. */
+    void (*answer)(void *service, struct ibid_port *asker, const char *peer);
+
+    /* A peer can be called: on a new connection, or once more now that a budget has room. */
+    void (*peer_up)(void *service, const char *peer);
+
+    /* Carries out a command that has -c FILE, in the node that runs from that file. `usage` has a line for
+     * each form of any command, from after the service's name. */
+    void (*command)(void *service, struct ibid_command *command);
+    const char *usage;
+
+    /* Carries out a command that has no -c, with no node, in the process where it was typed. SIGINT or
+     * SIGTERM calls `abandoned`; if that is not set, or at a second signal, the process just exits. */
+    void (*command_alone)(struct ibid_loop *loop, struct ibid_command *command);
+
+    /* Adds its activities to the node's status. It must not block. */
+    void (*report)(void *service, struct ibid_report *report);
+
+    /* A reload has kept this entry, and files that it names should be read again. `settings` is the same as
+     * at `start`. */
+    void (*refresh)(void *service, const void *settings);
+
+    /* A changed entry may start while the old one drains, since the two would share nothing but addresses.
+     * Otherwise the old one is stopped first. */
+    bool may_overlap;
+};
+
+#define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,83 @@
+/* Non-blocking stream sockets on the loop, for any plugin that needs them. */
+#ifndef IBID_SOCKET_H
+#define IBID_SOCKET_H
+
+#include <ibid/buffer.h>
+#include <ibid/log.h>
+#include <ibid/loop.h>
+
+/* Splits "host:port" or "[IPv6]:port". `host` points into `address`, without brackets. */
+bool ibid_address_split(const char *address, struct ibid_span *host, unsigned *port,
+                        struct ibid_error *error);
+
+struct ibid_socket;
+
+/* None is called from inside a call to this header, and each may close the socket. */
+struct ibid_socket_events {
+    void (*received)(void *context, struct ibid_span bytes); /* borrowed for the call */
+    void (*ended)(void *context);                            /* the other end will send no more */
+    void (*failed)(void *context, const char *why);          /* nothing follows; close the socket */
+    void (*drained)(void *context);   /* the system has taken all that was written; may be NULL */
+    void (*connected)(void *context); /* a dial, or with TLS the handshake, succeeded; may be NULL */
+};
+
+/* Takes over a connected descriptor. `events` must outlast the socket. */
+struct ibid_socket *ibid_socket_adopt(struct ibid_loop *loop, int fd, const struct ibid_socket_events *events,
+                                      void *context);
+
+/* Looks the name up off the loop, and tries each of its addresses for up to `timeout`. Ends in `connected`
+ * or `failed`. What is written meanwhile is kept until then. */
+struct ibid_socket *ibid_socket_dial(struct ibid_loop *loop, const char *address, uint64_t timeout,
+                                     const struct ibid_socket_events *events, void *context);
+
+/* What TLS connections share. Each file is PEM, and is read at once. Both return NULL with `error` set on
+ * failure. A client trusts the certificates in `ca_file`, or if that is NULL the system's. */
+struct ibid_tls *ibid_tls_for_client(const char *ca_file, struct ibid_error *error);
+struct ibid_tls *ibid_tls_for_server(const char *cert_file, const char *key_file, struct ibid_error *error);
+
+/* Its sockets may outlast it. Accepts NULL. */
+void ibid_tls_free(struct ibid_tls *tls);
+
+/* Makes a socket that was just adopted or dialled speak TLS 1.2 or later. `host` is the name or address that
+ * the server must prove, or NULL if this end is the server. The handshake may take up to `timeout`, and
+ * nothing written is sent before it. From then on only close_notify is `ended`; a bare close is `failed`. */
+void ibid_socket_secure(struct ibid_socket *socket, struct ibid_tls *tls, const char *host, uint64_t timeout);
+
+/* Makes a bare close `ended` after all, for a protocol that marks its own end. Does nothing without TLS. */
+void ibid_socket_accept_bare_close(struct ibid_socket *socket);
+
+/* For socket options. -1 until connected. */
+int ibid_socket_fd(const struct ibid_socket *socket);
+
+/* Everything written in one turn of the loop goes out together, at its end. */
+void ibid_socket_write(struct ibid_socket *socket, struct ibid_span bytes);
+
+/* Bytes written that the system has yet to take. */
+size_t ibid_socket_queued(const struct ibid_socket *socket);
+
+/* Stops or restarts `received` and `ended`. */
+void ibid_socket_pause(struct ibid_socket *socket, bool paused);
+
+/* Half-closes once the queue is sent. */
+void ibid_socket_end(struct ibid_socket *socket);
+
+/* Frees the socket, after one last try at sending the queue. No event follows. Accepts NULL. */
+void ibid_socket_close(struct ibid_socket *socket);
+
+/* The same, but the other end sees a failure and not an end. */
+void ibid_socket_reset(struct ibid_socket *socket);
+
+struct ibid_listener;
+
+/* Gets a descriptor to own, and the other end's address, borrowed for the call. */
+typedef void ibid_acceptor(void *context, int fd, const char *remote);
+
+/* Listens on every address of "host:port". Blocks to look a name up, so it is for start-up. Returns NULL
+ * with `error` set on failure. */
+struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, ibid_acceptor *accepted,
+                                  void *context, struct ibid_error *error);
+
+/* Accepts NULL. */
+void ibid_listener_close(struct ibid_listener *listener);
+
+#endif

@@ -1,0 +1,25 @@
+"""Makes the pins of a release, and brings them back for the tests. doc/releases.md says what they promise."""
+
+import contextlib
+
+from rig import SOURCE, Case
+
+FOLDER = SOURCE / "tests/releases"
+
+
+def releases():
+    """Oldest first."""
+    found = sorted(FOLDER.iterdir(), key=lambda release: [int(part) for part in release.name.split(".")])
+    assert found, "no release is pinned"
+    return found
+
+
+@contextlib.contextmanager
+def stage(release):
+    """A Case of its own, whose nodes have that release's secret."""
+    with contextlib.ExitStack() as cleanups:
+        case = Case()
+        case.addCleanup = cleanups.callback
+        case.setUp()
+        case.secret.write_bytes((release / "link.secret").read_bytes())
+        yield case

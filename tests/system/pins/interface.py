@@ -1,0 +1,55 @@
+"""What a user's own files rely on: headers and symbols for plugins, and keys for configs."""
+
+import re
+import shutil
+from pathlib import Path
+
+from rig import BUILD, SOURCE, ibid, run
+
+HEADERS = SOURCE / "core/include"
+LIBRARIES = ["libibid.so", "libibid-http.so", "libibid-nats.so"]
+# A handler, both sorts of transport, a store, and a service with an origin.
+PLUGINS = {"gauges": "doc/example/gauges.c", "udp": "doc/example/udp.c", "tcp": "transports/tcp/*.[ch]",
+           "memory": "plugins/memory/*.[ch]", "http": "plugins/http/*.[ch]"}
+EVERY_KEY = Path(__file__).with_name("every-key.yaml")
+
+
+def exported():
+    """As lines of a library and a symbol. The program's own entry is no plugin's concern."""
+    return {f"{library} {line.split()[-1]}" for library in LIBRARIES
+            for line in run("nm", "-D", "--defined-only", BUILD / ".libs" / library,
+                            check=True).stdout.splitlines()} - {"libibid.so ibid_main"}
+
+
+def declarations(headers):
+    """Each macro, prototype and type in a folder of headers, with no comments or needless spaces."""
+    found = set()
+    for header in headers.rglob("*.h"):
+        text = re.sub(r"(?s)/\*.*?\*/|\\\n", "", header.read_text())
+        found.update(re.findall(r"(?m)^#define .*", text))
+        text = re.sub(r"(?m)^#.*", "", text)
+        text = re.sub(r"(?ms)^\{$.*?^\}$", ";", text)  # the body of an inline function
+        found.update(re.findall(r"(?ms)^(?:struct|enum) [\w ]*\{(?:[^\n]*|.*?^)\};|^\w[^;]*;", text))
+    return {re.sub(r" ?(\W) ?", r"\1", " ".join(text.split())).replace(",}", "}") for text in found}
+
+
+def config_keys():
+    names = re.findall(r"(?m)^\w+", ibid("plugins", check=True).stdout)
+    listing = ibid("keys", check=True).stdout + "".join(ibid("plugins", name).stdout for name in names)
+    return set(re.findall(r"(?m)^ +([a-z_]+): ", listing))
+
+
+def pin(release):
+    unused = config_keys() - set(re.findall(r"(\w+):", EVERY_KEY.read_text()))
+    assert not unused, f"add {', '.join(sorted(unused))} to {EVERY_KEY}"
+    (release / "configs").mkdir()
+    shutil.copy(EVERY_KEY, release / "configs")
+    (release / "configs/memory.yaml").write_text(
+        "{node: ship, state_dir: state, store: {type: memory, max_size: 1MiB}}\n")
+
+    shutil.copytree(HEADERS, release / "include")
+    for name, pattern in PLUGINS.items():
+        (release / "plugins" / name).mkdir(parents=True)
+        for source in SOURCE.glob(pattern):
+            shutil.copy(source, release / "plugins" / name)
+    (release / "symbols").write_text("".join(f"{line}\n" for line in sorted(exported())))

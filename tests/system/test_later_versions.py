@@ -1,0 +1,98 @@
+"""After a downgrade, whatever is stored in a later version is refused by name and left as it is."""
+
+import unittest
+
+from pins import releases, state
+from rig import Case, ibid
+from rig.files import contents
+from rig.fossil import rows
+
+LATER = "from a later version of ibid"
+
+
+class Downgrade(Case):
+    def setUp(self):
+        super().setUp()
+        release = releases()[-1]
+        self.secret.write_bytes((release / "link.secret").read_bytes())
+        self.facts = state.restore(release, self)
+        self.relay.mend()
+
+    def advance_file(self, file, old, new):
+        self.assertIn(old, file.read_bytes())
+        file.write_bytes(later := file.read_bytes().replace(old, new, 1))
+        return later
+
+    def advance_records(self, store, chosen=lambda key: True):
+        """A record's first byte is its version."""
+        later = {key: bytes([value[0] + 1]) + value[1:]
+                 for key, value in state.records(store).items() if chosen(key)}
+        self.assertTrue(later)
+        return state.records(store, later)
+
+    def assert_ship_will_not_start(self, place):
+        self.ship.write_config()
+        result = ibid("run", "-c", self.ship.file)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, f"{place}.* {LATER}")
+
+    def test_files_that_stop_a_node(self):
+        for name, old, new, place in [
+                ("state/budgets", b"budgets 1", b"budgets 12", "budgets"),
+                ("state/bdb/data/format", b"1", b"2", "bdb"),
+                ("state/queue/key", b"ibid1-", b"ibid2-", "queue"),
+                ("state/files/account.key", b"account 1", b"account 2", "account.key"),
+                (self.secret, b"ibid1-", b"ibid2-", "link.secret")]:
+            with self.subTest(place):
+                file = self.ship.folder / name
+                original, later = file.read_bytes(), self.advance_file(file, old, new)
+                self.assert_ship_will_not_start(place)
+                self.assertEqual(file.read_bytes(), later)
+                file.write_bytes(original)
+
+    def test_a_queues_records_stop_a_node(self):
+        store = self.ship.state_dir / "queue/bdb"
+        original = state.records(store)
+        for key in min(original), b"witness":
+            state.records(store, original)
+            later = self.advance_records(store, key.__eq__)
+            self.assert_ship_will_not_start("queue")
+            self.assertEqual(state.records(store), later)
+
+    def test_a_repositorys_tables_stop_a_node(self):
+        file = self.ship.folder / "site.fossil"
+        rows(file, "ALTER TABLE fx_ibid_rows_1 RENAME TO fx_ibid_rows_2")
+        later = file.read_bytes()
+        self.assert_ship_will_not_start("site.fossil")
+        self.assertEqual(file.read_bytes(), later)
+
+    def test_a_node_runs_without_the_rest(self):
+        state.move_notes(self.ship, self.facts["owner"])
+        stores = {store: self.advance_records(store) for store in
+                  (self.ship.state_dir / "bdb", self.ship.state_dir / "files/bdb",
+                   self.shore.state_dir / "ledger/bdb")}
+        [space] = self.shore.state_dir.glob("files/charts-*.space")
+        later_space = self.advance_file(space, b"log 1", b"log 2")
+        (self.ship.folder / "logs/engine").unlink()
+        logs = contents(self.ship.folder / "logs")
+        self.start_pair()
+        self.await_link()
+
+        self.assertEqual(self.cross(self.facts["tides"], "/tides").verdict, "full")
+        self.assertIn(f"references are {LATER}", self.ship.log)
+        self.shore.await_log(f"cannot remember them: its records are {LATER}")
+        self.assertEqual([request.method for request in self.origin.requests], ["GET"])
+        self.assertIn(LATER, ibid("files", "pull", "shore", "logs", self.ship.folder / "logs", "-c",
+                                  self.ship.file).stderr)
+        self.assertIn("from a later ibid", ibid("files", "publish", "charts", self.shore.folder / "logs",
+                                                "-c", self.shore.file).stderr)
+
+        self.ship.stop()
+        self.shore.stop()
+        for store, later in stores.items():
+            self.assertLessEqual(later.items(), state.records(store).items(), store)
+        self.assertEqual((space.read_bytes(), contents(self.ship.folder / "logs")), (later_space, logs))
+
+
+if __name__ == "__main__":
+    unittest.main()

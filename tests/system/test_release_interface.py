@@ -1,0 +1,93 @@
+"""The plugins and configs that were written for any release work with today's node."""
+
+import re
+import shutil
+import socket
+import struct
+import unittest
+from pathlib import Path
+
+from pins import interface, releases, stage
+from rig import BUILD, ibid, run, wait_until
+from rig.tools import HOST
+
+# The loader knows the size of these four. Any other struct is laid out by a plugin and read by the core, or
+# the reverse, and so cannot grow.
+MAY_GROW = re.compile(r"struct ibid_(handler|transport|store|service)\{|enum\b")
+
+
+def build(source, headers, folder):
+    libraries = BUILD / ".libs"
+    return run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{headers}", "-o", folder / f"{source.name}.so",
+               *source.glob("*.c"), f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-libid-http", "-libid")
+
+
+def gauges(level):
+    return b"GAUG" + bytes(4) + b"".join(struct.pack(">HhI", number, level, number) for number in range(50))
+
+
+def free_udp_address():
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind((HOST, 0))
+        return f"{HOST}:{probe.getsockname()[1]}"
+
+
+class Plugins(unittest.TestCase):
+    def test_no_symbol_has_gone(self):
+        today = interface.exported()
+        for release in releases():
+            self.assertEqual(set((release / "symbols").read_text().splitlines()) - today, set(), release.name)
+
+    def test_no_declaration_has_changed_but_by_growing_where_it_may(self):
+        today = interface.declarations(interface.HEADERS)
+        for release in releases():
+            for old in interface.declarations(release / "include") - today:
+                front = old.removesuffix("};") + ("," if old.startswith("enum") else "")
+                self.assertTrue(MAY_GROW.match(old) and any(new.startswith(front) for new in today),
+                                f"{release.name} had: {old}")
+
+    def test_those_built_with_older_headers_carry_requests(self):
+        for release in releases():
+            with self.subTest(release.name), stage(release) as case:
+                for source in (release / "plugins").iterdir():
+                    self.assertEqual(build(source, release / "include", case.folder).stderr, "")
+                handlers = {"handlers": [{"type": "gauges", "big_endian": True}]}
+                case.plan_pair(ship_pipeline=handlers, shore_pipeline=handlers)
+                udp = {"transport": "udp", "address": free_udp_address(), "mode": "semantic"}
+                case.shore.config["links"].append(udp)
+                case.ship.config["links"].append({**udp, "peer": "shore"})
+                for node in case.ship, case.shore:
+                    node.config["plugin_path"] = case.folder
+                case.start_pair()
+                case.await_link()
+
+                self.assertEqual(case.verdicts(gauges(1), gauges(1)), ["full", "same"])
+                self.assertEqual(case.ship.peer("shore")["transport"], "tcp")
+                case.relay.cut()
+                wait_until(lambda: all(peer["up"] and peer["transport"] == "udp"
+                                       for peer in (case.ship.peer("shore"), case.shore.peer("ship"))),
+                           "the link is over UDP")
+                answer = case.cross(gauges(2))
+                self.assertEqual((answer.verdict, answer.details["handler"]), ("diff", "gauges"))
+                loaded = Path(f"/proc/{case.ship.process.pid}/maps").read_text()
+                for source in (release / "plugins").iterdir():
+                    self.assertIn(f"{case.folder.resolve()}/{source.name}.so", loaded)
+
+
+class Configs(unittest.TestCase):
+    def test_older_ones_are_still_sound(self):
+        for release in releases():
+            configs = sorted((release / "configs").iterdir())
+            self.assertTrue(configs)
+            with stage(release) as case:
+                (case.folder / "peers").mkdir()
+                run("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=ship", "-out",
+                    "cert.pem", "-keyout", "key.pem", cwd=case.folder, check=True)
+                shutil.copy(case.folder / "cert.pem", case.folder / "ca.pem")
+                for config in configs:
+                    result = ibid("check", "-c", shutil.copy(config, case.folder))
+                    self.assertEqual((result.returncode, result.stderr), (0, ""), config)
+
+
+if __name__ == "__main__":
+    unittest.main()
