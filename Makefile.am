@@ -31,4 +31,5 @@ include plugins/fossil.mk
 include tests/local.mk
 include tests/system.mk
 include tests/bench/local.mk
+include tests/fuzz/local.mk
 include system/local.mk

@@ -26,6 +26,11 @@ AS_IF([test "$enable_sanitizers" = yes],
       [AC_SUBST([SANITIZER_CFLAGS],
                 ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
 
+AC_ARG_ENABLE([fuzzing], [AS_HELP_STRING([--enable-fuzzing], [build the fuzz targets for libFuzzer; needs clang])])
+AM_CONDITIONAL([FUZZING], [test "$enable_fuzzing" = yes])
+AS_IF([test "$enable_fuzzing" = yes],
+      [SANITIZER_CFLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer"])
+
 PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 zlib yaml-0.1 jansson])
 PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
 PKG_CHECK_MODULES([FOSSIL], [libcrypto zlib jansson])

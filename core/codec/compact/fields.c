@@ -148,8 +148,8 @@ struct document *fields_decode(const struct document *base, struct ibid_span pac
     struct walk walk = {.pass = {.mixer.range = range_decoder(packet), .letters_left = MAX_LETTERS}};
     struct pass *pass = &walk.pass;
 
-    begin(&walk, base, dialect);
     pass_reserve(pass, base->text.size + SPARE_TEXT);
+    begin(&walk, base, dialect);
     const struct ibid_handler *handler = code_handler(pass, &dialect->handlers, base->layout->handler, NULL);
     const struct fields_result result = walk_through(&walk);
     struct document *document = result.model ? document_new(ibid_span(pass->new.text, pass->new.size)) : NULL;

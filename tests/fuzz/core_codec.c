@@ -1,0 +1,140 @@
+/* Both forms of packet. Each piece that is a message is coded against the last, and must come back exactly.
+ * Any other is a letter and bytes: 'x' to lay them over the last packet, or else a form to decode them as. */
+#include "core_rig.h"
+
+#include "codec/encoding.h"
+
+#include <sys/param.h>
+
+struct chain {
+    struct dialect dialect;
+    struct document *sent, *received;
+    struct document *base; /* that the last packet was decoded against */
+    enum form form;
+    struct ibid_span packet;
+};
+
+/* No handler that is built marks integers. */
+static bool split_integers(const void *settings, struct ibid_span body, struct ibid_splitter *out)
+{
+    (void)settings;
+    for (size_t at = 1, width = 1; at + width <= body.size; at += width, width = width % 8 + 1) {
+        if (width == 1)
+            ibid_record(out);
+        ibid_integer_field(out, ibid_span(body.data + at, width), width % 4);
+    }
+    return body.data[0] == '\0';
+}
+
+static struct handler_list every_handler(void)
+{
+    static const struct ibid_handler integers = {.name = "integers", .split = split_integers};
+    static const char *const names[] = {"integers", "json", "xml", "html", "text", "raw"};
+    static struct handler handlers[IBID_COUNT_OF(names)];
+    static struct handler_list list;
+
+    for (size_t i = list.count; i < IBID_COUNT_OF(names); i++) {
+        handlers[i] =
+            (struct handler){.plugin = i ? &built_plugin(names[i], IBID_KIND_HANDLER)->handler : &integers,
+                             .label = ibid_span_of(names[i])};
+        list.items[list.count++] = &handlers[i];
+    }
+    return list;
+}
+
+static struct document *decode(const struct chain *chain, enum form form, struct ibid_span bytes,
+                               struct document *base)
+{
+    const struct packet packet = {.form = form, .bytes = bytes};
+    const bool is_diff = packet_verdict(&packet) == VERDICT_DIFF;
+    struct document *document =
+        is_diff && !base ? NULL : packet_decode(&packet, &chain->dialect, is_diff ? base : NULL);
+
+    if (!document)
+        return NULL;
+    const struct layout *layout = document_layout(document, &chain->dialect.handlers);
+    size_t end = 0;
+    for (size_t i = 0; i <= layout->count; i++) {
+        REQUIRE(layout->fields[i].offset >= end);
+        end = (size_t)layout->fields[i].offset + layout->fields[i].size;
+    }
+    REQUIRE(end == document->text.size);
+    return document;
+}
+
+/* Takes over `document`. */
+static void send_document(struct chain *chain, struct document *document)
+{
+    struct encoding encoding = {0};
+
+    /* A lane never compares a request with a reply. */
+    if (chain->sent && document_is_reply(chain->sent) != document_is_reply(document)) {
+        document_assign(&chain->sent, NULL);
+        document_assign(&chain->received, NULL);
+    }
+    encoding_begin(&encoding, &chain->dialect, document, chain->sent);
+    encoding_run(&encoding);
+    chain->form = encoding.packet.form;
+    chain->packet = fuzz_copy(encoding.packet.bytes);
+    encoding_clear(&encoding);
+    document_release(chain->sent);
+    document_release(chain->base);
+    chain->sent = document;
+    chain->base = chain->received;
+    chain->received = decode(chain, chain->form, chain->packet, chain->base);
+    REQUIRE(chain->received && ibid_span_equal(chain->received->text, document->text));
+}
+
+static struct ibid_span overlay(struct ibid_span packet, struct ibid_span mask)
+{
+    const size_t size = MAX(packet.size, mask.size);
+    struct ibid_buffer bytes = {0};
+
+    while (bytes.size < size)
+        ibid_buffer_add_byte(&bytes, fuzz_byte(&packet) ^ fuzz_byte(&mask));
+    const struct ibid_span damaged = fuzz_copy(ibid_buffer_span(&bytes));
+    ibid_buffer_free(&bytes);
+    return damaged;
+}
+
+/* A peer can put the right hash on whatever it made, so that is tried as a base in its turn. */
+static void send_damage(const struct chain *chain, struct ibid_span bytes)
+{
+    const unsigned letter = fuzz_byte(&bytes);
+    const enum form form = (enum form)(chain->dialect.compact ? letter % 4 : FORM_TYPED + letter % 2);
+    struct document *astray = letter == 'x'
+                                  ? decode(chain, chain->form, overlay(chain->packet, bytes), chain->base)
+                                  : decode(chain, form, bytes, chain->received);
+
+    if (astray)
+        document_release(decode(chain, chain->form, chain->packet, astray));
+    document_release(astray);
+}
+
+static bool run_chain(bool compact, struct ibid_span input)
+{
+    struct chain chain = {.dialect = {.compact = compact, .handlers = every_handler()}};
+
+    for (struct ibid_span piece; fuzz_piece(&input, &piece);) {
+        struct document *document = document_new(piece);
+        if (document)
+            send_document(&chain, document);
+        else
+            send_damage(&chain, piece);
+    }
+    const bool was_compared = chain.base != NULL;
+    document_release(chain.sent);
+    document_release(chain.received);
+    document_release(chain.base);
+    return was_compared;
+}
+
+FUZZ_TARGET(strict)
+{
+    return run_chain(false, input);
+}
+
+FUZZ_TARGET(compact)
+{
+    return run_chain(true, input);
+}

@@ -1,0 +1,97 @@
+/* All that a peer can send on a stream, from the handshake on. Besides core_node.h's letters: 'f' is a frame
+ * without its length, 'b' is bytes, 'w' sets the credit and 'c' cuts the stream. */
+#include "core_node.h"
+
+#include "link/frame.h"
+
+enum { CREDIT_UNIT = 16, FIRST_CREDIT = 4096 };
+
+static struct channel {
+    struct ibid_link *link;
+    struct ibid_connection *connection;
+    size_t credit;
+} channel;
+
+static bool stream_dials(const void *settings)
+{
+    (void)settings;
+    return false;
+}
+
+static void *stream_open(struct ibid_link *link, const void *settings, struct ibid_error *error)
+{
+    (void)settings;
+    (void)error;
+    channel = (struct channel){.link = link, .credit = FIRST_CREDIT};
+    return &channel;
+}
+
+static void do_nothing(void *state)
+{
+    (void)state;
+}
+
+static size_t stream_credit(void *state)
+{
+    (void)state;
+    return channel.credit;
+}
+
+static void stream_write(void *state, struct ibid_span bytes)
+{
+    struct frame frame;
+
+    (void)state;
+    for (struct reader in = {.rest = bytes}; in.rest.size;)
+        REQUIRE(frame_parse(take_counted(&in, LENGTH_SIZE), &frame));
+}
+
+static void stream_hang_up(void *state)
+{
+    (void)state;
+    channel.connection = NULL;
+}
+
+static void receive_frame(struct ibid_span frame)
+{
+    struct ibid_buffer bytes = {0};
+
+    put_counted(&bytes, frame, LENGTH_SIZE);
+    ibid_connection_received(channel.connection, fuzz_copy(ibid_buffer_span(&bytes)));
+    ibid_buffer_free(&bytes);
+}
+
+static void act(unsigned letter, struct ibid_span bytes)
+{
+    if (!channel.connection)
+        channel.connection = ibid_link_connected(channel.link, &channel, "the fuzzer");
+    REQUIRE(channel.connection);
+    if (letter == 'f') {
+        receive_frame(bytes);
+    } else if (letter == 'b') {
+        ibid_connection_received(channel.connection, bytes);
+    } else if (letter == 'w') {
+        channel.credit = CREDIT_UNIT * fuzz_byte(&bytes);
+        ibid_connection_writable(channel.connection);
+    } else if (letter == 'c') {
+        ibid_connection_lost(channel.connection, "it was cut");
+    }
+}
+
+FUZZ_TARGET(frames)
+{
+    static const struct ibid_transport stream = {.stamp = {IBID_ABI, IBID_KIND_TRANSPORT, sizeof stream},
+                                                 .name = "stream",
+                                                 .dials = stream_dials,
+                                                 .open = stream_open,
+                                                 .close = do_nothing,
+                                                 .dial = do_nothing,
+                                                 .credit = stream_credit,
+                                                 .write = stream_write,
+                                                 .hang_up = stream_hang_up};
+    static struct config *config;
+
+    if (!config)
+        config = node_config(&stream, "");
+    return node_play(config, input, act);
+}

@@ -1,0 +1,220 @@
+#include "core_node.h"
+
+#include "base/log.h"
+#include "loop/loop.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define CONFIG                                                                                               \
+    "node: ship\nsecret_file: ship.secret\nstate_dir: ship\nstore: lasting\n"                                \
+    "mesh: {advertise: [ship], accept: '*'}\n"                                                               \
+    "links: [{transport: %s, security: plain, mode: semantic, %s}]\n"                                        \
+    "pipelines:\n"                                                                                           \
+    "- {match: {host: ship}, origin: 'echo://'}\n"                                                           \
+    "- {match: {host: shore}, via: shore, identity: {query: [id], body: [id]}}\n"                            \
+    "- {match: {path: /}, via: mesh}\n"
+
+enum { FIRST_DATE = 1800000000 };
+
+/* A client, or the origin's end of a request. */
+struct end {
+    struct ibid_port port;
+    bool echoes;
+    uint64_t owed;
+};
+
+struct job {
+    struct ibid_task task;
+    struct work *work;
+};
+
+static struct ibid_loop loop;
+static unsigned open_ends, whole_messages;
+
+static void finish_job(void *context)
+{
+    struct job *job = context;
+
+    job->work->run(job->work->context);
+    loop_finish_work(&loop, job->work);
+    free(job);
+}
+
+static void start_work(struct ibid_loop *on, struct work *work)
+{
+    struct job *job = ibid_alloc(sizeof *job);
+
+    job->work = work;
+    ibid_task_init(&job->task, on, finish_job, job);
+    ibid_task_post(&job->task);
+}
+
+static time_t date(const struct ibid_loop *of)
+{
+    return FIRST_DATE + (time_t)(of->now / IBID_SECOND);
+}
+
+static void pass_time(uint64_t duration)
+{
+    const uint64_t limit = loop.now + duration;
+
+    for (loop_settle(&loop); loop.now < limit; loop_settle(&loop))
+        loop.now = MIN(loop_deadline(&loop), limit);
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct end *end = IBID_OWNER(port, struct end, port);
+
+    REQUIRE(headers_are_valid(head->headers));
+    REQUIRE(end->echoes ? ibid_is_token(head->method)
+                        : head->status == 101 || (head->status >= 200 && head->status <= 999));
+    end->owed = head->length;
+    if (end->echoes)
+        ibid_port_send_head(port, &(struct ibid_head){.status = 200, .length = head->length});
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct end *end = IBID_OWNER(port, struct end, port);
+
+    REQUIRE(data.size <= end->owed);
+    if (end->owed != IBID_UNKNOWN_LENGTH)
+        end->owed -= data.size;
+    if (end->echoes)
+        ibid_port_send_data(port, data);
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    const struct end *end = IBID_OWNER(port, struct end, port);
+
+    REQUIRE(headers_are_valid(trailers) && (end->owed == 0 || end->owed == IBID_UNKNOWN_LENGTH));
+    whole_messages++;
+    if (end->echoes)
+        ibid_port_send_end(port, trailers);
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    (void)fault;
+    open_ends--;
+    free(IBID_OWNER(port, struct end, port));
+}
+
+static struct ibid_port *end_new(bool echoes)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    struct end *end = ibid_alloc(sizeof *end);
+
+    *end = (struct end){.port.events = &events, .echoes = echoes};
+    open_ends++;
+    return &end->port;
+}
+
+static void *echo_open(struct ibid_node *node, const struct ibid_origin_place *place, const void *settings,
+                       struct ibid_error *error)
+{
+    (void)place;
+    (void)settings;
+    (void)error;
+    return node;
+}
+
+static void echo_ask(void *origin, struct ibid_port *asker)
+{
+    (void)origin;
+    ibid_port_join(&loop, asker, end_new(true));
+}
+
+static void echo_close(void *origin)
+{
+    (void)origin;
+}
+
+/* The store passes for durable, so that queued writes need no disk. */
+static void register_plugins(void)
+{
+    static const struct ibid_origin_type origin = {.open = echo_open, .ask = echo_ask, .close = echo_close};
+    static struct ibid_store store;
+    const struct ibid_service echo = {
+        .stamp = {IBID_ABI, IBID_KIND_SERVICE, sizeof echo}, .name = "echo", .origin = &origin};
+    struct ibid_error error;
+
+    if (store.name)
+        return;
+    store = built_plugin("memory", IBID_KIND_STORE)->store;
+    store.name = "lasting";
+    store.is_volatile = false;
+    fuzz_insist(plugin_register(&store.stamp, &error) && plugin_register(&echo.stamp, &error), &error);
+}
+
+struct config *node_config(const struct ibid_transport *transport, const char *link_options)
+{
+    char *text = ibid_format(CONFIG, transport->name, link_options);
+    struct ibid_error error;
+
+    log_set_level(IBID_ERROR);
+    register_plugins();
+    fuzz_insist(plugin_register(&transport->stamp, &error), &error);
+    /* A link reads no secrets from a file that is not there. */
+    fuzz_write("ship.secret", IBID_SPAN(""));
+    struct config *config = config_read(fuzz_write("ship.yaml", ibid_span_of(text)), &error);
+    fuzz_insist(config, &error);
+    free(text);
+    return config;
+}
+
+static void ask(struct ibid_node *node, struct ibid_span text)
+{
+    struct message request;
+
+    if (!text_parse(text, &request) || request.head.status)
+        return;
+    struct ibid_port *port = end_new(false);
+    ibid_node_ask(node, port);
+    ibid_port_send(port, &request.head, request.body);
+}
+
+static void stop(struct ibid_node *node)
+{
+    node_drain(node);
+    loop_settle(&loop);
+    node_stop(node);
+    pass_time(IBID_SECOND);
+    REQUIRE(node_is_stopped(node) && !loop.unfinished_work);
+    node_free(node);
+    REQUIRE(loop_deadline(&loop) == NEVER && open_ends == 0);
+    loop_destroy(&loop);
+}
+
+bool node_play(struct config *config, struct ibid_span input,
+               void (*act)(unsigned letter, struct ibid_span bytes))
+{
+    static const struct loop_driver driver = {.start_work = start_work, .date = date};
+    struct ibid_error error;
+    bool started = false;
+
+    loop_init(&loop, &driver, 3600 * IBID_SECOND);
+    whole_messages = 0;
+    struct ibid_node *node = node_start(&loop, config, &started, &error);
+    fuzz_insist(started, &error);
+    loop_settle(&loop);
+    for (struct ibid_span piece; fuzz_piece(&input, &piece); loop_settle(&loop)) {
+        const unsigned letter = fuzz_byte(&piece);
+        if (letter == 'a') {
+            ask(node, piece);
+        } else if (letter == 't') {
+            const uint64_t root = fuzz_byte(&piece);
+            pass_time(root * root * IBID_MILLISECOND);
+        } else {
+            act(letter, piece);
+        }
+    }
+    const struct peer *shore = peer_find(&node->network, IBID_SPAN("shore"));
+    const bool accepted = shore && shore->session && whole_messages > 0;
+    stop(node);
+    return accepted;
+}

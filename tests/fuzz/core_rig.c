@@ -1,0 +1,72 @@
+#include "core_rig.h"
+
+#include "codec/turn.h"
+
+#define SECRET "ibid1-000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"
+
+int compare_macs(const void *a, const void *b, size_t size) INSTEAD_OF(CRYPTO_memcmp);
+
+__typeof__(plugin_load) load_from_build INSTEAD_OF(plugin_load), load THE_REAL(plugin_load);
+__typeof__(packet_decode) decode_noting_hash INSTEAD_OF(packet_decode), decode THE_REAL(packet_decode);
+__typeof__(request_receive) receive_mending_hash INSTEAD_OF(request_receive), receive
+    THE_REAL(request_receive);
+__typeof__(keyring_read_file) read_own_secret INSTEAD_OF(keyring_read_file), read_secret
+    THE_REAL(keyring_read_file);
+__typeof__(keyring_read_folder) read_own_folder INSTEAD_OF(keyring_read_folder);
+
+static uint8_t last_hash[ID_SIZE];
+
+int compare_macs(const void *a, const void *b, size_t size)
+{
+    (void)a;
+    (void)b;
+    (void)size;
+    return 0;
+}
+
+const union plugin *load_from_build(struct ibid_texts folders, const char *name, enum ibid_kind kind,
+                                    struct ibid_error *error)
+{
+    (void)folders;
+    return load((struct ibid_texts){(const char *const[]){PLUGIN_FOLDER}, 1}, name, kind, error);
+}
+
+const union plugin *built_plugin(const char *name, enum ibid_kind kind)
+{
+    struct ibid_error error;
+    const union plugin *plugin = load_from_build((struct ibid_texts){0}, name, kind, &error);
+
+    fuzz_insist(plugin, &error);
+    return plugin;
+}
+
+bool read_own_secret(struct keyring *keyring, const char *path, struct ibid_error *error)
+{
+    (void)path;
+    return read_secret(keyring, fuzz_write("own.secret", IBID_SPAN(SECRET)), error);
+}
+
+bool read_own_folder(struct keyring *keyring, const char *path, struct ibid_error *error)
+{
+    return read_own_secret(keyring, path, error);
+}
+
+struct document *decode_noting_hash(const struct packet *packet, const struct dialect *dialect,
+                                    struct document *base)
+{
+    struct document *document = decode(packet, dialect, base);
+
+    if (document)
+        memcpy(last_hash, document->digest, ID_SIZE);
+    return document;
+}
+
+/* A request that fails is tried again with the hash of what it rebuilt, as its sender would have given it. */
+bool receive_mending_hash(struct turn *turn, const struct packet *packet)
+{
+    memcpy(last_hash, packet->id, ID_SIZE);
+    if (receive(turn, packet))
+        return true;
+    memcpy((uint8_t *)packet->id, last_hash, ID_SIZE);
+    return receive(turn, packet);
+}

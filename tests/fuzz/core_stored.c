@@ -1,0 +1,110 @@
+/* What a node reads back from its disk. The input is a letter for its kind, and then the record as it is
+ * before any sealing. */
+#include "core_rig.h"
+
+#include "base/bytes.h"
+#include "budget/logbook.h"
+#include "codec/record.h"
+#include "queue/ledger.h"
+#include "queue/record.h"
+
+#include <stdlib.h>
+
+/* Leaves the first `clear_size` bytes as they are, and seals the rest with a key of zeros. */
+static struct ibid_span sealed(struct ibid_span bytes, size_t clear_size)
+{
+    struct reader in = {.rest = bytes};
+    struct ibid_buffer value = {0};
+
+    ibid_buffer_add(&value, take(&in, clear_size));
+    seal((uint8_t[KEY_SIZE]){0}, in.rest, &value);
+    const struct ibid_span copy = fuzz_copy(ibid_buffer_span(&value));
+    ibid_buffer_free(&value);
+    return copy;
+}
+
+static bool read_reference(struct ibid_span bytes)
+{
+    static struct secret zeros;
+    const struct keyring keyring = {&zeros, 1};
+    struct record record = {0}, again = {0};
+    struct ibid_buffer value = {0};
+    const bool accepted = record_read(&record, sealed(bytes, 1 + SECRET_ID_SIZE), &keyring);
+
+    if (accepted) {
+        record_write(&record, &value);
+        REQUIRE(record_read(&again, ibid_buffer_span(&value), &keyring));
+        REQUIRE(ibid_span_equal(again.request->text, record.request->text));
+    }
+    record_clear(&record);
+    record_clear(&again);
+    ibid_buffer_free(&value);
+    return accepted;
+}
+
+static bool read_write(struct ibid_span bytes)
+{
+    static const struct queues queues;
+    const struct ibid_span value = sealed(bytes, LABEL_SIZE);
+    struct contents contents = {0};
+    struct label label;
+    const bool accepted = label_read(value, &label) && contents_read(&queues, value, &contents);
+    char *summary = contents_summary(&queues, value);
+
+    for (const char *c = summary; *c; c++)
+        REQUIRE(*c >= ' ' && *c <= '~');
+    free(summary);
+    ibid_buffer_free(&contents.plain);
+    return accepted;
+}
+
+static bool read_write_key(struct ibid_span bytes)
+{
+    enum shelf shelf;
+    struct ibid_span name;
+    uint64_t number;
+
+    return write_key_read(bytes, &shelf, &name, &number);
+}
+
+static bool read_account(struct ibid_span bytes)
+{
+    struct ledger ledger = {0};
+
+    ledger_init(&ledger);
+    const bool accepted = ledger_restore(&ledger, IBID_SPAN("a series"), bytes);
+    ledger_close(&ledger);
+    return accepted;
+}
+
+static void check_reading(void *context, const char *name, const struct meter_reading *reading)
+{
+    (void)context;
+    REQUIRE(strlen(name) <= MAX_BUDGET_NAME && reading->date >= 0 && reading->left_at >= 0);
+}
+
+static bool read_budgets(struct ibid_span bytes)
+{
+    struct ibid_error error;
+
+    fuzz_write("budgets", bytes);
+    return logbook_read(fuzz_folder(), check_reading, NULL, &error);
+}
+
+FUZZ_TARGET(stored)
+{
+    switch (fuzz_byte(&input)) {
+    case 'r':
+        return read_reference(input);
+    case 'w':
+        return read_write(input);
+    case 'k':
+        return read_write_key(input);
+    case 'a':
+        return read_account(input);
+    case 'b':
+        return read_budgets(input);
+    default:
+        return false;
+    }
+}

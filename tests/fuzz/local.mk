@@ -1,0 +1,74 @@
+# With --enable-fuzzing these programs are libFuzzer's. Otherwise they are tests, which replay the seeds.
+EXTRA_DIST += tests/fuzz/seeds
+
+FUZZ_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/core -DSEED_FOLDER='"$(abs_srcdir)/tests/fuzz/seeds"'
+FUZZ_FILES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h
+# Plugins that are loaded must call the program's copy of the core, and of libFuzzer.
+FUZZ_LINK = -export-dynamic
+FUZZ_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
+# For those that cannot link libcore, whose names clash with their own.
+FUZZ_BASE = $(FUZZ_SCRATCH) core/base/arena.c core/base/file.c
+
+FUZZERS = tests/fuzz-plugins
+check_PROGRAMS += $(FUZZERS)
+
+if FUZZING
+FUZZ_FILES += tests/fuzz/libfuzzer.c
+FUZZ_LINK += -fsanitize=fuzzer
+else
+FUZZ_FILES += tests/fuzz/replay.c
+TESTS += $(FUZZERS)
+endif
+
+FUZZ_HANDLERS = plugins/json.la plugins/xml.la plugins/html.la plugins/text.la
+
+tests_fuzz_plugins_CPPFLAGS = $(FUZZ_INCLUDES)
+tests_fuzz_plugins_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_plugins_LDADD = libibid.la
+EXTRA_tests_fuzz_plugins_DEPENDENCIES = $(FUZZ_HANDLERS)
+tests_fuzz_plugins_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
+	tests/fuzz/plugins_handlers.c tests/fuzz/plugins_serial.c transports/serial/framing.c
+
+FUZZERS += tests/fuzz-files
+tests_fuzz_files_CPPFLAGS = $(FUZZ_INCLUDES) $(FILES_CFLAGS)
+tests_fuzz_files_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_files_LDADD = libcore.la $(FILES_LIBS)
+tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FILES_RIG) tests/fuzz/files_messages.c plugins/files/reconcile_json.c
+
+if HAVE_HTTP_PARSER
+FUZZERS += tests/fuzz-http
+tests_fuzz_http_CPPFLAGS = $(FUZZ_INCLUDES)
+tests_fuzz_http_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_http_LDADD = libcore.la -lhttp_parser
+tests_fuzz_http_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) tests/fuzz/http_parser.c \
+	core/http/fields.c core/http/forwarded.c core/http/lines.c core/http/parser.c core/http/reply.c \
+	core/http/request.c core/http/writer.c
+
+# The seeds of the config name every plugin.
+if HAVE_BDB
+if HAVE_NATS
+if HAVE_SQLITE
+FUZZERS += tests/fuzz-core
+tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
+tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
+	-Wl,--wrap=CRYPTO_memcmp,--wrap=packet_decode,--wrap=plugin_load,--wrap=request_receive \
+	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder
+tests_fuzz_core_LDADD = libcore.la
+EXTRA_tests_fuzz_core_DEPENDENCIES = $(plugin_LTLIBRARIES)
+tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) \
+	tests/fuzz/core_codec.c tests/fuzz/core_config.c tests/fuzz/core_frames.c tests/fuzz/core_node.c \
+	tests/fuzz/core_node.h tests/fuzz/core_packets.c tests/fuzz/core_rig.c tests/fuzz/core_rig.h \
+	tests/fuzz/core_stored.c
+endif
+endif
+endif
+endif
+
+if HAVE_SQLITE
+FUZZERS += tests/fuzz-fossil
+tests_fuzz_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) $(FUZZ_INCLUDES)
+tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) -Wl,--wrap=hash_names,--wrap=md5_of
+tests_fuzz_fossil_LDADD = libfossil.la libibid.la
+tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
+	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c
+endif
