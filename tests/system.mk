@@ -31,6 +31,18 @@ tests_mock_hog_la_SOURCES = tests/mock/hog.c
 tests_mock_hog_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_hog_la_LIBADD = libibid.la
 
+SYSTEM_TESTS += tests/system/test_faults_clock.py tests/system/test_faults_damage.py \
+	tests/system/test_faults_disk.py tests/system/test_faults_handler.py tests/system/test_faults_memory.py
+EXTRA_DIST += tests/system/rig/faults.py
+check_LTLIBRARIES += tests/mock/mishap.la tests/mock/nonsense.la
+tests_mock_nonsense_la_SOURCES = tests/mock/nonsense.c
+tests_mock_nonsense_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_nonsense_la_LIBADD = libibid.la
+# It runs before a sanitizer has started. Tail calls let the leak checker see who asked, and excuse the loader.
+tests_mock_mishap_la_SOURCES = tests/mock/mishap.c
+tests_mock_mishap_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all -foptimize-sibling-calls
+tests_mock_mishap_la_LDFLAGS = -module -avoid-version -shared -rpath $(plugindir)
+
 FOSSIL_TOPIC_TESTS = tests/system/test_fossil_settings.py tests/system/test_fossil_unversioned.py
 EXTRA_DIST += $(FOSSIL_TOPIC_TESTS)
 if HAVE_SQLITE

@@ -1,0 +1,111 @@
+/* Preloaded into one node, to fail an allocation or to step its wall clock. The test steers it through the
+ * file that IBID_MISHAP names, which both map. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The function that this library's own stands in front of. */
+#define NEXT(name)                                                                                           \
+    ({                                                                                                       \
+        static __typeof__(name) *_Atomic found;                                                              \
+        found ? found : (found = dlsym(RTLD_NEXT, #name));                                                   \
+    })
+
+enum { MAX_DEPTH = 32, STACKS = 1 << 16 };
+
+/* rig/faults.py has the same layout. */
+static struct orders {
+    _Atomic int64_t clock_step; /* seconds */
+    _Atomic int64_t countdown;  /* the allocation that brings it to 0 fails */
+    _Atomic int64_t depth;      /* unless 0, allocations count once if this many of their callers agree */
+    _Atomic uint64_t stacks[STACKS];
+} *orders;
+
+__attribute__((constructor)) static void take_orders(void)
+{
+    const char *path = getenv("IBID_MISHAP");
+    const int fd = path ? open(path, O_RDWR) : -1;
+    void *mapped = mmap(NULL, sizeof *orders, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *frame;
+
+    if (fd < 0 || mapped == MAP_FAILED)
+        abort();
+    close(fd);
+    /* The first call allocates. */
+    backtrace(&frame, 1);
+    orders = mapped;
+}
+
+static bool has_new_stack(int depth)
+{
+    void *frames[MAX_DEPTH];
+    uint64_t hash = 0;
+
+    for (int i = backtrace(frames, depth < MAX_DEPTH ? depth : MAX_DEPTH); i-- > 0;)
+        hash = (hash ^ (uintptr_t)frames[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    for (uint64_t slot = hash >> 48, tries = STACKS; tries--; slot = (slot + 1) % STACKS) {
+        uint64_t held = 0;
+        if (atomic_compare_exchange_strong(&orders->stacks[slot], &held, hash) || held == hash)
+            return held != hash;
+    }
+    return true;
+}
+
+static bool fails(void)
+{
+    if (!orders || orders->countdown <= 0 || (orders->depth && !has_new_stack((int)orders->depth)) ||
+        --orders->countdown != 0)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size)
+{
+    return fails() ? NULL : NEXT(malloc)(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    return fails() ? NULL : NEXT(calloc)(count, size);
+}
+
+void *realloc(void *old, size_t size)
+{
+    return fails() ? NULL : NEXT(realloc)(old, size);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    const int result = NEXT(clock_gettime)(clock, now);
+
+    if (orders && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
+        now->tv_sec += orders->clock_step;
+    return result;
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone)
+{
+    const int result = NEXT(gettimeofday)(now, zone);
+
+    now->tv_sec += orders ? orders->clock_step : 0;
+    return result;
+}
+
+time_t time(time_t *place)
+{
+    const time_t now = NEXT(time)(NULL) + (orders ? orders->clock_step : 0);
+
+    if (place)
+        *place = now;
+    return now;
+}
