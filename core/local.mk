@@ -89,6 +89,7 @@ libcore_la_SOURCES = \
 	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
 	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c
 libcore_la_SOURCES += core/cli/supervisor.c core/cli/supervisor.h
+libcore_la_SOURCES += core/cli/allocators.c core/cli/allocators.h
 
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =

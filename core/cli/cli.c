@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/words.h"
+#include "cli/allocators.h"
 #include "cli/flags.h"
 #include "queue/queues.h"
 #include "secret/keyring.h"
@@ -154,6 +155,7 @@ static int invoke(const struct command *command, int argc, char **argv)
 
 int ibid_main(int argc, char **argv)
 {
+    allocators_install();
     if (argc < 2)
         return show_help(stderr, EXIT_MISTAKE);
     struct guess guess = {.typed = argv[1]};

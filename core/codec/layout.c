@@ -8,6 +8,7 @@ struct ibid_splitter {
     struct layout *layout;
     size_t capacity;
     const char *text;
+    const char *first;    /* no key may begin before this */
     const char *position; /* no field may begin before this */
     const char *end;
     bool broken;
@@ -17,13 +18,18 @@ struct ibid_splitter {
     const struct key_observer *observer;
 };
 
+static bool lies_between(struct ibid_span span, const char *first, const char *end)
+{
+    const uintptr_t start = (uintptr_t)span.data;
+
+    return start >= (uintptr_t)first && start <= (uintptr_t)end && span.size <= (uintptr_t)end - start;
+}
+
 static void mark(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
 {
     struct layout *layout = out->layout;
-    const uintptr_t start = (uintptr_t)value.data;
 
-    if (start < (uintptr_t)out->position || start > (uintptr_t)out->end ||
-        value.size > (uintptr_t)out->end - start || layout->count == MAX_FIELDS) {
+    if (!lies_between(value, out->position, out->end) || layout->count == MAX_FIELDS) {
         out->broken = true;
         return;
     }
@@ -61,7 +67,8 @@ void ibid_record(struct ibid_splitter *out)
 
 void ibid_key(struct ibid_splitter *out, struct ibid_span key)
 {
-    if (out->key)
+    out->broken |= !lies_between(key, out->first, out->end);
+    if (out->key || out->broken)
         return;
     out->key = (uint16_t)(hash_span(0, key) % UINT16_MAX + 1);
     if (out->observer)
@@ -104,7 +111,7 @@ static bool try_handler(const struct handler *handler, struct ibid_span body, st
 
     if (plugin->sniff && !plugin->sniff(handler->settings, body))
         return false;
-    out->position = body.data;
+    out->first = out->position = body.data;
     out->broken = false;
     ibid_record(out);
     if (!plugin->split || (plugin->split(handler->settings, body, out) && !out->broken))
@@ -130,6 +137,7 @@ struct layout *layout_observed(struct ibid_span text, const struct message *mess
     struct layout *layout = ibid_alloc(sizeof *layout);
     struct ibid_splitter out = {.layout = layout,
                                 .text = text.data,
+                                .first = text.data,
                                 .position = text.data,
                                 .end = text.data + text.size,
                                 .observer = observer};

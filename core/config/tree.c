@@ -78,7 +78,8 @@ static unsigned line_with_no_break_space(struct ibid_span text, unsigned last)
 static bool explain_syntax(const struct builder *builder)
 {
     const yaml_parser_t *parser = &builder->parser;
-    const char *problem = parser->problem ? parser->problem : "out of memory";
+    /* libyaml has words for all but a lack of memory. */
+    const char *problem = ibid_allocated((char *)parser->problem);
     unsigned line = (unsigned)parser->problem_mark.line + 1;
 
     if (parser->error == YAML_READER_ERROR) {

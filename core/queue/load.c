@@ -17,7 +17,17 @@ struct loading {
     struct vault_job job;
     struct queues *queues;
     bool has_witness, has_writes, has_strangers;
+    bool key_fits; /* some write */
 };
+
+static bool can_be_read(const struct queues *queues, struct ibid_span value)
+{
+    struct contents contents;
+    const bool was_read = contents_read(queues, value, &contents);
+
+    ibid_buffer_free(&contents.plain);
+    return was_read;
+}
 
 static bool note_record(void *context, struct ibid_span key, struct ibid_span value)
 {
@@ -35,6 +45,7 @@ static bool note_record(void *context, struct ibid_span key, struct ibid_span va
         if (shelf == REJECTED)
             write->summary = contents_summary(loading->queues, value);
         loading->has_writes = true;
+        loading->key_fits = loading->key_fits || can_be_read(loading->queues, value);
     } else {
         loading->has_strangers = true;
     }
@@ -82,7 +93,9 @@ static bool load(struct queues *queues, const char *folder, const char *key_path
         return ibid_fail(error, "%s", loading.job.error.text);
     if (loading.has_strangers || secret_file_is_later(key_path))
         return ibid_fail(error, "the queues in %s are " LATER_VERSION ": upgrade, or move them away", folder);
-    if (loading.has_writes && !has_key)
+    if (loading.has_writes && has_key && !loading.key_fits)
+        ibid_fail(error, "%s is damaged, or is another node's", key_path);
+    if (loading.has_writes && !loading.key_fits)
         return ibid_fail(error, "the queued writes need their key: %s; put it back, or move %s away",
                          error->text, folder);
     if (has_key && !loading.has_witness) {

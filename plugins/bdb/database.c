@@ -47,6 +47,26 @@ static ssize_t read_page(int file, void *page, size_t size, off_t offset)
     return got;
 }
 
+/* Berkeley DB does not survive every failed allocation, and can report one as damage. Its recovery does
+ * survive an exit. */
+static void *reallocate(void *old, size_t size)
+{
+    return ibid_resize(old, size, 1);
+}
+
+static void *allocate(size_t size)
+{
+    return reallocate(NULL, size);
+}
+
+/* These are for the whole process, so they are set before any store's thread runs. */
+__attribute__((constructor)) static void replace_functions(void)
+{
+    db_env_set_func_pread(read_page);
+    db_env_set_func_malloc(allocate);
+    db_env_set_func_realloc(reallocate);
+}
+
 /* A log file begins with a record of fixed size, whose second word is that size, or else with zeros if it was
  * never written. Berkeley DB trusts the word, and crashes if it is wrong. */
 static int check_log(int directory, const char *name)
@@ -117,7 +137,6 @@ int database_open(struct database *database, const char *directory, bool create)
 
     if (status)
         return status;
-    db_env_set_func_pread(read_page);
     recovering = true;
     status = open_environment(database, directory);
     recovering = false;

@@ -16,15 +16,47 @@
 struct key_file {
     char magic[sizeof KEY_MAGIC];
     uint8_t seed[32];
+    struct account account; /* follows from the seed, and so shows whether that is damaged */
 };
+
+/* The caller frees the key. */
+static EVP_PKEY *key_of(const struct key_file *file, struct account *account)
+{
+    EVP_PKEY *key =
+        ibid_allocated(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, file->seed, sizeof file->seed));
+    size_t size = ACCOUNT_SIZE;
+
+    return ibid_allocated(EVP_PKEY_get_raw_public_key(key, account->bytes, &size) ? key : NULL);
+}
+
+static bool invent_key(struct key_file *file)
+{
+    if (RAND_bytes(file->seed, sizeof file->seed) != 1)
+        return false;
+    EVP_PKEY_free(key_of(file, &file->account));
+    return true;
+}
+
+/* The seed is all that is needed, so a file that ends after it is still used. */
+static bool read_key(int fd, struct own_key *own)
+{
+    const ssize_t needed = offsetof(struct key_file, account);
+    struct key_file file;
+    const ssize_t size = read(fd, &file, sizeof file);
+
+    if (size < needed || memcmp(file.magic, KEY_MAGIC, sizeof file.magic) != 0)
+        return false;
+    own->key = key_of(&file, &own->account);
+    return memcmp(&own->account, &file.account, (size_t)(size - needed)) == 0;
+}
 
 static bool create_key(const char *folder, const char *path)
 {
-    struct key_file file = {KEY_MAGIC, {0}};
+    struct key_file file = {.magic = KEY_MAGIC};
     char *draft = ibid_format("%s.new", path);
     const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool created = fd >= 0 && folder_fd >= 0 && RAND_bytes(file.seed, sizeof file.seed) == 1 &&
+    const bool created = fd >= 0 && folder_fd >= 0 && invent_key(&file) &&
                          write(fd, &file, sizeof file) == sizeof file && fsync(fd) == 0 &&
                          rename(draft, path) == 0 && fsync(folder_fd) == 0;
 
@@ -49,23 +81,18 @@ bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *er
     char *path = ibid_format("%s/account.key", folder);
     const int fd =
         access(path, F_OK) == 0 || create_key(folder, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    struct key_file file;
-    size_t size = ACCOUNT_SIZE;
+    const bool is_sound = fd >= 0 && read_key(fd, own);
 
     if (fd < 0)
         ibid_fail(error, "cannot use %s: %s", path, strerror(errno));
     else if (is_of_later_version(fd))
         ibid_fail(error, "%s is from a later version of ibid: upgrade, or move it away", path);
-    else if (read(fd, &file, sizeof file) != sizeof file ||
-             memcmp(file.magic, KEY_MAGIC, sizeof file.magic) != 0)
+    else if (!is_sound)
         ibid_fail(error, "%s is damaged; restore it, or remove it to give this node a new account", path);
-    else
-        own->key =
-            ibid_allocated(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, file.seed, sizeof file.seed));
     if (fd >= 0)
         close(fd);
     free(path);
-    return own->key && EVP_PKEY_get_raw_public_key(own->key, own->account.bytes, &size);
+    return is_sound;
 }
 
 void own_key_close(struct own_key *own)

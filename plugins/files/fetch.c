@@ -7,6 +7,7 @@
 
 #include <sys/param.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* A batch grows while it comes quickly, and shrinks when it is slow. */
 enum { IN_FLIGHT = 4, LEAST_BATCH = 8 << 10, FIRST_BATCH = 32 << 10, MOST_BATCH = 2 << 20, MOST_IDS = 16384 };
@@ -122,6 +123,7 @@ static bool take_arrivals(struct fetching *fetching, struct batch *batch)
     for (bool is_backed_up = false; going && (in.pos < in.size || is_backed_up);) {
         ZSTD_outBuffer out = {ibid_buffer_reserve(&batch->plain, room), room, 0};
         const size_t expected = ZSTD_decompressStream(batch->expander, &out, &in);
+        ibid_allocated(ZSTD_getErrorCode(expected) == ZSTD_error_memory_allocation ? NULL : batch);
         batch->plain.size += out.pos;
         going = ZSTD_isError(expected) || batch->is_whole ? fail_as_malformed(fetching)
                                                           : take_whole_blobs(fetching, batch);

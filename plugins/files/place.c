@@ -347,9 +347,10 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
     /* Two spaces may share a directory, but not its drafts. */
     while (placed && flock(placing.root_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         placed = job_sleep(job, LOCK_RETRY, error);
-    char *real = realpath(placement->directory, NULL);
+    char *directory = realpath(placement->directory, NULL);
+    if (placed && !directory)
+        placed = ibid_fail(error, "cannot find %s: %s", placement->directory, strerror(errno));
     if (placed) {
-        const char *directory = real ? real : placement->directory;
         placing.ledger = (struct ledger){
             .map = job->files->ledgers, .id = ledger_id(space, directory), .directory = directory};
         placing.drafts = ibid_resize(NULL, BATCH_FILES, sizeof *placing.drafts);
@@ -359,7 +360,7 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
         placing.error = placed ? error : &(struct ibid_error){0};
         placed &= save(&placing);
     }
-    free(real);
+    free(directory);
     free(placing.drafts);
     ledger_close(&placing.ledger);
     ibid_buffer_free(&placing.bytes);

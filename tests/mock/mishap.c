@@ -28,7 +28,7 @@ static struct orders {
     _Atomic int64_t countdown;  /* the allocation that brings it to 0 fails */
     _Atomic int64_t depth;      /* unless 0, allocations count once if this many of their callers agree */
     _Atomic uint64_t stacks[STACKS];
-} *orders;
+} * orders;
 
 __attribute__((constructor)) static void take_orders(void)
 {

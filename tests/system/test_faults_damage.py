@@ -69,7 +69,8 @@ class Damage(FaultCase):
 
     def test_any_harm_to_any_file(self):
         outcomes = collections.Counter()
-        faults = [(node, path, *harm) for node, path in self.stored_files() for harm in harms(path.read_bytes())]
+        faults = [(node, path, *harm) for node, path in self.stored_files()
+                  for harm in harms(path.read_bytes())]
 
         for node, path, harm, data in sample(faults, 3):
             with self.trial(node=node.name, file=str(path.relative_to(node.state_dir)), harm=harm):

@@ -11,7 +11,7 @@ from rig.faults import FaultCase, sample, tally
 PAGE = 4096
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 IS_INSIDE = "IBID_OWN_MOUNTS" in os.environ
-# Pages left free: a first start takes about 20, and a pull about as many.
+# Pages left free, from none to enough.
 ROOMS = range(48)
 
 
@@ -85,5 +85,6 @@ class FullDisk(FaultCase):
 
 if __name__ == "__main__":
     if not IS_INSIDE and run(*UNSHARE, "true").returncode == 0:
-        os.execvpe("unshare", [*UNSHARE, sys.executable, "-B", *sys.argv], {**os.environ, "IBID_OWN_MOUNTS": ""})
+        os.environ["IBID_OWN_MOUNTS"] = "yes"
+        os.execvp("unshare", [*UNSHARE, sys.executable, "-B", *sys.argv])
     unittest.main()

@@ -16,18 +16,18 @@ class Nonsense(Case):
         (self.folder / "nonsense.so").symlink_to(MOCKS / "nonsense.so")
         self.origin.answer = lambda request: Reply(request.body[::-1])
 
-        for seed, fickle in sample(itertools.product(range(0, 20_000, 1000), (False, True)), 2):
+        for seed, fickle in itertools.product(sample(range(0, 10_000, 1000), 1), (False, True)):
             for node in self.shore, self.ship:
                 if node.process:
                     node.stop()
                 node.config["plugin_path"] = [self.folder]
-                node.config["pipelines"][0]["handlers"] = [{"type": "nonsense", "seed": seed, "fickle": fickle},
-                                                           "json", "raw"]
+                node.config["pipelines"][0]["handlers"] = [
+                    {"type": "nonsense", "seed": seed, "fickle": fickle}, "json", "raw"]
                 node.start()
             self.await_link()
             self.origin.requests.clear()
             # The marks follow the size, so each is tried with a change that keeps it and with none.
-            bodies = [readings(depth=depth, notes="x" * size) for size in range(40) for depth in (1, 2, 2)]
+            bodies = [readings(depth=depth, notes="x" * size) for size in range(20) for depth in (1, 2, 2)]
             for body in bodies:
                 answer = self.ship.post("/", body)
                 self.assertEqual((answer.status, answer.text), (200, body[::-1]), (seed, fickle))

@@ -17,6 +17,15 @@ static bool mark_as_told(const void *settings, struct ibid_span body, struct ibi
     return true;
 }
 
+static bool key_as_told(const void *settings, struct ibid_span body, struct ibid_splitter *out)
+{
+    const ptrdiff_t *place = settings;
+
+    ibid_key(out, ibid_span(body.data + place[0], (size_t)place[1]));
+    ibid_field(out, body);
+    return true;
+}
+
 static bool decline_late(const void *settings, struct ibid_span body, struct ibid_splitter *out)
 {
     (void)settings;
@@ -28,10 +37,10 @@ static bool key_and_integer(const void *settings, struct ibid_span body, struct 
 {
     (void)settings;
     ibid_integer_field(out, ibid_span(body.data, 2), IBID_SIGNED);
-    ibid_key(out, IBID_SPAN("first"));
+    ibid_key(out, ibid_span(body.data, 2));
     ibid_record(out);
-    ibid_key(out, IBID_SPAN("first"));
-    ibid_key(out, IBID_SPAN("second"));
+    ibid_key(out, ibid_span(body.data, 2));
+    ibid_key(out, body);
     ibid_integer_field(out, ibid_span_after(body, 2), IBID_SIGNED);
     return true;
 }
@@ -73,13 +82,16 @@ TEST(a_body_that_only_raw_takes_is_opaque)
 
 TEST(a_handler_that_marks_nonsense_falls_to_the_next)
 {
-    const struct ibid_handler told = {.split = mark_as_told};
+    const struct ibid_handler told = {.split = mark_as_told}, keyed = {.split = key_as_told};
     const struct handler careless[] = {
         {.plugin = &(struct ibid_handler){.split = overlap}},
         {.plugin = &(struct ibid_handler){.split = decline_late}},
         {.plugin = &told, .settings = (ptrdiff_t[]){-1, 2}},
         {.plugin = &told, .settings = (ptrdiff_t[]){1, 6}},
         {.plugin = &told, .settings = (ptrdiff_t[]){1, -1}},
+        {.plugin = &keyed, .settings = (ptrdiff_t[]){-1, 2}},
+        {.plugin = &keyed, .settings = (ptrdiff_t[]){1, 6}},
+        {.plugin = &keyed, .settings = (ptrdiff_t[]){1, -1}},
     };
     struct document *reply = document_of("200\r\n\r\n[1, 2]");
 

@@ -1,6 +1,6 @@
 """A ship and a shore that use all that a node stores, and a judge of what they deliver.
 
-Each test tries a seeded sample of its faults. With IBID_FAULTS=all, as `./dev faults` sets it, it tries them all.
+Each test tries a seeded sample of its faults. `./dev faults` sets IBID_FAULTS=all, to try them all.
 """
 
 import contextlib
@@ -31,7 +31,8 @@ def sample(faults, count):
 
 def tally(what, outcomes):
     if IS_SWEEP:
-        print(f"{what}:", ", ".join(f"{count} {name}" for name, count in sorted(outcomes.items())), flush=True)
+        counts = ", ".join(f"{count} {name}" for name, count in sorted(outcomes.items()))
+        print(f"{what}: {counts}", flush=True)
 
 
 class Orders(ctypes.Structure):
@@ -51,7 +52,7 @@ def is_alive(node):
 
 
 class FaultCase(FilesCase):
-    """`read`, `post` and `sync` say whether they were served, and fail the test if they were served wrongly."""
+    """`read`, `post` and `sync` say whether they were served, and fail the test at a wrong byte."""
 
     def setUp(self):
         super().setUp()
@@ -161,7 +162,7 @@ class FaultCase(FilesCase):
         return self.ship.status()["queues"][0]
 
     def judge_writes(self, repeats=0, may_lose=False):
-        """Of those since it was last called: each came exact and in order, and so did all that were accepted."""
+        """Since the last call, writes came exact and in order, and so did all that were accepted."""
         wait_until(lambda: self.queue()["waiting"] == 0, "the queue is empty")
         arrived = [request.body.decode() for request in self.origin.requests if request.method == "POST"]
         posted, accepted = self.posted, self.accepted
