@@ -30,9 +30,12 @@ static void on_message(const DB_ENV *environment, const char *message)
 static void on_event(DB_ENV *environment, uint32_t event, void *detail)
 {
     struct database *database = environment->app_private;
+    enum { WRONG_CHECKSUM = -1 }; /* of a log's header; <db.h> has no name for it */
 
-    if (event == DB_EVENT_PANIC && !database->panic_cause)
-        database->panic_cause = *(const int *)detail;
+    if (event != DB_EVENT_PANIC || database->panic_cause)
+        return;
+    const int cause = *(const int *)detail;
+    database->panic_cause = cause == WRONG_CHECKSUM ? DB_VERIFY_BAD : cause;
 }
 
 /* Berkeley DB skips the checksum of a page of zeros, and then returns wrong data or crashes. Only recovery

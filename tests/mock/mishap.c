@@ -16,8 +16,10 @@
 /* The function that this library's own stands in front of. */
 #define NEXT(name)                                                                                           \
     ({                                                                                                       \
-        static __typeof__(name) *_Atomic found;                                                              \
-        found ? found : (found = dlsym(RTLD_NEXT, #name));                                                   \
+        static void *_Atomic found;                                                                          \
+        if (!found)                                                                                          \
+            found = dlsym(RTLD_NEXT, #name);                                                                 \
+        (__typeof__(name) *)found;                                                                           \
     })
 
 enum { MAX_DEPTH = 32, STACKS = 1 << 16 };

@@ -79,6 +79,13 @@ class Damage(FaultCase):
                 outcomes[self.endure(node, path, data is None)] += 1
         tally(f"damage to {len({path for _, path, *_ in faults})} files", outcomes)
 
+    def test_a_log_with_a_damaged_header_is_set_aside(self):
+        path = self.shore.state_dir / "ledger/bdb/data/log.0000000001"
+        path.write_bytes(dict(harms(path.read_bytes()))["a bit flipped at 0"])
+
+        self.assertEqual(self.endure(self.shore, path, False), "served")
+        self.assertIn("set aside", self.shore.log)
+
     def test_a_key_that_has_changed_stops_the_node_and_loses_nothing(self):
         for name, at, words in ("queue/key", 20, "need their key"), ("files/account.key", 20, "is damaged"):
             path = self.ship.state_dir / name
