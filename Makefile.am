@@ -32,4 +32,5 @@ include tests/local.mk
 include tests/system.mk
 include tests/bench/local.mk
 include tests/fuzz/local.mk
+include tests/soak/local.mk
 include system/local.mk

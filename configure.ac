@@ -21,10 +21,14 @@ PKG_INSTALLDIR
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
-AS_IF([test "$enable_sanitizers" = yes],
-      [AC_SUBST([SANITIZER_CFLAGS],
-                ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+                                            [build with ASan and UBSan, or with ThreadSanitizer])])
+AS_CASE([${enable_sanitizers-no}],
+        [yes], [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+        [thread], [SANITIZER_CFLAGS=-fsanitize=thread],
+        [no], [],
+        [AC_MSG_ERROR([--enable-sanitizers takes "thread" or no value])])
+AC_SUBST([SANITIZER_CFLAGS])
 
 AC_ARG_ENABLE([fuzzing], [AS_HELP_STRING([--enable-fuzzing], [build the fuzz targets for libFuzzer; needs clang])])
 AM_CONDITIONAL([FUZZING], [test "$enable_fuzzing" = yes])

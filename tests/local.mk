@@ -8,3 +8,4 @@ tests_librunner_la_SOURCES = tests/unit/runner.c tests/unit/runner.h
 endif
 
 include tests/core.mk
+include tests/threads.mk

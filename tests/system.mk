@@ -112,7 +112,7 @@ SYSTEM_TESTS += tests/system/test_fossil_crosslink.py
 endif
 
 NATS_TESTS = tests/system/test_nats.py tests/system/test_nats_security.py tests/system/test_nats_cluster.py
-NATS_TESTS += tests/system/test_files_nats.py
+NATS_TESTS += tests/system/test_files_nats.py tests/system/test_soak.py
 EXTRA_DIST += $(NATS_TESTS) tests/system/rig/nats.py tests/system/test_fossil_hubs.py
 
 TEST_EXTENSIONS = .py

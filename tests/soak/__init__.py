@@ -1,0 +1,1 @@
+"""Three real nodes under mixed traffic and faults, as doc/reliability.md describes. `./dev soak` runs it."""
