@@ -129,9 +129,8 @@ static bool run_node(struct run *run, struct config *config, struct ibid_error *
         serve(run, node);
     run->stop_requests++;
     node_stop(node);
-    while (!node_is_stopped(node) || run->loop->unfinished_work)
+    while (!node_is_stopped(node))
         reactor_turn(run->loop);
-    loop_settle(run->loop);
     node_free(node);
     control_close(control);
     return started;

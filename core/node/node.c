@@ -145,7 +145,11 @@ void node_stop(struct ibid_node *node)
 
 bool node_is_stopped(const struct ibid_node *node)
 {
-    return archive_is_idle(&node->archive) && !node->budgets.saving;
+    const struct ibid_loop *loop = node->loop;
+    /* Whatever is due may yet hand a worker something of the node's. */
+    const bool has_due = !ibid_list_empty(&loop->tasks) || loop_deadline(loop) <= loop->now;
+
+    return archive_is_idle(&node->archive) && !node->budgets.saving && !loop->unfinished_work && !has_due;
 }
 
 void node_free(struct ibid_node *node)

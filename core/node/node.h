@@ -40,7 +40,7 @@ bool node_is_drained(const struct ibid_node *node);
 void node_stop(struct ibid_node *node);
 bool node_is_stopped(const struct ibid_node *node);
 
-/* ...and once it is stopped, and the loop has no work of its left, it is freed. */
+/* ...and once it is stopped, it is freed before the loop runs again. */
 void node_free(struct ibid_node *node);
 
 #endif

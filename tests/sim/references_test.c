@@ -114,6 +114,17 @@ TEST_ON_BOTH_WIRES(a_reply_to_a_client_that_gave_up_still_becomes_a_reference)
     EXPECT(world, call_came(pair_ask(pair, GET_TANKS), "same"));
 }
 
+/* So it is when the references that were to be stored have gone meanwhile. */
+TEST_ON_BOTH_WIRES(a_node_that_stops_waits_for_a_batch_with_nothing_in_it)
+{
+    struct archive *archive = &pair->ship->node->archive;
+
+    EXPECT(world, archive_is_idle(archive));
+    ibid_timer_start(&archive->timer, HOURS(1));
+    site_crash(pair->ship);
+    EXPECT(world, pair->ship->loop.unfinished_work == 0);
+}
+
 TEST_ON_BOTH_WIRES(credentials_keep_references_apart)
 {
     static const char *const users[] = {"", "Authorization: Bearer alice\r\n",

@@ -107,8 +107,7 @@ static void end_node(struct site *site)
 
     site->node = NULL;
     node_stop(node);
-    AWAIT(site->world, node_is_stopped(node) && !site->loop.unfinished_work);
-    loop_settle(&site->loop);
+    AWAIT(site->world, node_is_stopped(node));
     node_free(node);
     EXPECT(site->world, loop_deadline(&site->loop) == NEVER);
 }
