@@ -93,6 +93,9 @@ endif
 
 SYSTEM_TESTS += tests/system/test_layers.py
 
+SYSTEM_TESTS += tests/system/test_fairness.py tests/system/test_limits_link.py
+EXTRA_DIST += tests/system/rig/rogue.py tests/system/limits_at_scale.py
+
 SYSTEM_TESTS += tests/system/test_serial.py
 EXTRA_DIST += tests/system/rig/cable.py
 

@@ -186,6 +186,12 @@ static const struct references *heaviest(const struct references *references)
     return references;
 }
 
+/* What the heaviest has in use cannot go. The others pay for it only down to half of the pool. */
+static bool evict_beside(const struct references *heavy, const struct references *references)
+{
+    return references->pool->weight - heavy->weight > references->pool->limit / 2 && evict_oldest(references);
+}
+
 /* A lane that takes more than its share pays first, then the peer that holds most. So neither a URL that
  * never repeats nor one busy peer pushes everything else out. */
 static void make_room(const struct lane *growing)
@@ -197,10 +203,13 @@ static void make_room(const struct lane *growing)
         evict_from_lane(growing);
     if (references->by_hash.count > MAX_FOR_PEER)
         evict_oldest(references);
-    while (pool->weight > pool->limit)
-        if (!(growing->weight > pool->limit / 4 && evict_from_lane(growing)) &&
-            !evict_oldest(heaviest(references)) && !evict_oldest(references))
+    while (pool->weight > pool->limit) {
+        if (growing->weight > pool->limit / 4 && evict_from_lane(growing))
+            continue;
+        const struct references *heavy = heaviest(references);
+        if (!evict_oldest(heavy) && !evict_beside(heavy, references))
             return;
+    }
 }
 
 static void weigh(struct reference *reference)

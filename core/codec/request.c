@@ -160,6 +160,7 @@ static struct document *try_base(struct turn *turn, const struct packet *packet,
         pick_handlers(turn, base->request);
     struct document *request = packet_decode(packet, &turn->dialect, base ? base->request : NULL);
 
+    turn->decoded += request ? request->text.size : MAX_TEXT_SIZE;
     if (request && !document_is_reply(request) && memcmp(request->digest, packet->id, ID_SIZE) == 0) {
         set_reference(&turn->base, base);
         return request;

@@ -15,6 +15,7 @@ struct turn {
     struct reference *base;      /* the one that it was coded against, if any */
     unsigned misses;
     uint64_t whole_requests; /* the lane's, when the request was last sent */
+    size_t decoded;          /* a packet that was malformed counts as the most that it could have made */
 };
 
 void turn_close(struct turn *turn);
@@ -27,7 +28,7 @@ void request_commit(struct turn *turn, const struct encoding *encoding);
 void request_missed(struct turn *turn);
 
 /* The answerer's step: rebuilds and records a request. False if no reference gives one with the right hash.
- */
+ * Either way the bytes that it decoded are left in `decoded`. */
 bool request_receive(struct turn *turn, const struct packet *packet);
 
 /* The answerer's step when the reply to an earlier request must be sent again. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define DAY (86400 * IBID_SECOND)
+#define PEBIBYTE (UINT64_C(1) << 50)
 
 static bool check_queue(const void *settings, struct ibid_error *error)
 {
@@ -21,7 +22,7 @@ const struct ibid_options queue_options = {
     .check = check_queue,
     .rows =
         (const struct ibid_option[]){
-            {IBID_OPTION(struct queue_config, max, SIZE), .required = true, .least = 1000, .most = INT64_MAX,
+            {IBID_OPTION(struct queue_config, max, SIZE), .required = true, .least = 1000, .most = PEBIBYTE,
              .help = "the most that its writes may take, such as 50MB"},
             {IBID_OPTION(struct queue_config, name, TEXT), .help = "What its writes are kept under"},
             {IBID_OPTION(struct queue_config, reply_wait, DURATION), .fallback = "10s",

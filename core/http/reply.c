@@ -2,6 +2,8 @@
 
 #include "fields.h"
 
+#include <inttypes.h>
+
 /* Such a reply's Content-Length is information, not framing. */
 static bool describes_absent_body(unsigned status, const struct terms *terms)
 {
@@ -90,15 +92,20 @@ bool reply_write(struct writer *writer, const struct ibid_head *head, struct ter
     return true;
 }
 
-static struct ibid_span seconds_to_wait(const char *why)
+/* The text may be a peer's, and no budget takes longer than a month to renew. */
+static uint64_t seconds_to_wait(const char *why)
 {
+    enum { USUAL = 5, LONGEST = 31 * 86400 };
     const char *last = strrchr(why, ';');
+    uint64_t seconds;
 
     if (!last || !ibid_span_starts_with(ibid_span_of(last), IBID_RETRY_AFTER))
-        return IBID_SPAN("5");
+        return USUAL;
     const char *digits = last + strlen(IBID_RETRY_AFTER);
     const size_t count = strspn(digits, "0123456789");
-    return count && strcmp(digits + count, " s") == 0 ? ibid_span(digits, count) : IBID_SPAN("5");
+    if (strcmp(digits + count, " s") != 0 || !ibid_span_to_number(ibid_span(digits, count), &seconds))
+        return USUAL;
+    return seconds < LONGEST ? seconds : LONGEST;
 }
 
 void reply_write_fault(struct writer *writer, const struct ibid_fault *fault, time_t date,
@@ -114,7 +121,7 @@ void reply_write_fault(struct writer *writer, const struct ibid_fault *fault, ti
     ibid_headers_add(&headers, IBID_SPAN("X-Content-Type-Options"), IBID_SPAN("nosniff"));
     ibid_headers_add(&headers, IBID_SPAN("Cache-Control"), IBID_SPAN("no-store"));
     if (head.status == 503)
-        ibid_headers_add(&headers, IBID_SPAN("Retry-After"), seconds_to_wait(fault->why));
+        ibid_buffer_printf(&headers, "Retry-After: %" PRIu64 "\r\n", seconds_to_wait(fault->why));
     head.headers = ibid_buffer_span(&headers);
     reply_write(writer, &head, terms);
     writer_data(writer, why);

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* A frame of a few bytes can stand for a message of 16 MiB, so the count of answers is no bound on memory. */
+enum { MOST_WEIGHT = 64 << 20, ALWAYS_TAKEN = 16 << 10 };
+
 struct answer {
     struct ibid_port port;
     bool port_joined;
@@ -14,6 +17,7 @@ struct answer {
     uint32_t seq;
     bool semantic;
     enum likeness likeness;
+    size_t weight; /* its part of the answerer's */
 
     unsigned status;
     struct gathering gathering;
@@ -44,6 +48,7 @@ static void retire(struct answer *answer)
     struct session *session = answer->session;
 
     session->answerer.count--;
+    session->answerer.weight -= answer->weight;
     session->peer->network->answers_under_way--;
     ibid_list_remove(&answer->in_answerer);
     courier_recall(&answer->courier);
@@ -187,6 +192,8 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 
     if (!gathering_end(&answer->gathering, trailers)) {
         stream_or_refuse(answer, &trailers);
+        /* One collapsed reply can be refused thousands of times before the first port closes. */
+        ibid_buffer_free(&answer->gathering.text);
         return;
     }
     answer->is_large = answer->gathering.text.size > TRIFLE;
@@ -236,8 +243,27 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
     return answer;
 }
 
+/* Counts a message that the answer keeps, or else ends the answer with `status`. */
+static bool take_on(struct answer *answer, size_t size, unsigned status)
+{
+    struct answerer *answerer = &answer->session->answerer;
+    struct ibid_error why;
+
+    if (size > ALWAYS_TAKEN && answerer->weight + size > MOST_WEIGHT) {
+        ibid_fail(&why, "%s: the exchanges that %s has under way would hold over %d MiB", own_name(answer),
+                  answer->session->peer->name, MOST_WEIGHT >> 20);
+        fail(answer, status, why.text);
+        return false;
+    }
+    answer->weight = size;
+    answerer->weight += size;
+    return true;
+}
+
 static void run(struct answer *answer, struct message request, const struct frame *frame)
 {
+    if (!take_on(answer, head_http_size(&request.head) + request.body.size, 503))
+        return;
     struct peer *peer = answer->session->peer;
     struct ibid_head *head = &request.head;
     struct terms terms = terms_take(&head->headers);
@@ -278,7 +304,11 @@ bool answerer_receive(struct session *session, const struct frame *request)
             run(answer, message, request);
         else
             fail(answer, 400, "the request's head has bytes that HTTP does not allow");
-    } else if (request_receive(&answer->turn, &packet)) {
+        return true;
+    }
+    const bool rebuilt = request_receive(&answer->turn, &packet);
+    session->connection->decoded += answer->turn.decoded;
+    if (rebuilt) {
         run(answer, answer->turn.reference->request->message, request);
     } else {
         session->peer->misses++;
@@ -301,6 +331,8 @@ bool answerer_receive_miss(struct session *session, const struct frame *backward
         fail(answer, 502, "the request was run, but its reply could not be rebuilt and is no longer held");
         return true;
     }
+    if (!take_on(answer, pin.request->text.size + pin.reply->text.size, 502))
+        return true;
     tab_open(&answer->gathering.tab, ROLE_ANSWERER, &pin.request->message.head, IBID_SPAN(""));
     request_reopen(&answer->turn, pin.request);
     answer->semantic = answer->complete = true;

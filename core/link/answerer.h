@@ -12,6 +12,7 @@ struct session;
 struct answerer {
     struct ibid_list answers;
     size_t count;
+    size_t weight; /* bytes of the messages that its answers keep */
     uint32_t next_seq;
 };
 

@@ -10,6 +10,8 @@
 
 /* Pongs and misses do not wait for credit, so a peer that asks and never reads must be stopped somewhere. */
 enum { MAX_OVERDRAFT = 1 << 20 };
+/* One read can hold a hundred requests that each expand to 16 MiB. Other peers are served in between. */
+enum { DECODED_IN_A_TURN = 4 << 20, MAX_INPUT = 2 * MAX_FRAME_SIZE };
 enum { KEPT_CAPACITY = 128 << 10 };
 
 static void empty(struct ibid_buffer *buffer)
@@ -114,6 +116,7 @@ void connection_reap(struct ibid_connection *connection)
     link_connection_ended(connection);
     handshake_destroy(&connection->handshake);
     ibid_task_cancel(&connection->flush);
+    ibid_timer_stop(&connection->rest);
     tls_free(connection->tls);
     ibid_buffer_free(&connection->input);
     ibid_buffer_free(&connection->output);
@@ -133,6 +136,8 @@ static const struct secret *find_secret(void *context, const uint8_t id[SECRET_I
     return secret;
 }
 
+static void on_rested(void *context);
+
 struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote,
                                        const struct secret *dialled_with)
 {
@@ -143,6 +148,7 @@ struct ibid_connection *connection_new(struct ibid_link *link, void *channel, co
     connection->remote = ibid_copy(ibid_span_of(remote));
     connection->began_at = ibid_loop_now(ibid_link_loop(link));
     ibid_task_init(&connection->flush, ibid_link_loop(link), flush, connection);
+    ibid_timer_init(&connection->rest, ibid_link_loop(link), on_rested, connection);
     connection->dialled = dialled_with != NULL;
     if (dialled_with)
         connection->secret = *dialled_with;
@@ -153,12 +159,13 @@ struct ibid_connection *connection_new(struct ibid_link *link, void *channel, co
     return connection;
 }
 
-/* Handles each whole frame in `bytes`, and returns what is left. */
+/* Handles a turn's worth of the whole frames in `bytes`, and returns what is left. */
 static struct ibid_span dispatch(struct ibid_connection *connection, struct ibid_span bytes)
 {
-    while (!connection->closed && bytes.size >= LENGTH_SIZE) {
+    connection->decoded = 0;
+    while (!connection->closed && bytes.size >= LENGTH_SIZE && !ibid_timer_running(&connection->rest)) {
         const size_t size = load_big(bytes.data, LENGTH_SIZE);
-        if (!connection->peer && size > MAX_HANDSHAKE_FRAME_SIZE)
+        if (!connection->session && size > MAX_HANDSHAKE_FRAME_SIZE)
             handshake_refuse_gibberish(connection);
         if (size > MAX_FRAME_SIZE)
             connection_close(connection, "it began a frame of %zu bytes, and the limit is %d", size,
@@ -171,8 +178,29 @@ static struct ibid_span dispatch(struct ibid_connection *connection, struct ibid
         else
             handshake_receive(connection, message);
         bytes = ibid_span_after(bytes, LENGTH_SIZE + size);
+        if (connection->decoded > DECODED_IN_A_TURN && bytes.size)
+            ibid_timer_start(&connection->rest, IBID_MILLISECOND);
     }
+    if (bytes.size > MAX_INPUT)
+        connection_close(connection, "it sends requests faster than they can be decoded");
     return bytes;
+}
+
+/* Returns how many bytes were used. */
+static size_t dispatch_input(struct ibid_connection *connection)
+{
+    struct ibid_buffer *input = &connection->input;
+    const size_t used = input->size - dispatch(connection, ibid_buffer_span(input)).size;
+
+    ibid_buffer_drop(input, used);
+    if (input->size == 0)
+        empty(input);
+    return used;
+}
+
+static void on_rested(void *context)
+{
+    dispatch_input(context);
 }
 
 /* Returns whether the bytes end in the middle of a frame. */
@@ -191,10 +219,7 @@ static bool take_in(struct ibid_connection *connection, struct ibid_span bytes)
         connection_close(connection, "%s", error.text);
     if (connection->wire.size)
         ibid_task_post(&connection->flush);
-    const size_t used = input->size - dispatch(connection, ibid_buffer_span(input)).size;
-    ibid_buffer_drop(input, used);
-    if (input->size == 0)
-        empty(input);
+    const size_t used = dispatch_input(connection);
     return input->size > 0 || used == 0;
 }
 

@@ -24,6 +24,8 @@ struct ibid_connection {
     struct ibid_buffer wire;   /* what TLS made of them */
     size_t overdraft;          /* bytes written since the channel last had credit */
     struct ibid_task flush;
+    size_t decoded;         /* bytes of requests rebuilt in this turn */
+    struct ibid_timer rest; /* runs while whole frames wait in `input` for the next turn */
 
     struct handshake handshake;
     uint64_t offered;        /* the hash of the offer as the other end last heard it */

@@ -134,6 +134,7 @@ static bool receive_data(struct stream *stream, unsigned opcode, struct ibid_spa
         tab_add_http(&stream->tab, data.size);
         ibid_port_send_data(&stream->port, data);
         inflow_grant(stream);
+        stream_note_load(stream);
     }
     ibid_buffer_free(&scratch);
     return valid;

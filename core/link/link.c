@@ -19,7 +19,7 @@
 #define THRIFTY_STEADY_AFTER (120 * IBID_SECOND)
 #define COMPLAINT_INTERVAL (600 * IBID_SECOND)
 #define DEPARTED "its link was changed or removed"
-enum { MAX_STRANGERS = 2048 };
+enum { MAX_STRANGERS = 2048, MOST_COMPLAINTS_IN_INTERVAL = 100 };
 
 struct ibid_loop *ibid_link_loop(const struct ibid_link *link)
 {
@@ -36,6 +36,16 @@ const char *ibid_link_peer(const struct ibid_link *link)
     return link->opened_as->peer;
 }
 
+/* A stranger can be refused in new words each time, and must not fill the disk with them. */
+static bool may_complain(struct ibid_link *link, uint64_t now)
+{
+    if (!link->complaints || now - link->complaining_since >= COMPLAINT_INTERVAL) {
+        link->complaints = 0;
+        link->complaining_since = now;
+    }
+    return link->complaints++ < MOST_COMPLAINTS_IN_INTERVAL;
+}
+
 /* A link that is down for a month fails the same way for a month, so it says so only now and then. */
 void link_complain(struct ibid_link *link, const char *remote, const char *why)
 {
@@ -43,7 +53,7 @@ void link_complain(struct ibid_link *link, const char *remote, const char *why)
     const uint64_t now = ibid_loop_now(ibid_link_loop(link));
     const bool repeated = complaint == link->complaint && now - link->complained_at < COMPLAINT_INTERVAL;
 
-    ibid_log(repeated ? IBID_DEBUG : IBID_WARNING, "%s %s over %s: %s",
+    ibid_log(repeated || !may_complain(link, now) ? IBID_DEBUG : IBID_WARNING, "%s %s over %s: %s",
              link->config->dials ? "cannot reach" : "refused",
              link->config->dials ? link->config->peer : remote, link->config->transport.type, why);
     if (!repeated) {

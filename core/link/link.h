@@ -37,6 +37,8 @@ struct ibid_link {
 
     uint64_t complaint; /* the hash of the last one logged */
     uint64_t complained_at;
+    unsigned complaints; /* how many have been made */
+    uint64_t complaining_since;
 };
 
 /* Adds a link for an entry of `generation` to the end of the network's, to dial once it is given its rank.

@@ -34,6 +34,10 @@ struct peer {
     uint64_t era; /* how many incarnations of it this one has met */
     struct engagement engagement;
 
+    /* Its part of what all peers share. See share_has_room. */
+    size_t active;       /* of max_active: its requests, and those that wait for its replies */
+    size_t queued_bytes; /* of its queued writes that wait for an origin here */
+
     /* For status. */
     const struct link_config *link; /* the last used, or the first that names it, or NULL */
     struct traffic traffic;         /* all that the transport carried */
@@ -42,6 +46,13 @@ struct peer {
     uint64_t misses;
     uint64_t changed_at; /* when its last session began or ended */
 };
+
+/* Whether a peer that holds `own` of `limit`, of which `all` is taken, may take more. One alone stops at
+ * three quarters, and the next at three quarters of the rest. */
+static inline bool share_has_room(size_t own, size_t all, size_t limit)
+{
+    return all < limit && own < 3 * (limit - all);
+}
 
 /* Is told, from the loop, that a peer may have come up, gone down or begun or ended a move. */
 struct peer_watcher {

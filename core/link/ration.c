@@ -8,6 +8,9 @@
 /* The most of a barred message that is sent to save its connection. */
 enum { MOST_TO_FINISH = 64 << 10 };
 
+/* A BUDGET frame's list is searched for each request, and no period is longer than a month. */
+enum { MAX_LIST_SIZE = 16 << 10, LONGEST_PERIOD_SECONDS = 31 * 86400 };
+
 /* The flags of a pipeline in a BUDGET frame. */
 enum { IS_ESSENTIAL = 1, IS_BULK = 2 };
 
@@ -117,7 +120,8 @@ static bool has_pipelines_to_tell(const struct session *session)
 static void put_pipelines(struct ibid_buffer *out, const struct peer *peer, const struct budget *budget)
 {
     const struct config *config = peer->network->config;
-    size_t end_of_flagged = out->size;
+    const size_t start = out->size;
+    size_t end_of_flagged = start;
 
     for (size_t i = 0; i < config->pipeline_count; i++) {
         const struct pipeline_config *pipeline = &config->pipelines[i];
@@ -128,6 +132,8 @@ static void put_pipelines(struct ibid_buffer *out, const struct peer *peer, cons
         put_big(out, pipeline->match.port, 2);
         put_text(out, pipeline->match.host);
         put_text(out, pipeline->match.path);
+        if (out->size - start > MAX_LIST_SIZE)
+            break;
         if (flags)
             end_of_flagged = out->size;
     }
@@ -190,7 +196,7 @@ bool ration_receive(struct session *session, struct ibid_span payload)
     const uint64_t stage = take_big(&in, 1);
     const uint64_t seconds = take_big(&in, 4);
 
-    if (in.overrun || stage > BUDGET_EXHAUSTED)
+    if (in.overrun || stage > BUDGET_EXHAUSTED || in.rest.size > MAX_LIST_SIZE)
         return false;
     if (stage != ration->their_stage && MAX(stage, ration->their_stage) >= BUDGET_NO_BULK)
         ibid_log(stage >= BUDGET_NO_BULK ? IBID_WARNING : IBID_INFO, "%s says that its budget %s",
@@ -199,7 +205,8 @@ bool ration_receive(struct session *session, struct ibid_span payload)
                  : stage == BUDGET_NO_BULK ? "has stopped bulk"
                                            : "has room again");
     ration->their_stage = (enum budget_stage)stage;
-    ration->their_renewal = ibid_loop_now(loop_of(session)) + seconds * IBID_SECOND;
+    ration->their_renewal =
+        ibid_loop_now(loop_of(session)) + MIN(seconds, LONGEST_PERIOD_SECONDS) * IBID_SECOND;
     ration->their_pipelines.size = 0;
     ibid_buffer_add(&ration->their_pipelines, in.rest);
     offer->rank = offer->rank % EXHAUSTED_RANK + (stage == BUDGET_EXHAUSTED ? EXHAUSTED_RANK : 0);

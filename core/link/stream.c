@@ -15,15 +15,39 @@ enum { FEW_BYTES = 1024, PAUSE_AT = 128 << 10, DATA_FRAME_OVERHEAD = 13 };
 /* In fast mode, data is compressed only while the line takes less than this at a time. */
 enum { NARROW_ROOM = 16 << 10 };
 
+/* Of data that waits in a session's streams, for the line or for a reader at this end. */
+enum { MOST_LOAD = 128 << 20 };
+
 void streams_init(struct streams *streams, bool dialled)
 {
     *streams = (struct streams){.next_id = !dialled};
     ibid_list_init(&streams->all);
+    ibid_list_init(&streams->laden);
 }
 
 static size_t backlog(const struct outflow *out)
 {
     return out->data.size - out->taken;
+}
+
+static void set_load(struct stream *stream, size_t load)
+{
+    struct streams *streams = &stream->session->streams;
+
+    streams->load += load - stream->load; /* wraps round for a loss */
+    if (!load)
+        ibid_list_remove(&stream->in_laden);
+    else if (!stream->load || load < stream->load)
+        ibid_list_append(&streams->laden, &stream->in_laden);
+    stream->load = load;
+}
+
+/* What has come for a reader that is not reading lies in that reader's buffer. */
+static void weigh(struct stream *stream)
+{
+    if (stream->session)
+        set_load(stream,
+                 backlog(&stream->out) + (ibid_port_blocked(&stream->port) ? stream->in.ungranted : 0));
 }
 
 static void free_if_unused(struct stream *stream)
@@ -51,6 +75,7 @@ static void retire(struct stream *stream)
     struct streams *streams = &stream->session->streams;
 
     release_gathered(stream);
+    set_load(stream, 0);
     streams->counts[stream->id & 1]--;
     streams->extra_window -= stream->in.window - FIRST_WINDOW;
     stream->session->peer->network->answers_under_way -= stream->answers;
@@ -143,6 +168,7 @@ static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size
         (char)(OP_STREAM_DATA | (compressed ? DATA_COMPRESSED : 0) | (backlog(out) ? DATA_MORE : 0));
     if (!backlog(out) || (out->gathered && backlog(out) < PAUSE_AT))
         shrink(stream);
+    weigh(stream);
     if (backlog(out) < PAUSE_AT)
         ibid_port_resume(&stream->port);
     return start;
@@ -217,6 +243,7 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
     if (backlog(out) >= PAUSE_AT)
         ibid_port_pause(port);
     stream_advance(stream);
+    stream_note_load(stream);
 }
 
 static void note_end(struct outflow *out, struct ibid_span trailers)
@@ -236,6 +263,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 static void on_resumed(struct ibid_port *port)
 {
     inflow_grant(stream_of(port));
+    weigh(stream_of(port));
 }
 
 static void note_fault(struct outflow *out, unsigned status, const char *why)
@@ -245,11 +273,40 @@ static void note_fault(struct outflow *out, unsigned status, const char *why)
     out->why = ibid_copy(ibid_span_of(why));
 }
 
+/* Aborts the stream, and drops what it has yet to send. */
+static void cut(struct stream *stream, const char *why)
+{
+    struct outflow *out = &stream->out;
+    const unsigned status = is_unsent(stream) ? 503 : 502;
+
+    ibid_port_abort(&stream->port, status, "%s", why);
+    out->taken = out->data.size;
+    out->ended = out->done;
+    shrink(stream);
+    weigh(stream);
+    note_fault(out, status, why);
+    stream_advance(stream);
+}
+
+void stream_note_load(struct stream *stream)
+{
+    struct session *session = stream->session;
+    struct ibid_error why;
+
+    weigh(stream);
+    while (session && session->streams.load > MOST_LOAD) {
+        ibid_fail(&why, "%s: over %d MiB waits in the streams with %s, and this one has stood still longest",
+                  session->peer->network->config->node, MOST_LOAD >> 20, session->peer->name);
+        cut(IBID_LIST_FIRST(&session->streams.laden, struct stream, in_laden), why.text);
+    }
+}
+
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct stream *stream = stream_of(port);
 
     stream->port_joined = false;
+    weigh(stream);
     if (fault)
         note_fault(&stream->out, fault->status, fault->why);
     if (stream->session)
@@ -320,6 +377,7 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     if (trailers)
         note_end(&stream->out, *trailers);
     post_frame(stream);
+    stream_note_load(stream);
     return stream;
 }
 
@@ -346,17 +404,9 @@ void streams_ration(struct session *session)
 {
     struct ibid_error why;
 
-    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session) {
-        struct outflow *out = &stream->out;
-        if (ration_allows_parcel(session, &stream->parcel, &why))
-            continue;
-        const unsigned status = is_unsent(stream) ? 503 : 502;
-        ibid_port_abort(&stream->port, status, "%s", why.text);
-        out->taken = out->data.size;
-        out->ended = out->done;
-        note_fault(out, status, why.text);
-        stream_advance(stream);
-    }
+    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session)
+        if (!ration_allows_parcel(session, &stream->parcel, &why))
+            cut(stream, why.text);
 }
 
 void streams_end(struct session *session)

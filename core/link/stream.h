@@ -20,8 +20,10 @@ struct streams {
     struct ibid_list all;
     size_t counts[2]; /* by the low bit of their ids: 0 for the dialler's, 1 for the listener's */
     uint32_t next_id;
-    size_t extra_window; /* granted beyond FIRST_WINDOW, in all */
-    bool arriving;       /* data in the current read said that more was on its way */
+    size_t extra_window;    /* granted beyond FIRST_WINDOW, in all */
+    struct ibid_list laden; /* those with data waiting, the one that has stood still longest first */
+    size_t load;            /* that data, in all */
+    bool arriving;          /* data in the current read said that more was on its way */
 };
 
 struct outflow {
@@ -56,6 +58,8 @@ struct stream {
     struct session *session; /* NULL once the link's part is over */
     struct table_link by_id;
     struct ibid_list in_session;
+    struct ibid_list in_laden;
+    size_t load;
     uint32_t id;
     uint32_t seq; /* that the head answers, if it is a STREAM_REPLY */
     bool answers; /* this end sends the reply */
@@ -85,6 +89,8 @@ bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, con
 
 /* For inflow.c. */
 struct stream *stream_new(struct session *session, uint32_t id, bool answers);
+/* Counts what the stream has just taken in. If that is too much, aborts streams, perhaps this one. */
+void stream_note_load(struct stream *stream);
 /* Sends whatever can now be sent, or frees the stream if it is over. */
 void stream_advance(struct stream *stream);
 

@@ -34,7 +34,7 @@ struct guest {
     struct ibid_port near; /* faces the sender */
     struct ibid_port far;  /* faces the router again, and so the origin */
     bool near_joined, far_joined;
-    char *from;
+    struct peer *from;
     struct terms terms;
     struct ibid_head *request;
     struct ibid_buffer body;
@@ -61,9 +61,9 @@ static void free_if_unused(struct guest *guest)
     if (guest->near_joined || guest->far_joined)
         return;
     guest->usher->held -= guest->body.size;
+    guest->from->queued_bytes -= guest->body.size;
     ibid_buffer_free(&guest->body);
     free(guest->request);
-    free(guest->from);
     free(guest);
 }
 
@@ -152,7 +152,7 @@ static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
 
 static struct account *account_of(const struct guest *guest)
 {
-    return ledger_account(&guest->usher->ledger, guest->terms.mark.series, guest->from);
+    return ledger_account(&guest->usher->ledger, guest->terms.mark.series, guest->from->name);
 }
 
 /* The sender takes an abort for an outage. So an origin that had the write and then failed is told as a
@@ -190,7 +190,7 @@ static void run(struct guest *guest)
     unmarked.was_admitted = true;
     ibid_list_remove(&guest->in_line);
     guest->line->busy = guest->far_joined = true;
-    router_ask(guest->usher->router, &guest->far, guest->from, &unmarked);
+    router_ask(guest->usher->router, &guest->far, guest->from->name, &unmarked);
     ibid_port_send(&guest->far, guest->request, ibid_buffer_span(&guest->body));
 }
 
@@ -332,11 +332,13 @@ static void on_request_data(struct ibid_port *port, struct ibid_span data)
 
     if (guest->body.size + data.size > MAX_QUEUED_BODY) {
         ibid_port_abort(port, 413, "a queued write may have a body of at most %d MiB", MAX_QUEUED_BODY >> 20);
-    } else if (guest->usher->held + data.size > MAX_HELD_BYTES) {
+    } else if (!share_has_room(guest->from->queued_bytes + data.size, guest->usher->held + data.size,
+                               MAX_HELD_BYTES)) {
         turn_away(guest, "too many queued writes are here at once");
     } else {
         ibid_buffer_add(&guest->body, data);
         guest->usher->held += data.size;
+        guest->from->queued_bytes += data.size;
     }
 }
 
@@ -390,7 +392,7 @@ void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, c
                             .near.events = &near_events,
                             .far.events = &far_events,
                             .near_joined = true,
-                            .from = ibid_copy(ibid_span_of(from)),
+                            .from = peer_get(usher->router->errands.network, from),
                             .terms = *terms};
     guest->terms.hops = IBID_SPAN("");
     ibid_port_join(usher->router->loop, asker, &guest->near);

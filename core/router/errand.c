@@ -102,8 +102,10 @@ static struct terms terms_with(const struct errand *errand, const struct session
     struct terms terms = *errand->terms;
     struct pipeline_config theirs;
 
+    if (!rest.size)
+        return terms;
+    const struct address address = address_of(errand->request, NULL);
     while (ration_next_pipeline(&rest, &theirs)) {
-        const struct address address = address_of(errand->request, NULL);
         if (!pipeline_matches(&theirs, &address))
             continue;
         terms.essential |= theirs.essential;
@@ -179,6 +181,7 @@ static void send_to(struct errand *errand, struct peer *peer)
 {
     stop_waiting(errand);
     errand->peer = peer;
+    peer->active++;
     errand->session = peer->sessions;
     errand->far_joined = true;
     errand->terms_sent = terms_with(errand, peer->session);
@@ -192,6 +195,20 @@ static void send_to(struct errand *errand, struct peer *peer)
         forget_request(errand);
 }
 
+/* A peer that never answers must not tie up all of max_active. The request is already counted in the whole,
+ * so only the peer's own part is weighed. */
+static bool check_share(struct errand *errand, const struct peer *peer)
+{
+    const struct config *config = peer->network->config;
+
+    if (share_has_room(peer->active, peer->active, config->max_active))
+        return true;
+    free(errand->failure);
+    errand->failure = ibid_format("%s: %s has %zu requests under way, which is its share of max_active",
+                                  config->node, peer->name, peer->active);
+    return false;
+}
+
 /* Sends the request to the first peer from `choice` on that is up, or has it wait for one that is changing
  * links. False if there is neither. */
 static bool attempt(struct errand *errand, size_t choice)
@@ -201,7 +218,7 @@ static bool attempt(struct errand *errand, size_t choice)
         if (peer && peer_is_moving(peer))
             return true;
         if (peer && peer->session && !peer->session->connection->closed &&
-            may_cross(errand, peer->session, NULL)) {
+            may_cross(errand, peer->session, NULL) && check_share(errand, peer)) {
             errand->choice = choice;
             send_to(errand, peer);
             return true;
@@ -329,6 +346,7 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
     struct errand *errand = of_far(port);
 
     errand->far_joined = false;
+    errand->peer->active--;
     if (fault && ibid_port_open(&errand->near) && !try_again(errand, fault))
         ibid_port_abort(&errand->near, fault->status == 503 && errand->may_have_run ? 502 : fault->status,
                         "%s", fault->why);

@@ -18,6 +18,7 @@ struct passage {
     bool front_joined;
     struct access *access;
     const char *from;
+    struct peer *peer;         /* that `from` names, or NULL */
     struct terms *given_terms; /* the previous hop's, until the head has come */
 
     const struct route *route;

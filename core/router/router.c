@@ -22,6 +22,8 @@ static void free_if_unused(struct passage *passage)
     if (passage->front_joined || passage->back_joined)
         return;
     passage->router->active -= passage->counted;
+    if (passage->peer)
+        passage->peer->active -= passage->counted;
     ibid_list_remove(&passage->in_router);
     ibid_buffer_free(&passage->hops);
     routing_release(passage->routing);
@@ -137,6 +139,12 @@ static bool was_admitted(const struct passage *passage)
     return passage->from && passage->given_terms->was_admitted;
 }
 
+static bool is_past_its_share(const struct passage *passage)
+{
+    return passage->peer && !was_admitted(passage) &&
+           !share_has_room(passage->peer->active, passage->router->active, passage->config->max_active);
+}
+
 /* Finds the request's route, or else answers or aborts it. */
 static bool admit(struct passage *passage, const struct ibid_head *head)
 {
@@ -146,13 +154,15 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
     struct ibid_port *front = &passage->front;
 
     if (ibid_span_is_nocase(address.host, DESK_HOST))
-        desk_answer(&router->desks, front, head,
-                    peer_find(router->errands.network, ibid_span_of(passage->from)));
+        desk_answer(&router->desks, front, head, passage->peer);
     else if (router->draining)
         ibid_port_abort(front, 503, "%s: this node is stopping", node);
     else if (router->active >= passage->config->max_active && !was_admitted(passage))
         ibid_port_abort(front, 503, "%s: %zu requests are already under way, which is max_active", node,
                         router->active);
+    else if (is_past_its_share(passage))
+        ibid_port_abort(front, 503, "%s: %s has %zu requests under way, which is its share of max_active",
+                        node, passage->from, passage->peer->active);
     else if (passage->from && !note_hops(passage))
         ibid_port_abort(front, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
                         IBID_SPAN_ARGS(passage->given_terms->hops), passage->from);
@@ -169,7 +179,7 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
 /* Refuses a peer's request if the budget of the link that it came by does. */
 static bool is_affordable(struct passage *passage)
 {
-    const struct peer *peer = peer_find(passage->router->errands.network, ibid_span_of(passage->from));
+    const struct peer *peer = passage->peer;
     struct ibid_error why;
 
     if (!peer || !peer->session ||
@@ -191,6 +201,8 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     const struct pipeline_config *pipeline = passage->route->pipeline;
     passage->counted = true;
     passage->router->active++;
+    if (passage->peer)
+        passage->peer->active++;
     passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
     passage->terms.essential = pipeline->essential || (given && given->essential);
     passage->terms.probe = pipeline->probe || (given && given->probe);
@@ -260,6 +272,7 @@ void router_ask(void *context, struct ibid_port *asker, const char *from, struct
     passage->front.events = &events;
     passage->front_joined = true;
     passage->from = from;
+    passage->peer = from ? peer_find(router->errands.network, ibid_span_of(from)) : NULL;
     passage->given_terms = terms;
     ibid_list_append(&router->passages, &passage->in_router);
     ibid_port_join(router->loop, asker, &passage->front);

@@ -138,6 +138,19 @@ class Files(Checking):
     def test_an_oversized_file(self):
         self.assert_mistake(GOOD + "# padding\n" * 200_000, 1, "larger than")
 
+    def test_each_limit_of_the_file_holds_at_its_value(self):
+        def listed(items):
+            return GOOD + f"services: [{', '.join(items)}]\n"
+
+        for most, complaint, text in [
+                (1 << 20, "larger than", lambda size: GOOD.ljust(size, "#")),
+                (32, "nested more than", lambda depth: listed(["[" * (depth - 1) + "]" * (depth - 1)])),
+                (256, "keys in one", lambda count: listed([str({f"k{key}": 1 for key in range(count)})])),
+                (1024, "anchors", lambda count: listed(f"&a{anchor} x" for anchor in range(count)))]:
+            with self.subTest(complaint):
+                self.assertNotIn(complaint, self.check(text(most)).stderr)
+                self.assertIn(complaint, self.check(text(most + 1)).stderr)
+
     def test_a_second_document(self):
         self.assert_mistake(GOOD + "---\n" + GOOD, 13, "second YAML document")
 

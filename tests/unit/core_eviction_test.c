@@ -25,7 +25,8 @@ static struct document *request_of(unsigned template_id, unsigned page)
     return document_of("GET /?page=%u HTTP/1.1\r\nIbid-Hop: template=%08x\r\n\r\n", page, template_id);
 }
 
-static struct reference *add_held(struct references *references, unsigned template_id, unsigned page)
+static struct reference *add_past_the_limit(struct references *references, unsigned template_id,
+                                            unsigned page)
 {
     struct document *request = request_of(template_id, page);
     struct lane *lane = lane_use(references, request);
@@ -33,6 +34,13 @@ static struct reference *add_held(struct references *references, unsigned templa
 
     lane_release(lane);
     document_release(request);
+    return reference;
+}
+
+static struct reference *add_held(struct references *references, unsigned template_id, unsigned page)
+{
+    struct reference *reference = add_past_the_limit(references, template_id, page);
+
     CU_ASSERT(pool.weight <= LIMIT);
     return reference;
 }
@@ -72,6 +80,39 @@ TEST(a_busy_peer_does_not_push_a_quiet_one_out_and_gives_way_to_it)
     for (unsigned template_id = 1; template_id < FLOOD; template_id++)
         add(&buoy, template_id, 0);
     CU_ASSERT(ship.weight > LIMIT * 4 / 10 && buoy.weight > LIMIT * 4 / 10);
+    end();
+}
+
+TEST(a_peer_that_keeps_the_whole_pool_in_use_does_not_cost_another_its_references)
+{
+    struct reference *held[FLOOD];
+
+    begin();
+    add(&buoy, 0, 0);
+    for (unsigned template_id = 0; template_id < FLOOD; template_id++)
+        held[template_id] = add_past_the_limit(&ship, template_id, 0);
+    reference_release(add_past_the_limit(&buoy, 1, 0));
+    CU_ASSERT(ship.weight > LIMIT && find(&buoy, 0, 0) && find(&buoy, 1, 0));
+
+    for (unsigned template_id = 2; template_id < FLOOD; template_id++)
+        reference_release(add_past_the_limit(&buoy, template_id, 0));
+    CU_ASSERT(buoy.weight > LIMIT * 4 / 10 && buoy.weight <= LIMIT / 2);
+
+    for (unsigned template_id = 0; template_id < FLOOD; template_id++)
+        reference_release(held[template_id]);
+    add(&buoy, 0, 0);
+    end();
+}
+
+TEST(a_lane_keeps_1024_references_and_a_peer_32768)
+{
+    begin();
+    pool.limit = SIZE_MAX;
+    for (unsigned page = 0; page <= 1024; page++)
+        reference_release(add_past_the_limit(&ship, 0, page));
+    for (unsigned template_id = 0; template_id <= 32768; template_id++)
+        reference_release(add_past_the_limit(&buoy, template_id, 0));
+    CU_ASSERT(!find(&ship, 0, 0) && find(&ship, 0, 1) && !find(&buoy, 0, 0) && find(&buoy, 1, 0));
     end();
 }
 

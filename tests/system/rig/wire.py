@@ -24,6 +24,12 @@ class Op(IntEnum):
     OFFER = 0x70
     PROOF = 0x71
     FRAGMENT = 0x72
+    STREAM_REQUEST = 0x73
+    STREAM_END = 0x76
+    STREAM_ABORT = 0x78
+    BUDGET = 0x7a
+    STREAM_DATA = 0x7c
+    STREAM_ZSTD = 0x7d
 
 
 UPKEEP = {Op.HELLO, Op.OFFER, Op.PROOF, Op.RTT_PING, Op.RTT_PONG}

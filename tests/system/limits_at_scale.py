@@ -1,0 +1,118 @@
+"""The limits that take thousands of connections or hundreds of megabytes to reach. Run by ./dev limits."""
+
+import contextlib
+import resource
+import struct
+import unittest
+import zlib
+
+from rig import wait_until
+from rig.cards import CardClient
+from rig.fossil import FossilCase, project_code
+from rig.raw import reply
+from rig.rogue import MIB, UNKNOWN_LENGTH, Rogue, RogueCase, cap, fast, status_of, stream, text
+from rig.wire import Op
+
+
+def setUpModule():
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def report(node):
+    print(f"peak of {node.peak_memory() // MIB} MiB ... ", end="", flush=True)
+
+
+class Crowds(RogueCase):
+    def tearDown(self):
+        report(self.shore)
+
+    def test_2048_strangers_may_wait_and_a_peer_still_gets_in(self):
+        self.begin_shore()
+        strangers = [self.talker(self.link_address.connect()) for _ in range(2048)]
+        for stranger in strangers:
+            stranger.say(struct.pack(">I", 8192), bytes(8191))
+        self.assert_ship_unharmed()
+        self.assertNotIn("have yet to prove", self.shore.log)
+
+        self.assertEqual(self.rogue().settle(), [])
+
+        strangers[0].await_hang_up()
+        self.shore.await_log("more than 2048 connections have yet to prove a secret")
+        self.assert_ship_unharmed()
+
+    def test_a_peer_may_have_4096_requests_unanswered(self):
+        self.begin_shore()
+        rogue, asked = self.rogue(), fast(text("POST /wait"))
+        self.assertEqual(rogue.settle(asked * 4096), [])
+        self.assert_ship_unharmed()
+        rogue.say(asked)
+        self.assert_dropped(rogue, "opcode 0x03")
+
+    def streams(self, numbers):
+        return (stream(Op.STREAM_REQUEST, number, UNKNOWN_LENGTH, text("POST /wait")) for number in numbers)
+
+    def test_a_peer_may_open_16384_streams(self):
+        self.begin_shore(max_active=100000)
+        rogue = self.rogue()
+        self.assertEqual(rogue.settle(*self.streams(range(16384))), [])
+        self.assert_ship_unharmed()
+        rogue.say(*self.streams([16384]))
+        self.assert_dropped(rogue, "opcode 0x73")
+
+    def test_by_default_6144_of_them_are_served(self):
+        self.begin_shore()
+        rogue = self.rogue()
+        rogue.say(*self.streams(range(6145)))
+        self.assertEqual(rogue.hear_until(Op.STREAM_ABORT).payload[:6], struct.pack(">IH", 2 * 6144, 503))
+        self.assert_ship_unharmed()
+
+    def collapse_unread(self, **link):
+        self.begin_shore(link)
+        rogue = self.rogue()
+        rogue.settle(fast(text("GET /stall")) * 4096)
+        self.accept().hear_head().say(reply(bytes(4 * MIB)))
+        self.shore.await_active(0)
+        self.assert_ship_unharmed()
+        return rogue
+
+    def test_4096_replies_of_4_mib_that_are_never_read(self):
+        self.assertIn(b"over 128 MiB waits", self.collapse_unread().hear_until(Op.STREAM_ABORT).payload)
+
+    def test_the_same_on_the_strict_wire(self):
+        self.assertEqual(status_of(self.collapse_unread(wire="strict").hear_until(Op.ERROR)), 502)
+
+    def test_a_node_may_have_16384_peers(self):
+        def visit(name):
+            with contextlib.closing(Rogue(self.link_address.connect())) as rogue:
+                return rogue.introduce(name, self.secret).hear_frame()
+
+        self.begin_shore()
+        self.assertEqual({visit(f"p{number}").opcode for number in range(16383)}, {Op.RTT_PING})
+        self.assertIn(b"already has 16384 peers", visit("late").payload)
+        wait_until(lambda: visit("p0").opcode == Op.RTT_PING, "one that is known gets in again")
+        self.assert_ship_unharmed()
+
+
+class Zlib(FossilCase):
+    def test_a_fossil_request_may_expand_to_272_mib(self):
+        def comments(mebibytes, more=b""):
+            squeezer, line = zlib.compressobj(), b"#".ljust(1023) + b"\n"
+            pieces = [squeezer.compress(line * 1024) for _ in range(mebibytes)]
+            return b"".join([*pieces, squeezer.compress(more), squeezer.flush()])
+
+        repository = self.blank()
+        hub = self.hub(repository)
+        cap(hub)
+        client = CardClient(hub.fossil, project_code(repository))
+
+        self.assertEqual(client.post(comments(272)).error, "")
+        for bomb in comments(272, b"\n"), comments(1024):
+            self.assertIn("past the limit", client.post(bomb).error)
+            self.assertIn("claims", client.post(struct.pack(">I", 272 * MIB) + bomb).error)
+        self.assertTrue(client.send(client.pull).named("igot"))
+        report(hub)
+
+
+if __name__ == "__main__":
+    unittest.main()
