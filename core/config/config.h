@@ -139,7 +139,7 @@ enum { MAX_HOST = 253, MAX_ROUTES = 4096 };
 /* Whether the mesh can carry a route to `host`. */
 bool host_is_routable(struct ibid_span host);
 
-/* Reads and checks a config and loads its plugins, but opens and creates nothing. Returns it held once, or
+/* Reads and checks a config and loads its plugins, but binds and creates nothing. Returns it held once, or
  * NULL with "FILE:LINE: ..." in `error`. */
 struct config *config_read(const char *file, struct ibid_error *error);
 
