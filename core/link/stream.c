@@ -242,8 +242,8 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
     tab_add_http(&stream->tab, data.size);
     if (backlog(out) >= PAUSE_AT)
         ibid_port_pause(port);
-    stream_advance(stream);
     stream_note_load(stream);
+    stream_advance(stream);
 }
 
 static void note_end(struct outflow *out, struct ibid_span trailers)
