@@ -6,6 +6,7 @@ import hashlib
 import os
 import random
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tempfile
@@ -200,13 +201,16 @@ def history():
 class StockServer:
     def __init__(self, repository, address):
         self.repository, self.address = repository, address
+        # It forks for each request, and again for its chores. None may outlive it and write to the folder.
+        fossil("settings", "backoffice-disable", "1", "--global")
         self.process = subprocess.Popen(
             [PROGRAM, "server", "--localhost", "--nojail", "--port", str(address.port), repository],
-            env=environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+            env=environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, process_group=0)
         assert b"Listening" in self.process.stdout.readline(), "fossil server did not start"
 
     def close(self):
-        self.process.kill()
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         self.process.stdout.close()
 
