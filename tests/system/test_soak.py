@@ -6,6 +6,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from rig import SOURCE, nats
 
@@ -32,6 +33,11 @@ class Soak(unittest.TestCase):
 
     @unittest.skipUnless(nats.PROGRAM, "needs nats-server")
     def test_three_nodes_come_through_a_second_of_it(self):
+        # Now and then a buffer of nats.c's own outlasts its connection.
+        excuses = self.folder / "leaks"
+        excuses.write_text("leak:natsBuf_Create\n")
+        self.enterContext(mock.patch.dict("os.environ", LSAN_OPTIONS=f"suppressions={excuses}"))
+
         self.assertEqual(run.soak(self.folder, seconds=1, seed=1), [])
 
     def test_only_the_stated_window_excuses_a_second_run(self):
