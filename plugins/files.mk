@@ -1,29 +1,47 @@
+FILES_FORMAT = \
+	plugins/files/format/account.c plugins/files/format/account.h plugins/files/format/batch.c \
+	plugins/files/format/batch.h plugins/files/format/calls.h plugins/files/format/chunker.c \
+	plugins/files/format/chunker.h plugins/files/format/cid.c plugins/files/format/cid.h \
+	plugins/files/format/record.c plugins/files/format/record.h plugins/files/format/wire.h
+
+FILES_RECONCILE = \
+	plugins/files/reconcile/binary.c plugins/files/reconcile/binary.h plugins/files/reconcile/reconcile.c \
+	plugins/files/reconcile/reconcile.h plugins/files/reconcile/set.c plugins/files/reconcile/set.h
+
+FILES_STORE = \
+	plugins/files/store/ledger.c plugins/files/store/ledger.h plugins/files/store/library.c \
+	plugins/files/store/library.h plugins/files/store/log.c plugins/files/store/log.h plugins/files/store/space.c \
+	plugins/files/store/space.h
+
+FILES_JOB = \
+	plugins/files/job/fetch.c plugins/files/job/fetch.h plugins/files/job/greeting.c plugins/files/job/greeting.h \
+	plugins/files/job/job.c plugins/files/job/job.h plugins/files/job/place.c plugins/files/job/place.h \
+	plugins/files/job/progress.c plugins/files/job/progress.h plugins/files/job/publish.c \
+	plugins/files/job/publish.h plugins/files/job/pull.c plugins/files/job/pull.h plugins/files/job/push.c \
+	plugins/files/job/push.h plugins/files/job/state.h plugins/files/job/tree.c plugins/files/job/tree.h
+
+FILES_SERVICE = \
+	plugins/files/service/answer.c plugins/files/service/answer.h plugins/files/service/commands.c \
+	plugins/files/service/commands.h plugins/files/service/files.c plugins/files/service/files.h \
+	plugins/files/service/folder.c plugins/files/service/folder.h plugins/files/service/inquiry.c \
+	plugins/files/service/inquiry.h plugins/files/service/reconcile_json.c plugins/files/service/reconcile_json.h \
+	plugins/files/service/wave.c plugins/files/service/wave.h
+
 # All that needs no node, for the tests and the benchmark to link too.
-FILES_SET_PARTS = \
-	plugins/files/cid.c plugins/files/cid.h plugins/files/reconcile.c plugins/files/reconcile.h \
-	plugins/files/reconcile_binary.c plugins/files/reconcile_binary.h plugins/files/set.c plugins/files/set.h \
-	plugins/files/wire.h \
-	plugins/files/account.c plugins/files/account.h plugins/files/chunker.c plugins/files/chunker.h \
-	plugins/files/log.c plugins/files/log.h plugins/files/record.c plugins/files/record.h plugins/files/space.c \
-	plugins/files/space.h
+noinst_LTLIBRARIES += libfiles.la
+libfiles_la_CPPFLAGS = $(AM_CPPFLAGS) $(FILES_CFLAGS)
+libfiles_la_LIBADD = $(FILES_LIBS)
+libfiles_la_SOURCES = $(FILES_FORMAT) $(FILES_RECONCILE) $(FILES_STORE)
 
 if HAVE_HTTP_PARSER
 plugin_LTLIBRARIES += plugins/files.la
 plugins_files_la_CPPFLAGS = $(AM_CPPFLAGS) $(FILES_CFLAGS)
 plugins_files_la_LDFLAGS = $(PLUGIN_LINK)
-plugins_files_la_LIBADD = libibid-http.la libibid.la $(FILES_LIBS)
-plugins_files_la_SOURCES = $(FILES_SET_PARTS) \
-	plugins/files/commands.c plugins/files/commands.h plugins/files/fetch.c plugins/files/fetch.h \
-	plugins/files/files.c plugins/files/files.h plugins/files/folder.c plugins/files/folder.h \
-	plugins/files/greeting.c plugins/files/greeting.h plugins/files/inquiry.c plugins/files/inquiry.h \
-	plugins/files/job.c plugins/files/job.h plugins/files/ledger.c plugins/files/ledger.h \
-	plugins/files/library.c plugins/files/library.h plugins/files/place.c plugins/files/place.h \
-	plugins/files/progress.c plugins/files/progress.h plugins/files/publish.c plugins/files/publish.h \
-	plugins/files/reconcile_json.c plugins/files/reconcile_json.h plugins/files/sync.c plugins/files/sync.h \
-	plugins/files/tree.c plugins/files/tree.h plugins/files/wave.c plugins/files/wave.h
+plugins_files_la_LIBADD = libfiles.la libibid-http.la libibid.la
+plugins_files_la_SOURCES = $(FILES_JOB) $(FILES_SERVICE)
 endif
 
-FILES_RIG = $(FILES_SET_PARTS) tests/unit/files_rig.c tests/unit/files_rig.h tests/unit/scratch.c tests/unit/scratch.h
+FILES_RIG = tests/unit/files_rig.c tests/unit/files_rig.h tests/unit/scratch.c tests/unit/scratch.h
 
 if HAVE_CUNIT
 check_PROGRAMS += tests/files
@@ -31,5 +49,5 @@ TESTS += tests/files
 tests_files_SOURCES = $(FILES_RIG) \
 	tests/unit/files_reconcile_test.c tests/unit/files_record_test.c tests/unit/files_space_test.c
 tests_files_CPPFLAGS = $(CORE_TEST_INCLUDES) $(FILES_CFLAGS)
-tests_files_LDADD = $(UNIT_LIBS) libcore.la $(FILES_LIBS)
+tests_files_LDADD = libfiles.la $(UNIT_LIBS) libcore.la
 endif

@@ -20,7 +20,7 @@ tests_peers_LDADD = $(tests_stopwatch_LDADD)
 
 tests_reconcile_SOURCES = tests/bench/reconcile.c $(FILES_RIG)
 tests_reconcile_CPPFLAGS = $(CORE_INCLUDES) -I$(srcdir)/tests/unit $(FILES_CFLAGS)
-tests_reconcile_LDADD = libcore.la $(FILES_LIBS)
+tests_reconcile_LDADD = libfiles.la libcore.la
 
 .PHONY: bench-programs
 bench-programs: $(EXTRA_PROGRAMS)

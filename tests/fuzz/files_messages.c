@@ -1,13 +1,18 @@
-/* Reconcile in both forms, and records. Whatever is answered must itself be well formed. */
+/* What the files service reads. Whatever is answered must itself be well formed. */
 #include "fuzz.h"
 
-#include "../../plugins/files/reconcile_json.h"
+#include "../../plugins/files/format/batch.h"
+#include "../../plugins/files/format/calls.h"
+#include "../../plugins/files/service/answer.h"
+#include "../../plugins/files/service/reconcile_json.h"
+#include "base/log.h"
 #include "files_rig.h"
 
 #include <jansson.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { RECORDS = 100 };
+enum { RECORDS = 100, MOST_BLOBS = 1000 };
 
 static struct shelf shelf;
 
@@ -18,14 +23,22 @@ static void remove_shelf(void)
 
 static struct shelf *stocked_shelf(void)
 {
+    const struct ibid_span content = IBID_SPAN("12.5 knots\n");
+    const struct chunk chunk = chunk_of(content);
+    struct ibid_error error;
+
     if (shelf.space)
         return &shelf;
     shelf = shelf_new();
     atexit(remove_shelf);
+    fuzz_insist(space_add_chunk(shelf.space, &chunk, content, &error), &error);
     for (unsigned i = 0; i < RECORDS; i++) {
         char *path = ibid_format("logs/%u/%u", i % 3, i);
-        shelf_add(&shelf, &(struct record){
-                              .signed_at = 1 + i / 4, .path = ibid_span_of(path), .readers.everyone = true});
+        shelf_add(&shelf, &(struct record){.signed_at = 1 + i / 4,
+                                           .path = ibid_span_of(path),
+                                           .readers.everyone = true,
+                                           .chunks = &chunk,
+                                           .chunk_count = 1});
         free(path);
     }
     return &shelf;
@@ -37,6 +50,13 @@ struct space *library_find(struct library *library, const struct digest *id)
     (void)library;
     (void)id;
     return stocked_shelf()->space;
+}
+
+struct space *library_find_named(struct library *library, const char *name, const struct account *reader)
+{
+    (void)library;
+    (void)reader;
+    return strcmp(name, stocked_shelf()->space->name) == 0 ? shelf.space : NULL;
 }
 
 FUZZ_TARGET(reconcile_json)
@@ -106,4 +126,89 @@ FUZZ_TARGET(files_record)
             again.mode == record.mode);
     ibid_buffer_free(&bytes);
     return true;
+}
+
+/* Reads a batch that comes `step` bytes at a time. If it is whole, `digests` has those of its blobs. */
+static bool read_batch(struct ibid_span rest, size_t step, struct ibid_buffer *digests)
+{
+    struct batch_reader reader = batch_reader_new();
+    enum batch_step last = BATCH_WAITING;
+
+    while (rest.size && last == BATCH_WAITING) {
+        struct ibid_span arrived = fuzz_copy(ibid_span(rest.data, MIN(rest.size, step))), blob;
+        rest = ibid_span_after(rest, arrived.size);
+        while ((last = batch_next(&reader, &arrived, &blob)) == BATCH_BLOB &&
+               digests->size < MOST_BLOBS * sizeof(struct digest))
+            ibid_buffer_add(digests, ibid_span(digest_of(blob).bytes, DIGEST_SIZE));
+        REQUIRE(last != BATCH_WAITING || !arrived.size);
+    }
+    const bool is_whole = last == BATCH_WAITING && batch_is_whole(&reader);
+    batch_reader_free(&reader);
+    return is_whole;
+}
+
+/* zstd is more lenient with a frame that it has all at once, so only what both readings take is compared. */
+static bool try_batch(struct ibid_span batch)
+{
+    struct ibid_buffer at_once = {0}, in_pieces = {0};
+    const bool accepted = read_batch(batch, SIZE_MAX, &at_once) && read_batch(batch, 7, &in_pieces);
+
+    REQUIRE(!accepted || ibid_span_equal(ibid_buffer_span(&at_once), ibid_buffer_span(&in_pieces)));
+    ibid_buffer_free(&at_once);
+    ibid_buffer_free(&in_pieces);
+    return accepted;
+}
+
+static bool try_call(struct ibid_span call)
+{
+    struct ibid_buffer reply = {0};
+    const bool accepted = answer_call(NULL, NULL, call, &reply);
+
+    if (accepted && call.data[0] == VERB_FETCH && call.size / SHORT_ID_SIZE < MOST_BLOBS)
+        REQUIRE(try_batch(ibid_buffer_span(&reply)));
+    ibid_buffer_free(&reply);
+    return accepted;
+}
+
+/* Closes the space. Its chunks are read too, since only that checks them. */
+static struct fingerprint read_through(struct space *space)
+{
+    const struct set *view = space_lock_view(space, &(struct scope){0}, &space->owner);
+    const struct fingerprint fingerprint = set_fingerprint(view, 0, view->count);
+    struct ibid_buffer blob = {0};
+
+    for (size_t i = 0; i < view->count; i++, blob.size = 0)
+        if (space_read_blob(space, view, view->items[i].digest.bytes, &blob))
+            REQUIRE(memcmp(digest_of(ibid_buffer_span(&blob)).bytes, &view->items[i].digest, SHORT_ID_SIZE) ==
+                    0);
+    space_unlock_view(space);
+    space_close(space);
+    ibid_buffer_free(&blob);
+    return fingerprint;
+}
+
+/* What one opening has mended, the next must find the same. */
+static bool try_log(struct ibid_span log)
+{
+    const char *path = fuzz_write("tried.space", log);
+    struct ibid_error error;
+
+    log_set_level(IBID_ERROR);
+    struct space *space = space_open(path, NULL, NULL, &error);
+    if (!space)
+        return false;
+    const bool has_records = !ibid_list_empty(&space->versions);
+    const struct fingerprint first = read_through(space);
+    REQUIRE((space = space_open(path, NULL, NULL, &error)));
+    REQUIRE(memcmp(read_through(space).bytes, first.bytes, FINGERPRINT_SIZE) == 0);
+    return has_records;
+}
+
+/* The first byte says what the rest is. */
+FUZZ_TARGET(files_messages)
+{
+    static bool (*const readers[])(struct ibid_span) = {try_call, try_batch, try_log};
+    const unsigned kind = fuzz_byte(&input);
+
+    return readers[kind % IBID_COUNT_OF(readers)](input);
 }

@@ -32,8 +32,9 @@ tests_fuzz_plugins_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
 FUZZERS += tests/fuzz-files
 tests_fuzz_files_CPPFLAGS = $(FUZZ_INCLUDES) $(FILES_CFLAGS)
 tests_fuzz_files_LDFLAGS = $(FUZZ_LINK)
-tests_fuzz_files_LDADD = libcore.la $(FILES_LIBS)
-tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FILES_RIG) tests/fuzz/files_messages.c plugins/files/reconcile_json.c
+tests_fuzz_files_LDADD = libfiles.la libcore.la
+tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FILES_RIG) tests/fuzz/files_messages.c \
+	plugins/files/service/answer.c plugins/files/service/reconcile_json.c
 
 if HAVE_HTTP_PARSER
 FUZZERS += tests/fuzz-http
@@ -64,11 +65,14 @@ endif
 endif
 endif
 
+if HAVE_NATS
 if HAVE_SQLITE
 FUZZERS += tests/fuzz-fossil
 tests_fuzz_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) $(FUZZ_INCLUDES)
 tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) -Wl,--wrap=hash_names,--wrap=md5_of
-tests_fuzz_fossil_LDADD = libfossil.la libibid.la
+tests_fuzz_fossil_LDADD = libfossil.la libibid-nats.la libibid.la
 tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
-	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c
+	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c \
+	plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/post.c
+endif
 endif

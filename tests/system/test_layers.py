@@ -57,10 +57,11 @@ class Includes(unittest.TestCase):
         self.assertEqual({folder.name for folder in folders(CORE)}, {*names, *BESIDE_THE_CORE, "include"})
         self.assert_layered(CORE, names)
 
-    def test_a_folder_of_the_fossil_plugin_does_too(self):
-        names, plugin = layers("plugins/fossil/"), SOURCE / "plugins/fossil"
-        self.assertEqual({folder.name for folder in folders(plugin)}, set(names))
-        self.assert_layered(plugin, names)
+    def test_a_folder_of_a_large_plugin_does_too(self):
+        for plugin in "plugins/files/", "plugins/fossil/":
+            names = layers(plugin)
+            self.assertEqual({folder.name for folder in folders(SOURCE / plugin)}, set(names))
+            self.assert_layered(SOURCE / plugin, names)
 
 
 class Linking(unittest.TestCase):

@@ -1,4 +1,4 @@
-#include "../../plugins/files/chunker.h"
+#include "../../plugins/files/format/chunker.h"
 #include "files_rig.h"
 #include "runner.h"
 

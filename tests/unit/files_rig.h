@@ -3,8 +3,8 @@
 #ifndef TESTS_FILES_RIG_H
 #define TESTS_FILES_RIG_H
 
-#include "../../plugins/files/reconcile_binary.h"
-#include "../../plugins/files/space.h"
+#include "../../plugins/files/reconcile/binary.h"
+#include "../../plugins/files/store/space.h"
 #include "scratch.h"
 
 /* Zero it, and free it with session_free. */

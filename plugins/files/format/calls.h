@@ -1,0 +1,26 @@
+/* The calls that two files services make of each other. doc/files.md has their arguments. */
+#ifndef FILES_FORMAT_CALLS_H
+#define FILES_FORMAT_CALLS_H
+
+#include "record.h"
+
+#define SERVICE_NAME "files"
+
+/* A call's first byte. */
+enum verb {
+    VERB_GREET = 1,
+    VERB_RESOLVE,
+    VERB_RECONCILE,
+    VERB_FETCH,
+    VERB_OFFER,
+    VERB_WAVE,
+    VERB_WITHDRAW,
+    VERB_ANEW
+};
+
+/* A fetch stops adding blobs once it has this much. */
+enum { FULL_FETCH = 4 << 20, MAX_REPLY_SIZE = FULL_FETCH + MAX_BLOB_SIZE + 16 + (1 << 20) };
+
+enum { STATUS_NOT_GREETED = 401, STATUS_EXHAUSTED = 429 };
+
+#endif

@@ -1,0 +1,385 @@
+#include "job.h"
+
+#include "../format/calls.h"
+#include "greeting.h"
+#include "state.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define CLAIM_RETRY (100 * IBID_MILLISECOND)
+
+struct errand {
+    struct ibid_list link;
+    void (*run)(struct job *job, struct errand *errand);
+};
+
+struct call {
+    struct errand errand;
+    struct job *job; /* NULL once that is over */
+    struct ibid_list in_job;
+    const char *peer;
+    struct ibid_port port;
+    bool joined;
+    bool ended;
+    bool abandoned;
+    struct ibid_buffer request;
+    struct ibid_buffer reply; /* what has not been drained, under the job's lock */
+    size_t received;
+    unsigned status;
+    struct ibid_buffer why; /* it failed */
+};
+
+uint64_t job_clock(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * IBID_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static void post(struct job *job, struct errand *errand)
+{
+    pthread_mutex_lock(&job->lock);
+    ibid_list_append(&job->errands, &errand->link);
+    pthread_mutex_unlock(&job->lock);
+    eventfd_write(job->doorbell, 1);
+}
+
+static void raise_flag(struct job *job, bool *flag)
+{
+    pthread_mutex_lock(&job->lock);
+    *flag = true;
+    pthread_cond_broadcast(&job->changed);
+    pthread_mutex_unlock(&job->lock);
+}
+
+/* Returns the flag, once it is raised, `patience` has passed, or the job is cancelled. */
+static bool await_flag(struct job *job, const bool *flag, uint64_t patience)
+{
+    const uint64_t due = job_clock() + patience;
+    const struct timespec deadline = {(time_t)(due / IBID_SECOND), (long)(due % IBID_SECOND)};
+
+    pthread_mutex_lock(&job->lock);
+    while (!*flag && !job->cancelled &&
+           pthread_cond_clockwait(&job->changed, &job->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    const bool raised = *flag;
+    pthread_mutex_unlock(&job->lock);
+    return raised;
+}
+
+static void run_errands(struct job *job)
+{
+    for (;;) {
+        pthread_mutex_lock(&job->lock);
+        struct errand *errand = IBID_LIST_FIRST(&job->errands, struct errand, link);
+        if (errand)
+            ibid_list_remove(&errand->link);
+        pthread_mutex_unlock(&job->lock);
+        if (!errand)
+            return;
+        errand->run(job, errand);
+    }
+}
+
+static void call_free(struct call *call)
+{
+    ibid_buffer_free(&call->request);
+    ibid_buffer_free(&call->reply);
+    ibid_buffer_free(&call->why);
+    free(call);
+}
+
+static void reap(struct job *job)
+{
+    pthread_join(job->thread, NULL);
+    run_errands(job);
+    IBID_LIST_EACH (call, &job->calls, struct call, in_job) {
+        call->job = NULL;
+        ibid_port_abort(&call->port, IBID_CANCELLED, "the sync has ended");
+        if (!call->joined)
+            call_free(call);
+    }
+    ibid_list_remove(&job->link);
+    ibid_watch_free(job->watch);
+    close(job->doorbell);
+    pthread_cond_destroy(&job->changed);
+    pthread_mutex_destroy(&job->lock);
+    job->type->done(job, job->succeeded ? NULL : job->error.text);
+}
+
+static void on_doorbell(void *context, unsigned events)
+{
+    struct job *job = context;
+    eventfd_t rings;
+
+    (void)events;
+    eventfd_read(job->doorbell, &rings);
+    run_errands(job);
+    if (await_flag(job, &job->finished, 0))
+        reap(job);
+}
+
+static void *run_thread(void *context)
+{
+    struct job *job = context;
+
+    job->succeeded = job->type->run(job, &job->error) &&
+                     (!job->problems || ibid_fail(&job->error, "%u left out; the first is %s", job->problems,
+                                                  job->problem.text));
+    raise_flag(job, &job->finished);
+    eventfd_write(job->doorbell, 1);
+    return NULL;
+}
+
+bool job_start(struct job *job, struct files *files, const struct job_type *type, struct ibid_error *error)
+{
+    *job = (struct job){.files = files,
+                        .type = type,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    ibid_list_init(&job->errands);
+    ibid_list_init(&job->calls);
+    const int failure = job->doorbell < 0 ? errno : pthread_create(&job->thread, NULL, run_thread, job);
+
+    if (failure) {
+        if (job->doorbell >= 0)
+            close(job->doorbell);
+        return ibid_fail(error, "cannot start a thread: %s", strerror(failure));
+    }
+    job->watch = ibid_watch_new(ibid_node_loop(files->node), job->doorbell, on_doorbell, job);
+    ibid_watch_want(job->watch, IBID_READABLE);
+    ibid_list_append(&files->jobs, &job->link);
+    return true;
+}
+
+void job_cancel(struct job *job)
+{
+    bool ignored;
+
+    job->cancelled = true;
+    raise_flag(job, &ignored);
+}
+
+void job_stop(struct job *job)
+{
+    job_cancel(job);
+    reap(job);
+}
+
+bool job_goes_on(const struct job *job, struct ibid_error *error)
+{
+    return !job->cancelled || ibid_fail(error, "stopped before the end");
+}
+
+bool job_sleep(struct job *job, uint64_t duration, struct ibid_error *error)
+{
+    await_flag(job, &(bool){false}, duration);
+    return job_goes_on(job, error);
+}
+
+bool job_claim(struct job *job, struct space *space, struct ibid_error *error)
+{
+    while (!space_claim(space))
+        if (!job_sleep(job, CLAIM_RETRY, error))
+            return false;
+    return true;
+}
+
+struct saying {
+    struct errand errand;
+    enum ibid_channel channel;
+    char *text;
+};
+
+static void run_saying(struct job *job, struct errand *errand)
+{
+    struct saying *saying = IBID_OWNER(errand, struct saying, errand);
+
+    job->type->say(job, saying->channel, ibid_span_of(saying->text));
+    free(saying->text);
+    free(saying);
+}
+
+void job_say(struct job *job, enum ibid_channel channel, const char *format, ...)
+{
+    struct saying *saying = ibid_alloc(sizeof *saying);
+    va_list arguments;
+
+    va_start(arguments, format);
+    const int size = vasprintf(&saying->text, format, arguments);
+    va_end(arguments);
+    ibid_allocated(size < 0 ? NULL : saying);
+    saying->errand.run = run_saying;
+    saying->channel = channel;
+    post(job, &saying->errand);
+}
+
+bool job_leave_out(struct job *job, struct ibid_span path, const char *why)
+{
+    if (job->problems++ == 0)
+        ibid_fail(&job->problem, "%.*s: %s", IBID_SPAN_ARGS(path), why);
+    job_say(job, IBID_CHANNEL_PROBLEM, "%.*s: %s", IBID_SPAN_ARGS(path), why);
+    return true;
+}
+
+/* The thread's own, and only run while the thread is waiting for it. */
+struct favour {
+    struct errand errand;
+    void (*run)(void *);
+    void *context;
+    bool done;
+};
+
+static void run_favour(struct job *job, struct errand *errand)
+{
+    struct favour *favour = IBID_OWNER(errand, struct favour, errand);
+
+    favour->run(favour->context);
+    raise_flag(job, &favour->done);
+}
+
+bool job_on_loop(struct job *job, void (*errand)(void *), void *context, struct ibid_error *error)
+{
+    struct favour favour = {.errand.run = run_favour, .run = errand, .context = context};
+
+    post(job, &favour.errand);
+    while (!await_flag(job, &favour.done, IBID_SECOND) && !job->cancelled)
+        continue;
+    /* Only the loop cancels, so it is not in the middle of this favour; but it may be about to begin it. */
+    pthread_mutex_lock(&job->lock);
+    const bool is_withdrawn = !ibid_list_empty(&favour.errand.link);
+    ibid_list_remove(&favour.errand.link);
+    while (!is_withdrawn && !favour.done)
+        pthread_cond_wait(&job->changed, &job->lock);
+    pthread_mutex_unlock(&job->lock);
+    return job_goes_on(job, error);
+}
+
+static struct call *call_of(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct call, port);
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    call_of(port)->status = head->status;
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct call *call = call_of(port);
+
+    call->received += data.size;
+    if (call->received > MAX_REPLY_SIZE) {
+        ibid_port_abort(port, 502, "the peer's reply is larger than any that it should send");
+        return;
+    }
+    pthread_mutex_lock(&call->job->lock);
+    ibid_buffer_add(call->status == 200 ? &call->reply : &call->why, data);
+    pthread_mutex_unlock(&call->job->lock);
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    (void)port;
+    (void)trailers;
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct call *call = call_of(port);
+
+    call->joined = false;
+    if (!call->job) {
+        call_free(call);
+        return;
+    }
+    if (fault) {
+        call->status = fault->status;
+        call->why.size = 0;
+        ibid_buffer_add(&call->why, ibid_span_of(fault->why));
+    }
+    if (call->status == STATUS_NOT_GREETED)
+        acquaintance_has_forgotten(call->job->files, call->peer);
+    ibid_list_remove(&call->in_job);
+    pthread_mutex_lock(&call->job->lock);
+    const bool is_abandoned = call->abandoned;
+    struct job *job = call->job;
+    call->ended = true;
+    pthread_cond_broadcast(&job->changed);
+    pthread_mutex_unlock(&job->lock);
+    if (is_abandoned)
+        call_free(call);
+}
+
+static void run_call(struct job *job, struct errand *errand)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    struct call *call = IBID_OWNER(errand, struct call, errand);
+
+    call->port.events = &events;
+    call->joined = true;
+    ibid_list_append(&job->calls, &call->in_job);
+    ibid_node_call(job->files->node, &call->port, call->peer, SERVICE_NAME, ibid_buffer_span(&call->request));
+    ibid_buffer_free(&call->request);
+}
+
+struct call *call_begin(struct job *job, const char *peer, struct ibid_buffer *body)
+{
+    struct call *call = ibid_alloc(sizeof *call);
+
+    *call = (struct call){.errand.run = run_call, .job = job, .peer = peer, .request = *body};
+    *body = (struct ibid_buffer){0};
+    post(job, &call->errand);
+    return call;
+}
+
+bool call_wait(struct call *call, uint64_t patience)
+{
+    return await_flag(call->job, &call->ended, patience) || call->job->cancelled;
+}
+
+struct ibid_buffer call_drain(struct call *call)
+{
+    pthread_mutex_lock(&call->job->lock);
+    const struct ibid_buffer arrived = call->reply;
+    call->reply = (struct ibid_buffer){0};
+    pthread_mutex_unlock(&call->job->lock);
+    return arrived;
+}
+
+void call_abandon(struct call *call)
+{
+    struct job *job = call->job;
+
+    pthread_mutex_lock(&job->lock);
+    const bool has_ended = call->ended;
+    call->abandoned = true;
+    pthread_mutex_unlock(&job->lock);
+    if (has_ended)
+        call_free(call);
+}
+
+unsigned call_finish(struct call *call, struct ibid_buffer *reply, struct ibid_error *error)
+{
+    while (!call_wait(call, IBID_SECOND))
+        continue;
+    if (!job_goes_on(call->job, error)) {
+        call_abandon(call);
+        return IBID_CANCELLED;
+    }
+    const unsigned status = call->status;
+    if (status != 200)
+        ibid_fail(error, "%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&call->why)));
+    *reply = call_drain(call);
+    call_free(call);
+    return status;
+}

@@ -1,0 +1,23 @@
+/* Writes a space's files into a directory. Each appears whole or not at all, and nothing that this node did
+ * not put there is replaced or removed without a kept copy. */
+#ifndef FILES_JOB_PLACE_H
+#define FILES_JOB_PLACE_H
+
+#include "job.h"
+
+struct placement {
+    const char *directory;
+    struct ibid_texts ignore;
+    bool deletes;
+
+    /* What came of it. */
+    size_t written;
+    size_t deleted;
+    size_t unchanged;
+    size_t kept;
+};
+
+/* Needs the space's claim. On success all is durable. A file that cannot be written is left out by name. */
+bool place(struct job *job, struct space *space, struct placement *placement, struct ibid_error *error);
+
+#endif

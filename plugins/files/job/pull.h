@@ -1,0 +1,25 @@
+/* Brings a directory up to a peer's folder. For a job. */
+#ifndef FILES_JOB_PULL_H
+#define FILES_JOB_PULL_H
+
+#include "place.h"
+
+struct pull {
+    const char *peer;
+    const char *name;
+    const struct account *owner; /* NULL to ask the peer whose folder it is */
+    struct readers writers;      /* the owners that are acceptable */
+    bool follows;                /* wants a wave when the peer's folders change */
+    uint64_t rate;
+    struct placement placement;
+
+    /* What came of it. */
+    bool is_absent; /* the peer has nothing of that name that this node may read */
+    bool is_news;
+    uint64_t bytes;
+};
+
+/* Reconciles, fetches what is lacking, and places the files. */
+bool pull(struct job *job, struct pull *pull, struct ibid_error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* What a running files service shares with its jobs. */
+#ifndef FILES_JOB_STATE_H
+#define FILES_JOB_STATE_H
+
+#include "../store/library.h"
+
+#include <ibid/map.h>
+#include <ibid/service.h>
+
+/* A peer that has proved its account on its present connection. */
+struct acquaintance {
+    struct ibid_list link;
+    char *peer;
+    uint8_t binding[IBID_BINDING_SIZE];
+    struct account account;
+    bool follows;       /* it wants to hear of changes */
+    bool has_forgotten; /* this node's greeting */
+};
+
+/* All but the library and the ledgers belongs to the loop. */
+struct files {
+    struct ibid_node *node;
+    struct library library;
+    struct ibid_map *ledgers;
+    struct ibid_list acquaintances;
+    struct ibid_list jobs;
+    struct ibid_list folders;
+    struct ibid_timer wave;
+    struct ibid_timer starting; /* runs only until the loop does */
+
+    struct ibid_http_server *server;
+    struct ibid_list inquiries; /* every call to this node that is under way */
+    struct ibid_list queue;     /* those that wait for a thread */
+    size_t inquiry_count;
+    size_t working;
+    bool stopped;
+};
+
+#endif

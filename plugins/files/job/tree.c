@@ -1,0 +1,85 @@
+#include "tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ibid/memory.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
+
+bool spot_open(int root_fd, struct ibid_span path, bool create, struct spot *spot)
+{
+    spot->parent_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+    for (struct ibid_span name; spot->parent_fd >= 0 && ibid_span_cut(&path, '/', &name);) {
+        snprintf(spot->name, sizeof spot->name, "%.*s", IBID_SPAN_ARGS(name));
+        if (path.size == 0)
+            break;
+        const int above = spot->parent_fd;
+        spot->parent_fd = openat(above, spot->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        if (spot->parent_fd < 0 && errno == ENOENT && create &&
+            (mkdirat(above, spot->name, 0777) == 0 || errno == EEXIST))
+            spot->parent_fd = openat(above, spot->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        close(above);
+    }
+    return spot->parent_fd >= 0;
+}
+
+bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1])
+{
+    enum { SUFFIX_ROOM = 40 };
+    char date[20];
+    struct tm calendar;
+    struct stat status;
+
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time(NULL)}, &calendar));
+    snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s", NAME_MAX - SUFFIX_ROOM, spot->name, date);
+    for (unsigned count = 2; fstatat(spot->parent_fd, kept, &status, AT_SYMLINK_NOFOLLOW) == 0; count++)
+        snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s-%u", NAME_MAX - SUFFIX_ROOM, spot->name, date, count);
+    return renameat(spot->parent_fd, spot->name, spot->parent_fd, kept) == 0;
+}
+
+void tree_prune(int root_fd, struct ibid_span path)
+{
+    bool removed = true;
+    struct spot spot;
+
+    for (const char *slash; removed && (slash = memrchr(path.data, '/', path.size));) {
+        path = ibid_span_between(path.data, slash);
+        if (!spot_open(root_fd, path, false, &spot))
+            return;
+        removed = unlinkat(spot.parent_fd, spot.name, AT_REMOVEDIR) == 0;
+        close(spot.parent_fd);
+    }
+}
+
+int tree_make(const char *path)
+{
+    char *partial = ibid_format("%s/", path);
+    bool made = true;
+
+    for (char *slash = strchr(partial + 1, '/'); made && slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        made = mkdir(partial, 0777) == 0 || errno == EEXIST;
+        *slash = '/';
+    }
+    free(partial);
+    return made ? open(path, DIRECTORY_FLAGS) : -1;
+}
+
+bool path_is_ignored(struct ibid_texts patterns, struct ibid_span path)
+{
+    char *text = patterns.count ? ibid_copy(path) : NULL;
+    bool ignored = false;
+
+    for (const char *from = text; from && !ignored; from = strchr(from, '/') ? strchr(from, '/') + 1 : NULL)
+        for (size_t i = 0; i < patterns.count; i++)
+            if (from == text || !strchr(patterns.items[i], '/'))
+                ignored |= fnmatch(patterns.items[i], from, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    free(text);
+    return ignored;
+}

@@ -1,0 +1,31 @@
+/* Reaching paths inside a directory without ever following a symbolic link out of it. Paths must be safe
+ * ones. */
+#ifndef FILES_JOB_TREE_H
+#define FILES_JOB_TREE_H
+
+#include <ibid/option.h>
+#include <limits.h>
+
+/* Where a path's last name is, or would be. */
+struct spot {
+    int parent_fd;
+    char name[NAME_MAX + 1];
+};
+
+/* Opens the directory that holds `path`, making those on the way if `create`. The caller closes `parent_fd`.
+ * False with errno set on failure. */
+bool spot_open(int root_fd, struct ibid_span path, bool create, struct spot *spot);
+
+/* Renames what is there to a name beside it that is free, which it gives in `kept`. False with errno set. */
+bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1]);
+
+/* Removes the directories above `path` for as long as they are empty. */
+void tree_prune(int root_fd, struct ibid_span path);
+
+/* Opens a directory, making it and any above it. -1 with errno set on failure. */
+int tree_make(const char *path);
+
+/* Whether a pattern matches the path, or any one name in it, or a directory that it lies in. */
+bool path_is_ignored(struct ibid_texts patterns, struct ibid_span path);
+
+#endif

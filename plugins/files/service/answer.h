@@ -1,0 +1,11 @@
+/* The calls that only read the library: Resolve, Reconcile and Fetch. */
+#ifndef FILES_SERVICE_ANSWER_H
+#define FILES_SERVICE_ANSWER_H
+
+#include "../store/library.h"
+
+/* Adds the reply to `request`, which begins with its verb. May block. False if it is malformed. */
+bool answer_call(struct library *library, const struct account *reader, struct ibid_span request,
+                 struct ibid_buffer *reply);
+
+#endif

@@ -1,0 +1,16 @@
+/* `ibid files ...`, as the running node carries it out. */
+#ifndef FILES_SERVICE_COMMANDS_H
+#define FILES_SERVICE_COMMANDS_H
+
+#include "../job/state.h"
+
+#define FILES_USAGE                                                                                          \
+    "publish -c FILE NAME DIR [--readers everyone|ACCOUNT,...] [--deletes] [--ignore PATTERN]...\n"          \
+    "push -c FILE PEER NAME DIR [--readers LIST] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"         \
+    "pull -c FILE PEER NAME DIR [--writers ACCOUNT,...] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"  \
+    "account -c FILE\n"                                                                                      \
+    "scope|items|reclaim -c FILE NAME\n"
+
+void files_command(void *files, struct ibid_command *command);
+
+#endif

@@ -1,0 +1,135 @@
+/* Keeps folders in step between nodes, at the cost of what changed. */
+#include "files.h"
+
+#include "../job/greeting.h"
+#include "commands.h"
+#include "folder.h"
+#include "wave.h"
+
+#include <ibid/http.h>
+#include <stdlib.h>
+
+struct settings {
+    const char *listen;
+    struct ibid_groups folders;
+};
+
+static const struct ibid_option rows[] = {
+    {IBID_OPTION(struct settings, listen, ADDRESS), .help = "Where to serve Reconcile as JSON, at POST /rpc"},
+    {IBID_OPTION(struct settings, folders, GROUPS), .group = &folder_options,
+     .help = "Kept in step continuously"},
+    {0},
+};
+
+static bool check(const void *settings, struct ibid_error *error)
+{
+    return folders_check(((const struct settings *)settings)->folders, error);
+}
+
+static void answer_peer(void *files, struct ibid_port *asker, const char *peer)
+{
+    inquiry_begin(files, asker, peer);
+}
+
+static void answer_stranger(void *files, struct ibid_port *asker)
+{
+    inquiry_begin(files, asker, NULL);
+}
+
+static void on_started(void *files)
+{
+    (void)files;
+}
+
+/* A peer that is up from the start was there before a reload, and may remember an earlier service. */
+static void on_peer_up(void *service, const char *peer)
+{
+    struct files *files = service;
+
+    if (ibid_timer_running(&files->starting))
+        tell_peer(files, peer, VERB_ANEW, "");
+    folders_hear_from(files, peer, true);
+}
+
+static void report(void *service, struct ibid_report *report)
+{
+    const struct files *files = service;
+
+    folders_report(files, report);
+    IBID_LIST_EACH (job, &files->jobs, struct job, link)
+        if (job->type->report)
+            job->type->report(job, report);
+}
+
+void files_free_if_unused(struct files *files)
+{
+    if (!files->stopped || files->working)
+        return;
+    acquaintances_free(files);
+    library_close(&files->library);
+    ibid_map_close(files->ledgers);
+    free(files);
+}
+
+/* An offer may take days, and the node would wait for its answer. */
+static void drain(void *files)
+{
+    folders_drop_offers(files, NULL, IBID_SPAN(""));
+}
+
+static void stop(void *service)
+{
+    struct files *files = service;
+
+    files->stopped = true;
+    ibid_timer_stop(&files->wave);
+    ibid_timer_stop(&files->starting);
+    IBID_LIST_EACH (job, &files->jobs, struct job, link)
+        job_cancel(job);
+    IBID_LIST_EACH (job, &files->jobs, struct job, link)
+        job_stop(job);
+    folders_close(files);
+    inquiries_abort(files);
+    ibid_http_server_close(files->server);
+    files_free_if_unused(files);
+}
+
+static bool serve_json(struct files *files, const char *address, struct ibid_error *error)
+{
+    const struct ibid_http_server_settings settings = {.listen = address,
+                                                       .max_connections = 256,
+                                                       .client_timeout = 30 * IBID_SECOND,
+                                                       .idle_timeout = 60 * IBID_SECOND};
+
+    files->server = ibid_http_server_open(ibid_node_loop(files->node), ibid_node_name(files->node), &settings,
+                                          answer_stranger, files, error);
+    return files->server != NULL;
+}
+
+static void *start(struct ibid_node *node, const void *given, struct ibid_error *error)
+{
+    const struct settings *settings = given;
+    struct files *files = ibid_alloc(sizeof *files);
+
+    files->node = node;
+    ibid_list_init(&files->acquaintances);
+    ibid_list_init(&files->jobs);
+    ibid_list_init(&files->folders);
+    ibid_list_init(&files->inquiries);
+    ibid_list_init(&files->queue);
+    wave_init(files);
+    ibid_timer_init(&files->starting, ibid_node_loop(node), on_started, files);
+    ibid_timer_start(&files->starting, 0);
+    if (library_open(&files->library, ibid_node_state_dir(node), error) &&
+        (files->ledgers = ibid_map_open(node, SERVICE_NAME, error)) &&
+        folders_open(files, settings->folders, error) &&
+        (!settings->listen || serve_json(files, settings->listen, error)))
+        return files;
+    stop(files);
+    return NULL;
+}
+
+IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
+             .options = {rows, sizeof(struct settings), check}, .start = start, .drain = drain, .stop = stop,
+             .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command,
+             .report = report);

@@ -1,0 +1,28 @@
+/* The entries under `folders:`, each kept in step by one job at a time. All on the loop. */
+#ifndef FILES_SERVICE_FOLDER_H
+#define FILES_SERVICE_FOLDER_H
+
+#include "inquiry.h"
+
+extern const struct ibid_options folder_options;
+
+/* Whether the entries make sense together. */
+bool folders_check(struct ibid_groups entries, struct ibid_error *error);
+
+bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_error *error);
+
+/* Their jobs must have stopped. */
+void folders_close(struct files *files);
+
+void folders_report(const struct files *files, struct ibid_report *report);
+
+/* The peer has sent a wave, or has just connected. */
+void folders_hear_from(struct files *files, const char *peer, bool has_connected);
+
+/* Concludes the inquiry, now or once its folder has been pulled. */
+void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name);
+
+/* Stops fetching for `peer`'s offers of that folder, or for every offer if `peer` is NULL. */
+void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name);
+
+#endif

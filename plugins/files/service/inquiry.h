@@ -1,0 +1,33 @@
+/* A call to this node, from a peer or over HTTP, from its first byte to its answer. All on the loop. */
+#ifndef FILES_SERVICE_INQUIRY_H
+#define FILES_SERVICE_INQUIRY_H
+
+#include "../job/state.h"
+
+struct inquiry {
+    struct files *files; /* NULL once the service has stopped */
+    struct ibid_list link;
+    struct ibid_list in_queue; /* for a thread, or for a folder's turn */
+    struct ibid_timer patience;
+    struct ibid_port port;
+    bool joined;
+    bool held; /* by a thread or a folder, which will reply */
+
+    char *peer; /* NULL over HTTP */
+    struct account account;
+    struct ibid_buffer request;
+    struct ibid_buffer reply;
+    unsigned status;
+    uint64_t rate; /* of an offer */
+};
+
+/* Joins `asker` to a new one. */
+void inquiry_begin(struct files *files, struct ibid_port *asker, const char *peer);
+
+/* Ends one that a folder held, with `text` as the reply's body. */
+void inquiry_conclude(struct inquiry *inquiry, unsigned status, const char *format, ...) IBID_PRINTF(3, 4);
+
+/* No folder may hold any. */
+void inquiries_abort(struct files *files);
+
+#endif

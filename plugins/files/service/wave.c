@@ -1,0 +1,58 @@
+#include "wave.h"
+
+#include "../job/greeting.h"
+
+#include <stdlib.h>
+
+#define DEBOUNCE (100 * IBID_MILLISECOND)
+
+static void ignore_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    (void)port;
+    (void)head;
+}
+
+static void ignore_bytes(struct ibid_port *port, struct ibid_span bytes)
+{
+    (void)port;
+    (void)bytes;
+}
+
+/* One that is lost needs no repeating, since a follower looks for itself when its link returns. */
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    (void)fault;
+    free(port);
+}
+
+void tell_peer(const struct files *files, const char *peer, enum verb verb, const char *text)
+{
+    static const struct ibid_port_events events = {
+        .head = ignore_head, .data = ignore_bytes, .end = ignore_bytes, .closed = on_closed};
+    struct ibid_port *port = ibid_alloc(sizeof *port);
+    char *request = ibid_format("%c%s", verb, text);
+
+    port->events = &events;
+    ibid_node_call(files->node, port, peer, SERVICE_NAME, ibid_span_of(request));
+    free(request);
+}
+
+static void send_wave(void *context)
+{
+    const struct files *files = context;
+
+    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link)
+        if (acquaintance->follows && acquaintance_find(files, acquaintance->peer))
+            tell_peer(files, acquaintance->peer, VERB_WAVE, "");
+}
+
+void wave_init(struct files *files)
+{
+    ibid_timer_init(&files->wave, ibid_node_loop(files->node), send_wave, files);
+}
+
+void wave_soon(struct files *files)
+{
+    if (!files->stopped && !ibid_timer_running(&files->wave))
+        ibid_timer_start(&files->wave, DEBOUNCE);
+}
