@@ -8,6 +8,7 @@
 #include "format/links.h"
 #include "format/record.h"
 #include "format/squeeze.h"
+#include "service/nats/notice.h"
 
 static void require_escapable(struct ibid_span word)
 {
@@ -22,6 +23,19 @@ static void require_escapable(struct ibid_span word)
     ibid_buffer_free(&again);
 }
 
+/* A hub's id becomes part of a subject. */
+static bool is_notice(struct ibid_span body)
+{
+    struct notice notice;
+    struct ibid_error error;
+
+    if (!notice_read(&notice, body, &error))
+        return false;
+    REQUIRE(!strpbrk(notice.hub.text, " .*>\r\n"));
+    return true;
+}
+
+/* The input is tried as a hub's notice too. */
 FUZZ_TARGET(cards)
 {
     struct ibid_buffer unpacked = {0};
@@ -41,7 +55,7 @@ FUZZ_TARGET(cards)
         record_free(&record);
     }
     REQUIRE(!accepted || rest.size == 0);
-    return accepted;
+    return is_notice(input) || accepted;
 }
 
 /* The first piece is the source. The second is tried as a delta, and then as a target. */
