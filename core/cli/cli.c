@@ -6,6 +6,7 @@
 #include "queue/queues.h"
 #include "secret/keyring.h"
 
+#include <openssl/crypto.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -156,6 +157,8 @@ static int invoke(const struct command *command, int argc, char **argv)
 int ibid_main(int argc, char **argv)
 {
     allocators_install();
+    /* A library's thread may still be inside OpenSSL at exit, and would crash if it were torn down. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     if (argc < 2)
         return show_help(stderr, EXIT_MISTAKE);
     struct guess guess = {.typed = argv[1]};

@@ -1,7 +1,6 @@
 #include "library.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <threads.h>
 
@@ -9,26 +8,18 @@ enum { EXIT_PATIENCE_MS = 500 };
 
 static atomic_uint holds;
 
-/* Once closed, the library makes no more callbacks, so those are awaited first. */
-static void close_library(int status, void *unused)
+/* The library is never closed: that joins its threads, with no limit on the wait. They end with the process.
+ */
+static void await_holders(void)
 {
-    (void)unused;
     for (int waited = 0; holds && waited < EXIT_PATIENCE_MS; waited++)
         nats_Sleep(1);
-    /* Closing waits for the library's threads. It is then opened again, since the exit handler of a closed
-     * library frees a list that OpenSSL goes on to free too. */
-    if (!holds && nats_CloseAndWait(EXIT_PATIENCE_MS) == NATS_OK && nats_Open(-1) == NATS_OK)
-        return;
-    /* A thread that is still in the library would crash if it woke while OpenSSL was being torn down. */
-    ibid_log(IBID_INFO, "nats: not waiting for a server that does not answer");
-    fflush(NULL);
-    _Exit(status);
 }
 
 static void open_library(void)
 {
     if (nats_Open(-1) == NATS_OK)
-        on_exit(close_library, NULL);
+        atexit(await_holders);
 }
 
 void library_hold(void)

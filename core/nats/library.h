@@ -1,4 +1,4 @@
-/* The library's life in this process: opened on first use, and closed as the process exits. */
+/* The library's life in this process: opened on first use, and left open. */
 #ifndef IBID_NATS_LIBRARY_H
 #define IBID_NATS_LIBRARY_H
 

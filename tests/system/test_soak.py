@@ -33,7 +33,7 @@ class Soak(unittest.TestCase):
 
     @unittest.skipUnless(nats.PROGRAM, "needs nats-server")
     def test_three_nodes_come_through_a_second_of_it(self):
-        # Now and then a buffer of nats.c's own outlasts its connection.
+        # nats.c does not free the message that it was reading when a connection ends.
         excuses = self.folder / "leaks"
         excuses.write_text("leak:natsBuf_Create\n")
         self.enterContext(mock.patch.dict("os.environ", LSAN_OPTIONS=f"suppressions={excuses}"))
