@@ -1,14 +1,15 @@
-"""The manual's commands, run as they are written but for addresses. test_install.py has the README's."""
+"""The manual's commands, run as they are written but for addresses. test_install.py has the rest."""
 
 import os
+import re
+import sys
 import unittest
 
-from rig import BUILD, Case, readings, run
+from rig import BUILD, SOURCE, Case, ibid, readings, run
 from rig.files import FilesCase, contents, write
 from rig.fossil import FossilCase, add_user, environment, hashes, rows
-from rig.manual import adapt, commands_in
-
-HAS_FOSSIL = (BUILD / "plugins" / ".libs" / "fossil.so").exists()
+from rig.manual import adapt, commands_in, examples, has_plugin, without_numbers
+from rig.tools import IBID
 
 
 def shell(case, commands):
@@ -17,6 +18,68 @@ def shell(case, commands):
                  env={**environment(), "PATH": f"{BUILD}:{os.environ['PATH']}"})
     case.assertEqual(result.returncode, 0, commands + result.stderr)
     return result.stdout
+
+
+def settings(config):
+    return re.findall(r"(\w+): +([^\s,{}]+)", re.sub(r'#.*|"', "", config))
+
+
+class FirstSteps(Case):
+    def test_the_demo_saves_bytes_and_leaves_its_configs(self):
+        result = run(sys.executable, SOURCE / "tools" / "demo.py", IBID, self.folder / "demo")
+
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, r"(?s)poll 1 +FULL.* DIFF .*Saved \d+ of")
+        for name in "ship", "shore":
+            self.assertEqual(ibid("check", "-c", self.folder / "demo" / f"{name}.yaml").returncode, 0)
+
+    def test_init_writes_the_readmes_configs(self):
+        self.secret.unlink()
+
+        shell(self, "ibid init")
+
+        for name in "ship.yaml", "shore.yaml":
+            self.assertEqual(settings((self.folder / name).read_text()),
+                             settings(commands_in("README.md", f"# {name}", "yaml")))
+
+    def test_a_refused_reload_prints_what_is_shown(self):
+        command, shown = commands_in("doc/config.md", "$ ibid reload", "").splitlines()
+        ship, taken = self.new_node("ship"), self.address()
+        ship.file = self.folder / "ship.yaml"
+        ship.start()
+        self.closed_later(taken.listen())
+        ship.config["services"][0]["listen"] = taken
+        ship.write_config()
+
+        output = shell(self, f"! {command[2:]} 2>&1").replace(f"{self.folder}/", "")
+
+        self.assertEqual(without_numbers(output), without_numbers(shown))
+
+
+class Plugins(Case):
+    def compile(self, *arguments):
+        result = run("cc", "-Wall", "-Werror", "-I", SOURCE / "core" / "include", *arguments, cwd=self.folder)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def test_the_fragments_of_c_compile(self):
+        row, report = examples("doc/plugins.md", "c")
+        (self.folder / "fragments.c").write_text(f"""#include <ibid/service.h>
+            struct settings {{ uint64_t baud; }};
+            struct uploader {{ uint64_t sent, size; }};
+            const struct ibid_option rows[] = {{{row}}};
+            {report}
+            const struct ibid_service service = {{.report = report}};""")
+
+        self.compile("-fsyntax-only", "fragments.c")
+
+    def test_estimate_tries_a_handler_in_the_current_folder(self):
+        self.compile("-shared", "-fPIC", "-o", "gauges.so", SOURCE / "doc" / "example" / "gauges.c")
+        write(self.folder, {"trial.yaml": commands_in("doc/estimate.md", "gauges", "yaml").encode(),
+                            "body": b"GAUG" + bytes(20)})
+
+        output = shell(self, "ibid estimate -c trial.yaml --fields body")
+
+        self.assertIn("handler gauges, 3 records", output)
 
 
 class Estimate(Case):
@@ -49,7 +112,7 @@ class Files(FilesCase):
         self.assertEqual(contents(self.folder / "ship-logs"), {"wind": b"12 knots"})
 
 
-@unittest.skipUnless(HAS_FOSSIL, "needs the fossil plugin")
+@unittest.skipUnless(has_plugin("fossil"), "needs the fossil plugin")
 class Fossil(FossilCase):
     def test_cloning_syncing_and_pushing(self):
         theirs = self.blank()
@@ -86,7 +149,7 @@ class Fossil(FossilCase):
         output = shell(self, commands_in("doc/fossil-tables.md", "table create"))
 
         self.assertIn("7\tSkerry\t12.5\n", output)
-        self.assertEqual(rows(repository, "SELECT id FROM fx_buoys WHERE name IS NOT NULL"), set())
+        self.assertEqual(rows(repository, "SELECT id FROM fx_buoys"), set())
 
 
 if __name__ == "__main__":

@@ -82,6 +82,7 @@ class Links(FossilCase):
         self.checkout(copy).commit("a")
         one_commit = self.from_ship("sync", copy, "ibid://shore")
 
+        print(f"{unchanged} bytes with no change, and {one_commit} with a commit")
         self.assertEqual(hashes(copy), public_hashes(served))
         self.assertLess(unchanged, 600)
         self.assertLess(one_commit, 2000)

@@ -2,7 +2,7 @@
 
 import re
 
-from .tools import SOURCE
+from .tools import BUILD, SOURCE
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "doc").glob("*.md"))]
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
@@ -20,6 +20,26 @@ def commands_in(page, words, language="sh"):
     """The page's one example that has these words."""
     [commands] = [text for text in examples(page, language) if words in text]
     return commands
+
+
+def mention(page, start):
+    """The page's one piece of code within a sentence that starts so."""
+    [code] = [text for text in re.findall(r"`([^`]+)`", prose(SOURCE / page)) if text.startswith(start)]
+    return code
+
+
+def ends(config):
+    """An example that repeats its first key shows one end after the other."""
+    first = re.search(r"(?m)^\w+:", config)[0]
+    return [first + end for end in re.split(rf"(?m)^{first}", config)[1:]]
+
+
+def without_numbers(output):
+    return re.sub(r"\d+", "0", output).strip()
+
+
+def has_plugin(name):
+    return (BUILD / "plugins" / ".libs" / f"{name}.so").exists()
 
 
 def adapt(text, replacements):
