@@ -1,10 +1,11 @@
-"""What the manual names is there: pages, headings, tests, commands, flags and keys."""
+"""What the manual names is there: pages, headings, tests, commands, flags, keys and defaults."""
 
 import re
 import unittest
 
 from rig import SOURCE, Case, ibid, run
-from rig.manual import PAGES, examples, prose
+from rig.manual import PAGES, ends, examples, prose
+from rig.trouble import TroubleCase
 
 MANUAL = "".join(page.read_text() for page in PAGES)
 
@@ -14,9 +15,9 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def cited_file(name):
-    """Fossil's table leaves out all but the last word of a name."""
-    return SOURCE / "tests" / (name if "/" in name else f"system/test_fossil_{name}.py")
+def option_lists():
+    plugins = re.findall(r"(?m)^\S+", ibid("plugins").stdout)
+    return ibid("keys").stdout + "".join(ibid("plugins", name).stdout for name in plugins)
 
 
 class References(unittest.TestCase):
@@ -37,12 +38,12 @@ class References(unittest.TestCase):
         self.assertEqual(sorted(SOURCE / name for name in listed), PAGES[1:])
 
     def test_every_test_that_is_cited_exists(self):
-        cited = re.findall(r"`((?:unit|sim|system)/[\w.]+|\w+(?=: test_))(?:: (\w+))?`", MANUAL)
+        cited = re.findall(r"`((?:unit|sim|system)/[\w.]+)(?:: (\w+))?`", MANUAL)
 
-        self.assertLessEqual({"sim/link_test.c", "system/test_wire.py", "rights"}, set(dict(cited)))
+        self.assertLessEqual({"sim/link_test.c", "system/test_wire.py"}, set(dict(cited)))
         for file, test in cited:
             with self.subTest(file=file, test=test):
-                tests = re.findall(r"(?:TEST\w*\(|def )(\w+)", cited_file(file).read_text())
+                tests = re.findall(r"(?:TEST\w*\(|def )(\w+)", (SOURCE / "tests" / file).read_text())
                 self.assertTrue(not test or test in tests)
 
     def test_every_flag_that_is_shown_is_taken(self):
@@ -56,24 +57,52 @@ class References(unittest.TestCase):
             with self.subTest(command=command, flag=flag):
                 self.assertIn(flag, "".join(re.findall(rf"(?m)^  ibid {command} .*(?:\n {{8}}.*)?", usage)))
 
+    def test_every_flag_that_is_taken_is_shown(self):
+        flags = set(re.findall(r"--[\w-]+", ibid("--help").stdout))
+
+        self.assertIn("--state-dir", flags)
+        self.assertEqual(flags - set(re.findall(r"--[\w-]+", MANUAL)), set())
+
     def test_every_key_and_option_is_described(self):
-        plugins = re.findall(r"(?m)^\S+", ibid("plugins").stdout)
-        lists = ibid("keys").stdout + "".join(ibid("plugins", name).stdout for name in plugins)
-        keys = set(re.findall(r"(?m)^ +(?:\w+\.)*(\w+): ", lists))
+        keys = set(re.findall(r"(?m)^ +(?:\w+\.)*(\w+): ", option_lists()))
 
         self.assertLessEqual({"hold_down", "air_rate"}, keys)
         self.assertEqual([key for key in keys if not re.search(rf"`(\w+\.)*{key}[`.]", MANUAL)], [])
+
+    def test_every_default_is_in_a_row_of_its_key(self):
+        defaults = set(re.findall(r"(?m)^ +(\w+): .*\(default (.+)\)$", option_lists()))
+
+        self.assertIn(("hold_down", "30s"), defaults)
+        for key, default in defaults - {("max_size", "256MiB")}:  # its row is the store's
+            with self.subTest(key=key, default=default):
+                cells = "".join(re.findall(rf"(?m)^\| [^|]*`(?:\w+\.)?{key}`[^|]*(\|.*)", MANUAL))
+                self.assertRegex(cells, rf"\| (\S+, )?`?{re.escape(default)}`?(,| \||;)")
+
+    def test_the_readmes_bytes_are_the_benchmarks(self):
+        measured = (SOURCE / "doc" / "benchmarks.md").read_text().replace(" ", "")
+        quoted = re.findall(r"(?m)(?:\|[\d,]+){4}\|$", PAGES[0].read_text().replace(" ", ""))
+
+        self.assertGreater(len(quoted), 1)
+        self.assertEqual([row for row in quoted if row not in measured], [])
+
+
+class Status(TroubleCase):
+    def members(self, value):
+        if isinstance(value, dict):
+            return set(value) | self.members(list(value.values()))
+        return set().union(*map(self.members, value)) if isinstance(value, list) else set()
+
+    def test_every_member_is_described(self):
+        self.get_into_trouble()
+        members = self.members(self.ship.status())
+
+        self.assertLessEqual({"renews_at", "rejections", "full_reasons", "detail"}, members)
+        self.assertEqual([name for name in members if not re.search(rf"[`.=]{name}`", MANUAL)], [])
 
 
 class Configs(Case):
     REST = {"node": "here", "state_dir": "state", "secret_file": "link.secret", "plugin_path": ".",
             "links": '[{transport: tcp, listen: "127.0.0.1:9009"}]'}
-
-    @staticmethod
-    def ends(example):
-        """An example that repeats its first key shows one end after the other."""
-        first = re.search(r"(?m)^\w+:", example)[0]
-        return [first + end for end in re.split(rf"(?m)^{first}", example)[1:]]
 
     def completed(self, text):
         return text + "".join(f"\n{key}: {value}" for key, value in self.REST.items()
@@ -86,7 +115,7 @@ class Configs(Case):
                 self.folder / f"{plugin.stem}.so", check=True)
         built = ibid("plugins").stdout.split()
         configs = [(page, text) for page in PAGES for example in examples(page, "yaml")
-                   if not example.startswith("scrape_configs") for text in self.ends(example)
+                   if not example.startswith("scrape_configs") for text in ends(example)
                    if all(name in built or name not in text for name in ("fossil", "nats"))]
 
         self.assertGreater(len(configs), 15)
