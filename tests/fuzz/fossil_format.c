@@ -10,6 +10,8 @@
 #include "format/squeeze.h"
 #include "service/nats/notice.h"
 
+enum { SHORT_MESSAGE = 100 };
+
 static void require_escapable(struct ibid_span word)
 {
     struct ibid_buffer text = {0}, escaped = {0}, again = {0};
@@ -44,6 +46,9 @@ FUZZ_TARGET(cards)
     struct ibid_span rest = fuzz_copy(is_unpacked ? ibid_buffer_span(&unpacked) : IBID_SPAN(""));
     const bool accepted = is_unpacked && cards_check(rest, &error);
 
+    unpacked.size = 0;
+    const bool is_long = message_exceeds(input, SHORT_MESSAGE, &unpacked);
+    REQUIRE(unpacked.size <= SHORT_MESSAGE + 1 && (!is_unpacked || is_long == (rest.size > SHORT_MESSAGE)));
     ibid_buffer_free(&unpacked);
     for (struct card card; card_next(&rest, &card);) {
         struct record record;

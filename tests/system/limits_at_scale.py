@@ -8,7 +8,7 @@ import zlib
 
 from rig import wait_until
 from rig.cards import CardClient
-from rig.fossil import FossilCase, project_code
+from rig.fossil import FossilCase, add_user, project_code
 from rig.raw import reply
 from rig.rogue import MIB, UNKNOWN_LENGTH, Rogue, RogueCase, cap, fast, status_of, stream, text
 from rig.wire import Op
@@ -95,7 +95,7 @@ class Crowds(RogueCase):
 
 
 class Zlib(FossilCase):
-    def test_a_fossil_request_may_expand_to_272_mib(self):
+    def test_a_fossil_writers_request_may_expand_to_272_mib(self):
         def comments(mebibytes, more=b""):
             squeezer, line = zlib.compressobj(), b"#".ljust(1023) + b"\n"
             pieces = [squeezer.compress(line * 1024) for _ in range(mebibytes)]
@@ -106,6 +106,8 @@ class Zlib(FossilCase):
         cap(hub)
         client = CardClient(hub.fossil, project_code(repository))
 
+        self.assertIn("not authorized to write", client.post(comments(272)).error)
+        add_user(repository, "nobody", "i")
         self.assertEqual(client.post(comments(272)).error, "")
         for bomb in comments(272, b"\n"), comments(1024):
             self.assertIn("past the limit", client.post(bomb).error)

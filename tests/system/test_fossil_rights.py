@@ -1,12 +1,14 @@
 """Who may do what at a node, asked card by card."""
 
 import unittest
+import zlib
 from urllib.parse import quote_plus
 
 from rig.cards import VERSION, CardClient, file_card, login_card, message, sha1, sha3, squeeze
 from rig.fossil import LOGIN, FossilCase, add_files, add_user, hashes, private_hashes, rows
 
 PUBLIC, SECRET = b"tide table", b"safe's combination"
+MIB = 1 << 20
 
 
 class Rights(FossilCase):
@@ -97,6 +99,26 @@ class Rights(FossilCase):
             cookie = f"theme=dark; x-f-l-c={quote_plus(login_card(self.ada.project, login, signed))}"
             reply = self.ada.post(squeeze(body), {"Cookie": cookie})
             self.assertEqual((reply.error, sha3(PUBLIC) in reply.named("igot")), (error, not error))
+
+    def test_only_one_who_may_write_can_have_a_large_request_expanded(self):
+        def request(login, size):
+            return self.ada.signed_as(login).plain(self.ada.pull).ljust(size, b"#")
+
+        add_user(self.served, "nobody", "o")
+        add_user(self.served, "bob", "o")
+        stranger = self.ada.signed_as(None)
+        for frame in squeeze, zlib.compress, bytes:
+            self.assertEqual(stranger.post(frame(request(None, 8 * MIB))).error, "")
+            self.assertIn("at most 8388608", stranger.post(frame(request(None, 8 * MIB + 1))).error)
+        # Cut short, so that reading to the end would show as another error.
+        for login, error in ("bob:pw", "at most"), ("ada:wrong", "login failed"), (LOGIN, "damaged"):
+            self.assertIn(error, stranger.post(squeeze(request(login, 9 * MIB))[:-9]).error)
+        self.assertIn("login failed", stranger.post(squeeze(request(LOGIN, 9 * MIB))).error)
+
+        body = message(VERSION, self.ada.push, file_card(bytes(9 * MIB)))
+        cookie = f"x-f-l-c={quote_plus(login_card(self.ada.project, LOGIN, body))}"
+        self.assertEqual(stranger.post(squeeze(body), {"Cookie": cookie}).error, "")
+        self.assertIn(sha3(bytes(9 * MIB)), hashes(self.served))
 
     def test_a_private_artifact_goes_only_to_one_who_asks_for_such(self):
         for cards in [self.ada.pull], [self.ada.pull, "pragma send-catalog"], ["clone 3 1"], ["clone 2 1"], \

@@ -58,6 +58,12 @@ class StockAsClient(StockCase):
         self.assert_same(served, pusher)
         assert_sound(served)
 
+    def test_it_pushes_a_large_file_that_compresses_to_almost_nothing(self):
+        served, pusher = self.blank("served"), self.blank()
+        added = add_files(pusher, [bytes(12 << 20)])
+        fossil("push", "--once", url(self.hub(served).fossil), "-R", pusher)
+        self.assertLess(added, hashes(served))
+
     def test_it_syncs_both_ways_with_each_framing_that_it_has(self):
         served, theirs = self.blank("served"), self.blank()
         address = self.hub(served).fossil

@@ -14,10 +14,9 @@ void login_put(struct ibid_buffer *out, const struct repo *repo, const char *use
     ibid_buffer_printf(out, " %s %s\n", nonce.hex, user_signature(repo, user, password, nonce).hex);
 }
 
-static bool check_card(struct repo *repo, const struct card *card, struct ibid_span signed_part, char **user,
+static bool check_card(struct repo *repo, const struct card *card, struct hash nonce, char **user,
                        struct ibid_error *error)
 {
-    const struct hash nonce = sha1_of(signed_part);
     struct ibid_buffer name = {0};
 
     if (ibid_span_is(card->words[0], "nobody") || ibid_span_is(card->words[0], "anonymous"))
@@ -44,13 +43,24 @@ bool login_check(struct repo *repo, struct ibid_span message, struct ibid_span b
 
     if (beside.size && !(card_next(&beside, &card) && card.kind == CARD_LOGIN))
         return ibid_fail(error, "login failed");
-    if (!may_come && !check_card(repo, &card, message, user, error))
+    if (!may_come && !check_card(repo, &card, sha1_of(message), user, error))
         return false;
     for (; card_next(&rest, &card); may_come &= may_precede_login(&card)) {
         if (card.kind == CARD_LOGIN && !may_come)
             return ibid_fail(error, "login failed: there must be one login, before what it signs");
-        if (card.kind == CARD_LOGIN && !check_card(repo, &card, rest, user, error))
+        if (card.kind == CARD_LOGIN && !check_card(repo, &card, sha1_of(rest), user, error))
             return false;
     }
+    return true;
+}
+
+bool login_preview(struct repo *repo, struct ibid_span front, struct ibid_span beside, char **user,
+                   struct ibid_error *error)
+{
+    struct ibid_span rest = beside.size ? beside : front;
+
+    for (struct card card; card_next(&rest, &card);)
+        if (!may_precede_login(&card))
+            return card.kind != CARD_LOGIN || check_card(repo, &card, hash_from(card.words[1]), user, error);
     return true;
 }

@@ -13,4 +13,9 @@ void login_put(struct ibid_buffer *out, const struct repo *repo, const char *use
 bool login_check(struct repo *repo, struct ibid_span message, struct ibid_span beside, char **user,
                  struct ibid_error *error);
 
+/* Likewise, from only the front of a message. It shows that the user once signed something, not that it was
+ * this. */
+bool login_preview(struct repo *repo, struct ibid_span front, struct ibid_span beside, char **user,
+                   struct ibid_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 #include "crosslink/crosslink.h"
 #include "engine/artifacts.h"
 #include "engine/login.h"
+#include "format/limits.h"
 #include "format/squeeze.h"
 
 #include <stdlib.h>
@@ -61,6 +62,38 @@ static bool grant(struct conversation *conversation, const struct wishes *wishes
     return true;
 }
 
+/* NULL for nobody. */
+static const char *user_of(struct repo *repo, const struct request *request, const char *login)
+{
+    return login ? login : user_may_be_peer(repo, request->proved_user) ? request->proved_user : NULL;
+}
+
+static bool check_writer(struct repo *repo, const struct request *request, struct ibid_span front,
+                         struct ibid_error *error)
+{
+    char *login = NULL;
+
+    repo_begin_reading(repo);
+    const bool may_write =
+        login_preview(repo, front, request->login, &login, error) &&
+        (user_rights(repo, user_of(repo, request, login)) & (RIGHT_WRITE | RIGHT_UNVERSIONED) ||
+         ibid_fail(error, "not authorized to write, so a request may hold at most %d bytes",
+                   MAX_READING_SIZE));
+    free(login);
+    return repo_end(repo, error) && may_write;
+}
+
+/* zlib can expand a thousandfold, and only one who may write has reason to send much. */
+static bool unpack(struct repo *repo, const struct request *request, struct ibid_buffer *message,
+                   struct ibid_error *error)
+{
+    if (message_exceeds(request->body, MAX_READING_SIZE, message) &&
+        !check_writer(repo, request, ibid_buffer_span(message), error))
+        return false;
+    message->size = 0;
+    return message_unpack(request->body, message, error) && cards_check(ibid_buffer_span(message), error);
+}
+
 static bool admit(struct conversation *conversation, const struct request *request, struct ibid_span message,
                   const struct wishes *wishes, char **login)
 {
@@ -72,9 +105,7 @@ static bool admit(struct conversation *conversation, const struct request *reque
         return ibid_fail(&conversation->error, "wrong project");
     if (!login_check(repo, message, request->login, login, &conversation->error))
         return false;
-    conversation->user = *login                                         ? *login
-                         : user_may_be_peer(repo, request->proved_user) ? request->proved_user
-                                                                        : NULL;
+    conversation->user = user_of(repo, request, *login);
     conversation->rights = user_rights(repo, conversation->user);
     repo->sender = conversation->user;
     repo->sender_address = request->address;
@@ -124,9 +155,8 @@ void server_answer(const char *repository, const struct request *request, struct
     struct ibid_error *error = &conversation.error;
     struct ibid_buffer message = {0};
 
-    reply->is_error = !message_unpack(request->body, &message, error) ||
-                      !cards_check(ibid_buffer_span(&message), error) ||
-                      !(conversation.repo = repo_open(repository, error)) ||
+    reply->is_error = !(conversation.repo = repo_open(repository, error)) ||
+                      !unpack(conversation.repo, request, &message, error) ||
                       !serve(&conversation, request, ibid_buffer_span(&message), reply);
     if (reply->is_error)
         card_put_text(&reply->cards, "error", error->text);

@@ -83,3 +83,16 @@ bool message_unpack(struct ibid_span body, struct ibid_buffer *out, struct ibid_
     ibid_buffer_add(out, body);
     return true;
 }
+
+bool message_exceeds(struct ibid_span body, size_t size, struct ibid_buffer *front)
+{
+    const size_t start = front->size;
+
+    if (begins_as_zlib(body))
+        inflate_at_most(body, size, front);
+    else if (begins_as_text(body))
+        ibid_buffer_add(front, ibid_span(body.data, MIN(body.size, size + 1)));
+    else if (body.size > PREFIX_SIZE)
+        inflate_at_most(ibid_span_after(body, PREFIX_SIZE), size, front);
+    return front->size - start > size;
+}

@@ -5,7 +5,7 @@
 #include <ibid/buffer.h>
 #include <ibid/log.h>
 
-/* All three add to `out`, which after a failure holds nothing of use. */
+/* All add to `out`, which after a failure holds nothing of use. */
 void squeeze(struct ibid_span plain, struct ibid_buffer *out);
 
 /* Refuses a stated size over `limit` before inflating anything. */
@@ -13,5 +13,8 @@ bool unsqueeze(struct ibid_span squeezed, size_t limit, struct ibid_buffer *out,
 
 /* Gives the cards of a message that is squeezed, bare zlib or plain, whatever it was labelled. */
 bool message_unpack(struct ibid_span body, struct ibid_buffer *out, struct ibid_error *error);
+
+/* Whether those cards pass `size`, at no more cost than that. If so, `front` has as much of them. */
+bool message_exceeds(struct ibid_span body, size_t size, struct ibid_buffer *front);
 
 #endif
