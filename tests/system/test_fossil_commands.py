@@ -212,13 +212,34 @@ class Service(FossilCase):
         self.refuses("check", 2, "40 hexadecimal digits", {**file, "project_code": "abc"})
         self.refuses("check", 2, '"seed_from": a URL', {**file, "seed_from": "ftp://ada:s3cret@localhost"})
 
-    def test_an_unfit_repository_stops_the_start(self):
+    def test_a_repository_of_another_project_or_of_a_taken_name_stops_the_start(self):
         served = self.blank()
         self.refuses("run", 1, f"drift: {served} has {project_code(served)}",
                      {"repository": served, "project_code": OTHER_PROJECT})
-        self.refuses("run", 1, "does not exist", {"repository": self.path("missing")})
-        self.refuses("run", 1, "link.secret", {"repository": self.secret})
         self.refuses("run", 1, 'two repositories are named "blank"', *[{"repository": served}] * 2)
+
+    def test_a_missing_or_damaged_repository_is_refused_alone_until_it_is_restored(self):
+        self.path("damaged").write_bytes(self.blank().read_bytes()[:5000])
+        addresses = {name: self.address() for name in ("missing", "damaged", "unseeded", "blank")}
+        services = {name: {"type": "fossil", "repository": self.path(name), "listen": address}
+                    for name, address in addresses.items()}
+        services["unseeded"]["seed_from"] = url(addresses["blank"], login="ada")
+        node = self.node("hub", services=list(services.values()))
+
+        def statuses():
+            return [ask(address, "GET", "/").status for address in addresses.values()]
+
+        node.await_log("missing.fossil does not exist")
+        node.await_log(f"cannot serve {self.path('damaged')}")
+        node.await_log("give the password")
+        self.assertEqual(statuses(), [503, 503, 503, 200])
+        self.assertEqual([activity["state"] for service in node.status()["services"]
+                          for activity in service["activities"]], ["failed", "failed", "failed", "idle"])
+
+        for name in "missing", "damaged", "unseeded":
+            self.blank("spare").rename(self.path(name))
+        wait_until(lambda: statuses() == [200] * 4, "all are served")
+        self.ibid_fossil("clone", url(addresses["damaged"]), self.path("copy"))
 
     def test_a_project_code_alone_makes_an_empty_repository_that_takes_a_push(self):
         theirs, made = self.history(), self.path("made")

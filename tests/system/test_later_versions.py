@@ -59,11 +59,12 @@ class Downgrade(Case):
             self.assert_ship_will_not_start("queue")
             self.assertEqual(state.records(store), later)
 
-    def test_a_repositorys_tables_stop_a_node(self):
+    def test_a_repository_with_later_tables_is_refused(self):
         file = self.ship.folder / "site.fossil"
         rows(file, "ALTER TABLE fx_ibid_rows_1 RENAME TO fx_ibid_rows_2")
         later = file.read_bytes()
-        self.assert_ship_will_not_start("site.fossil")
+        self.ship.start()
+        self.ship.await_log(f"site.fossil has tables {LATER}")
         self.assertEqual(file.read_bytes(), later)
 
     def test_a_node_runs_without_the_rest(self):

@@ -13,6 +13,8 @@
 #define FIRST_PAUSE (500 * IBID_MILLISECOND)
 #define LONGEST_PAUSE (300 * IBID_SECOND)
 
+enum finding { FILE_MISSING, FILE_SOUND, FILE_UNFIT, FILE_FOREIGN };
+
 struct seed {
     struct site *site; /* NULL once cancelled */
     void (*ready)(struct site *site, struct hash project_code);
@@ -28,9 +30,10 @@ struct seed {
     /* Copies, since the work may outlast the site. */
     char *repository;
     struct hash pinned;
+    bool can_clone;
 
     /* What the worker found. */
-    enum { FILE_MISSING, FILE_SOUND, FILE_UNFIT } finding;
+    enum finding finding;
     struct hash project_code;
     struct ibid_error error;
 };
@@ -67,7 +70,7 @@ static bool create_empty(const char *path, struct hash code, struct ibid_error *
     return created;
 }
 
-static bool read_code(const char *path, struct hash pinned, struct hash *code, struct ibid_error *error)
+static bool read_code(const char *path, struct hash *code, struct ibid_error *error)
 {
     struct repo *repo = repo_open(path, error);
 
@@ -75,23 +78,24 @@ static bool read_code(const char *path, struct hash pinned, struct hash *code, s
         return false;
     *code = repo->project_code;
     repo_close(repo);
-    return !pinned.hex[0] || strcmp(pinned.hex, code->hex) == 0 ||
-           ibid_fail(error, "project code drift: %s has %s, but \"project_code\" is %s", path, code->hex,
-                     pinned.hex);
+    return true;
 }
 
-bool seed_is_needed(const struct site_settings *settings)
+/* Blocks. */
+static enum finding inspect(struct seed *seed)
 {
-    return settings->seed_from && is_missing(settings->repository);
-}
+    const char *path = seed->repository;
 
-bool seed_inspect(const struct site_settings *settings, struct hash *project_code, struct ibid_error *error)
-{
-    const char *path = settings->repository;
-    const struct hash pinned = pinned_code(settings);
-
-    return (!is_missing(path) || create_empty(path, pinned, error)) &&
-           read_code(path, pinned, project_code, error);
+    if (is_missing(path) && seed->can_clone)
+        return FILE_MISSING;
+    if ((is_missing(path) && !create_empty(path, seed->pinned, &seed->error)) ||
+        !read_code(path, &seed->project_code, &seed->error))
+        return FILE_UNFIT;
+    if (!seed->pinned.hex[0] || strcmp(seed->pinned.hex, seed->project_code.hex) == 0)
+        return FILE_SOUND;
+    ibid_fail(&seed->error, "project code drift: %s has %s, but \"project_code\" is %s", path,
+              seed->project_code.hex, seed->pinned.hex);
+    return FILE_FOREIGN;
 }
 
 static void seed_free(struct seed *seed)
@@ -101,11 +105,11 @@ static void seed_free(struct seed *seed)
     free(seed);
 }
 
-static void try_later(struct seed *seed, const char *why)
+static void try_later(struct seed *seed, const char *verb, const char *why)
 {
-    ibid_log(IBID_WARNING, "fossil: cannot seed %s: %s; trying again in %g s", seed->repository, why,
+    ibid_log(IBID_WARNING, "fossil: cannot %s %s: %s; trying again in %g s", verb, seed->repository, why,
              (double)seed->pause / IBID_SECOND);
-    ibid_fail(&seed->failure, "cannot seed it: %s", why);
+    ibid_fail(&seed->failure, "cannot %s it: %s", verb, why);
     ibid_timer_start(&seed->timer, seed->pause);
     seed->pause = MIN(2 * seed->pause, LONGEST_PAUSE);
 }
@@ -120,7 +124,7 @@ static void on_cloned(void *context, const struct tally *tally, const char *fail
     if (!seed->site) {
         seed_free(seed);
     } else if (failure) {
-        try_later(seed, failure);
+        try_later(seed, "seed", failure);
     } else {
         ibid_log(IBID_INFO, "fossil: seeded %s from %s: %s", seed->repository, seed->remote.url.shown,
                  summary);
@@ -138,6 +142,12 @@ static void begin_clone(struct seed *seed)
                                    .with_unversioned = true,
                                    .project_code = seed->pinned.hex[0] ? seed->pinned.hex : NULL};
 
+    url_free(&seed->remote.url);
+    if (!remote_read(seed->site->settings->seed_from, &seed->remote, &seed->error) ||
+        !remote_find_password(&seed->remote, &seed->error)) {
+        try_later(seed, "seed", seed->error.text);
+        return;
+    }
     seed->began = ibid_loop_now(seed->means.loop);
     seed->carrier = remote_dial(&seed->remote, &seed->means, &options);
     seed->run = run_begin(seed->means.loop, &options, seed->carrier, &events, seed);
@@ -147,12 +157,7 @@ static void look(void *context)
 {
     struct seed *seed = context;
 
-    if (is_missing(seed->repository))
-        seed->finding = FILE_MISSING;
-    else if (read_code(seed->repository, seed->pinned, &seed->project_code, &seed->error))
-        seed->finding = FILE_SOUND;
-    else
-        seed->finding = FILE_UNFIT;
+    seed->finding = inspect(seed);
 }
 
 static void after_look(void *context)
@@ -163,8 +168,8 @@ static void after_look(void *context)
         seed_free(seed);
     } else if (seed->finding == FILE_MISSING) {
         begin_clone(seed);
-    } else if (seed->finding == FILE_UNFIT) {
-        try_later(seed, seed->error.text);
+    } else if (seed->finding != FILE_SOUND) {
+        try_later(seed, "serve", seed->error.text);
     } else {
         seed->ready(seed->site, seed->project_code);
         seed_free(seed);
@@ -179,8 +184,8 @@ static void try_now(void *context)
     ibid_loop_work(seed->means.loop, look, after_look, context);
 }
 
-struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
-                        struct ibid_error *error)
+bool seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
+                struct hash *project_code, struct ibid_error *error)
 {
     const struct site_settings *settings = site->settings;
     struct seed *seed = ibid_alloc(sizeof *seed);
@@ -190,16 +195,19 @@ struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, stru
                           .means = {ibid_node_loop(site->node), site->node, settings->ca_file},
                           .pause = FIRST_PAUSE,
                           .repository = ibid_copy(ibid_span_of(settings->repository)),
-                          .pinned = pinned_code(settings)};
-    if (!remote_read(settings->seed_from, &seed->remote, error) ||
-        !remote_find_password(&seed->remote, error)) {
-        ibid_fail(error, "\"seed_from\": %s", error->text);
-        seed_free(seed);
-        return NULL;
+                          .pinned = pinned_code(settings),
+                          .can_clone = settings->seed_from != NULL};
+    const enum finding finding = inspect(seed);
+    if (finding == FILE_MISSING || finding == FILE_UNFIT) {
+        site->seed = seed;
+        ibid_timer_init(&seed->timer, seed->means.loop, try_now, seed);
+        ibid_timer_start(&seed->timer, 0);
+        return true;
     }
-    ibid_timer_init(&seed->timer, seed->means.loop, try_now, seed);
-    ibid_timer_start(&seed->timer, 0);
-    return seed;
+    *project_code = seed->project_code;
+    *error = seed->error;
+    seed_free(seed);
+    return finding == FILE_SOUND;
 }
 
 void seed_report(const struct seed *seed, struct ibid_report *report)
@@ -212,7 +220,7 @@ void seed_report(const struct seed *seed, struct ibid_report *report)
         ibid_report_add(report,
                         &(struct ibid_activity){name, IBID_ACTIVITY_FAILED, .detail = seed->failure.text});
     else
-        ibid_report_add(report, &(struct ibid_activity){name, IBID_ACTIVITY_RUNNING, .detail = "seeding"});
+        ibid_report_add(report, &(struct ibid_activity){name, IBID_ACTIVITY_RUNNING, .detail = "opening"});
 }
 
 void seed_cancel(struct seed *seed)

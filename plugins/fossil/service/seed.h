@@ -5,16 +5,13 @@
 #include "format/hash.h"
 #include "service/site.h"
 
-/* Whether the file is yet to be cloned from `seed_from`. */
-bool seed_is_needed(const struct site_settings *settings);
-
-/* Blocks. Gives the repository's project code, and first makes an empty one if the settings call for that. */
-bool seed_inspect(const struct site_settings *settings, struct hash *project_code, struct ibid_error *error);
-
-/* Clones in the background, and tries until it succeeds. Then the seed calls `ready` and frees itself.
- * Returns NULL with `error` set if the URL is of no use. */
-struct seed *seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
-                        struct ibid_error *error);
+/* Blocks for a first look, which makes an empty repository if the settings call for that. Fails only if the
+ * file is of another project than they name, and gives `project_code` if it can be served now.
+ *
+ * Otherwise sets `site->seed`, which keeps looking in the background, and cloning if there is a `seed_from`.
+ * In the end that calls `ready` and frees itself. So one repository cannot keep a node off the air. */
+bool seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
+                struct hash *project_code, struct ibid_error *error);
 
 void seed_report(const struct seed *seed, struct ibid_report *report);
 

@@ -61,11 +61,8 @@ static bool open_repository(struct site *site, struct ibid_error *error)
 {
     struct hash project_code;
 
-    if (seed_is_needed(site->settings)) {
-        site->seed = seed_begin(site, on_seeded, error);
-        return site->seed != NULL;
-    }
-    return seed_inspect(site->settings, &project_code, error) && become_ready(site, project_code, error);
+    return seed_begin(site, on_seeded, &project_code, error) &&
+           (site->seed || become_ready(site, project_code, error));
 }
 
 static void answer_client(void *site, struct ibid_port *asker)

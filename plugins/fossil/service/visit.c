@@ -126,7 +126,8 @@ static void on_served(struct ticket *ticket, struct ibid_span body)
 static bool admit_to(struct visit *visit, const struct site *site)
 {
     if (!site->desk)
-        reply_in_words(visit, 503, "the repository is still being cloned from its seed");
+        reply_in_words(visit, 503,
+                       "the repository is still being cloned, or cannot be opened; see the node's status");
     return !visit->is_answered;
 }
 
