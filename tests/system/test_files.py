@@ -239,6 +239,12 @@ class Push(FilesCase):
         self.shore.await_down("ship")
         self.assertIn("no link to ship is up", self.push({}, status=1).stderr)
 
+    def test_it_does_not_say_that_a_folder_is_held_if_a_file_was_left_out(self):
+        self.files_pair(ship={"folders": [entry("receive", self.copy, peer="shore")]})
+        result = self.push({"a": b"1", "deep/" * 129 + "b": b"2"}, status=1)
+        self.assertEqual(result.stdout, "logs: 1 changed, 0 deleted, 0 unchanged\n")
+        self.assertIn("1 left out", result.stderr)
+
     def test_it_needs_an_entry_that_names_the_writer(self):
         self.files_pair()
         stranger, writer = self.account(self.ship), self.account(self.shore)

@@ -178,6 +178,16 @@ TEST(reclaiming_keeps_just_the_newest_version)
     shelf_remove(&shelf);
 }
 
+TEST(a_rewrite_that_a_kill_left_unfinished_is_removed)
+{
+    struct shelf shelf = shelf_new();
+    const char *leftover = scratch_write(&shelf.scratch, "space.next", IBID_SPAN("ibid files log 1\n"));
+
+    shelf_reopen(&shelf);
+    CU_ASSERT_NOT_EQUAL(access(leftover, F_OK), 0);
+    shelf_remove(&shelf);
+}
+
 TEST(a_log_torn_anywhere_in_its_last_entry_keeps_the_rest_and_can_grow)
 {
     struct shelf shelf = shelf_new();

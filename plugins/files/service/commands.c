@@ -45,12 +45,13 @@ static bool run_publish(struct order *order, struct ibid_error *error)
                                       .watch_fd = -1};
     const bool succeeded = order->peer ? push(&order->job, order->peer, &publication, order->rate, error)
                                        : publish(&order->job, &publication, error);
+    const bool is_held = order->peer && !order->job.problems;
 
     order->is_news = publication.is_news;
     if (succeeded)
         job_say(&order->job, IBID_CHANNEL_OUTPUT, "%s: %zu changed, %zu deleted, %zu unchanged%s%s\n",
                 order->name, publication.changed, publication.deleted, publication.unchanged,
-                order->peer ? "; held by " : "", order->peer ? order->peer : "");
+                is_held ? "; held by " : "", is_held ? order->peer : "");
     return succeeded;
 }
 

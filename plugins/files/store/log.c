@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define MAGIC "ibid files log 1\n"
+#define SUCCESSOR_SUFFIX ".next"
 
 struct header {
     uint32_t kind; /* little-endian, like the size */
@@ -108,6 +109,15 @@ static bool visit_entries(struct log *log, uint64_t file_size, log_visitor *visi
     return got >= 0;
 }
 
+/* One that a kill left unfinished may be as large as the log. */
+static void remove_successor(const struct log *log)
+{
+    char *path = ibid_format("%s" SUCCESSOR_SUFFIX, log->path);
+
+    unlink(path);
+    free(path);
+}
+
 bool log_open(struct log *log, const char *path, log_visitor *visit, void *context, struct ibid_error *error)
 {
     char magic[sizeof MAGIC] = "";
@@ -122,6 +132,7 @@ bool log_open(struct log *log, const char *path, log_visitor *visit, void *conte
     if (strcmp(magic, MAGIC) != 0)
         return ibid_fail(
             error, "%s is damaged or from a later ibid; move it away to start that folder afresh", path);
+    remove_successor(log);
     log->size = strlen(MAGIC);
     if (!visit_entries(log, (uint64_t)status.st_size, visit, context))
         return fail(log, "read", error);
@@ -179,7 +190,7 @@ bool log_sync(const struct log *log, struct ibid_error *error)
 
 bool log_begin_successor(const struct log *log, struct log *successor, struct ibid_error *error)
 {
-    *successor = (struct log){.path = ibid_format("%s.next", log->path)};
+    *successor = (struct log){.path = ibid_format("%s" SUCCESSOR_SUFFIX, log->path)};
     successor->fd = open(successor->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return successor->fd >= 0 ? append(successor, IBID_SPAN(MAGIC), IBID_SPAN(""), error)
                               : fail(successor, "open", error);
