@@ -27,6 +27,12 @@ void artifacts_note_remote(const struct conversation *conversation, int64_t rid,
     db_run(&conversation->repo->db, "REPLACE INTO remote VALUES(?1, ?2)", rid, is_private);
 }
 
+bool igot_is_welcome(const struct conversation *conversation, const struct card *card)
+{
+    return (!igot_is_private(card) || conversation->with_private) &&
+           !content_is_shunned(conversation->repo, card->words[0]);
+}
+
 enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private)
 {
     struct repo *repo = conversation->repo;

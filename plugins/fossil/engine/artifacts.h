@@ -42,6 +42,9 @@ static inline bool igot_is_private(const struct card *card)
     return card->numbers[1] == 1;
 }
 
+/* Whether an end that takes artifacts would take the one that is announced. */
+bool igot_is_welcome(const struct conversation *conversation, const struct card *card);
+
 /* Of a `file` or `cfile`; empty unless it is a delta. */
 static inline struct ibid_span artifacts_source(const struct card *card)
 {

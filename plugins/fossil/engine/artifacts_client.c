@@ -57,8 +57,7 @@ static void take_igot(struct conversation *conversation, const struct card *card
 {
     struct repo *repo = conversation->repo;
     const bool is_private = igot_is_private(card);
-    const bool is_welcome = conversation->pulls && (!is_private || conversation->with_private) &&
-                            !content_is_shunned(repo, card->words[0]);
+    const bool is_welcome = conversation->pulls && igot_is_welcome(conversation, card);
     const int64_t rid =
         is_welcome ? content_expect(repo, card->words[0], is_private) : content_find(repo, card->words[0]);
 

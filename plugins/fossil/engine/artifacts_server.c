@@ -37,8 +37,7 @@ static void take_igot(struct conversation *conversation, const struct card *card
 {
     struct repo *repo = conversation->repo;
     const bool is_private = igot_is_private(card);
-    const bool is_welcome = conversation->pushes && (!is_private || conversation->with_private) &&
-                            !content_is_shunned(repo, card->words[0]);
+    const bool is_welcome = conversation->pushes && igot_is_welcome(conversation, card);
     const int64_t rid =
         is_welcome ? content_expect(repo, card->words[0], is_private) : content_find(repo, card->words[0]);
 
@@ -148,11 +147,10 @@ static bool write_cards(struct conversation *conversation, void *given)
     if (conversation->pulls) {
         clusters_make(repo);
         crosslink(repo, NULL);
-    }
-    if (conversation->pulls)
         catalog_announce(conversation);
-    if (conversation->pulls && state->wants_clusters)
-        clusters_announce(conversation);
+        if (state->wants_clusters)
+            clusters_announce(conversation);
+    }
     if (state->knows_catalogs)
         ibid_buffer_printf(conversation->out, "pragma " PRAGMA_CATALOG " %s\n",
                            catalog_hash(conversation).hex);
