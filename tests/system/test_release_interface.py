@@ -12,8 +12,9 @@ from rig import BUILD, ibid, run, wait_until
 from rig.tools import HOST
 
 # The loader knows the size of these four. Any other struct is laid out by a plugin and read by the core, or
-# the reverse, and so cannot grow.
+# the reverse, and so can grow only into its spare room.
 MAY_GROW = re.compile(r"struct ibid_(handler|transport|store|service)\{|enum\b")
+SPARE_IN_USE = re.compile(r"union\{(IBID_SPARE\(\d+\);).*\};(?=\};$)")
 
 
 def build(source, headers, folder):
@@ -39,7 +40,7 @@ class Plugins(unittest.TestCase):
             self.assertEqual(set((release / "symbols").read_text().splitlines()) - today, set(), release.name)
 
     def test_no_declaration_has_changed_but_by_growing_where_it_may(self):
-        today = interface.declarations(interface.HEADERS)
+        today = {SPARE_IN_USE.sub(r"\1", text) for text in interface.declarations(interface.HEADERS)}
         for release in releases():
             for old in interface.declarations(release / "include") - today:
                 front = old.removesuffix("};") + ("," if old.startswith("enum") else "")

@@ -4,6 +4,9 @@
 
 #include <ibid/log.h>
 
+/* Room for members of later releases, in a struct that a plugin lays out and ibid reads. Leave it zero. */
+#define IBID_SPARE(words) uint64_t spare[words]
+
 /* Each with the C type of the member that receives it. */
 enum ibid_option_type {
     IBID_OPTION_TEXT,     /* const char *; NULL if absent */
@@ -46,6 +49,7 @@ struct ibid_option {
      */
     const struct ibid_options *group;
     const char *help;
+    IBID_SPARE(2);
 };
 
 /* Begins a row whose name is the member's:
@@ -61,6 +65,7 @@ struct ibid_options {
     /* Rules that no single row can state. Opens nothing, since `ibid check` runs it too. If the error begins
      * with an option's name in double quotes, it is reported at that option's line. May be NULL. */
     bool (*check)(const void *settings, struct ibid_error *error);
+    IBID_SPARE(2);
 };
 
 #endif

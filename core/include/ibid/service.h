@@ -76,6 +76,7 @@ struct ibid_origin_type {
 
     /* Every exchange is over, though some ports may have yet to get their `closed`. */
     void (*close)(void *origin);
+    IBID_SPARE(4);
 };
 
 enum ibid_activity_state { IBID_ACTIVITY_IDLE, IBID_ACTIVITY_RUNNING, IBID_ACTIVITY_FAILED };
@@ -87,6 +88,7 @@ struct ibid_activity {
     const char *detail; /* what it is doing, or why it failed; may be NULL */
     uint64_t done;      /* bytes, while it runs */
     uint64_t total;     /* 0 if unknown */
+    IBID_SPARE(4);
 };
 
 struct ibid_report;
