@@ -1,5 +1,5 @@
 # With --enable-fuzzing these programs are libFuzzer's. Otherwise they are tests, which replay the seeds.
-EXTRA_DIST += tests/fuzz/seeds
+EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds
 
 FUZZ_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/core -DSEED_FOLDER='"$(abs_srcdir)/tests/fuzz/seeds"'
 FUZZ_FILES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h
