@@ -16,8 +16,8 @@ libcore_la_LIBADD = $(CORE_LIBS)
 libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h core/base/buffer.c core/base/bytes.h core/base/file.c \
 	core/base/file.h core/base/hash.h core/base/log.c core/base/log.h core/base/memory.c core/base/span.c \
-	core/base/table.c core/base/table.h core/base/words.c core/base/words.h \
-	core/base/version.c core/base/version.h \
+	core/base/table.c core/base/table.h core/base/version.c core/base/version.h core/base/words.c \
+	core/base/words.h \
 	core/loop/loop.c core/loop/loop.h core/loop/reactor.c core/loop/reactor.h core/loop/workers.c \
 	core/loop/workers.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
@@ -25,71 +25,71 @@ libcore_la_SOURCES = \
 	core/message/head.c core/message/port.c core/message/port.h core/message/terms.c core/message/terms.h \
 	core/message/text.c core/message/text.h \
 	core/plugin/loader.c core/plugin/loader.h core/plugin/store.c core/plugin/store.h \
-	core/codec/archive.c core/codec/archive.h core/codec/compact/align.c core/codec/compact/align.h \
-	core/codec/compact/attic.c core/codec/compact/attic.h core/codec/compact/calendar.c \
-	core/codec/compact/calendar.h core/codec/compact/course.c core/codec/compact/course.h \
-	core/codec/compact/edit.c core/codec/compact/edit.h core/codec/compact/fields.c \
-	core/codec/compact/fields.h core/codec/compact/forecast.c core/codec/compact/forecast.h \
-	core/codec/compact/gap.c core/codec/compact/gap.h core/codec/compact/index.c core/codec/compact/index.h \
+	core/codec/archive.c core/codec/archive.h core/codec/document.c core/codec/document.h \
+	core/codec/encoding.c core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h \
+	core/codec/identity.c core/codec/identity.h core/codec/journal.c core/codec/journal.h core/codec/kin.c \
+	core/codec/kin.h core/codec/layout.c core/codec/layout.h core/codec/packet.h core/codec/record.c \
+	core/codec/record.h core/codec/references.c core/codec/references.h core/codec/reply.c \
+	core/codec/request.c core/codec/scalar.c core/codec/scalar.h core/codec/turn.h core/codec/typed.c \
+	core/codec/typed.h core/codec/compact/align.c core/codec/compact/align.h core/codec/compact/attic.c \
+	core/codec/compact/attic.h core/codec/compact/calendar.c core/codec/compact/calendar.h \
+	core/codec/compact/course.c core/codec/compact/course.h core/codec/compact/edit.c \
+	core/codec/compact/edit.h core/codec/compact/fields.c core/codec/compact/fields.h \
+	core/codec/compact/forecast.c core/codec/compact/forecast.h core/codec/compact/gap.c \
+	core/codec/compact/gap.h core/codec/compact/index.c core/codec/compact/index.h \
 	core/codec/compact/matcher.c core/codec/compact/matcher.h core/codec/compact/method.c \
 	core/codec/compact/method.h core/codec/compact/mixer.c core/codec/compact/mixer.h \
 	core/codec/compact/model.c core/codec/compact/model.h core/codec/compact/number.c \
 	core/codec/compact/number.h core/codec/compact/numeral.c core/codec/compact/numeral.h \
 	core/codec/compact/pass.c core/codec/compact/pass.h core/codec/compact/range.h \
 	core/codec/compact/squeeze.c core/codec/compact/squeeze.h core/codec/compact/value.c \
-	core/codec/compact/value.h core/codec/document.c core/codec/document.h core/codec/encoding.c \
-	core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h core/codec/identity.c \
-	core/codec/identity.h core/codec/journal.c core/codec/journal.h core/codec/kin.c core/codec/kin.h \
-	core/codec/layout.c core/codec/layout.h core/codec/packet.h core/codec/record.c core/codec/record.h \
-	core/codec/references.c core/codec/references.h core/codec/reply.c core/codec/request.c \
-	core/codec/scalar.c core/codec/scalar.h core/codec/turn.h core/codec/typed.c core/codec/typed.h \
-	core/config/config.c core/config/config.h core/config/options.c core/config/options.h \
-	core/config/quantity.c core/config/quantity.h core/config/schema.c core/config/schema.h \
-	core/config/tree.c core/config/tree.h core/config/allowance.c core/config/allowance.h \
+	core/codec/compact/value.h \
+	core/config/allowance.c core/config/allowance.h core/config/config.c core/config/config.h \
+	core/config/options.c core/config/options.h core/config/quantity.c core/config/quantity.h \
+	core/config/queue.c core/config/queue.h core/config/schema.c core/config/schema.h core/config/tree.c \
+	core/config/tree.h \
 	core/budget/budget.c core/budget/budget.h core/budget/logbook.c core/budget/logbook.h \
 	core/budget/meter.c core/budget/meter.h \
-	core/link/ration.c core/link/ration.h core/node/status_budgets.c \
-	core/link/answerer.c core/link/answerer.h core/link/asker.c core/link/asker.h core/link/chunks.c \
-	core/link/chunks.h core/link/connection.c core/link/connection.h core/link/courier.c core/link/courier.h \
-	core/link/costs.c core/link/costs.h \
-	core/link/delivery.c core/link/delivery.h core/link/engagement.c core/link/engagement.h \
-	core/link/failover.c core/link/failover.h core/link/fragments.c core/link/fragments.h core/link/frame.c \
-	core/link/frame.h core/link/gathering.c core/link/gathering.h core/link/handshake.c \
-	core/link/handshake.h core/link/inflow.c core/link/inflow.h core/link/link.c core/link/link.h \
-	core/link/outbox.c core/link/outbox.h core/link/packet/air.c core/link/packet/air.h \
+	core/link/costs.c core/link/costs.h core/link/link.c core/link/link.h core/link/peer.c core/link/peer.h \
+	core/link/connection/connection.c core/link/connection/connection.h core/link/connection/failover.c \
+	core/link/connection/failover.h core/link/connection/handshake.c core/link/connection/handshake.h \
+	core/link/connection/tls.c core/link/connection/tls.h core/link/exchange/answerer.c \
+	core/link/exchange/answerer.h core/link/exchange/asker.c core/link/exchange/asker.h \
+	core/link/exchange/courier.c core/link/exchange/courier.h core/link/exchange/delivery.c \
+	core/link/exchange/delivery.h core/link/exchange/gathering.c core/link/exchange/gathering.h \
+	core/link/exchange/inflow.c core/link/exchange/inflow.h core/link/exchange/stream.c \
+	core/link/exchange/stream.h core/link/packet/air.c core/link/packet/air.h \
 	core/link/packet/conversation.c core/link/packet/conversation.h core/link/packet/format.c \
 	core/link/packet/format.h core/link/packet/layer.c core/link/packet/layer.h core/link/packet/receiver.c \
-	core/link/packet/receiver.h core/link/packet/sender.c core/link/packet/sender.h core/link/peer.c \
-	core/link/peer.h core/link/pulse.c core/link/pulse.h core/link/session.c core/link/session.h \
-	core/link/stream.c core/link/stream.h core/link/tls.c core/link/tls.h \
-	core/router/access.c core/router/access.h \
+	core/link/packet/receiver.h core/link/packet/sender.c core/link/packet/sender.h \
+	core/link/session/engagement.c core/link/session/engagement.h core/link/session/outbox.c \
+	core/link/session/outbox.h core/link/session/pulse.c core/link/session/pulse.h \
+	core/link/session/ration.c core/link/session/ration.h core/link/session/session.c \
+	core/link/session/session.h core/link/wire/chunks.c core/link/wire/chunks.h core/link/wire/fragments.c \
+	core/link/wire/fragments.h core/link/wire/frame.c core/link/wire/frame.h \
+	core/router/access.c core/router/access.h core/router/amendments.c core/router/amendments.h \
 	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
 	core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h core/router/route.c \
 	core/router/route.h core/router/router.c core/router/router.h \
-	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
-	core/mesh/waves.h \
-	core/config/queue.c core/config/queue.h \
 	core/queue/commands.c core/queue/dispatch.c core/queue/dispatch.h core/queue/intake.c \
 	core/queue/intake.h core/queue/ledger.c core/queue/ledger.h core/queue/load.c core/queue/queue.c \
 	core/queue/queue.h core/queue/queues.c core/queue/queues.h core/queue/record.c core/queue/record.h \
 	core/queue/status.c core/queue/usher.c core/queue/usher.h core/queue/vault.c core/queue/vault.h \
-	core/node/command.c core/node/command.h \
-	core/node/leavers.c core/node/reload.c core/node/reload.h core/net/listener.h \
-	core/router/amendments.c core/router/amendments.h \
-	core/node/control.c core/node/control.h core/node/map.c core/node/node.c core/node/node.h \
-	core/node/services.c core/node/services.h core/node/status.c \
-	core/node/status.h core/node/status_peers.c core/node/status_work.c \
+	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
+	core/mesh/waves.h \
+	core/node/command.c core/node/command.h core/node/control.c core/node/control.h core/node/leavers.c \
+	core/node/map.c core/node/node.c core/node/node.h core/node/reload.c core/node/reload.h \
+	core/node/services.c core/node/services.h core/node/status.c core/node/status.h \
+	core/node/status_budgets.c core/node/status_peers.c core/node/status_work.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \
 	core/estimate/rivals.c core/estimate/rivals.h core/estimate/source.c core/estimate/source.h \
 	core/view/figures.c core/view/figures.h core/view/listing.c core/view/listing.h core/view/overview.c \
 	core/view/overview.h \
-	core/cli/init.c \
-	core/cli/cli.c core/cli/cli.h core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/plugins.c \
-	core/cli/alone.c core/cli/run.c core/cli/service.c core/cli/status.c
-libcore_la_SOURCES += core/cli/supervisor.c core/cli/supervisor.h
-libcore_la_SOURCES += core/cli/allocators.c core/cli/allocators.h
+	core/cli/allocators.c core/cli/allocators.h core/cli/alone.c core/cli/cli.c core/cli/cli.h \
+	core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/init.c core/cli/plugins.c core/cli/run.c \
+	core/cli/service.c core/cli/status.c core/cli/supervisor.c core/cli/supervisor.h
 
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =

@@ -1,7 +1,7 @@
 #include "estimate/rehearsal.h"
 
-#include "link/frame.h"
-#include "link/gathering.h"
+#include "link/exchange/gathering.h"
+#include "link/wire/frame.h"
 
 enum { POOL_LIMIT = 256 << 20 };
 

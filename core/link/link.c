@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "link/packet/layer.h"
-#include "link/session.h"
+#include "link/session/session.h"
 #include "loop/loop.h"
 #include "net/listener.h"
 

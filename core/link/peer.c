@@ -1,7 +1,7 @@
 #include "link/peer.h"
 
 #include "base/hash.h"
-#include "link/failover.h"
+#include "link/connection/failover.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "codec/journal.h"
 #include "link/costs.h"
-#include "link/engagement.h"
+#include "link/session/engagement.h"
 
 #include <ibid/loop.h>
 

@@ -1,7 +1,7 @@
 #include "mesh/mesh.h"
 
 #include "base/hash.h"
-#include "link/failover.h"
+#include "link/connection/failover.h"
 #include "mesh/waves.h"
 
 #include <stdlib.h>

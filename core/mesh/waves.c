@@ -1,6 +1,6 @@
 #include "mesh/waves.h"
 
-#include "link/session.h"
+#include "link/session/session.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

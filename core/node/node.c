@@ -2,7 +2,7 @@
 
 #include "budget/logbook.h"
 #include "link/link.h"
-#include "link/ration.h"
+#include "link/session/ration.h"
 #include "loop/loop.h"
 #include "node/services.h"
 

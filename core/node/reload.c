@@ -1,7 +1,7 @@
 /* All that is new is opened beside what runs, and only then does anything old go. The exception is a service
  * that cannot overlap with its successor: it is stopped late, and started again if the reload fails. */
 #include "config/options.h"
-#include "link/session.h"
+#include "link/session/session.h"
 #include "loop/loop.h"
 #include "net/listener.h"
 #include "node/node.h"

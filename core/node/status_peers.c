@@ -2,7 +2,7 @@
 #include "node/status.h"
 
 #include "config/quantity.h"
-#include "link/session.h"
+#include "link/session/session.h"
 #include "router/match.h"
 
 #include <stdlib.h>

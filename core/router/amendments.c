@@ -1,6 +1,6 @@
 #include "router/amendments.h"
 
-#include "link/session.h"
+#include "link/session/session.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "router/desk.h"
 
-#include "link/session.h"
+#include "link/session/session.h"
 
 #include <stdlib.h>
 

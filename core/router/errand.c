@@ -1,6 +1,6 @@
 #include "router/errand.h"
 
-#include "link/session.h"
+#include "link/session/session.h"
 #include "router/match.h"
 
 #include <stdlib.h>

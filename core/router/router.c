@@ -1,6 +1,6 @@
 #include "router/router.h"
 
-#include "link/session.h"
+#include "link/session/session.h"
 #include "message/text.h"
 #include "router/match.h"
 #include "router/passage.h"

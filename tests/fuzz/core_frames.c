@@ -2,7 +2,7 @@
  * without its length, 'b' is bytes, 'w' sets the credit and 'c' cuts the stream. */
 #include "core_node.h"
 
-#include "link/frame.h"
+#include "link/wire/frame.h"
 
 enum { CREDIT_UNIT = 16, FIRST_CREDIT = 4096 };
 

@@ -1,5 +1,5 @@
 /* Budgets over hours and days: renewal, wayward clocks, fallbacks, and what a spent link still costs. */
-#include "link/session.h"
+#include "link/session/session.h"
 #include "pair.h"
 #include "radio.h"
 

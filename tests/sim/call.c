@@ -1,6 +1,6 @@
 #include "call.h"
 
-#include "link/delivery.h"
+#include "link/exchange/delivery.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* How a peer moves between its links, and what becomes of requests meanwhile. */
-#include "link/session.h"
+#include "link/session/session.h"
 #include "pair.h"
 
 #define SEMANTIC "mode: semantic, redial_max: 5s"

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "call.h"
-#include "link/delivery.h"
+#include "link/exchange/delivery.h"
 
 struct answer {
     struct ibid_list link;

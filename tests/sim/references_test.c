@@ -1,5 +1,5 @@
 /* How references are kept in step, and mended when they are not. */
-#include "link/frame.h"
+#include "link/wire/frame.h"
 #include "pair.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* What is too large or too slow to cross whole, and who goes first on a busy line. */
-#include "link/frame.h"
-#include "link/session.h"
+#include "link/session/session.h"
+#include "link/wire/frame.h"
 #include "pair.h"
 
 #define MEGABYTES(count) ((count)*1000000U)

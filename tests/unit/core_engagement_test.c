@@ -1,4 +1,4 @@
-#include "link/engagement.h"
+#include "link/session/engagement.h"
 #include "runner.h"
 
 static const struct engagement_settings settings = {

@@ -1,7 +1,7 @@
 /* The frames of exchanges, byte for byte. Those of the handshake and the pulse are in tests/sim/wire_test.c.
  */
 #include "core_rig.h"
-#include "link/fragments.h"
+#include "link/wire/fragments.h"
 
 #define ID "ghijklmnopqrstuv"
 #define SEQ "\1\2\3\4"

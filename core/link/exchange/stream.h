@@ -1,0 +1,97 @@
+/* An exchange, or just its reply, that crosses as it comes: what is too large or too slow to hold.
+ *
+ * A stream is a port with the link behind it. Each direction has a window, which the receiver opens only as
+ * its own client takes the data, so a reader that stalls holds up nothing else. Compact only. */
+#ifndef LINK_STREAM_H
+#define LINK_STREAM_H
+
+#include "base/table.h"
+#include "link/exchange/gathering.h"
+#include "link/session/outbox.h"
+#include "link/wire/chunks.h"
+
+/* Of those that one end has opened. */
+enum { MAX_STREAMS = 16384 };
+
+enum { FIRST_WINDOW = 256 << 10 };
+
+struct streams {
+    struct table by_id;
+    struct ibid_list all;
+    size_t counts[2]; /* by the low bit of their ids: 0 for the dialler's, 1 for the listener's */
+    uint32_t next_id;
+    size_t extra_window;    /* granted beyond FIRST_WINDOW, in all */
+    struct ibid_list laden; /* those with data waiting, the one that has stood still longest first */
+    size_t load;            /* that data, in all */
+    bool arriving;          /* data in the current read said that more was on its way */
+};
+
+struct outflow {
+    unsigned head_opcode; /* 0 once the head has been written */
+    struct ibid_buffer head;
+    uint64_t length;
+    struct ibid_buffer data;
+    size_t taken;
+    size_t gathered; /* counted in the session's `held`, until little of it is left */
+    uint64_t window;
+    struct chunks chunks;
+    struct ibid_buffer trailers;
+    bool ended;     /* at the port */
+    bool done;      /* and on the link */
+    unsigned fault; /* the status to abort with, or 0 */
+    char *why;
+};
+
+struct inflow {
+    bool begun;
+    bool ended;
+    uint64_t left; /* of its length */
+    size_t window;
+    size_t ungranted; /* received since the last grant */
+    bool was_blocked;
+    struct chunks chunks;
+};
+
+struct stream {
+    struct ibid_port port;
+    bool port_joined;
+    struct session *session; /* NULL once the link's part is over */
+    struct table_link by_id;
+    struct ibid_list in_session;
+    struct ibid_list in_laden;
+    size_t load;
+    uint32_t id;
+    uint32_t seq; /* that the head answers, if it is a STREAM_REPLY */
+    bool answers; /* this end sends the reply */
+    bool semantic;
+    bool aborted; /* on the link, by either end */
+
+    struct tab tab;
+    struct parcel parcel;
+    struct outflow out;
+    struct inflow in;
+};
+
+void streams_init(struct streams *streams, bool dialled);
+
+/* Aborts the streams that a budget now bars, and drops what they have yet to send. */
+void streams_ration(struct session *session);
+
+/* Aborts every stream. */
+void streams_end(struct session *session);
+
+/* Each carries on with what was gathered, and takes over its text. `trailers` is NULL unless it has ended.
+ * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams.
+ * `whole` is the parcel that it would have been, whose standing the stream takes. */
+bool stream_request(struct gathering *request, const struct ibid_span *trailers, const struct parcel *whole);
+bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, const struct parcel *whole,
+                  uint32_t seq);
+
+/* For inflow.c. */
+struct stream *stream_new(struct session *session, uint32_t id, bool answers);
+/* Counts what the stream has just taken in. If that is too much, aborts streams, perhaps this one. */
+void stream_note_load(struct stream *stream);
+/* Sends whatever can now be sent, or frees the stream if it is over. */
+void stream_advance(struct stream *stream);
+
+#endif
