@@ -50,7 +50,8 @@ libcore_la_SOURCES = \
 	core/config/tree.h \
 	core/budget/budget.c core/budget/budget.h core/budget/logbook.c core/budget/logbook.h \
 	core/budget/meter.c core/budget/meter.h \
-	core/link/costs.c core/link/costs.h core/link/link.c core/link/link.h core/link/peer.c core/link/peer.h \
+	core/link/costs.c core/link/costs.h core/link/dialling.c core/link/dialling.h core/link/link.c \
+	core/link/link.h core/link/peer.c core/link/peer.h core/link/secrets.c core/link/secrets.h \
 	core/link/connection/connection.c core/link/connection/connection.h core/link/connection/failover.c \
 	core/link/connection/failover.h core/link/connection/handshake.c core/link/connection/handshake.h \
 	core/link/connection/tls.c core/link/connection/tls.h core/link/exchange/answerer.c \

@@ -1,4 +1,4 @@
-/* One entry under `links:`. It dials for ever or waits, and keeps its secrets fresh. */
+/* One entry under `links:`. It owns its transport and its connections, and may outlast a reload. */
 #ifndef LINK_LINK_H
 #define LINK_LINK_H
 
@@ -62,24 +62,6 @@ bool link_is_idle(const struct ibid_link *link);
 
 /* Ends its connections and frees it. Not from inside one of its own callbacks. */
 void link_close(struct ibid_link *link);
-
-/* The secret to dial with, borrowed for the moment; NULL if the link has none left. */
-const struct secret *link_dial_secret(const struct ibid_link *link);
-
-/* Whether one of the link's secrets proves this name. A secret that a whole fleet shares does not prove a
- * name that another link keeps for secrets of its own. */
-bool link_admits(const struct ibid_link *link, const struct secret *secret, const char *name);
-
-/* Added to the rank of a link whose budget is exhausted, so that any other is preferred. */
-enum { EXHAUSTED_RANK = 128 };
-
-unsigned link_rank(const struct ibid_link *link);
-
-/* What the peer's links cost has changed, so those that may now be better are dialled. */
-void links_reconsider(const struct peer *peer);
-
-/* How many links may lead to the peer. */
-unsigned link_count_to(const struct peer *peer);
 
 /* Whether nothing waits to be sent on it. */
 bool link_is_drained(const struct ibid_link *link);

@@ -1,5 +1,6 @@
 #include "router/amendments.h"
 
+#include "link/dialling.h"
 #include "link/session/session.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 #include "router/errand.h"
 
+#include "link/dialling.h"
 #include "link/session/session.h"
 #include "router/match.h"
 

@@ -1,5 +1,6 @@
 #include "link/connection/failover.h"
 
+#include "link/dialling.h"
 #include "link/session/session.h"
 
 #include <sys/param.h>

@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "link/connection/connection.h"
 #include "link/connection/tls.h"
+#include "link/dialling.h"
+#include "link/secrets.h"
 
 #include <stdio.h>
 #include <stdlib.h>

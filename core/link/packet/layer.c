@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "link/link.h"
 #include "link/packet/conversation.h"
+#include "link/secrets.h"
 #include "loop/loop.h"
 
 #include <ctype.h>

@@ -1,5 +1,6 @@
 #include "link/session/ration.h"
 
+#include "link/dialling.h"
 #include "link/session/session.h"
 
 #include <inttypes.h>
