@@ -24,7 +24,8 @@ libcore_la_SOURCES = \
 	core/secret/watch.c core/secret/watch.h \
 	core/message/head.c core/message/port.c core/message/port.h core/message/terms.c core/message/terms.h \
 	core/message/text.c core/message/text.h \
-	core/plugin/loader.c core/plugin/loader.h core/plugin/store.c core/plugin/store.h \
+	core/plugin/command.c core/plugin/command.h core/plugin/loader.c core/plugin/loader.h \
+	core/plugin/store.c core/plugin/store.h \
 	core/codec/archive.c core/codec/archive.h core/codec/document.c core/codec/document.h \
 	core/codec/encoding.c core/codec/encoding.h core/codec/handlers.c core/codec/handlers.h \
 	core/codec/identity.c core/codec/identity.h core/codec/journal.c core/codec/journal.h core/codec/kin.c \
@@ -78,10 +79,10 @@ libcore_la_SOURCES = \
 	core/queue/status.c core/queue/usher.c core/queue/usher.h core/queue/vault.c core/queue/vault.h \
 	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
 	core/mesh/waves.h \
-	core/node/command.c core/node/command.h core/node/control.c core/node/control.h core/node/leavers.c \
-	core/node/map.c core/node/node.c core/node/node.h core/node/reload.c core/node/reload.h \
-	core/node/services.c core/node/services.h core/node/status.c core/node/status.h \
-	core/node/status_budgets.c core/node/status_peers.c core/node/status_work.c \
+	core/node/control.c core/node/control.h core/node/leavers.c core/node/map.c core/node/node.c \
+	core/node/node.h core/node/reload.c core/node/reload.h core/node/services.c core/node/services.h \
+	core/node/status.c core/node/status.h core/node/status_budgets.c core/node/status_peers.c \
+	core/node/status_work.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \

@@ -3,8 +3,8 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "net/listener.h"
-#include "node/command.h"
 #include "node/services.h"
+#include "plugin/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -57,7 +57,15 @@ class Includes(unittest.TestCase):
         self.assertEqual({folder.name for folder in folders(CORE)}, {*names, *BESIDE_THE_CORE, "include"})
         self.assert_layered(CORE, names)
 
-    def test_a_folder_of_a_large_plugin_does_too(self):
+    def test_a_folder_of_the_core_calls_none_below_it_by_way_of_a_public_header(self):
+        later = set()
+        for name in reversed(layers("core/")):
+            text = "".join(map(Path.read_text, (CORE / name).rglob("*.[ch]")))
+            self.assertEqual(later & set(re.findall(r"\b(ibid_\w+)\(", text)), set(), name)
+            later |= set(re.findall(r"(?m)^(?!static)\w.*\b(ibid_\w+)\([^;{]*\)\n\{", text))
+        self.assertIn("ibid_command_say", later)
+
+    def test_a_folder_of_a_large_plugin_includes_only_those_above_it(self):
         for plugin in "plugins/files/", "plugins/fossil/":
             names = layers(plugin)
             self.assertEqual({folder.name for folder in folders(SOURCE / plugin)}, set(names))

@@ -1,4 +1,4 @@
-#include "node/command.h"
+#include "plugin/command.h"
 
 void ibid_command_say(struct ibid_command *command, enum ibid_channel channel, struct ibid_span text)
 {

@@ -1,6 +1,6 @@
 /* A service's command, together with the way back to whoever typed it. */
-#ifndef NODE_COMMAND_H
-#define NODE_COMMAND_H
+#ifndef PLUGIN_COMMAND_H
+#define PLUGIN_COMMAND_H
 
 #include <ibid/service.h>
 
