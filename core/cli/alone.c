@@ -8,7 +8,7 @@
 
 struct solo {
     struct order order;
-    control_listener *hear;
+    command_listener *hear;
     void *context;
     bool is_abandoned;
     bool is_finished;
@@ -42,7 +42,7 @@ static void on_stop_signal(void *context, unsigned events)
     command->abandoned(command->context);
 }
 
-bool run_alone(const struct ibid_service *service, const struct ibid_command *command, control_listener *hear,
+bool run_alone(const struct ibid_service *service, const struct ibid_command *command, command_listener *hear,
                void *context, struct ibid_error *error)
 {
     struct solo solo = {.order = {*command, say, finish}, .hear = hear, .context = context};

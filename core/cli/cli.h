@@ -2,8 +2,8 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
+#include "cli/remote.h"
 #include "config/config.h"
-#include "node/control.h"
 
 #include <stdio.h>
 
@@ -49,9 +49,9 @@ static inline bool service_has_commands(const struct ibid_service *service)
     return service->command || service->command_alone;
 }
 
-/* Blocks until the service's `command_alone` has finished, passing on its messages as control_command does.
+/* Blocks until the service's `command_alone` has finished, passing on its messages as remote_command does.
  */
-bool run_alone(const struct ibid_service *service, const struct ibid_command *command, control_listener *hear,
+bool run_alone(const struct ibid_service *service, const struct ibid_command *command, command_listener *hear,
                void *context, struct ibid_error *error);
 
 #endif

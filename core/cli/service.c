@@ -63,7 +63,7 @@ static bool forward(const struct config *config, const char *service, const stru
     ibid_buffer_printf(&request, "%s%c%s%c", service, 0, command->directory, 0);
     for (size_t i = 0; i < command->word_count; i++)
         ibid_buffer_printf(&request, "%s%c", command->words[i], 0);
-    const bool called = control_command(config->state_dir, ibid_buffer_span(&request), show, display, error);
+    const bool called = remote_command(config->state_dir, ibid_buffer_span(&request), show, display, error);
     ibid_buffer_free(&request);
     return called && (display->status >= 0 || ibid_fail(error, "the node stopped before the command ended"));
 }

@@ -32,7 +32,7 @@ static bool look(const struct invocation *invocation, struct sample *last, struc
     struct ibid_buffer answer = {0};
     struct sample sample = {.seconds = seconds_now()};
 
-    if (control_status(invocation->config->state_dir, &answer, error) &&
+    if (remote_status(invocation->config->state_dir, &answer, error) &&
         !(sample.status = json_loadb(answer.data, answer.size, 0, NULL)))
         ibid_fail(error, "the node's answer is not JSON");
     if (sample.status && invocation->json) {

@@ -14,12 +14,10 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define SOCKET_NAME "control"
-#define COMMAND_LINE "command\n"
-enum { MAX_COMMAND_SIZE = 1 << 20, READ_SIZE = 65536, CALL_TIMEOUT_SECONDS = 10 };
+enum { MAX_COMMAND_SIZE = 1 << 20 };
 
 struct control {
     struct ibid_loop *loop;
@@ -40,8 +38,7 @@ struct caller {
     bool is_served; /* a service has the command, and will finish it */
 };
 
-/* By way of the open folder, since a socket's own path may be only 107 bytes long. */
-static struct sockaddr_un socket_address(int folder_fd)
+struct sockaddr_un control_address(int folder_fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
@@ -134,7 +131,7 @@ static void on_received(void *context, struct ibid_span bytes)
     }
     ibid_buffer_add(&caller->request, bytes);
     struct reader in = {.rest = ibid_buffer_span(&caller->request)};
-    if (ibid_span_is(in.rest, "status\n")) {
+    if (ibid_span_is(in.rest, STATUS_LINE)) {
         char *status = ibid_node_status(caller->control->node);
         ibid_socket_write(caller->socket, ibid_span_of(status));
         ibid_socket_end(caller->socket);
@@ -164,7 +161,7 @@ static void on_accepted(void *context, int fd, const char *remote)
 
 static int listen_in(int folder_fd)
 {
-    const struct sockaddr_un address = socket_address(folder_fd);
+    const struct sockaddr_un address = control_address(folder_fd);
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     unlinkat(folder_fd, SOCKET_NAME, 0);
@@ -212,89 +209,4 @@ void control_close(struct control *control)
     unlinkat(control->folder_fd, SOCKET_NAME, 0);
     close(control->folder_fd);
     free(control);
-}
-
-static void explain(const char *state_dir, struct ibid_error *error)
-{
-    if (errno == ENOENT || errno == ECONNREFUSED)
-        ibid_fail(error, "no node is running with the state_dir %s", state_dir);
-    else
-        ibid_fail(error, "cannot ask the node in %s: %s", state_dir,
-                  strerror(errno == EAGAIN ? ETIMEDOUT : errno));
-}
-
-/* Connects and sends the request. Returns the socket, or -1 with `error` set. */
-static int dial(const char *state_dir, struct ibid_span request, struct ibid_error *error)
-{
-    const int folder_fd = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const struct sockaddr_un address = socket_address(folder_fd);
-    int fd = folder_fd >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
-        send(fd, request.data, request.size, MSG_NOSIGNAL) < 0) {
-        explain(state_dir, error);
-        if (fd >= 0)
-            close(fd);
-        fd = -1;
-    }
-    if (folder_fd >= 0)
-        close(folder_fd);
-    return fd;
-}
-
-static ssize_t read_more(int fd, struct ibid_buffer *buffer)
-{
-    const ssize_t got = read(fd, ibid_buffer_reserve(buffer, READ_SIZE), READ_SIZE);
-
-    buffer->size += got > 0 ? (size_t)got : 0;
-    return got;
-}
-
-bool control_status(const char *state_dir, struct ibid_buffer *answer, struct ibid_error *error)
-{
-    const struct timeval timeout = {.tv_sec = CALL_TIMEOUT_SECONDS};
-    const int fd = dial(state_dir, IBID_SPAN("status\n"), error);
-    ssize_t got;
-
-    if (fd < 0)
-        return false;
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    while ((got = read_more(fd, answer)) > 0)
-        continue;
-    if (got < 0)
-        explain(state_dir, error);
-    close(fd);
-    return got == 0;
-}
-
-/* Passes on each whole message, and drops it. */
-static void pass_on(struct ibid_buffer *messages, control_listener *hear, void *context)
-{
-    struct reader in = {.rest = ibid_buffer_span(messages)};
-
-    for (size_t left = messages->size;; left = in.rest.size) {
-        const unsigned channel = (unsigned)take_big(&in, 1);
-        const struct ibid_span text = take_counted(&in, 4);
-        if (in.overrun) {
-            ibid_buffer_drop(messages, messages->size - left);
-            return;
-        }
-        hear(context, channel, text);
-    }
-}
-
-bool control_command(const char *state_dir, struct ibid_span texts, control_listener *hear, void *context,
-                     struct ibid_error *error)
-{
-    struct ibid_buffer bytes = {0};
-
-    ibid_buffer_add(&bytes, IBID_SPAN(COMMAND_LINE));
-    put_counted(&bytes, texts, 4);
-    const int fd = dial(state_dir, ibid_buffer_span(&bytes), error);
-    for (bytes.size = 0; fd >= 0 && read_more(fd, &bytes) > 0;)
-        pass_on(&bytes, hear, context);
-    ibid_buffer_free(&bytes);
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
 }

@@ -1,13 +1,20 @@
 /* The socket in `state_dir` over which commands reach a running node. The lock that comes with it keeps a
  * second node out of the folder.
  *
- * "status\n" is answered with JSON. "command\n", then a counted run of texts that each end in NUL (the
+ * STATUS_LINE is answered with JSON. COMMAND_LINE, then a counted run of texts that each end in NUL (the
  * service, the directory, the words), is answered with messages: a channel's byte and a counted text. Counts
  * are four bytes. */
 #ifndef NODE_CONTROL_H
 #define NODE_CONTROL_H
 
 #include <ibid/service.h>
+#include <sys/un.h>
+
+#define STATUS_LINE "status\n"
+#define COMMAND_LINE "command\n"
+
+/* By way of the open folder, since a socket's own path may be only 107 bytes long. */
+struct sockaddr_un control_address(int folder_fd);
 
 struct control;
 
@@ -23,16 +30,7 @@ void control_serve(struct control *control, const struct ibid_node *node,
 
 void control_close(struct control *control);
 
-/* For the command line: blocks, and adds the node's answer to `answer`, which the caller frees. */
-bool control_status(const char *state_dir, struct ibid_buffer *answer, struct ibid_error *error);
-
 /* The last message of a command, whose one byte is the exit status. */
 enum { CHANNEL_EXIT = 255 };
-
-typedef void control_listener(void *context, unsigned channel, struct ibid_span text);
-
-/* For the command line: blocks until the node hangs up, passing on each message as it comes. */
-bool control_command(const char *state_dir, struct ibid_span texts, control_listener *hear, void *context,
-                     struct ibid_error *error);
 
 #endif
