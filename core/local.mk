@@ -59,10 +59,11 @@ libcore_la_SOURCES = \
 	core/link/exchange/answerer.h core/link/exchange/asker.c core/link/exchange/asker.h \
 	core/link/exchange/courier.c core/link/exchange/courier.h core/link/exchange/delivery.c \
 	core/link/exchange/delivery.h core/link/exchange/gathering.c core/link/exchange/gathering.h \
-	core/link/exchange/inflow.c core/link/exchange/inflow.h core/link/exchange/stream.c \
-	core/link/exchange/stream.h core/link/packet/air.c core/link/packet/air.h \
-	core/link/packet/conversation.c core/link/packet/conversation.h core/link/packet/format.c \
-	core/link/packet/format.h core/link/packet/layer.c core/link/packet/layer.h core/link/packet/receiver.c \
+	core/link/exchange/inflow.c core/link/exchange/inflow.h core/link/exchange/outflow.c \
+	core/link/exchange/outflow.h core/link/exchange/stream.c core/link/exchange/stream.h \
+	core/link/packet/air.c core/link/packet/air.h core/link/packet/conversation.c \
+	core/link/packet/conversation.h core/link/packet/format.c core/link/packet/format.h \
+	core/link/packet/layer.c core/link/packet/layer.h core/link/packet/receiver.c \
 	core/link/packet/receiver.h core/link/packet/sender.c core/link/packet/sender.h \
 	core/link/session/engagement.c core/link/session/engagement.h core/link/session/outbox.c \
 	core/link/session/outbox.h core/link/session/pulse.c core/link/session/pulse.h \

@@ -2,6 +2,7 @@
 
 #include "link/exchange/courier.h"
 #include "link/exchange/delivery.h"
+#include "link/exchange/outflow.h"
 #include "link/session/session.h"
 
 #include <stdlib.h>
@@ -152,7 +153,7 @@ static void stream_or_refuse(struct answer *answer, const struct ibid_span *trai
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this reply cannot cross whole: %s",
                         own_name(answer), session->peer->name, gathering->why);
-    } else if (stream_reply(&answer->gathering, trailers, &answer->courier.parcel, answer->seq)) {
+    } else if (outflow_begin_reply(&answer->gathering, trailers, &answer->courier.parcel, answer->seq)) {
         answer->port_joined = trailers != NULL;
         request_accept(&answer->turn);
         retire(answer);

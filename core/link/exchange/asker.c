@@ -3,6 +3,7 @@
 #include "link/exchange/courier.h"
 #include "link/exchange/delivery.h"
 #include "link/exchange/inflow.h"
+#include "link/exchange/outflow.h"
 #include "link/session/session.h"
 
 #include <stdlib.h>
@@ -181,7 +182,7 @@ static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this request cannot cross whole: %s",
                         own_name(session), session->peer->name, gathering->why);
-    } else if (stream_request(&ask->gathering, trailers, &ask->courier.parcel)) {
+    } else if (outflow_begin_request(&ask->gathering, trailers, &ask->courier.parcel)) {
         ask->port_closed = true;
         retire(ask);
     } else {

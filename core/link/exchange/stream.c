@@ -1,19 +1,10 @@
-/* A stream's life, and its sending half. */
 #include "link/exchange/stream.h"
 
-#include "link/exchange/delivery.h"
 #include "link/exchange/inflow.h"
+#include "link/exchange/outflow.h"
 #include "link/session/session.h"
-#include "message/port.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-/* A stream with no more than a few bytes waiting, such as one event, goes ahead like any small frame. */
-enum { FEW_BYTES = 1024, PAUSE_AT = 128 << 10, DATA_FRAME_OVERHEAD = 13 };
-
-/* In fast mode, data is compressed only while the line takes less than this at a time. */
-enum { NARROW_ROOM = 16 << 10 };
 
 /* Of data that waits in a session's streams, for the line or for a reader at this end. */
 enum { MOST_LOAD = 128 << 20 };
@@ -23,11 +14,6 @@ void streams_init(struct streams *streams, bool dialled)
     *streams = (struct streams){.next_id = !dialled};
     ibid_list_init(&streams->all);
     ibid_list_init(&streams->laden);
-}
-
-static size_t backlog(const struct outflow *out)
-{
-    return out->data.size - out->taken;
 }
 
 static void set_load(struct stream *stream, size_t load)
@@ -43,38 +29,27 @@ static void set_load(struct stream *stream, size_t load)
 }
 
 /* What has come for a reader that is not reading lies in that reader's buffer. */
-static void weigh(struct stream *stream)
+void stream_weigh(struct stream *stream)
 {
     if (stream->session)
         set_load(stream,
-                 backlog(&stream->out) + (ibid_port_blocked(&stream->port) ? stream->in.ungranted : 0));
+                 outflow_backlog(stream) + (ibid_port_blocked(&stream->port) ? stream->in.ungranted : 0));
 }
 
 static void free_if_unused(struct stream *stream)
 {
     if (stream->session || stream->port_joined)
         return;
-    ibid_buffer_free(&stream->out.head);
-    ibid_buffer_free(&stream->out.data);
-    ibid_buffer_free(&stream->out.trailers);
-    chunks_free(&stream->out.chunks);
+    outflow_free(&stream->out);
     chunks_free(&stream->in.chunks);
-    free(stream->out.why);
     free(stream);
-}
-
-/* Stops counting what was gathered against the session. */
-static void release_gathered(struct stream *stream)
-{
-    stream->session->held -= stream->out.gathered;
-    stream->out.gathered = 0;
 }
 
 static void retire(struct stream *stream)
 {
     struct streams *streams = &stream->session->streams;
 
-    release_gathered(stream);
+    outflow_release_gathered(stream);
     set_load(stream, 0);
     streams->counts[stream->id & 1]--;
     streams->extra_window -= stream->in.window - FIRST_WINDOW;
@@ -86,205 +61,33 @@ static void retire(struct stream *stream)
     free_if_unused(stream);
 }
 
-static bool is_unsent(const struct stream *stream)
-{
-    return stream->out.head_opcode == OP_STREAM_REQUEST;
-}
-
-/* What an origin said before it failed is still delivered, but what a client that has gone said is not. */
-static bool must_abort(const struct stream *stream)
-{
-    const struct outflow *out = &stream->out;
-    return out->fault && (!stream->answers || (!backlog(out) && out->ended == out->done));
-}
-
-static bool has_frame(const struct stream *stream)
-{
-    const struct outflow *out = &stream->out;
-
-    if (out->head.size || must_abort(stream))
-        return true;
-    return backlog(out) ? out->window > 0 : out->ended && !out->done;
-}
-
-static void post_frame(struct stream *stream)
-{
-    const struct outflow *out = &stream->out;
-
-    if (has_frame(stream) && ibid_list_empty(&stream->parcel.link))
-        (backlog(out) > FEW_BYTES && !out->head.size ? outbox_post_lengthy : outbox_post)(
-            &stream->session->outbox, &stream->parcel);
-}
-
 void stream_advance(struct stream *stream)
 {
     const struct outflow *out = &stream->out;
 
     if (!stream->session || parcel_is_in_fragments(&stream->parcel))
         return;
-    if (stream->aborted || (out->done && stream->in.ended) || (out->fault && is_unsent(stream)))
+    if (stream->aborted || (out->done && stream->in.ended) || (out->fault && outflow_is_unsent(stream)))
         retire(stream);
     else
-        post_frame(stream);
-}
-
-static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frames, unsigned opcode)
-{
-    const size_t start = opcode == OP_STREAM_REPLY ? frame_begin_reply(frames, stream->seq, opcode)
-                                                   : frame_begin(frames, opcode);
-
-    put_big(frames, stream->id, 4);
-    return start;
-}
-
-/* Leaves the backlog in no more memory than it needs. */
-static void shrink(struct stream *stream)
-{
-    struct outflow *out = &stream->out;
-    struct ibid_buffer rest = {0};
-
-    if (backlog(out))
-        ibid_buffer_add(&rest, ibid_span_after(ibid_buffer_span(&out->data), out->taken));
-    ibid_buffer_free(&out->data);
-    out->data = rest;
-    out->taken = 0;
-    release_gathered(stream);
-}
-
-static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size_t room)
-{
-    struct outflow *out = &stream->out;
-    const size_t start = begin_frame(stream, frames, OP_STREAM_DATA);
-    const size_t opcode_at = frames->size - 4 - 1;
-    const struct ibid_span data =
-        ibid_span(out->data.data + out->taken, (size_t)MIN(backlog(out), out->window));
-    bool compressed;
-    const size_t size = chunks_write(&out->chunks, data, room - DATA_FRAME_OVERHEAD,
-                                     stream->semantic || room < NARROW_ROOM, frames, &compressed);
-
-    out->taken += size;
-    out->window -= size;
-    frames->data[opcode_at] =
-        (char)(OP_STREAM_DATA | (compressed ? DATA_COMPRESSED : 0) | (backlog(out) ? DATA_MORE : 0));
-    if (!backlog(out) || (out->gathered && backlog(out) < PAUSE_AT))
-        shrink(stream);
-    weigh(stream);
-    if (backlog(out) < PAUSE_AT)
-        ibid_port_resume(&stream->port);
-    return start;
-}
-
-static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_t room)
-{
-    struct stream *stream = IBID_OWNER(parcel, struct stream, parcel);
-    struct outflow *out = &stream->out;
-    const size_t size_before = frames->size;
-    size_t start;
-
-    if (out->head.size) {
-        start = begin_frame(stream, frames, out->head_opcode);
-        put_big(frames, out->length, 8);
-        ibid_buffer_add(frames, ibid_buffer_span(&out->head));
-        ibid_buffer_free(&out->head);
-        out->head_opcode = 0;
-    } else if (must_abort(stream)) {
-        start = begin_frame(stream, frames, OP_STREAM_ABORT);
-        put_big(frames, out->fault, 2);
-        put_counted(frames, ibid_span_of(out->why), 2);
-        stream->aborted = true;
-    } else if (backlog(out)) {
-        start = write_data(stream, frames, room);
-    } else {
-        start = begin_frame(stream, frames, OP_STREAM_END);
-        ibid_buffer_add(frames, ibid_buffer_span(&out->trailers));
-        out->done = true;
-    }
-    frame_end(frames, start);
-    tab_add_frame(&stream->tab, frames->size - size_before);
-}
-
-static void frame_sent(struct parcel *parcel)
-{
-    stream_advance(IBID_OWNER(parcel, struct stream, parcel));
-}
-
-static struct stream *stream_of(struct ibid_port *port)
-{
-    return IBID_OWNER(port, struct stream, port);
-}
-
-/* Only a reply's head comes this way, since a request's was gathered. */
-static void on_head(struct ibid_port *port, const struct ibid_head *head)
-{
-    struct stream *stream = stream_of(port);
-    struct outflow *out = &stream->out;
-
-    out->head_opcode = OP_STREAM_HEAD;
-    out->length = head->length;
-    text_begin(&out->head, head);
-    text_add_headers(&out->head, head->headers, VERDICT_HEADER, NULL);
-    text_end_head(&out->head);
-    tab_add_http(&stream->tab, head_http_size(head));
-    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
-    stream_advance(stream);
-}
-
-static void on_data(struct ibid_port *port, struct ibid_span data)
-{
-    struct stream *stream = stream_of(port);
-    struct outflow *out = &stream->out;
-
-    if (out->taken > backlog(out)) {
-        ibid_buffer_drop(&out->data, out->taken);
-        out->taken = 0;
-    }
-    ibid_buffer_add(&out->data, data);
-    tab_add_http(&stream->tab, data.size);
-    if (backlog(out) >= PAUSE_AT)
-        ibid_port_pause(port);
-    stream_note_load(stream);
-    stream_advance(stream);
-}
-
-static void note_end(struct outflow *out, struct ibid_span trailers)
-{
-    ibid_buffer_add(&out->trailers, trailers);
-    out->ended = true;
-}
-
-static void on_end(struct ibid_port *port, struct ibid_span trailers)
-{
-    struct stream *stream = stream_of(port);
-
-    note_end(&stream->out, trailers);
-    stream_advance(stream);
+        outflow_post(stream);
 }
 
 static void on_resumed(struct ibid_port *port)
 {
     inflow_grant(stream_of(port));
-    weigh(stream_of(port));
-}
-
-static void note_fault(struct outflow *out, unsigned status, const char *why)
-{
-    free(out->why);
-    out->fault = status;
-    out->why = ibid_copy(ibid_span_of(why));
+    stream_weigh(stream_of(port));
 }
 
 /* Aborts the stream, and drops what it has yet to send. */
 static void cut(struct stream *stream, const char *why)
 {
     struct outflow *out = &stream->out;
-    const unsigned status = is_unsent(stream) ? 503 : 502;
+    const unsigned status = outflow_is_unsent(stream) ? 503 : 502;
 
     ibid_port_abort(&stream->port, status, "%s", why);
-    out->taken = out->data.size;
-    out->ended = out->done;
-    shrink(stream);
-    weigh(stream);
-    note_fault(out, status, why);
+    outflow_drop(stream);
+    outflow_fail(out, status, why);
     stream_advance(stream);
 }
 
@@ -293,7 +96,7 @@ void stream_note_load(struct stream *stream)
     struct session *session = stream->session;
     struct ibid_error why;
 
-    weigh(stream);
+    stream_weigh(stream);
     while (session && session->streams.load > MOST_LOAD) {
         ibid_fail(&why, "%s: over %d MiB waits in the streams with %s, and this one has stood still longest",
                   session->peer->network->config->node, MOST_LOAD >> 20, session->peer->name);
@@ -306,9 +109,9 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     struct stream *stream = stream_of(port);
 
     stream->port_joined = false;
-    weigh(stream);
+    stream_weigh(stream);
     if (fault)
-        note_fault(&stream->out, fault->status, fault->why);
+        outflow_fail(&stream->out, fault->status, fault->why);
     if (stream->session)
         stream_advance(stream);
     else
@@ -317,9 +120,11 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 
 struct stream *stream_new(struct session *session, uint32_t id, bool answers)
 {
-    static const struct ibid_port_events events = {
-        .head = on_head, .data = on_data, .end = on_end, .resumed = on_resumed, .closed = on_closed};
-    static const struct parcel_type parcel_type = {.write = write_frame, .sent = frame_sent};
+    static const struct ibid_port_events events = {.head = outflow_on_head,
+                                                   .data = outflow_on_data,
+                                                   .end = outflow_on_end,
+                                                   .resumed = on_resumed,
+                                                   .closed = on_closed};
     struct streams *streams = &session->streams;
 
     if (streams->counts[id & 1] == MAX_STREAMS)
@@ -330,7 +135,7 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
                               .id = id,
                               .answers = answers,
                               .tab.peer = session->peer,
-                              .parcel.type = &parcel_type,
+                              .parcel.type = &outflow_parcel_type,
                               .out.window = FIRST_WINDOW,
                               .in.window = FIRST_WINDOW};
     streams->counts[id & 1]++;
@@ -338,66 +143,6 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
     table_add(&streams->by_id, &stream->by_id, id);
     ibid_list_append(&streams->all, &stream->in_session);
     return stream;
-}
-
-static struct stream *open_stream(struct gathering *gathered, const struct ibid_span *trailers,
-                                  const struct parcel *whole, unsigned opcode)
-{
-    struct session *session = gathered->session;
-    const uint32_t id = session->streams.next_id;
-    struct stream *stream = stream_new(session, id, opcode == OP_STREAM_REPLY);
-
-    if (!stream)
-        return NULL;
-    /* An id is never used twice, so a late frame cannot be taken for another stream's. */
-    if (__builtin_add_overflow(id, 2, &session->streams.next_id))
-        connection_close(session->connection, "it has used up its streams' numbers");
-    gathering_note_sent(gathered);
-    stream->tab = gathered->tab;
-    stream->semantic = gathered->semantic;
-    stream->parcel.priority = whole->priority;
-    stream->parcel.essential = whole->essential;
-    stream->out.head_opcode = opcode;
-    stream->out.length = gathered->length;
-    ibid_buffer_add(&stream->out.head, ibid_span(gathered->text.data, gathered->body_at));
-    stream->out.data = gathered->text;
-    stream->out.taken = gathered->body_at;
-    stream->out.gathered = gathered->counted;
-    gathered->text = (struct ibid_buffer){0};
-    gathered->counted = 0;
-    if (backlog(&stream->out) < PAUSE_AT)
-        shrink(stream);
-    stream->port_joined = !(stream->answers && trailers);
-    if (stream->port_joined)
-        port_hand_over(gathered->port, &stream->port);
-    if (backlog(&stream->out) < PAUSE_AT)
-        ibid_port_resume(&stream->port);
-    else
-        ibid_port_pause(&stream->port);
-    if (trailers)
-        note_end(&stream->out, *trailers);
-    post_frame(stream);
-    stream_note_load(stream);
-    return stream;
-}
-
-bool stream_request(struct gathering *request, const struct ibid_span *trailers, const struct parcel *whole)
-{
-    pulse_note_request(request->session);
-    return open_stream(request, trailers, whole, OP_STREAM_REQUEST) != NULL;
-}
-
-bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, const struct parcel *whole,
-                  uint32_t seq)
-{
-    struct stream *stream = open_stream(reply, trailers, whole, OP_STREAM_REPLY);
-
-    if (!stream)
-        return false;
-    stream->seq = seq;
-    stream->in.begun = stream->in.ended = true;
-    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
-    return true;
 }
 
 void streams_ration(struct session *session)
@@ -412,7 +157,7 @@ void streams_ration(struct session *session)
 void streams_end(struct session *session)
 {
     IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session) {
-        const unsigned status = stream->answers ? IBID_CANCELLED : is_unsent(stream) ? 503 : 502;
+        const unsigned status = stream->answers ? IBID_CANCELLED : outflow_is_unsent(stream) ? 503 : 502;
         ibid_port_abort(&stream->port, status, "%s: lost the link to %s: %s",
                         session->peer->network->config->node, session->peer->name,
                         session->connection->why.text);

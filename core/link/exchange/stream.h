@@ -80,16 +80,18 @@ void streams_ration(struct session *session);
 /* Aborts every stream. */
 void streams_end(struct session *session);
 
-/* Each carries on with what was gathered, and takes over its text. `trailers` is NULL unless it has ended.
- * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams.
- * `whole` is the parcel that it would have been, whose standing the stream takes. */
-bool stream_request(struct gathering *request, const struct ibid_span *trailers, const struct parcel *whole);
-bool stream_reply(struct gathering *reply, const struct ibid_span *trailers, const struct parcel *whole,
-                  uint32_t seq);
+/* For inflow.c and outflow.c. */
 
-/* For inflow.c. */
+static inline struct stream *stream_of(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct stream, port);
+}
+
+/* NULL if there are too many. */
 struct stream *stream_new(struct session *session, uint32_t id, bool answers);
-/* Counts what the stream has just taken in. If that is too much, aborts streams, perhaps this one. */
+/* Counts the data that waits in the stream. */
+void stream_weigh(struct stream *stream);
+/* The same when it has just taken some in. If that is too much, aborts streams, perhaps this one. */
 void stream_note_load(struct stream *stream);
 /* Sends whatever can now be sent, or frees the stream if it is over. */
 void stream_advance(struct stream *stream);

@@ -1,0 +1,37 @@
+/* A stream's sending half. */
+#ifndef LINK_EXCHANGE_OUTFLOW_H
+#define LINK_EXCHANGE_OUTFLOW_H
+
+#include "link/exchange/stream.h"
+
+/* Each carries on with what was gathered, and takes over its text. `trailers` is NULL unless it has ended.
+ * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams.
+ * `whole` is the parcel that it would have been, whose standing the stream takes. */
+bool outflow_begin_request(struct gathering *request, const struct ibid_span *trailers,
+                           const struct parcel *whole);
+bool outflow_begin_reply(struct gathering *reply, const struct ibid_span *trailers,
+                         const struct parcel *whole, uint32_t seq);
+
+/* The events of a stream's port. Only a reply's head comes this way, since a request's was gathered. */
+void outflow_on_head(struct ibid_port *port, const struct ibid_head *head);
+void outflow_on_data(struct ibid_port *port, struct ibid_span data);
+void outflow_on_end(struct ibid_port *port, struct ibid_span trailers);
+
+extern const struct parcel_type outflow_parcel_type;
+/* Puts the stream's parcel in the outbox, if it has a frame to send. */
+void outflow_post(struct stream *stream);
+
+/* Bytes of data that wait to be sent. */
+size_t outflow_backlog(const struct stream *stream);
+/* Whether it is a request that the other end has yet to hear of. */
+bool outflow_is_unsent(const struct stream *stream);
+
+/* Has an abort sent. Copies `why`. */
+void outflow_fail(struct outflow *out, unsigned status, const char *why);
+/* Throws away what it has yet to send. */
+void outflow_drop(struct stream *stream);
+/* Stops counting what was gathered against the session. */
+void outflow_release_gathered(struct stream *stream);
+void outflow_free(struct outflow *out);
+
+#endif
