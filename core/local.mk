@@ -22,8 +22,8 @@ libcore_la_SOURCES = \
 	core/loop/workers.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
 	core/secret/watch.c core/secret/watch.h \
-	core/message/head.c core/message/port.c core/message/port.h core/message/terms.c core/message/terms.h \
-	core/message/text.c core/message/text.h \
+	core/message/head.c core/message/port.c core/message/port.h core/message/relay.c core/message/relay.h \
+	core/message/terms.c core/message/terms.h core/message/text.c core/message/text.h \
 	core/plugin/command.c core/plugin/command.h core/plugin/loader.c core/plugin/loader.h \
 	core/plugin/store.c core/plugin/store.h \
 	core/codec/archive.c core/codec/archive.h core/codec/document.c core/codec/document.h \

@@ -1,5 +1,6 @@
 #include "queue/dispatch.h"
 
+#include "message/relay.h"
 #include "queue/intake.h"
 #include "queue/record.h"
 #include "router/match.h"
@@ -21,24 +22,22 @@ struct flight {
     struct terms terms;
     struct vault_job job;
     struct contents contents;
-    struct ibid_port far;  /* faces an errand */
-    struct ibid_port near; /* faces the client, if it waited for the reply */
-    bool far_joined, near_joined;
+    struct relay relay; /* from the client, if it waited for the reply, to an errand */
 };
 
 static struct flight *of_far(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct flight, far);
+    return IBID_OWNER(port, struct flight, relay.far);
 }
 
 static struct flight *of_near(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct flight, near);
+    return IBID_OWNER(port, struct flight, relay.near);
 }
 
 static void free_if_unused(struct flight *flight)
 {
-    if (flight->far_joined || flight->near_joined)
+    if (relay_is_joined(&flight->relay))
         return;
     ibid_list_remove(&flight->in_queue);
     ibid_buffer_free(&flight->contents.plain);
@@ -123,12 +122,12 @@ static bool is_refusal(unsigned status)
 /* A client that hears the outcome decides for itself what to do about it, so the queue is done. */
 static bool hand_to_client(struct flight *flight, struct write *write)
 {
-    flight->near_joined = intake_hand_over(write, &flight->near);
-    if (flight->near_joined) {
+    flight->relay.near_joined = intake_hand_over(write, &flight->relay.near);
+    if (flight->relay.near_joined) {
         write_remove(flight->queue, WAITING, write);
         note_progress(flight->queue);
     }
-    return flight->near_joined;
+    return flight->relay.near_joined;
 }
 
 static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
@@ -142,7 +141,7 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     if (head->status == 503 || head->status == 429) {
         hold_up(queue, write, "the origin is too busy");
     } else if (hand_to_client(flight, write)) {
-        ibid_port_send_head(&flight->near, head);
+        ibid_port_send_head(&flight->relay.near, head);
     } else if (status_is_transient(head->status)) {
         strike(flight, write, head->status, "the origin failed");
     } else if (is_refusal(head->status)) {
@@ -151,21 +150,9 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
         write_remove(queue, WAITING, write);
         note_progress(queue);
     }
-    if (!flight->near_joined)
+    if (!flight->relay.near_joined)
         ibid_port_abort(port, IBID_CANCELLED, "only the status was wanted");
     dispatch(queue);
-}
-
-static void on_reply_data(struct ibid_port *port, struct ibid_span data)
-{
-    ibid_port_send_data(&of_far(port)->near, data);
-    if (ibid_port_blocked(&of_far(port)->near))
-        ibid_port_pause(port);
-}
-
-static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
-{
-    ibid_port_send_end(&of_far(port)->near, trailers);
 }
 
 static bool goes_via(const struct pipeline_config *pipeline, const char *name)
@@ -208,24 +195,19 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
             strike(flight, write, fault->status, fault->why);
     }
     if (fault)
-        ibid_port_abort(&flight->near, fault->status, "%s", fault->why);
-    flight->far_joined = false;
+        ibid_port_abort(&flight->relay.near, fault->status, "%s", fault->why);
+    flight->relay.far_joined = false;
     free_if_unused(flight);
     dispatch(queue);
-}
-
-static void on_near_resumed(struct ibid_port *port)
-{
-    ibid_port_resume(&of_near(port)->far);
 }
 
 static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct flight *flight = of_near(port);
 
-    flight->near_joined = false;
+    flight->relay.near_joined = false;
     if (fault)
-        ibid_port_abort(&flight->far, IBID_CANCELLED, "%s", fault->why);
+        ibid_port_abort(&flight->relay.far, IBID_CANCELLED, "%s", fault->why);
     free_if_unused(flight);
 }
 
@@ -234,9 +216,10 @@ static void take_off(struct flight *flight)
     const struct message *request = &flight->contents.request;
 
     flight->terms.hops = flight->contents.hops;
-    flight->far_joined = true;
-    errand_begin(&flight->queue->queues->router->errands, &flight->far, &flight->pipeline, &flight->terms);
-    ibid_port_send(&flight->far, &request->head, request->body);
+    flight->relay.far_joined = true;
+    errand_begin(&flight->queue->queues->router->errands, &flight->relay.far, &flight->pipeline,
+                 &flight->terms);
+    ibid_port_send(&flight->relay.far, &request->head, request->body);
 }
 
 static void on_read(struct vault_job *job)
@@ -249,7 +232,7 @@ static void on_read(struct vault_job *job)
         queue->lost++;
         queue_complain(queue, IBID_ERROR, "write %" PRIu64 " is lost: %s", write->number, job->error.text);
         if (hand_to_client(flight, write))
-            ibid_port_abort(&flight->near, 503, "the queue's store was damaged");
+            ibid_port_abort(&flight->relay.near, 503, "the queue's store was damaged");
         else
             write_forget(queue, WAITING, write);
     } else if (job->failed) {
@@ -270,8 +253,9 @@ static void launch(struct queue *queue, const struct pipeline_config *pipeline, 
                    bool follows)
 {
     static const struct ibid_port_events far_events = {
-        .head = on_reply_head, .data = on_reply_data, .end = on_reply_end, .closed = on_far_closed};
-    static const struct ibid_port_events near_events = {.resumed = on_near_resumed, .closed = on_near_closed};
+        .head = on_reply_head, .data = relay_reply_data, .end = relay_reply_end, .closed = on_far_closed};
+    static const struct ibid_port_events near_events = {.resumed = relay_near_resumed,
+                                                        .closed = on_near_closed};
     struct flight *flight = ibid_alloc(sizeof *flight);
 
     *flight = (struct flight){.queue = queue,
@@ -283,8 +267,8 @@ static void launch(struct queue *queue, const struct pipeline_config *pipeline, 
                                         .priority = pipeline->priority,
                                         .mark = {write->label.series, write->number, follows}},
                               .job = {.get = write_key(queue, WAITING, write->number), .done = on_read},
-                              .far.events = &far_events,
-                              .near.events = &near_events};
+                              .relay.far.events = &far_events,
+                              .relay.near.events = &near_events};
     flight->pipeline.wait_for_link = 0;
     write->state = FLYING;
     queue->unanswered++;
@@ -379,5 +363,5 @@ void dispatch_stop(struct queue *queue)
 {
     ibid_timer_stop(&queue->retry);
     IBID_LIST_EACH (flight, &queue->flights, struct flight, in_queue)
-        ibid_port_abort(&flight->far, IBID_CANCELLED, "this node is stopping");
+        ibid_port_abort(&flight->relay.far, IBID_CANCELLED, "this node is stopping");
 }

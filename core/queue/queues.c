@@ -19,9 +19,9 @@ static bool take(struct depot *depot, struct passage *passage, const struct ibid
     const bool is_marked = passage->terms.mark.series != 0;
 
     if (is_marked && pipeline->origin)
-        usher_ask(queues->usher, &passage->back, passage->from, &passage->terms);
+        usher_ask(queues->usher, &passage->relay.far, passage->from, &passage->terms);
     else if (!is_marked && pipeline->queue.max && can_wait(request))
-        intake_ask(queues, &passage->back, &pipeline->queue, passage->terms.hops);
+        intake_ask(queues, &passage->relay.far, &pipeline->queue, passage->terms.hops);
     else
         return false;
     return true;

@@ -1,5 +1,6 @@
 #include "queue/usher.h"
 
+#include "message/relay.h"
 #include "queue/ledger.h"
 
 #include <stdlib.h>
@@ -31,9 +32,7 @@ struct line {
 /* One arrival of one write. */
 struct guest {
     struct usher *usher;
-    struct ibid_port near; /* faces the sender */
-    struct ibid_port far;  /* faces the router again, and so the origin */
-    bool near_joined, far_joined;
+    struct relay relay; /* from the sender to the router again, and so the origin */
     struct peer *from;
     struct terms terms;
     struct ibid_head *request;
@@ -48,17 +47,17 @@ static void advance(struct line *line);
 
 static struct guest *of_near(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct guest, near);
+    return IBID_OWNER(port, struct guest, relay.near);
 }
 
 static struct guest *of_far(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct guest, far);
+    return IBID_OWNER(port, struct guest, relay.far);
 }
 
 static void free_if_unused(struct guest *guest)
 {
-    if (guest->near_joined || guest->far_joined)
+    if (relay_is_joined(&guest->relay))
         return;
     guest->usher->held -= guest->body.size;
     guest->from->queued_bytes -= guest->body.size;
@@ -76,7 +75,7 @@ static void leave_line(struct guest *guest)
 static void turn_away(struct guest *guest, const char *why)
 {
     leave_line(guest);
-    ibid_port_abort(&guest->near, 503, "%s: %s", router_config(guest->usher->router)->node, why);
+    ibid_port_abort(&guest->relay.near, 503, "%s: %s", router_config(guest->usher->router)->node, why);
 }
 
 static void turn_all_away(struct ibid_list *guests, const char *why)
@@ -132,22 +131,10 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     struct guest *guest = of_far(port);
 
     guest->status = head->status;
-    ibid_port_send_head(&guest->near, head);
-    if (!ibid_port_open(&guest->near))
+    ibid_port_send_head(&guest->relay.near, head);
+    if (!ibid_port_open(&guest->relay.near))
         ibid_port_abort(port, IBID_CANCELLED, "the sender has gone");
     conclude(guest, head->status);
-}
-
-static void on_reply_data(struct ibid_port *port, struct ibid_span data)
-{
-    ibid_port_send_data(&of_far(port)->near, data);
-    if (ibid_port_blocked(&of_far(port)->near))
-        ibid_port_pause(port);
-}
-
-static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
-{
-    ibid_port_send_end(&of_far(port)->near, trailers);
 }
 
 static struct account *account_of(const struct guest *guest)
@@ -159,15 +146,15 @@ static struct account *account_of(const struct guest *guest)
  * reply, which counts against the write. If a reply has begun, that must wait for the resend. */
 static void pass_on_fault(struct guest *guest, const struct ibid_fault *fault)
 {
-    if (status_is_transient(guest->status) && ibid_port_open(&guest->near))
+    if (status_is_transient(guest->status) && ibid_port_open(&guest->relay.near))
         account_of(guest)->untold = (struct failure){guest->terms.mark.number, guest->status};
     if (!guest->status && (fault->status == 502 || fault->status == 504))
-        ibid_port_send(&guest->near,
+        ibid_port_send(&guest->relay.near,
                        &(struct ibid_head){.status = fault->status,
                                            .headers = IBID_SPAN("Content-Type: text/plain\r\n")},
                        ibid_span_of(fault->why));
     else
-        ibid_port_abort(&guest->near, fault->status, "%s", fault->why);
+        ibid_port_abort(&guest->relay.near, fault->status, "%s", fault->why);
 }
 
 static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
@@ -178,7 +165,7 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
         pass_on_fault(guest, fault);
     if (guest->line)
         conclude(guest, 503);
-    guest->far_joined = false;
+    guest->relay.far_joined = false;
     free_if_unused(guest);
 }
 
@@ -189,15 +176,15 @@ static void run(struct guest *guest)
     unmarked.mark = (struct mark){0};
     unmarked.was_admitted = true;
     ibid_list_remove(&guest->in_line);
-    guest->line->busy = guest->far_joined = true;
-    router_ask(guest->usher->router, &guest->far, guest->from->name, &unmarked);
-    ibid_port_send(&guest->far, guest->request, ibid_buffer_span(&guest->body));
+    guest->line->busy = guest->relay.far_joined = true;
+    router_ask(guest->usher->router, &guest->relay.far, guest->from->name, &unmarked);
+    ibid_port_send(&guest->relay.far, guest->request, ibid_buffer_span(&guest->body));
 }
 
 static void answer_from_memory(struct guest *guest, unsigned status)
 {
     leave_line(guest);
-    ibid_port_send(&guest->near, &(struct ibid_head){.status = status}, IBID_SPAN(""));
+    ibid_port_send(&guest->relay.near, &(struct ibid_head){.status = status}, IBID_SPAN(""));
 }
 
 /* Answers the guests that have been run before, and returns the earliest of the rest. */
@@ -356,23 +343,18 @@ static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
         read_ledger(usher);
 }
 
-static void on_near_resumed(struct ibid_port *port)
-{
-    ibid_port_resume(&of_near(port)->far);
-}
-
 static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct guest *guest = of_near(port);
     struct line *line = guest->line;
 
-    guest->near_joined = false;
-    if (!guest->far_joined) {
+    guest->relay.near_joined = false;
+    if (!guest->relay.far_joined) {
         leave_line(guest);
         if (line)
             advance(line);
     } else if (fault && !line) {
-        ibid_port_abort(&guest->far, IBID_CANCELLED, "%s", fault->why);
+        ibid_port_abort(&guest->relay.far, IBID_CANCELLED, "%s", fault->why);
     }
     free_if_unused(guest);
 }
@@ -382,20 +364,20 @@ void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, c
     static const struct ibid_port_events near_events = {.head = on_request_head,
                                                         .data = on_request_data,
                                                         .end = on_request_end,
-                                                        .resumed = on_near_resumed,
+                                                        .resumed = relay_near_resumed,
                                                         .closed = on_near_closed};
     static const struct ibid_port_events far_events = {
-        .head = on_reply_head, .data = on_reply_data, .end = on_reply_end, .closed = on_far_closed};
+        .head = on_reply_head, .data = relay_reply_data, .end = relay_reply_end, .closed = on_far_closed};
     struct guest *guest = ibid_alloc(sizeof *guest);
 
     *guest = (struct guest){.usher = usher,
-                            .near.events = &near_events,
-                            .far.events = &far_events,
-                            .near_joined = true,
+                            .relay.near.events = &near_events,
+                            .relay.far.events = &far_events,
+                            .relay.near_joined = true,
                             .from = peer_get(usher->router->errands.network, from),
                             .terms = *terms};
     guest->terms.hops = IBID_SPAN("");
-    ibid_port_join(usher->router->loop, asker, &guest->near);
+    ibid_port_join(usher->router->loop, asker, &guest->relay.near);
 }
 
 struct usher *usher_new(struct router *router)

@@ -2,6 +2,7 @@
 
 #include "link/dialling.h"
 #include "link/session/session.h"
+#include "message/relay.h"
 #include "router/match.h"
 
 #include <stdlib.h>
@@ -16,9 +17,7 @@ struct errand {
     struct errands *errands;
     const struct pipeline_config *pipeline;
     const struct terms *terms;
-    struct ibid_port near; /* faces the router */
-    struct ibid_port far;  /* faces a peer */
-    bool near_joined, far_joined;
+    struct relay relay; /* from the router to a peer */
 
     struct ibid_head *request; /* NULL once it cannot be sent again */
     struct ibid_buffer body;
@@ -40,12 +39,12 @@ struct errand {
 
 static struct errand *of_near(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct errand, near);
+    return IBID_OWNER(port, struct errand, relay.near);
 }
 
 static struct errand *of_far(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct errand, far);
+    return IBID_OWNER(port, struct errand, relay.far);
 }
 
 static void forget_request(struct errand *errand)
@@ -63,7 +62,7 @@ static void stop_waiting(struct errand *errand)
 
 static void free_if_unused(struct errand *errand)
 {
-    if (errand->near_joined || errand->far_joined)
+    if (relay_is_joined(&errand->relay))
         return;
     forget_request(errand);
     ibid_buffer_free(&errand->trailers);
@@ -159,23 +158,15 @@ static void give_up(struct errand *errand)
 
     stop_waiting(errand);
     if (is_barred(errand, &why))
-        ibid_port_abort(&errand->near, errand->may_have_run ? 502 : 503, "%s", why.text);
+        ibid_port_abort(&errand->relay.near, errand->may_have_run ? 502 : 503, "%s", why.text);
     else if (errand->failure)
-        ibid_port_abort(&errand->near, errand->may_have_run ? 502 : 503, "%s", errand->failure);
+        ibid_port_abort(&errand->relay.near, errand->may_have_run ? 502 : 503, "%s", errand->failure);
     else if (via.count == 1 && strcmp(via.items[0], VIA_MESH) == 0)
-        ibid_port_abort(&errand->near, directory->is_unheard_of(directory, host) ? 404 : 503,
+        ibid_port_abort(&errand->relay.near, directory->is_unheard_of(directory, host) ? 404 : 503,
                         "%s: the mesh has no route to \"%.*s\"", node, IBID_SPAN_ARGS(host));
     else
-        ibid_port_abort(&errand->near, 503, "%s: the link to %.*s is down%s", node, IBID_SPAN_ARGS(first),
-                        via.count > 1 ? ", and so are the others" : "");
-}
-
-/* Lets the backpressure of the peer reach the router. */
-static void send_data(struct errand *errand, struct ibid_span data)
-{
-    ibid_port_send_data(&errand->far, data);
-    if (ibid_port_blocked(&errand->far))
-        ibid_port_pause(&errand->near);
+        ibid_port_abort(&errand->relay.near, 503, "%s: the link to %.*s is down%s", node,
+                        IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "");
 }
 
 static void send_to(struct errand *errand, struct peer *peer)
@@ -184,14 +175,14 @@ static void send_to(struct errand *errand, struct peer *peer)
     errand->peer = peer;
     peer->active++;
     errand->session = peer->sessions;
-    errand->far_joined = true;
+    errand->relay.far_joined = true;
     errand->terms_sent = terms_with(errand, peer->session);
-    asker_ask(peer->session, &errand->far, errand->pipeline, &errand->terms_sent);
-    ibid_port_resume(&errand->near);
-    ibid_port_send_head(&errand->far, errand->request);
-    send_data(errand, ibid_buffer_span(&errand->body));
+    asker_ask(peer->session, &errand->relay.far, errand->pipeline, &errand->terms_sent);
+    ibid_port_resume(&errand->relay.near);
+    ibid_port_send_head(&errand->relay.far, errand->request);
+    relay_request_data(&errand->relay.near, ibid_buffer_span(&errand->body));
     if (errand->ended)
-        ibid_port_send_end(&errand->far, ibid_buffer_span(&errand->trailers));
+        ibid_port_send_end(&errand->relay.far, ibid_buffer_span(&errand->trailers));
     if (errand->body.size > MAX_KEPT_BODY)
         forget_request(errand);
 }
@@ -232,7 +223,7 @@ static void wake(void *context)
 {
     struct errand *errand = context;
 
-    if (!ibid_port_open(&errand->near) || attempt(errand, 0))
+    if (!ibid_port_open(&errand->relay.near) || attempt(errand, 0))
         return;
     const uint64_t grace = time_to_move(errand);
     if (grace && !errand->errands->impatient)
@@ -262,13 +253,13 @@ static void on_request_data(struct ibid_port *port, struct ibid_span data)
     struct errand *errand = of_near(port);
     const bool overflows = errand->body.size + data.size > MAX_KEPT_BODY;
 
-    if (overflows && errand->far_joined)
+    if (overflows && errand->relay.far_joined)
         forget_request(errand);
     else if (overflows)
         ibid_port_pause(port);
     if (errand->request)
         ibid_buffer_add(&errand->body, data);
-    send_data(errand, data);
+    relay_request_data(port, data);
 }
 
 static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
@@ -277,46 +268,24 @@ static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
 
     errand->ended = true;
     ibid_buffer_add(&errand->trailers, trailers);
-    ibid_port_send_end(&errand->far, trailers);
-}
-
-static void on_near_resumed(struct ibid_port *port)
-{
-    ibid_port_resume(&of_near(port)->far);
+    ibid_port_send_end(&errand->relay.far, trailers);
 }
 
 static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     struct errand *errand = of_near(port);
 
-    errand->near_joined = false;
+    errand->relay.near_joined = false;
     stop_waiting(errand);
     if (fault)
-        ibid_port_abort(&errand->far, fault->status, "%s", fault->why);
+        ibid_port_abort(&errand->relay.far, fault->status, "%s", fault->why);
     free_if_unused(errand);
 }
 
 static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
 {
     forget_request(of_far(port));
-    ibid_port_send_head(&of_far(port)->near, head);
-}
-
-static void on_reply_data(struct ibid_port *port, struct ibid_span data)
-{
-    ibid_port_send_data(&of_far(port)->near, data);
-    if (ibid_port_blocked(&of_far(port)->near))
-        ibid_port_pause(port);
-}
-
-static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
-{
-    ibid_port_send_end(&of_far(port)->near, trailers);
-}
-
-static void on_far_resumed(struct ibid_port *port)
-{
-    ibid_port_resume(&of_far(port)->near);
+    ibid_port_send_head(&of_far(port)->relay.near, head);
 }
 
 /* False if the request may not be sent again. A fault that came over a sound link is an answer of sorts, so
@@ -346,11 +315,11 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
 {
     struct errand *errand = of_far(port);
 
-    errand->far_joined = false;
+    errand->relay.far_joined = false;
     errand->peer->active--;
-    if (fault && ibid_port_open(&errand->near) && !try_again(errand, fault))
-        ibid_port_abort(&errand->near, fault->status == 503 && errand->may_have_run ? 502 : fault->status,
-                        "%s", fault->why);
+    if (fault && ibid_port_open(&errand->relay.near) && !try_again(errand, fault))
+        ibid_port_abort(&errand->relay.near,
+                        fault->status == 503 && errand->may_have_run ? 502 : fault->status, "%s", fault->why);
     free_if_unused(errand);
 }
 
@@ -360,23 +329,23 @@ void errand_begin(struct errands *errands, struct ibid_port *asker, const struct
     static const struct ibid_port_events near_events = {.head = on_request_head,
                                                         .data = on_request_data,
                                                         .end = on_request_end,
-                                                        .resumed = on_near_resumed,
+                                                        .resumed = relay_near_resumed,
                                                         .closed = on_near_closed};
     static const struct ibid_port_events far_events = {.head = on_reply_head,
-                                                       .data = on_reply_data,
-                                                       .end = on_reply_end,
-                                                       .resumed = on_far_resumed,
+                                                       .data = relay_reply_data,
+                                                       .end = relay_reply_end,
+                                                       .resumed = relay_far_resumed,
                                                        .closed = on_far_closed};
     struct errand *errand = ibid_alloc(sizeof *errand);
 
     *errand = (struct errand){.errands = errands,
                               .pipeline = pipeline,
                               .terms = terms,
-                              .near.events = &near_events,
-                              .far.events = &far_events,
-                              .near_joined = true};
+                              .relay.near.events = &near_events,
+                              .relay.far.events = &far_events,
+                              .relay.near_joined = true};
     ibid_timer_init(&errand->patience, errands->network->loop, wake, errand);
-    ibid_port_join(errands->network->loop, asker, &errand->near);
+    ibid_port_join(errands->network->loop, asker, &errand->relay.near);
 }
 
 void errands_wake(struct errands *errands)

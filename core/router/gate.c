@@ -56,8 +56,8 @@ void gate_leave(struct passage *passage)
         return;
     unseat(passage);
     /* A leader whose own client had gone went on only for its waiters. */
-    if (!group->waiter_count && !ibid_port_open(&group->leader->front))
-        ibid_port_abort(&group->leader->back, IBID_CANCELLED, "every client has gone");
+    if (!group->waiter_count && !ibid_port_open(&group->leader->relay.near))
+        ibid_port_abort(&group->leader->relay.far, IBID_CANCELLED, "every client has gone");
 }
 
 static void go_alone(void *context)
@@ -66,7 +66,7 @@ static void go_alone(void *context)
     const struct ibid_head *request = passage->seat.group->request;
 
     gate_leave(passage);
-    if (ibid_port_open(&passage->front))
+    if (ibid_port_open(&passage->relay.near))
         passage_go(passage, request);
 }
 
@@ -112,7 +112,7 @@ static void wait_in(struct group *group, struct passage *passage)
     struct seat *seat = &passage->seat;
 
     if (passage->terms.probe && group->waiter_count == MAX_WAITING_PROBES) {
-        ibid_port_abort(&passage->front, 503, "%s: %d identical probes are already waiting their turn",
+        ibid_port_abort(&passage->relay.near, 503, "%s: %d identical probes are already waiting their turn",
                         passage->config->node, MAX_WAITING_PROBES);
         return;
     }
@@ -206,9 +206,9 @@ void gate_reply_end(struct passage *passage, struct ibid_span trailers)
         unseat(waiter);
         access_note_reply(waiter->access, group->reply);
         access_note_data(waiter->access, ibid_buffer_span(&group->body));
-        ibid_port_send_head(&waiter->front, group->reply);
-        ibid_port_send_data(&waiter->front, ibid_buffer_span(&group->body));
-        ibid_port_send_end(&waiter->front, trailers);
+        ibid_port_send_head(&waiter->relay.near, group->reply);
+        ibid_port_send_data(&waiter->relay.near, ibid_buffer_span(&group->body));
+        ibid_port_send_end(&waiter->relay.near, trailers);
     }
     disband(group);
 }
@@ -230,7 +230,7 @@ void gate_finish(struct passage *passage, const struct ibid_fault *fault)
     if (fault && fault->status != IBID_CANCELLED && fault->status != 508) {
         IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
             unseat(waiter);
-            ibid_port_abort(&waiter->front, fault->status, "%s", fault->why);
+            ibid_port_abort(&waiter->relay.near, fault->status, "%s", fault->why);
         }
     }
     disband(group);

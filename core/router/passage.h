@@ -1,8 +1,9 @@
-/* One exchange on its way through the router: a port that faces the asker, relayed to one that faces the
- * route. Shared by the router, which begins and frees it, and the gate, which may hold it back. */
+/* One exchange on its way through the router. Shared by the router, which begins and frees it, and the gate,
+ * which may hold it back. */
 #ifndef ROUTER_PASSAGE_H
 #define ROUTER_PASSAGE_H
 
+#include "message/relay.h"
 #include "router/access.h"
 #include "router/gate.h"
 #include "router/route.h"
@@ -14,8 +15,7 @@ struct passage {
     const struct config *config; /* that of `routing` */
     bool counted;                /* among the active */
 
-    struct ibid_port front;
-    bool front_joined;
+    struct relay relay; /* from the asker to the route */
     struct access *access;
     const char *from;
     struct peer *peer;         /* that `from` names, or NULL */
@@ -26,9 +26,6 @@ struct passage {
     struct ibid_buffer hops;
     bool is_write;
     bool request_ended;
-
-    struct ibid_port back;
-    bool back_joined;
 
     struct seat seat;
 };

@@ -7,19 +7,19 @@
 
 #include <stdlib.h>
 
-static struct passage *of_front(struct ibid_port *port)
+static struct passage *of_near(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct passage, front);
+    return IBID_OWNER(port, struct passage, relay.near);
 }
 
-static struct passage *of_back(struct ibid_port *port)
+static struct passage *of_far(struct ibid_port *port)
 {
-    return IBID_OWNER(port, struct passage, back);
+    return IBID_OWNER(port, struct passage, relay.far);
 }
 
 static void free_if_unused(struct passage *passage)
 {
-    if (passage->front_joined || passage->back_joined)
+    if (relay_is_joined(&passage->relay))
         return;
     passage->router->active -= passage->counted;
     if (passage->peer)
@@ -30,64 +30,51 @@ static void free_if_unused(struct passage *passage)
     free(passage);
 }
 
-/* Lets the backpressure of `to`'s partner reach `from`'s. */
-static void relay_data(struct ibid_port *from, struct ibid_port *to, struct ibid_span data)
-{
-    ibid_port_send_data(to, data);
-    if (ibid_port_blocked(to))
-        ibid_port_pause(from);
-}
-
 static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
 {
-    struct passage *passage = of_back(port);
+    struct passage *passage = of_far(port);
 
     if (passage->is_write)
         gate_note_write(&passage->router->gate);
     access_note_reply(passage->access, head);
-    ibid_port_send_head(&passage->front, head);
+    ibid_port_send_head(&passage->relay.near, head);
     gate_reply_head(passage, head);
 }
 
 static void on_reply_data(struct ibid_port *port, struct ibid_span data)
 {
-    struct passage *passage = of_back(port);
+    struct passage *passage = of_far(port);
 
     gate_reply_data(passage, data);
     access_note_data(passage->access, data);
     /* One slow client must not hold up those who share its reply. */
     if (gate_is_awaited(passage))
-        ibid_port_send_data(&passage->front, data);
-    else if (ibid_port_open(&passage->front))
-        relay_data(port, &passage->front, data);
+        ibid_port_send_data(&passage->relay.near, data);
+    else if (ibid_port_open(&passage->relay.near))
+        relay_reply_data(port, data);
     else
         ibid_port_abort(port, IBID_CANCELLED, "the client has gone");
 }
 
 static void on_reply_end(struct ibid_port *port, struct ibid_span trailers)
 {
-    struct passage *passage = of_back(port);
+    struct passage *passage = of_far(port);
 
     if (passage->is_write)
         gate_note_write(&passage->router->gate);
-    ibid_port_send_end(&passage->front, trailers);
+    ibid_port_send_end(&passage->relay.near, trailers);
     gate_reply_end(passage, trailers);
 }
 
-static void on_back_resumed(struct ibid_port *port)
+static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
-    ibid_port_resume(&of_back(port)->front);
-}
+    struct passage *passage = of_far(port);
 
-static void on_back_closed(struct ibid_port *port, const struct ibid_fault *fault)
-{
-    struct passage *passage = of_back(port);
-
-    passage->back_joined = false;
+    passage->relay.far_joined = false;
     if (fault && passage->is_write)
         gate_note_write(&passage->router->gate);
     if (fault)
-        ibid_port_abort(&passage->front, fault->status, "%s", fault->why);
+        ibid_port_abort(&passage->relay.near, fault->status, "%s", fault->why);
     gate_finish(passage, fault);
     free_if_unused(passage);
 }
@@ -97,17 +84,17 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
     static const struct ibid_port_events events = {.head = on_reply_head,
                                                    .data = on_reply_data,
                                                    .end = on_reply_end,
-                                                   .resumed = on_back_resumed,
-                                                   .closed = on_back_closed};
+                                                   .resumed = relay_far_resumed,
+                                                   .closed = on_far_closed};
     struct depot *depot = passage->router->depot;
 
-    passage->back.events = &events;
-    passage->back_joined = true;
+    passage->relay.far.events = &events;
+    passage->relay.far_joined = true;
     if (!passage->is_write || !depot || !depot->take(depot, passage, request))
-        route_ask(passage->route, &passage->router->errands, &passage->back, &passage->terms);
-    ibid_port_send_head(&passage->back, request);
+        route_ask(passage->route, &passage->router->errands, &passage->relay.far, &passage->terms);
+    ibid_port_send_head(&passage->relay.far, request);
     if (passage->request_ended)
-        ibid_port_send_end(&passage->back, IBID_SPAN(""));
+        ibid_port_send_end(&passage->relay.far, IBID_SPAN(""));
 }
 
 static const struct route *find_route(const struct routing *routing, const struct address *address)
@@ -151,26 +138,26 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
     const struct router *router = passage->router;
     const struct address address = address_of(head, passage->from);
     const char *node = passage->config->node;
-    struct ibid_port *front = &passage->front;
+    struct ibid_port *near = &passage->relay.near;
 
     if (ibid_span_is_nocase(address.host, DESK_HOST))
-        desk_answer(&router->desks, front, head, passage->peer);
+        desk_answer(&router->desks, near, head, passage->peer);
     else if (router->draining)
-        ibid_port_abort(front, 503, "%s: this node is stopping", node);
+        ibid_port_abort(near, 503, "%s: this node is stopping", node);
     else if (router->active >= passage->config->max_active && !was_admitted(passage))
-        ibid_port_abort(front, 503, "%s: %zu requests are already under way, which is max_active", node,
+        ibid_port_abort(near, 503, "%s: %zu requests are already under way, which is max_active", node,
                         router->active);
     else if (is_past_its_share(passage))
-        ibid_port_abort(front, 503, "%s: %s has %zu requests under way, which is its share of max_active",
+        ibid_port_abort(near, 503, "%s: %s has %zu requests under way, which is its share of max_active",
                         node, passage->from, passage->peer->active);
     else if (passage->from && !note_hops(passage))
-        ibid_port_abort(front, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
+        ibid_port_abort(near, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
                         IBID_SPAN_ARGS(passage->given_terms->hops), passage->from);
     else if ((!ibid_span_starts_with(head->target, "/") && !ibid_span_is(head->target, "*")) ||
              path_has_dot_segment(address.path))
-        ibid_port_abort(front, 400, "%s: a path must begin with / and have no . or .. segment", node);
+        ibid_port_abort(near, 400, "%s: a path must begin with / and have no . or .. segment", node);
     else if (!(passage->route = find_route(passage->routing, &address)))
-        ibid_port_abort(front, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
+        ibid_port_abort(near, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
                         IBID_SPAN_ARGS(address.host), IBID_SPAN_ARGS(bare_path(address.path)),
                         passage->from ? passage->from : "local");
     return passage->route != NULL;
@@ -185,13 +172,13 @@ static bool is_affordable(struct passage *passage)
     if (!peer || !peer->session ||
         ration_allows(peer->session, passage->terms.priority, passage->terms.essential, &why))
         return true;
-    ibid_port_abort(&passage->front, 503, "%s", why.text);
+    ibid_port_abort(&passage->relay.near, 503, "%s", why.text);
     return false;
 }
 
 static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
 {
-    struct passage *passage = of_front(port);
+    struct passage *passage = of_near(port);
     struct terms *given = passage->given_terms;
 
     if (passage->config->access_log && !was_admitted(passage))
@@ -225,57 +212,47 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
         passage_go(passage, head);
 }
 
-static void on_request_data(struct ibid_port *port, struct ibid_span data)
-{
-    relay_data(port, &of_front(port)->back, data);
-}
-
 static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
 {
-    struct passage *passage = of_front(port);
+    struct passage *passage = of_near(port);
 
     passage->request_ended = true;
-    ibid_port_send_end(&passage->back, trailers);
+    ibid_port_send_end(&passage->relay.far, trailers);
 }
 
-static void on_front_resumed(struct ibid_port *port)
+static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
-    ibid_port_resume(&of_front(port)->back);
-}
+    struct passage *passage = of_near(port);
 
-static void on_front_closed(struct ibid_port *port, const struct ibid_fault *fault)
-{
-    struct passage *passage = of_front(port);
-
-    passage->front_joined = false;
+    passage->relay.near_joined = false;
     access_end(passage->access, fault);
     passage->access = NULL;
     gate_leave(passage);
     if (fault && !gate_is_awaited(passage))
-        ibid_port_abort(&passage->back, IBID_CANCELLED, "%s", fault->why);
+        ibid_port_abort(&passage->relay.far, IBID_CANCELLED, "%s", fault->why);
     free_if_unused(passage);
 }
 
 void router_ask(void *context, struct ibid_port *asker, const char *from, struct terms *terms)
 {
     static const struct ibid_port_events events = {.head = on_request_head,
-                                                   .data = on_request_data,
+                                                   .data = relay_request_data,
                                                    .end = on_request_end,
-                                                   .resumed = on_front_resumed,
-                                                   .closed = on_front_closed};
+                                                   .resumed = relay_near_resumed,
+                                                   .closed = on_near_closed};
     struct router *router = context;
     struct passage *passage = ibid_alloc(sizeof *passage);
 
     passage->router = router;
     passage->routing = routing_hold(router->routing);
     passage->config = router->routing->config;
-    passage->front.events = &events;
-    passage->front_joined = true;
+    passage->relay.near.events = &events;
+    passage->relay.near_joined = true;
     passage->from = from;
     passage->peer = from ? peer_find(router->errands.network, ibid_span_of(from)) : NULL;
     passage->given_terms = terms;
     ibid_list_append(&router->passages, &passage->in_router);
-    ibid_port_join(router->loop, asker, &passage->front);
+    ibid_port_join(router->loop, asker, &passage->relay.near);
 }
 
 bool router_open(struct router *router, struct config *config, struct ibid_node *node,
@@ -307,9 +284,9 @@ void router_abort_all(struct router *router)
     router->draining = true;
     IBID_LIST_EACH (passage, &router->passages, struct passage, in_router) {
         gate_leave(passage);
-        ibid_port_abort(&passage->front, passage->back_joined ? 502 : 503,
+        ibid_port_abort(&passage->relay.near, passage->relay.far_joined ? 502 : 503,
                         "%s: this node stopped before the reply came", passage->config->node);
-        ibid_port_abort(&passage->back, IBID_CANCELLED, "this node is stopping");
+        ibid_port_abort(&passage->relay.far, IBID_CANCELLED, "this node is stopping");
     }
 }
 

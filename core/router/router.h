@@ -13,7 +13,7 @@ struct passage;
 
 /* What stands between some writes and their routes. */
 struct depot {
-    /* Joins the passage's `back` and returns true, or leaves the write to its route. */
+    /* Joins the passage's far port and returns true, or leaves the write to its route. */
     bool (*take)(struct depot *depot, struct passage *passage, const struct ibid_head *request);
 };
 
