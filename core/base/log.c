@@ -1,11 +1,12 @@
 #include "base/log.h"
 
+#include "base/date.h"
+
 #include <inttypes.h>
 #include <openssl/asn1.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <time.h>
 
 enum { LONGEST_MESSAGE = 1024, LONGEST_LINE = 8 * LONGEST_MESSAGE };
 
@@ -62,14 +63,11 @@ static void put_text(struct line *line, const char *text, bool is_field)
 
 static void begin(struct line *line, const char *kind)
 {
-    const time_t now = time(NULL);
-    char date[32];
-    struct tm calendar;
+    const struct date_text date = date_spell(time(NULL));
 
     line->format = line_format;
     line->size = 0;
-    strftime(date, sizeof date, "%FT%TZ", gmtime_r(&now, &calendar));
-    put(line, line->format == LOG_JSON ? "{\"time\":\"%s\",\"level\":\"%s\"" : "%s %s:", date, kind);
+    put(line, line->format == LOG_JSON ? "{\"time\":\"%s\",\"level\":\"%s\"" : "%s %s:", date.text, kind);
 }
 
 static void end(struct line *line)

@@ -94,16 +94,10 @@ uint64_t seconds_until(const struct ibid_loop *loop, uint64_t time)
     return time > now ? (time - now + IBID_SECOND - 1) / IBID_SECOND : 1;
 }
 
-struct date_text date_spell(const struct ibid_loop *loop, uint64_t time)
+struct date_text renewal_spell(const struct ibid_loop *loop, uint64_t time)
 {
     /* To the nearest minute, which hides how the two clocks round. */
-    const time_t date = (ibid_loop_date(loop) + (time_t)seconds_until(loop, time) + 30) / 60 * 60;
-    struct date_text spelt = {""};
-    struct tm parts;
-
-    if (gmtime_r(&date, &parts))
-        strftime(spelt.text, sizeof spelt.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return spelt;
+    return date_spell((ibid_loop_date(loop) + (time_t)seconds_until(loop, time) + 30) / 60 * 60);
 }
 
 static void log_stage(const struct budget *budget)
@@ -116,7 +110,7 @@ static void log_stage(const struct budget *budget)
              consequences[budget->stage], budget->meter.reading.used,
              quantity_spell(IBID_OPTION_SIZE, budget->allowance.limit).text,
              period_name(budget->allowance.cycle.period),
-             date_spell(budget->budgets->loop, budget->renews_at).text);
+             renewal_spell(budget->budgets->loop, budget->renews_at).text);
 }
 
 static void check(void *context)

@@ -2,6 +2,7 @@
 #ifndef BUDGET_BUDGET_H
 #define BUDGET_BUDGET_H
 
+#include "base/date.h"
 #include "budget/meter.h"
 #include "config/config.h"
 
@@ -68,11 +69,7 @@ bool budget_is_changing(const struct budget *budget);
 /* Whole seconds until a time of the loop's, and at least 1. */
 uint64_t seconds_until(const struct ibid_loop *loop, uint64_t time);
 
-struct date_text {
-    char text[32];
-};
-
-/* That time by the system's clock, in ISO 8601. */
-struct date_text date_spell(const struct ibid_loop *loop, uint64_t time);
+/* That time by the system's clock. */
+struct date_text renewal_spell(const struct ibid_loop *loop, uint64_t time);
 
 #endif

@@ -4,7 +4,6 @@
 #include "net/listener.h"
 #include "node/node.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #define SWEEP_INTERVAL (50 * IBID_MILLISECOND)
@@ -112,25 +111,4 @@ void reloads_destroy(struct reloads *reloads)
 {
     for (size_t i = 0; i < MAX_HANDLERS; i++)
         config_release(reloads->handler_homes[i]);
-}
-
-/* A refusal quotes the file, which need not be UTF-8. */
-static json_t *refusal_status(struct ibid_error refusal)
-{
-    json_t *text = refusal.text[0] ? json_string(refusal.text) : json_null();
-
-    for (char *c = refusal.text; !text && *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    return text ? text : json_string(refusal.text);
-}
-
-json_t *reloads_status(const struct reloads *reloads)
-{
-    char date[sizeof "2000-01-01T00:00:00Z"] = "";
-    struct tm parts;
-
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&reloads->loaded_at, &parts));
-    return json_pack("{sI ss so}", "generation", (json_int_t)reloads->generation, "loaded_at", date, "error",
-                     refusal_status(reloads->refusal));
 }

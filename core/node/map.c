@@ -51,22 +51,11 @@ bool ibid_map_scan(struct ibid_map *map, struct ibid_span from, ibid_store_visit
     return scanned;
 }
 
-struct lookup {
-    struct ibid_span key;
-    struct ibid_buffer *value;
-};
-
-static bool take_if_wanted(void *context, struct ibid_span key, struct ibid_span value)
-{
-    const struct lookup *lookup = context;
-
-    if (ibid_span_equal(key, lookup->key))
-        ibid_buffer_add(lookup->value, value);
-    return false;
-}
-
 bool ibid_map_get(struct ibid_map *map, struct ibid_span key, struct ibid_buffer *value,
                   struct ibid_error *error)
 {
-    return ibid_map_scan(map, key, take_if_wanted, &(struct lookup){key, value}, error);
+    pthread_mutex_lock(&map->lock);
+    const bool read = store_get(&map->store, key, value, error);
+    pthread_mutex_unlock(&map->lock);
+    return read;
 }

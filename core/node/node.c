@@ -18,6 +18,11 @@ const char *ibid_node_name(const struct ibid_node *node)
     return node->first_config->node;
 }
 
+const char *ibid_node_state_dir(const struct ibid_node *node)
+{
+    return node->first_config->state_dir;
+}
+
 void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker)
 {
     router_ask(&node->router, asker, NULL, NULL);

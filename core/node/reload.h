@@ -8,7 +8,6 @@
 
 struct ibid_link;
 struct ibid_node;
-struct json_t;
 
 /* The entry that a service was started from, which may be of an earlier generation than the node's. */
 struct tenure {
@@ -41,8 +40,6 @@ void reloads_init(struct ibid_node *node);
 /* Ends the leavers at once. */
 void reloads_stop(struct reloads *reloads);
 void reloads_destroy(struct reloads *reloads);
-
-struct json_t *reloads_status(const struct reloads *reloads);
 
 /* For node_reload: takes over a link or a service, and ends it once it is drained or `patience` has passed.
  */

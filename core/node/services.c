@@ -4,11 +4,6 @@
 
 #include <stdlib.h>
 
-const char *ibid_node_state_dir(const struct ibid_node *node)
-{
-    return node->first_config->state_dir;
-}
-
 const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state)
 {
     if (ibid_span_is(name, queue_commands.name)) {

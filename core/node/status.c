@@ -1,5 +1,7 @@
 #include "node/status.h"
 
+#include "base/date.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -83,6 +85,13 @@ static json_t *routes_status(const struct paths *paths)
                               json_pack("{ss% so}", "host", path->host.data, path->host.size, "path", nodes));
     }
     return routes;
+}
+
+static json_t *reloads_status(const struct reloads *reloads)
+{
+    return json_pack("{sI ss so}", "generation", (json_int_t)reloads->generation, "loaded_at",
+                     date_spell(reloads->loaded_at).text, "error",
+                     text_or_null(reloads->refusal.text[0] ? reloads->refusal.text : NULL));
 }
 
 char *ibid_node_status(const struct ibid_node *node)

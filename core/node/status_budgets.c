@@ -24,7 +24,7 @@ json_t *status_of_budgets(const struct ibid_node *node)
                       "transport", link->transport.type, "peer", link->peer, "limit",
                       (json_int_t)budget->allowance.limit, "used", (json_int_t)budget->meter.reading.used,
                       "period", period_name(budget->allowance.cycle.period), "renews_at",
-                      date_spell(node->loop, budget->renews_at).text, "stage", stages[budget->stage]));
+                      renewal_spell(node->loop, budget->renews_at).text, "stage", stages[budget->stage]));
     }
     return budgets;
 }

@@ -60,6 +60,26 @@ bool store_open(struct store *store, const struct ibid_store *plugin, const void
     return store->state != NULL;
 }
 
+struct lookup {
+    struct ibid_span key;
+    struct ibid_buffer *value;
+};
+
+static bool take_if_wanted(void *context, struct ibid_span key, struct ibid_span value)
+{
+    const struct lookup *lookup = context;
+
+    if (ibid_span_equal(key, lookup->key))
+        ibid_buffer_add(lookup->value, value);
+    return false;
+}
+
+bool store_get(const struct store *store, struct ibid_span key, struct ibid_buffer *value,
+               struct ibid_error *error)
+{
+    return store->plugin->scan(store->state, key, take_if_wanted, &(struct lookup){key, value}, error);
+}
+
 void store_close(struct store *store)
 {
     if (store->state)

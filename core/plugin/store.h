@@ -2,6 +2,7 @@
 #ifndef PLUGIN_STORE_H
 #define PLUGIN_STORE_H
 
+#include <ibid/buffer.h>
 #include <ibid/loop.h>
 #include <ibid/store.h>
 
@@ -26,6 +27,9 @@ bool store_open(struct store *store, const struct ibid_store *plugin, const void
 
 void store_submit(struct store *store, struct store_job *job);
 
+/* Adds the value of `key`, if there is one, to `value`. Blocks, and no other call may be under way. */
+bool store_get(const struct store *store, struct ibid_span key, struct ibid_buffer *value,
+               struct ibid_error *error);
 /* No job may be left. Harmless on a store that is only zeroed. */
 void store_close(struct store *store);
 

@@ -1,4 +1,5 @@
 /* `ibid queue ...`, as the running node carries it out. */
+#include "base/date.h"
 #include "queue/dispatch.h"
 #include "queue/record.h"
 
@@ -43,13 +44,9 @@ static void list_queue(const struct queue *queue, struct ibid_buffer *out)
                        queue->piles[WAITING].count, queue->piles[WAITING].bytes, queue->piles[REJECTED].count,
                        queue_pipeline(queue) ? "" : "; no pipeline has this queue");
     IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf) {
-        char time[32] = "";
-        struct tm parts;
-        if (gmtime_r(&write->label.time, &parts))
-            strftime(time, sizeof time, "%FT%TZ", &parts);
         if (write->summary)
-            ibid_buffer_printf(out, "%8" PRIu64 "  %s  %3u  %s\n", write->number, time, write->label.status,
-                               write->summary);
+            ibid_buffer_printf(out, "%8" PRIu64 "  %s  %3u  %s\n", write->number,
+                               date_spell(write->label.time).text, write->label.status, write->summary);
     }
 }
 

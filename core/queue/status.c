@@ -1,3 +1,4 @@
+#include "base/date.h"
 #include "queue/queue.h"
 
 #include <jansson.h>
@@ -8,15 +9,11 @@ enum { REJECTIONS_SHOWN = 10 };
 static json_t *rejection(const struct write *write)
 {
     struct ibid_span target = ibid_span_of(write->summary), method;
-    char time[32] = "";
-    struct tm parts;
 
     ibid_span_cut(&target, ' ', &method);
-    if (gmtime_r(&write->label.time, &parts))
-        strftime(time, sizeof time, "%FT%TZ", &parts);
-    return json_pack("{sI ss ss% ss% si}", "id", (json_int_t)write->number, "time", time, "method",
-                     method.data, method.size, "target", target.data, target.size, "status",
-                     (int)write->label.status);
+    return json_pack("{sI ss ss% ss% si}", "id", (json_int_t)write->number, "time",
+                     date_spell(write->label.time).text, "method", method.data, method.size, "target",
+                     target.data, target.size, "status", (int)write->label.status);
 }
 
 static json_t *latest_rejections(const struct ibid_list *writes)

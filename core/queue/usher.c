@@ -1,5 +1,6 @@
 #include "queue/usher.h"
 
+#include "base/version.h"
 #include "message/relay.h"
 #include "queue/ledger.h"
 
@@ -287,8 +288,7 @@ static void on_read(struct vault_job *job)
 
     usher->state = job->failed || usher->met_stranger ? UNREAD : READ;
     if (usher->state == UNREAD)
-        refuse_for_disk(&usher->lobby,
-                        job->failed ? job->error.text : "its records are from a later version of ibid");
+        refuse_for_disk(&usher->lobby, job->failed ? job->error.text : "its records are " LATER_VERSION);
     IBID_LIST_EACH (guest, &usher->lobby, struct guest, in_line)
         join_line(guest);
 }

@@ -33,18 +33,9 @@ bool vault_init(struct vault *vault, struct ibid_loop *loop, struct config *conf
     return true;
 }
 
-static bool take_if_wanted(void *context, struct ibid_span key, struct ibid_span value)
-{
-    struct vault_job *job = context;
-
-    if (ibid_span_equal(key, ibid_buffer_span(&job->get)))
-        ibid_buffer_add(&job->value, value);
-    return false;
-}
-
 static bool get(const struct store *store, struct vault_job *job)
 {
-    if (!store->plugin->scan(store->state, ibid_buffer_span(&job->get), take_if_wanted, job, &job->error))
+    if (!store_get(store, ibid_buffer_span(&job->get), &job->value, &job->error))
         return false;
     job->absent = job->value.size == 0;
     return !job->absent || ibid_fail(&job->error, "it is gone from the store, which was damaged");

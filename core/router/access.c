@@ -1,6 +1,7 @@
 #include "router/access.h"
 
 #include "base/log.h"
+#include "link/exchange/delivery.h"
 #include "router/desk.h"
 #include "router/match.h"
 
@@ -37,7 +38,7 @@ void access_note_reply(struct access *access, const struct ibid_head *reply)
     if (!access)
         return;
     access->status = reply->status;
-    if (ibid_headers_find(reply->headers, "Ibid-Verdict", &value) && ibid_span_cut(&value, ';', &verdict))
+    if (ibid_headers_find(reply->headers, VERDICT_HEADER, &value) && ibid_span_cut(&value, ';', &verdict))
         access->verdict = ibid_copy(verdict);
 }
 

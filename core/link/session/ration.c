@@ -50,7 +50,7 @@ bool ration_allows(const struct session *session, enum priority priority, bool e
         ours >= theirs ? node : session->peer->name, ours >= theirs ? session->peer->name : node,
         ration_stage(session) == BUDGET_EXHAUSTED ? "exhausted, so only essential pipelines cross"
                                                   : "nearly used up, so bulk is stopped",
-        date_spell(loop_of(session), renewal).text, seconds_until(loop_of(session), renewal));
+        renewal_spell(loop_of(session), renewal).text, seconds_until(loop_of(session), renewal));
 }
 
 void ration_cut_short(struct session *session, const struct parcel *parcel)
