@@ -116,13 +116,27 @@ static struct terms terms_with(const struct errand *errand, const struct session
     return terms;
 }
 
+/* A peer that never answers must not tie up all of max_active. The request is already counted in the whole,
+ * so only the peer's own part is weighed. */
+static bool is_within_share(const struct peer *peer, struct ibid_error *why)
+{
+    const struct config *config = peer->network->config;
+
+    if (share_has_room(peer->active, peer->active, config->max_active))
+        return true;
+    return why && ibid_fail(why, "%s: %s has %zu requests under way, which is its share of max_active",
+                            config->node, peer->name, peer->active);
+}
+
+/* `why` may be NULL. */
 static bool may_cross(const struct errand *errand, const struct session *session, struct ibid_error *why)
 {
     const struct terms terms = terms_with(errand, session);
-    return ration_allows(session, terms.priority, terms.essential, why);
+    return ration_allows(session, terms.priority, terms.essential, why) &&
+           is_within_share(session->peer, why);
 }
 
-/* Whether a peer is up, and only a budget is in the way. */
+/* Whether a peer is up, and only a budget or its share is in the way. */
 static bool is_barred(const struct errand *errand, struct ibid_error *why)
 {
     for (size_t i = 0; i < errand->pipeline->via.count; i++) {
@@ -187,20 +201,6 @@ static void send_to(struct errand *errand, struct peer *peer)
         forget_request(errand);
 }
 
-/* A peer that never answers must not tie up all of max_active. The request is already counted in the whole,
- * so only the peer's own part is weighed. */
-static bool check_share(struct errand *errand, const struct peer *peer)
-{
-    const struct config *config = peer->network->config;
-
-    if (share_has_room(peer->active, peer->active, config->max_active))
-        return true;
-    free(errand->failure);
-    errand->failure = ibid_format("%s: %s has %zu requests under way, which is its share of max_active",
-                                  config->node, peer->name, peer->active);
-    return false;
-}
-
 /* Sends the request to the first peer from `choice` on that is up, or has it wait for one that is changing
  * links. False if there is neither. */
 static bool attempt(struct errand *errand, size_t choice)
@@ -210,7 +210,7 @@ static bool attempt(struct errand *errand, size_t choice)
         if (peer && peer_is_moving(peer))
             return true;
         if (peer && peer->session && !peer->session->connection->closed &&
-            may_cross(errand, peer->session, NULL) && check_share(errand, peer)) {
+            may_cross(errand, peer->session, NULL)) {
             errand->choice = choice;
             send_to(errand, peer);
             return true;

@@ -20,13 +20,15 @@ class Places(RogueCase):
         self.assert_ship_unharmed()
 
     def test_a_peer_that_never_answers_ties_up_only_its_share(self):
-        self.begin_shore(max_active=8)
+        patient = {"match": {"host": "patient"}, "via": "rogue", "wait_for_link": "1h"}
+        self.begin_shore(max_active=8, pipelines=[patient, {"origin": self.origin.url}])
         rogue, fleet = self.rogue(), {"Host": "rogue.fleet"}
         rogue.settle()
         waiting = [self.shore.begin_get(f"/{number}", fleet) for number in range(6)]
         self.shore.await_active(6)
 
-        self.assertIn("its share of max_active", self.shore.get("/more", fleet).text)
+        for host in fleet, {"Host": "patient"}:
+            self.assertIn("its share of max_active", self.shore.get("/more", host).text)
         self.assert_ship_unharmed()
         rogue.close()
         self.assertEqual({each.result().status for each in waiting}, {502})
