@@ -352,6 +352,14 @@ void ibid_http_client_ask(struct ibid_http_client *client, struct ibid_port *ask
     ibid_port_join(client->loop, asker, &call->port);
 }
 
+bool ibid_http_client_is_drained(const struct ibid_http_client *client)
+{
+    IBID_LIST_EACH (call, &client->busy, struct call, link)
+        if (writer_queued(&call->writer))
+            return false;
+    return true;
+}
+
 void calls_abort(struct ibid_list *calls)
 {
     IBID_LIST_EACH (call, calls, struct call, link) {

@@ -12,8 +12,10 @@ struct leaver {
     struct ibid_list in_reloads;
     const union plugin *plugin;
     uint64_t deadline;
-    struct ibid_link *link; /* either this, or the rest */
-    struct tenure tenure;
+    /* It is one of three things. */
+    struct routing *routing;
+    struct ibid_link *link;
+    struct tenure tenure; /* a service, with its state */
     void *state;
 };
 
@@ -29,6 +31,8 @@ void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct i
 
 static bool is_drained(const struct leaver *leaver)
 {
+    if (leaver->routing)
+        return routing_is_drained(leaver->routing);
     if (leaver->link)
         return link_is_idle(leaver->link);
     return !leaver->plugin->service.is_drained || leaver->plugin->service.is_drained(leaver->state);
@@ -36,7 +40,9 @@ static bool is_drained(const struct leaver *leaver)
 
 static void end(struct leaver *leaver)
 {
-    if (leaver->link)
+    if (leaver->routing)
+        routing_release(leaver->routing);
+    else if (leaver->link)
         link_close(leaver->link);
     else
         leaver->plugin->service.stop(leaver->state);
@@ -64,6 +70,11 @@ static void see_off(struct reloads *reloads, struct leaver given, uint64_t patie
     leaver->deadline = patience == NEVER ? NEVER : ibid_loop_now(reloads->node->loop) + patience;
     ibid_list_append(&reloads->leavers, &leaver->in_reloads);
     ibid_timer_start(&reloads->sweep, 0);
+}
+
+void reloads_see_off_routing(struct reloads *reloads, struct routing *routing)
+{
+    see_off(reloads, (struct leaver){.routing = routing_hold(routing)}, NEVER);
 }
 
 void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience)

@@ -113,7 +113,8 @@ void node_drain(struct ibid_node *node)
 
 bool node_is_drained(const struct ibid_node *node)
 {
-    if (node->router.active || node->network.answers_under_way || !ibid_list_empty(&node->reloads.leavers))
+    if (!routing_is_drained(node->router.routing) || node->network.answers_under_way ||
+        !ibid_list_empty(&node->reloads.leavers))
         return false;
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;

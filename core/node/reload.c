@@ -337,6 +337,7 @@ static void commit(struct change *change)
     enrol_handlers(change);
     if (config->mesh.entry && !node->mesh)
         node->mesh = mesh_new(&node->router, &node->network);
+    reloads_see_off_routing(&node->reloads, node->router.routing);
     router_reroute(&node->router, change->routing);
     switch_services(change);
     budgets_configure(&node->budgets, config);

@@ -8,6 +8,7 @@
 
 struct ibid_link;
 struct ibid_node;
+struct routing;
 
 /* The entry that a service was started from, which may be of an earlier generation than the node's. */
 struct tenure {
@@ -30,7 +31,7 @@ struct reloads {
     struct handler_list handlers;
     struct config *handler_homes[MAX_HANDLERS]; /* held */
 
-    struct ibid_list leavers; /* links and services that have left the config and are draining */
+    struct ibid_list leavers; /* routes, links and services that have left the config and are draining */
     struct ibid_timer sweep;
 };
 
@@ -45,6 +46,8 @@ void reloads_destroy(struct reloads *reloads);
  */
 void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience);
 void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience);
+/* Holds the routes until they are drained. */
+void reloads_see_off_routing(struct reloads *reloads, struct routing *routing);
 /* Ends the leavers that use this transport or service. */
 void reloads_hurry(struct reloads *reloads, const union plugin *plugin);
 

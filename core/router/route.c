@@ -45,6 +45,16 @@ struct routing *routing_hold(struct routing *routing)
     return routing;
 }
 
+bool routing_is_drained(const struct routing *routing)
+{
+    for (size_t i = 0; i < routing->config->pipeline_count; i++) {
+        const struct route *route = &routing->routes[i];
+        if (route->origin && route->origin_type->is_drained && !route->origin_type->is_drained(route->origin))
+            return false;
+    }
+    return routing->holders == 1;
+}
+
 void routing_release(struct routing *routing)
 {
     if (!routing || --routing->holders)

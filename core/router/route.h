@@ -12,7 +12,7 @@ struct route {
     void *origin;
 };
 
-/* The routes of one generation of the config. They last until its last exchange is over. */
+/* The routes of one generation of the config. Each exchange holds them. */
 struct routing {
     unsigned holders;
     struct config *config; /* held */
@@ -23,6 +23,8 @@ struct routing {
 struct routing *routing_open(struct config *config, struct ibid_node *node, struct network *network,
                              struct ibid_error *error);
 struct routing *routing_hold(struct routing *routing);
+/* Whether it has one holder left, and its origins have nothing more to do. */
+bool routing_is_drained(const struct routing *routing);
 /* Accepts NULL. */
 void routing_release(struct routing *routing);
 

@@ -12,6 +12,40 @@ from rig.reloading import Reloading
 from rig.tools import PATIENCE
 
 
+class AnsweredUpload(Reloading):
+    """The origin says 200 first and reads afterwards, so most of the body is still in the node."""
+
+    BODY = bytes(12 << 20) + b"the end"
+
+    def setUp(self):
+        super().setUp()
+        server = self.closed_later(socket.create_server(("127.0.0.1", 0)))
+        server.settimeout(PATIENCE)
+        # The strict wire hands the far node the whole body at once.
+        self.pair(wire="strict", shore_pipeline={"origin": f"http://127.0.0.1:{server.getsockname()[1]}"})
+        upload = self.ship.begin_post("/", self.BODY)
+        self.site = self.closed_later(server.accept()[0])
+        self.site.settimeout(PATIENCE)
+        self.site.recv(1)
+        self.site.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        self.assertEqual(upload.result().status, 200)
+
+    def assert_the_rest_arrives(self):
+        with self.site.makefile("rb") as rest:
+            body = rest.read().partition(b"\r\n\r\n")[2]
+        self.assertEqual((len(body), body[-7:]), (len(self.BODY), b"the end"))
+
+    def test_it_outlasts_a_reload(self):
+        self.reload(self.shore)
+        self.assert_the_rest_arrives()
+
+    def test_a_node_that_is_stopping_finishes_it(self):
+        self.shore.terminate()
+        self.shore.await_log("stopping")
+        self.assert_the_rest_arrives()
+        self.shore.await_exit()
+
+
 class Listeners(Reloading):
     def test_a_service_that_cannot_overlap_is_replaced_or_else_put_back(self):
         first, second = self.address(), self.address()

@@ -76,6 +76,10 @@ struct ibid_http_client *ibid_http_client_open(struct ibid_loop *loop,
 /* Joins `asker` to the origin. Send the request next. A fault is 503 only if nothing was sent. */
 void ibid_http_client_ask(struct ibid_http_client *client, struct ibid_port *asker);
 
+/* Whether nothing waits to be sent. An origin may answer first and read afterwards, so a request can outlast
+ * its exchange. */
+bool ibid_http_client_is_drained(const struct ibid_http_client *client);
+
 /* Aborts what is left. The memory goes once the loop has given every port its `closed`. Accepts NULL. */
 void ibid_http_client_close(struct ibid_http_client *client);
 

@@ -74,6 +74,10 @@ struct ibid_origin_type {
     /* Joins `asker` to a port of the origin's own. The request follows. */
     void (*ask)(void *origin, struct ibid_port *asker);
 
+    /* Whether it has nothing left to do for exchanges that are over. `close` waits for that, at a stop only
+     * until `drain_timeout`. NULL means at once. */
+    bool (*is_drained)(const void *origin);
+
     /* Every exchange is over, though some ports may have yet to get their `closed`. */
     void (*close)(void *origin);
 };
