@@ -26,6 +26,11 @@ bool file_read(const char *path, size_t limit, struct ibid_buffer *out, struct i
     return got == 0;
 }
 
+bool descriptors_ran_short(void)
+{
+    return errno == EMFILE || errno == ENFILE;
+}
+
 bool folder_make(const char *path, struct ibid_error *error)
 {
     char *partial = ibid_format("%s/", path);

@@ -7,6 +7,9 @@
 /* Adds a whole file of at most `limit` bytes to `out`, which the caller frees even on failure. */
 bool file_read(const char *path, size_t limit, struct ibid_buffer *out, struct ibid_error *error);
 
+/* Whether that is why the last call failed, going by errno. It passes, so the call is worth trying again. */
+bool descriptors_ran_short(void);
+
 /* Makes a folder for its owner alone, and any missing above it. One that exists is no error. */
 bool folder_make(const char *path, struct ibid_error *error);
 

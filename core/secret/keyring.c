@@ -117,18 +117,23 @@ static struct ibid_span owner_of(const char *file_name)
 bool keyring_read_folder(struct keyring *keyring, const char *path, struct ibid_error *error)
 {
     DIR *folder = opendir(path);
+    bool read = true;
 
     if (!folder)
         return ibid_fail(error, "cannot read the folder %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; read && (entry = readdir(folder));) {
         const struct ibid_span owner = owner_of(entry->d_name);
         char *file = ibid_format("%s/%s", path, entry->d_name);
-        if (owner.size && !read_owned(keyring, file, owner, error))
-            ibid_log(IBID_WARNING, "%s", error->text);
+        errno = 0;
+        if (owner.size && !read_owned(keyring, file, owner, error)) {
+            read = !descriptors_ran_short();
+            if (read)
+                ibid_log(IBID_WARNING, "%s", error->text);
+        }
         free(file);
     }
     closedir(folder);
-    return true;
+    return read;
 }
 
 static uint64_t file_stamp(int folder_fd, const char *name)

@@ -27,7 +27,8 @@ struct keyring {
 };
 
 /* Each adds to the keyring, and may block. In a folder, a file that cannot be used is skipped with a
- * warning, so that one peer's mistake does not shut the others out. */
+ * warning, so that one peer's mistake does not shut the others out; but a want of descriptors fails the
+ * whole. */
 bool keyring_read_file(struct keyring *keyring, const char *path, struct ibid_error *error);
 bool keyring_read_folder(struct keyring *keyring, const char *path, struct ibid_error *error);
 

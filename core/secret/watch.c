@@ -1,5 +1,7 @@
 #include "secret/watch.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,8 +18,7 @@ static void look(void *context)
         return;
     watch->has_fresh = watch->is_folder ? keyring_read_folder(&watch->fresh, watch->path, &error)
                                         : keyring_read_file(&watch->fresh, watch->path, &error);
-    /* Running short of descriptors passes, so that is tried again. */
-    if (watch->has_fresh || (errno != EMFILE && errno != ENFILE))
+    if (watch->has_fresh || !descriptors_ran_short())
         watch->stamp = stamp;
     if (watch->has_fresh)
         return;

@@ -1,9 +1,12 @@
+#include "base/file.h"
 #include "runner.h"
 #include "scratch.h"
 #include "secret/keyring.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FIRST "ibid1-000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
 #define FIRST_IN_CAPITALS "IBID1-000102030405060708090A0B0C0D0E0F101112131415161718191A1B1C1D1E1F"
@@ -75,6 +78,26 @@ TEST(in_a_folder_each_file_admits_only_its_namesake)
     CU_ASSERT_FATAL(keyring_read_folder(&keyring, scratch.folder, &error) && keyring.count == 1);
     CU_ASSERT(keyring_find(&keyring, keyring.secrets->id, "ship") != NULL);
     CU_ASSERT(keyring_find(&keyring, keyring.secrets->id, "buoy") == NULL);
+    keyring_free(&keyring);
+    scratch_remove(&scratch);
+}
+
+TEST(a_folder_is_not_taken_for_empty_when_descriptors_run_short)
+{
+    struct scratch scratch = scratch_new();
+    struct keyring keyring = {0};
+    struct rlimit usual;
+
+    scratch_write(&scratch, "ship.secret", IBID_SPAN(FIRST));
+    const int first_free = dup(STDERR_FILENO);
+    close(first_free);
+    getrlimit(RLIMIT_NOFILE, &usual);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)first_free + 1, usual.rlim_max});
+    const bool read = keyring_read_folder(&keyring, scratch.folder, &error);
+    const bool is_passing = descriptors_ran_short();
+    setrlimit(RLIMIT_NOFILE, &usual);
+
+    CU_ASSERT(!read && is_passing && strstr(error.text, "ship.secret"));
     keyring_free(&keyring);
     scratch_remove(&scratch);
 }
