@@ -72,6 +72,7 @@ class Reloads(Serial, Reloading):
 
         self.assertEqual(self.cross(readings()).verdict, "same")
         self.assertIn("lost shore", self.ship.log)
+        self.assertNotIn("is using it", self.ship.log)
 
 
 class Line(Serial):

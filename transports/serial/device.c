@@ -20,6 +20,7 @@ struct device {
     void *context;
     enum phase phase;
     bool abandoned; /* by its owner; it is freed once it is closed */
+    bool is_retrying;
     struct ibid_watch *watch;
     struct ibid_buffer queue;
     struct ibid_timer retry;
@@ -27,7 +28,7 @@ struct device {
 
     /* What the worker writes. */
     int fd;
-    bool absent;
+    enum tty_obstacle obstacle;
     struct ibid_error trouble;
 
     char path[];
@@ -37,7 +38,8 @@ static void report_trouble(struct device *device)
 {
     const bool was_troubled = device->logged.text[0] != '\0';
 
-    if (was_troubled && (device->absent || strcmp(device->logged.text, device->trouble.text) == 0))
+    if (was_troubled &&
+        (device->obstacle == TTY_ABSENT || strcmp(device->logged.text, device->trouble.text) == 0))
         return;
     device->logged = device->trouble;
     ibid_log(IBID_WARNING, "cannot use %s: %s; will keep trying", device->path, device->trouble.text);
@@ -48,6 +50,7 @@ static void go_away(void *context)
     struct device *device = context;
 
     device->phase = AWAY;
+    device->is_retrying = true;
     ibid_buffer_free(&device->queue);
     if (device->abandoned)
         free(device);
@@ -73,7 +76,7 @@ static void begin_closing(struct device *device)
 /* An unplugged adapter is for ever readable, and comes back under another name if it is held open. */
 static void lose(struct device *device, int cause)
 {
-    device->absent = false;
+    device->obstacle = TTY_UNFIT;
     ibid_fail(&device->trouble, "%s", cause == EIO ? "it was unplugged or hung up" : strerror(cause));
     report_trouble(device);
     begin_closing(device);
@@ -120,7 +123,7 @@ static void open_off_loop(void *context)
 {
     struct device *device = context;
 
-    device->fd = tty_open(&device->setup, &device->absent, &device->trouble);
+    device->fd = tty_open(&device->setup, &device->obstacle, &device->trouble);
 }
 
 static void on_opened(void *context)
@@ -128,7 +131,9 @@ static void on_opened(void *context)
     struct device *device = context;
 
     if (device->fd < 0) {
-        report_trouble(device);
+        /* After a reload, the link that this one replaces may still be letting go of it. */
+        if (device->obstacle != TTY_TAKEN || device->is_retrying)
+            report_trouble(device);
         go_away(device);
     } else if (device->abandoned) {
         begin_closing(device);

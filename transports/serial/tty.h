@@ -14,9 +14,11 @@ struct tty_setup {
 /* Whether termios has this speed. If not, the error lists those that it has. Does not block. */
 bool tty_check_baud(uint64_t baud, struct ibid_error *error);
 
+enum tty_obstacle { TTY_UNFIT, TTY_ABSENT, TTY_TAKEN };
+
 /* Opens the device for this process alone: raw, 8N1 and non-blocking. Returns its descriptor, or -1 with
- * `error` set and `absent` saying whether there is no device at the path. */
-int tty_open(const struct tty_setup *setup, bool *absent, struct ibid_error *error);
+ * `obstacle` and `error` set. */
+int tty_open(const struct tty_setup *setup, enum tty_obstacle *obstacle, struct ibid_error *error);
 
 /* Lets what was written go out first, unless flow control could hold it up. */
 void tty_close(int fd);
