@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #define FILE_NAME "budgets"
 #define DRAFT_NAME FILE_NAME ".new"
@@ -18,10 +19,18 @@
 
 enum { FORMAT = 1, MAX_FILE_SIZE = 8 << 20 };
 
+static uint64_t checksum(struct ibid_span text)
+{
+    return crc32_z(0, (const Bytef *)text.data, text.size);
+}
+
 void logbook_add(struct ibid_buffer *text, const char *name, const struct meter_reading *reading)
 {
-    ibid_buffer_printf(text, "%s %" PRIu64 " %jd %jd %" PRIu64 "\n", name, reading->used,
+    const size_t start = text->size;
+
+    ibid_buffer_printf(text, "%s %" PRIu64 " %jd %jd %" PRIu64 " ", name, reading->used,
                        (intmax_t)reading->date, (intmax_t)reading->left_at, reading->left_behind);
+    ibid_buffer_printf(text, "%" PRIu64 "\n", checksum(ibid_span_after(ibid_buffer_span(text), start)));
 }
 
 bool logbook_write(const char *folder, struct ibid_span text, struct ibid_error *error)
@@ -50,15 +59,18 @@ static bool take_number(struct ibid_span *line, uint64_t most, uint64_t *number)
 
 static bool read_line(struct ibid_span line, logbook_visitor *visit, void *context)
 {
+    const char *const start = line.data;
     struct ibid_span word;
     struct meter_reading reading;
     uint64_t date;
     uint64_t left_at;
+    uint64_t check;
 
     if (!ibid_span_cut(&line, ' ', &word) || word.size > MAX_BUDGET_NAME ||
         !take_number(&line, INT64_MAX / 2, &reading.used) || !take_number(&line, LAST_DATE, &date) ||
         !take_number(&line, LAST_DATE, &left_at) ||
-        !take_number(&line, INT64_MAX / 2, &reading.left_behind) || line.size)
+        !take_number(&line, INT64_MAX / 2, &reading.left_behind) || !ibid_span_to_number(line, &check) ||
+        check != checksum(ibid_span_between(start, line.data)))
         return false;
     char *name = ibid_copy(word);
     reading.date = (time_t)date;
@@ -76,8 +88,6 @@ static bool read_lines(const char *path, struct ibid_span text, logbook_visitor 
 
     if (!ibid_span_cut(&text, '\n', &line) || !ibid_span_is(ibid_span_trim(line), HEADING))
         return ibid_fail(error, "%s does not begin with \"" HEADING "\"", path);
-    if (text.size && text.data[text.size - 1] != '\n')
-        sound = ibid_fail(error, "%s is cut short", path);
     for (unsigned number = 2; ibid_span_cut(&text, '\n', &line); number++)
         if (line.size && !read_line(ibid_span_trim(line), visit, context))
             sound = ibid_fail(error, "line %u of %s is damaged", number, path);

@@ -227,7 +227,7 @@ class Keeping(Budgets):
         self.shore.start()
         for text, complaint in [("", "does not begin with"), ("ibid budgets x\n", "does not begin with"),
                                 ("ibid budgets 1\ntcp:shore 5x 0 0 0\n", "line 2 of"),
-                                ("ibid budgets 1\ntcp:shore 5 0 0 0", "cut short")]:
+                                ("ibid budgets 1\ntcp:shore 5 0 0 0", "line 2 of")]:
             with self.subTest(text):
                 self.file.write_text(text)
                 self.ship.start()
@@ -236,6 +236,14 @@ class Keeping(Budgets):
                 self.cross("served")
                 self.ship.stop()
                 self.assertGreater(self.saved(), 500)
+
+    def test_a_changed_digit_is_not_believed(self):
+        self.run_pair()
+        self.ship.stop()
+        self.file.write_text(self.file.read_text().replace(f" {self.saved()} ", f" 999{self.saved()} ", 1))
+        self.ship.start()
+        self.assertRegex(self.ship.log, "error: line 2 of .* is damaged")
+        self.assertEqual(budget_of(self.ship)["stage"], "ok")
 
     def test_a_file_that_cannot_be_written_is_reported_and_the_budget_holds(self):
         (self.ship.state_dir / "budgets.new").mkdir(parents=True)

@@ -1,8 +1,8 @@
 """Today's nodes start on what every release left on disk, and lose none of it."""
 
-import re
 import time
 import unittest
+import zlib
 
 from pins import releases, stage, state
 from rig.files import contents
@@ -29,7 +29,10 @@ class Upgrade(unittest.TestCase):
 
     @staticmethod
     def keep_budget_in_its_period(file):
-        file.write_text(re.sub(r"(?m)^(tcp:shore \d+) \d+", rf"\1 {int(time.time())}", file.read_text()))
+        heading, line = file.read_text().splitlines()
+        name, used, _, left_at, left_behind = line.split()[:5]
+        line = f"{name} {used} {int(time.time())} {left_at} {left_behind} "
+        file.write_text(f"{heading}\n{line}{zlib.crc32(line.encode())}\n")
 
     def check_queue_and_ledger(self, case):
         queue = state.queue_of(case.ship)
