@@ -60,6 +60,14 @@ uint64_t queue_bytes(const struct queue *queue)
     return queue->piles[WAITING].bytes + queue->piles[REJECTED].bytes;
 }
 
+/* Without the wait, which differs at each attempt. */
+static struct ibid_span cause_of(const char *complaint)
+{
+    const char *wait = strstr(complaint, IBID_RETRY_AFTER);
+
+    return wait ? ibid_span_between(complaint, wait) : ibid_span_of(complaint);
+}
+
 void queue_complain(struct queue *queue, enum ibid_level level, const char *format, ...)
 {
     struct ibid_error words;
@@ -72,7 +80,7 @@ void queue_complain(struct queue *queue, enum ibid_level level, const char *form
     for (char *c = words.text; *c; c++)
         if ((unsigned char)*c < ' ' || (unsigned char)*c > '~')
             *c = '?';
-    if (!queue->last_error || strcmp(queue->last_error, words.text) != 0)
+    if (!queue->last_error || !ibid_span_equal(cause_of(queue->last_error), cause_of(words.text)))
         ibid_log(level, "queue %s: %s", queue->name, words.text);
     free(queue->last_error);
     queue->last_error = ibid_copy(ibid_span_of(words.text));

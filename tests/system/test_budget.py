@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import re
 import unittest
 
 from rig import ibid, wait_until
@@ -181,6 +182,10 @@ class Reloads(Budgets):
         self.origin.requests.clear()
         self.assertEqual([self.ship.post("/log", body).status for body in "123"], [202] * 3)
         self.assertEqual(self.ship.post("/alarm", "fire").status, 200)
+        complaints = set()
+        wait_until(lambda: complaints.add(self.ship.status()["queues"][1]["last_error"]) or
+                   len(complaints - {None}) > 1, "the wait has shortened")
+        self.assertEqual(len(re.findall("queue .*retry after", self.ship.log)), 1)
         self.ship.config["links"][0]["budget"] = {**BUDGET, "limit": "1MB/month"}
         self.reload(self.ship)
         self.origin.await_requests(4)
