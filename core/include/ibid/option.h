@@ -65,7 +65,6 @@ struct ibid_options {
     /* Rules that no single row can state. Opens nothing, since `ibid check` runs it too. If the error begins
      * with an option's name in double quotes, it is reported at that option's line. May be NULL. */
     bool (*check)(const void *settings, struct ibid_error *error);
-    IBID_SPARE(2);
 };
 
 #endif
