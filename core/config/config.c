@@ -274,9 +274,16 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
 
 static bool read_service(const struct reading *reading, const struct tree *entry, struct plugin_use *use)
 {
-    return read_use(reading, entry, IBID_KIND_SERVICE, use) &&
-           (use->plugin->service.start ||
-            source_fail(&reading->source, use->line, "%s is only for a pipeline's \"origin\"", use->type));
+    if (!read_use(reading, entry, IBID_KIND_SERVICE, use))
+        return false;
+    if (!use->plugin->service.start)
+        return source_fail(&reading->source, use->line, "%s is only for a pipeline's \"origin\"", use->type);
+    for (const struct plugin_use *other = reading->config->services; other < use; other++)
+        if (other->plugin == use->plugin && use->plugin->service.is_sole)
+            return source_fail(&reading->source, use->line,
+                               "a node has only one %s entry; move these keys to the one on line %u",
+                               use->type, other->line);
+    return true;
 }
 
 static bool read_trust(const struct reading *reading, const struct tree **pair, struct trust *trust)

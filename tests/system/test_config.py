@@ -156,6 +156,10 @@ class Files(Checking):
 
 
 class Plugins(Checking):
+    def test_a_second_entry_for_a_service_that_has_only_one(self):
+        self.assert_mistake(GOOD + "services:\n  - type: files\n  - type: files\n", 15, "only one files",
+                            "line 14")
+
     WITH_ODD = GOOD.replace("json", "odd") + "plugin_path: [.]\n"
 
     def build_odd(self, source):

@@ -92,7 +92,6 @@ struct ibid_activity {
     const char *detail; /* what it is doing, or why it failed; may be NULL */
     uint64_t done;      /* bytes, while it runs */
     uint64_t total;     /* 0 if unknown */
-    IBID_SPARE(4);
 };
 
 struct ibid_report;
@@ -145,6 +144,9 @@ struct ibid_service {
     /* A changed entry may start while the old one drains, since the two would share nothing but addresses.
      * Otherwise the old one is stopped first. */
     bool may_overlap;
+
+    /* A config may have only one entry for it. */
+    bool is_sole;
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

@@ -132,4 +132,4 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
              .options = {rows, sizeof(struct settings), check}, .start = start, .drain = drain, .stop = stop,
              .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command,
-             .report = report);
+             .report = report, .is_sole = true);
