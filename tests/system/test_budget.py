@@ -5,7 +5,7 @@ import itertools
 import re
 import unittest
 
-from rig import ibid, wait_until
+from rig import wait_until
 from rig.cable import Cable
 from rig.files import FilesCase, await_contents, entry, noise, write
 from rig.reloading import Reloading
@@ -271,10 +271,7 @@ class Mistakes(Budgets):
                               ({"limit": "1MB/day", "name": "a b"}, "a name is")]:
             with self.subTest(budget):
                 self.ship.config["links"][0]["budget"] = budget
-                self.ship.write_config()
-                result = ibid("check", "-c", self.ship.file)
-                self.assertEqual(result.returncode, 2)
-                self.assertIn(cause, result.stderr)
+                self.assert_mistaken(self.ship, cause)
 
 
 if __name__ == "__main__":

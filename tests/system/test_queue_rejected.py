@@ -77,10 +77,7 @@ class Mistakes(QueueCase):
                 ([{"match": {"host": "{peer}.fleet"}, "via": "{peer}", "queue": queue}], "keeps one order"),
                 ([{"via": "shore", "queue": queue}] * 2, 'also called "/"')]:
             self.ship.config["pipelines"] = pipelines
-            self.ship.write_config()
-            result = ibid("check", "-c", self.ship.file)
-            self.assertEqual(result.returncode, 2)
-            self.assertIn(cause, result.stderr)
+            self.assert_mistaken(self.ship, cause)
 
 
 if __name__ == "__main__":

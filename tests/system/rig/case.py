@@ -96,3 +96,10 @@ class Case(unittest.TestCase):
 
     def verdicts(self, *bodies, **how):
         return [self.cross(body, **how).verdict for body in bodies]
+
+    def assert_mistaken(self, node, cause):
+        """`ibid check` refuses the node's `config`, and names the cause."""
+        node.write_config()
+        result = ibid("check", "-c", node.file)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn(cause, result.stderr)
