@@ -15,6 +15,7 @@
 #define DRAFT_NAME FILE_NAME ".new"
 #define TITLE "ibid budgets "
 #define HEADING TITLE "1"
+#define LAST_LINE "end"
 #define LAST_DATE UINT64_C(253402300799)
 
 enum { FORMAT = 1, MAX_FILE_SIZE = 8 << 20 };
@@ -38,9 +39,9 @@ bool logbook_write(const char *folder, struct ibid_span text, struct ibid_error 
     const int place = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const int draft =
         place < 0 ? -1 : openat(place, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const bool written = draft >= 0 && dprintf(draft, HEADING "\n%.*s", IBID_SPAN_ARGS(text)) >= 0 &&
-                         fsync(draft) == 0 && renameat(place, DRAFT_NAME, place, FILE_NAME) == 0 &&
-                         fsync(place) == 0;
+    const bool written =
+        draft >= 0 && dprintf(draft, HEADING "\n%.*s" LAST_LINE "\n", IBID_SPAN_ARGS(text)) >= 0 &&
+        fsync(draft) == 0 && renameat(place, DRAFT_NAME, place, FILE_NAME) == 0 && fsync(place) == 0;
 
     if (!written)
         ibid_fail(error, "cannot write %s/" FILE_NAME ": %s", folder, strerror(errno));
@@ -88,10 +89,14 @@ static bool read_lines(const char *path, struct ibid_span text, logbook_visitor 
 
     if (!ibid_span_cut(&text, '\n', &line) || !ibid_span_is(ibid_span_trim(line), HEADING))
         return ibid_fail(error, "%s does not begin with \"" HEADING "\"", path);
-    for (unsigned number = 2; ibid_span_cut(&text, '\n', &line); number++)
-        if (line.size && !read_line(ibid_span_trim(line), visit, context))
+    for (unsigned number = 2; ibid_span_cut(&text, '\n', &line); number++) {
+        line = ibid_span_trim(line);
+        if (ibid_span_is(line, LAST_LINE))
+            return sound;
+        if (line.size && !read_line(line, visit, context))
             sound = ibid_fail(error, "line %u of %s is damaged", number, path);
-    return sound;
+    }
+    return sound && ibid_fail(error, "%s is cut short", path);
 }
 
 bool logbook_check_version(const char *folder, struct ibid_error *error)

@@ -9,6 +9,16 @@
 #include "queue/record.h"
 
 #include <stdlib.h>
+#include <zlib.h>
+
+__typeof__(crc32_z) checksum_of_zero INSTEAD_OF(crc32_z);
+
+uLong checksum_of_zero(uLong crc, const Bytef *bytes, z_size_t size)
+{
+    (void)bytes;
+    (void)size;
+    return crc;
+}
 
 /* Leaves the first `clear_size` bytes as they are, and seals the rest with a key of zeros. */
 static struct ibid_span sealed(struct ibid_span bytes, size_t clear_size)

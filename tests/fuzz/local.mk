@@ -53,7 +53,7 @@ FUZZERS += tests/fuzz-core
 tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
 tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
 	-Wl,--wrap=CRYPTO_memcmp,--wrap=packet_decode,--wrap=plugin_load,--wrap=request_receive \
-	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder
+	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z
 tests_fuzz_core_LDADD = libcore.la
 EXTRA_tests_fuzz_core_DEPENDENCIES = $(plugin_LTLIBRARIES)
 tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) \

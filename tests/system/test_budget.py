@@ -232,7 +232,8 @@ class Keeping(Budgets):
         self.shore.start()
         for text, complaint in [("", "does not begin with"), ("ibid budgets x\n", "does not begin with"),
                                 ("ibid budgets 1\ntcp:shore 5x 0 0 0\n", "line 2 of"),
-                                ("ibid budgets 1\ntcp:shore 5 0 0 0", "line 2 of")]:
+                                ("ibid budgets 1\ntcp:shore 5 0 0 0", "line 2 of"),
+                                ("ibid budgets 1\n", "is cut short")]:
             with self.subTest(text):
                 self.file.write_text(text)
                 self.ship.start()

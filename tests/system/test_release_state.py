@@ -29,10 +29,10 @@ class Upgrade(unittest.TestCase):
 
     @staticmethod
     def keep_budget_in_its_period(file):
-        heading, line = file.read_text().splitlines()
+        heading, line, end = file.read_text().splitlines()
         name, used, _, left_at, left_behind = line.split()[:5]
         line = f"{name} {used} {int(time.time())} {left_at} {left_behind} "
-        file.write_text(f"{heading}\n{line}{zlib.crc32(line.encode())}\n")
+        file.write_text(f"{heading}\n{line}{zlib.crc32(line.encode())}\n{end}\n")
 
     def check_queue_and_ledger(self, case):
         queue = state.queue_of(case.ship)
