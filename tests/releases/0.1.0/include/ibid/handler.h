@@ -24,7 +24,7 @@ void ibid_integer_field(struct ibid_splitter *out, struct ibid_span value, unsig
 void ibid_record(struct ibid_splitter *out);
 
 /* Names the current record with bytes that stay the same while its values change. Only the first key of a
- * record counts. A record without one is recognised by its content. */
+ * record counts, and it must lie inside the body. A record without one is recognised by its content. */
 void ibid_key(struct ibid_splitter *out, struct ibid_span key);
 
 /* `settings` is what `options` describes. Bodies are never empty. */

@@ -19,6 +19,7 @@ struct ibid_http_server_settings {
     const char *cert_file;   /* with `key_file`, for TLS; otherwise NULL */
     const char *key_file;
     bool forwarded_for; /* add the X-Forwarded- headers to each request */
+    IBID_SPARE(8);
 };
 
 /* The rows that fill in those settings. A service's own may begin with them. */
@@ -67,6 +68,7 @@ struct ibid_http_client_settings {
     void (*relocate)(void *context, struct ibid_span host, struct ibid_span location,
                      struct ibid_buffer *out);
     void *context;
+    IBID_SPARE(8);
 };
 
 /* A pool of connections to one address, none opened until it is needed. Copies the texts of `settings`. */

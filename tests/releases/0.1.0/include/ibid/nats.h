@@ -17,6 +17,7 @@ struct ibid_nats_settings {
     uint64_t connect_timeout;
     uint64_t ping_interval;
     uint64_t reconnect_max;
+    IBID_SPARE(8);
 };
 
 #define IBID_NATS_OPTION_(member, kind) IBID_OPTION(struct ibid_nats_settings, member, kind)

@@ -4,6 +4,9 @@
 
 #include <ibid/log.h>
 
+/* Room for members of later releases, in a struct that a plugin lays out and ibid reads. Leave it zero. */
+#define IBID_SPARE(words) uint64_t spare[words]
+
 /* Each with the C type of the member that receives it. */
 enum ibid_option_type {
     IBID_OPTION_TEXT,     /* const char *; NULL if absent */
@@ -46,6 +49,7 @@ struct ibid_option {
      */
     const struct ibid_options *group;
     const char *help;
+    IBID_SPARE(2);
 };
 
 /* Begins a row whose name is the member's:

@@ -80,6 +80,7 @@ struct ibid_origin_type {
 
     /* Every exchange is over, though some ports may have yet to get their `closed`. */
     void (*close)(void *origin);
+    IBID_SPARE(4);
 };
 
 enum ibid_activity_state { IBID_ACTIVITY_IDLE, IBID_ACTIVITY_RUNNING, IBID_ACTIVITY_FAILED };
@@ -143,6 +144,9 @@ struct ibid_service {
     /* A changed entry may start while the old one drains, since the two would share nothing but addresses.
      * Otherwise the old one is stopped first. */
     bool may_overlap;
+
+    /* A config may have only one entry for it. */
+    bool is_sole;
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

@@ -98,6 +98,13 @@ static void origin_ask(void *state, struct ibid_port *asker)
     ibid_http_client_ask(origin->client, asker);
 }
 
+static bool origin_is_drained(const void *state)
+{
+    const struct origin *origin = state;
+
+    return ibid_http_client_is_drained(origin->client);
+}
+
 static void origin_close(void *state)
 {
     struct origin *origin = state;
@@ -125,5 +132,6 @@ const struct ibid_origin_type http_origin = {
     .check = origin_check,
     .open = origin_open,
     .ask = origin_ask,
+    .is_drained = origin_is_drained,
     .close = origin_close,
 };
