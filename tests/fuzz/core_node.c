@@ -1,10 +1,10 @@
 #include "core_node.h"
 
 #include "base/log.h"
-#include "loop/loop.h"
+#include "core_control.h"
+#include "virtual_loop.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #define CONFIG                                                                                               \
     "node: ship\nsecret_file: ship.secret\nstate_dir: ship\nstore: lasting\n"                                \
@@ -15,8 +15,6 @@
     "- {match: {host: shore}, via: shore, identity: {query: [id], body: [id]}}\n"                            \
     "- {match: {path: /}, via: mesh}\n"
 
-enum { FIRST_DATE = 1800000000 };
-
 /* A client, or the origin's end of a request. */
 struct end {
     struct ibid_port port;
@@ -24,44 +22,7 @@ struct end {
     uint64_t owed;
 };
 
-struct job {
-    struct ibid_task task;
-    struct work *work;
-};
-
-static struct ibid_loop loop;
 static unsigned open_ends, whole_messages;
-
-static void finish_job(void *context)
-{
-    struct job *job = context;
-
-    job->work->run(job->work->context);
-    loop_finish_work(&loop, job->work);
-    free(job);
-}
-
-static void start_work(struct ibid_loop *on, struct work *work)
-{
-    struct job *job = ibid_alloc(sizeof *job);
-
-    job->work = work;
-    ibid_task_init(&job->task, on, finish_job, job);
-    ibid_task_post(&job->task);
-}
-
-static time_t date(const struct ibid_loop *of)
-{
-    return FIRST_DATE + (time_t)(of->now / IBID_SECOND);
-}
-
-static void pass_time(uint64_t duration)
-{
-    const uint64_t limit = loop.now + duration;
-
-    for (loop_settle(&loop); loop.now < limit; loop_settle(&loop))
-        loop.now = MIN(loop_deadline(&loop), limit);
-}
 
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
@@ -186,18 +147,17 @@ static void stop(struct ibid_node *node)
     pass_time(IBID_SECOND);
     REQUIRE(node_is_stopped(node) && !loop.unfinished_work);
     node_free(node);
-    REQUIRE(loop_deadline(&loop) == NEVER && open_ends == 0);
-    loop_destroy(&loop);
+    REQUIRE(open_ends == 0);
+    virtual_loop_close();
 }
 
 bool node_play(struct config *config, struct ibid_span input,
                void (*act)(unsigned letter, struct ibid_span bytes))
 {
-    static const struct loop_driver driver = {.start_work = start_work, .date = date};
     struct ibid_error error;
     bool started = false;
 
-    loop_init(&loop, &driver, 3600 * IBID_SECOND);
+    virtual_loop_open();
     whole_messages = 0;
     struct ibid_node *node = node_start(&loop, config, &started, &error);
     fuzz_insist(started, &error);
@@ -206,6 +166,8 @@ bool node_play(struct config *config, struct ibid_span input,
         const unsigned letter = fuzz_byte(&piece);
         if (letter == 'a') {
             ask(node, piece);
+        } else if (letter == 'k') {
+            control_hear(node, piece);
         } else if (letter == 't') {
             const uint64_t root = fuzz_byte(&piece);
             pass_time(root * root * IBID_MILLISECOND);
@@ -214,7 +176,7 @@ bool node_play(struct config *config, struct ibid_span input,
         }
     }
     const struct peer *shore = peer_find(&node->network, IBID_SPAN("shore"));
-    const bool accepted = shore && shore->session && whole_messages > 0;
+    const bool accepted = control_end() && shore && shore->session && whole_messages > 0;
     stop(node);
     return accepted;
 }

@@ -9,8 +9,9 @@
 /* For a node with one link to "shore" over `transport`, which has no options. It is held for ever. */
 struct config *node_config(const struct ibid_transport *transport, const char *link_options);
 
-/* Starts a node, and acts on each piece of the input by its first letter: 'a' is a request from a client, 't'
- * lets time pass, and any other is for `act`. True if shore is still linked and some message got through. */
+/* Starts a node, and acts on each piece of the input by its first letter: 'a' is a request from a client, 'k'
+ * is bytes for the control socket, 't' lets time pass, and any other is for `act`. True if no command failed,
+ * shore is still linked and some message got through. */
 bool node_play(struct config *config, struct ibid_span input,
                void (*act)(unsigned letter, struct ibid_span bytes));
 

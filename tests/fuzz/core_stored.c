@@ -1,6 +1,7 @@
 /* What a node reads back from its disk. The input is a letter for its kind, and then the record as it is
  * before any sealing. */
 #include "core_rig.h"
+#include "core_secrets.h"
 
 #include "base/bytes.h"
 #include "budget/logbook.h"
@@ -114,6 +115,10 @@ FUZZ_TARGET(stored)
         return read_account(input);
     case 'b':
         return read_budgets(input);
+    case 's':
+        return read_secrets(input);
+    case 'n':
+        return read_nats_credentials(input);
     default:
         return false;
     }

@@ -5,7 +5,9 @@
 #include "../../plugins/files/format/calls.h"
 #include "../../plugins/files/service/answer.h"
 #include "../../plugins/files/service/reconcile_json.h"
+#include "../../plugins/files/store/ledger.h"
 #include "base/log.h"
+#include "files_peer.h"
 #include "files_rig.h"
 
 #include <jansson.h>
@@ -14,7 +16,10 @@
 
 enum { RECORDS = 100, MOST_BLOBS = 1000 };
 
+__typeof__(ibid_map_get) get_the_note INSTEAD_OF(ibid_map_get);
+
 static struct shelf shelf;
+static struct ibid_span stored_note;
 
 static void remove_shelf(void)
 {
@@ -204,10 +209,45 @@ static bool try_log(struct ibid_span log)
     return has_records;
 }
 
+static bool try_conversation(struct ibid_span calls)
+{
+    return files_hear_calls(&stocked_shelf()->owner, calls);
+}
+
+bool get_the_note(struct ibid_map *map, struct ibid_span key, struct ibid_buffer *value,
+                  struct ibid_error *error)
+{
+    (void)map;
+    (void)key;
+    (void)error;
+    ibid_buffer_add(value, stored_note);
+    return true;
+}
+
+static bool try_note(struct ibid_span bytes)
+{
+    struct note note;
+
+    stored_note = bytes;
+    return ledger_find(&(struct ledger){.directory = "received"}, IBID_SPAN("path"), &note);
+}
+
+static bool try_key(struct ibid_span file)
+{
+    struct own_key own = {0};
+    struct ibid_error error;
+
+    fuzz_write("account.key", file);
+    const bool accepted = own_key_open(&own, fuzz_folder(), &error);
+    own_key_close(&own);
+    return accepted;
+}
+
 /* The first byte says what the rest is. */
 FUZZ_TARGET(files_messages)
 {
-    static bool (*const readers[])(struct ibid_span) = {try_call, try_batch, try_log};
+    static bool (*const readers[])(struct ibid_span) = {try_call,         try_batch, try_log,
+                                                        try_conversation, try_note,  try_key};
     const unsigned kind = fuzz_byte(&input);
 
     return readers[kind % IBID_COUNT_OF(readers)](input);

@@ -2,6 +2,7 @@
  * head that is accepted must be one that the far end of a link accepts too. */
 #include "fuzz.h"
 
+#include "../../plugins/http/mapping.h"
 #include "http/fields.h"
 #include "http/forwarded.h"
 #include "http/reply.h"
@@ -15,6 +16,24 @@ struct reading {
     struct ibid_buffer story;
     struct terms terms;
 };
+
+/* An origin that lies under a path, behind pipelines that strip theirs and that do not. */
+static void map_addresses(const struct ibid_head *head)
+{
+    struct mapping mapping = {0};
+    struct ibid_buffer mapped = {0};
+    struct ibid_span location = {0};
+
+    url_split(IBID_SPAN("http://origin:8080/base/"), &mapping.origin);
+    ibid_headers_find(head->headers, "Location", &location);
+    mapping_write_location(&mapping, IBID_SPAN("ship"), fuzz_copy(location), &mapped);
+    REQUIRE(!ibid_span_starts_with(ibid_buffer_span(&mapped), "//") ||
+            ibid_span_equal(ibid_buffer_span(&mapped), location));
+    mapping.stripped = IBID_SPAN("/app");
+    mapping_write_location(&mapping, IBID_SPAN("ship"), fuzz_copy(location), &mapped);
+    mapping_write_target(&mapping, fuzz_copy(head->target), &mapped);
+    ibid_buffer_free(&mapped);
+}
 
 static bool take_head(struct reading *reading, struct part *part)
 {
@@ -36,6 +55,7 @@ static bool take_head(struct reading *reading, struct part *part)
     REQUIRE(message.body.size == 0 && ibid_span_equal(message.head.target, head->target));
     ibid_buffer_add_decimal(&reading->story, head->length);
 
+    map_addresses(head);
     forwarded_write(&forwarded, head->headers, "192.0.2.1", false);
     REQUIRE(fields_survey(ibid_buffer_span(&forwarded), &kinds) && !(kinds & FIELD_TRANSFER_ENCODING));
     ibid_buffer_free(&forwarded);

@@ -6,6 +6,8 @@ FUZZ_FILES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h
 # Plugins that are loaded must call the program's copy of the core, and of libFuzzer.
 FUZZ_LINK = -export-dynamic
 FUZZ_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
+FUZZ_LOOP = tests/fuzz/virtual_loop.c tests/fuzz/virtual_loop.h
+FUZZ_NO_NODE = -Wl,--wrap=ibid_node_loop,--wrap=ibid_node_name
 # For those that cannot link libcore, whose names clash with their own.
 FUZZ_BASE = $(FUZZ_SCRATCH) core/base/arena.c core/base/file.c
 
@@ -31,10 +33,14 @@ tests_fuzz_plugins_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
 
 FUZZERS += tests/fuzz-files
 tests_fuzz_files_CPPFLAGS = $(FUZZ_INCLUDES) $(FILES_CFLAGS)
-tests_fuzz_files_LDFLAGS = $(FUZZ_LINK)
-tests_fuzz_files_LDADD = libfiles.la libcore.la
-tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FILES_RIG) tests/fuzz/files_messages.c \
-	plugins/files/service/answer.c plugins/files/service/reconcile_json.c
+tests_fuzz_files_LDFLAGS = $(FUZZ_LINK) $(FUZZ_NO_NODE) \
+	-Wl,--wrap=ibid_node_binding,--wrap=ibid_map_get,--wrap=account_signed
+tests_fuzz_files_LDADD = libfiles.la libibid.la
+tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FUZZ_LOOP) $(FILES_RIG) \
+	core/base/arena.c core/base/date.c core/base/file.c core/base/log.c core/loop/loop.c \
+	tests/fuzz/files_messages.c tests/fuzz/files_peer.c tests/fuzz/files_peer.h \
+	plugins/files/job/greeting.c plugins/files/job/job.c plugins/files/service/answer.c \
+	plugins/files/service/inquiry.c plugins/files/service/reconcile_json.c
 
 if HAVE_HTTP_PARSER
 FUZZERS += tests/fuzz-http
@@ -43,7 +49,7 @@ tests_fuzz_http_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_http_LDADD = libcore.la -lhttp_parser
 tests_fuzz_http_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) tests/fuzz/http_parser.c \
 	core/http/fields.c core/http/forwarded.c core/http/lines.c core/http/parser.c core/http/reply.c \
-	core/http/request.c core/http/writer.c
+	core/http/request.c core/http/writer.c plugins/http/mapping.c plugins/http/url.c
 
 # The seeds of the config name every plugin.
 if HAVE_BDB
@@ -53,10 +59,12 @@ FUZZERS += tests/fuzz-core
 tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
 tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
 	-Wl,--wrap=CRYPTO_memcmp,--wrap=packet_decode,--wrap=plugin_load,--wrap=request_receive \
-	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z
+	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z,--wrap=listener_adopt \
+	-Wl,--wrap=ibid_socket_adopt,--wrap=ibid_socket_write,--wrap=ibid_socket_end,--wrap=ibid_socket_close
 tests_fuzz_core_LDADD = libcore.la
 EXTRA_tests_fuzz_core_DEPENDENCIES = $(plugin_LTLIBRARIES)
-tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) \
+tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) core/nats/server.c \
+	tests/fuzz/core_control.c tests/fuzz/core_control.h tests/fuzz/core_secrets.c tests/fuzz/core_secrets.h \
 	tests/fuzz/core_codec.c tests/fuzz/core_config.c tests/fuzz/core_frames.c tests/fuzz/core_node.c \
 	tests/fuzz/core_node.h tests/fuzz/core_packets.c tests/fuzz/core_rig.c tests/fuzz/core_rig.h \
 	tests/fuzz/core_stored.c
@@ -69,10 +77,13 @@ if HAVE_NATS
 if HAVE_SQLITE
 FUZZERS += tests/fuzz-fossil
 tests_fuzz_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) $(FUZZ_INCLUDES)
-tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) -Wl,--wrap=hash_names,--wrap=md5_of
+tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) $(FUZZ_NO_NODE) -Wl,--wrap=hash_names,--wrap=md5_of \
+	-Wl,--wrap=ibid_nats_open,--wrap=ibid_nats_publish,--wrap=ibid_nats_close
 tests_fuzz_fossil_LDADD = libfossil.la libibid-nats.la libibid.la
-tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) \
-	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c \
+tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) $(FUZZ_LOOP) core/loop/loop.c \
+	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c tests/fuzz/fossil_service.c \
+	plugins/fossil/service/url.c plugins/fossil/service/visit.c plugins/fossil/service/nats/answerer.c \
+	plugins/fossil/service/nats/caller.c plugins/fossil/service/nats/channel.c \
 	plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/post.c
 endif
 endif

@@ -86,21 +86,6 @@ static void post(struct http_carrier *http)
     free(target);
 }
 
-/* Makes a Location whole. The caller frees it. */
-static char *resolve(const struct url *base, const char *location)
-{
-    if (location[strcspn(location, ":/?#")] == ':')
-        return ibid_format("%s", location);
-    if (strncmp(location, "//", 2) == 0)
-        return ibid_format("%s:%s", base->scheme, location);
-    if (location[0] == '/')
-        return ibid_format("%s://%s%s", base->scheme, base->host, location);
-
-    const char *slash = memrchr(base->path, '/', strcspn(base->path, "?"));
-    return ibid_format("%s://%s%.*s/%s", base->scheme, base->host, slash ? (int)(slash - base->path) : 0,
-                       base->path, location);
-}
-
 static bool may_follow(const struct url *from, const struct url *to, struct ibid_error *error)
 {
     if (is_secure(to) || (!is_secure(from) && strcmp(to->scheme, scheme_http.name) == 0))
@@ -113,13 +98,8 @@ static bool follow(struct http_carrier *http, struct ibid_span location, struct 
     if (++http->redirects > MOST_REDIRECTS)
         return ibid_fail(error, "there have been %d in a row", MOST_REDIRECTS);
 
-    char *relative = ibid_copy(location);
-    char *whole = resolve(&http->url, relative);
     struct url url;
-    const bool follows = url_read(ibid_span_of(whole), &url, error) && may_follow(&http->url, &url, error);
-    free(relative);
-    free(whole);
-    if (!follows) {
+    if (!url_resolve(&http->url, location, &url, error) || !may_follow(&http->url, &url, error)) {
         url_free(&url);
         return false;
     }

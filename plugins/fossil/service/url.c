@@ -96,6 +96,32 @@ bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error)
     return true;
 }
 
+/* The caller frees it. */
+static char *make_whole(const struct url *base, const char *location)
+{
+    if (location[strcspn(location, ":/?#")] == ':')
+        return ibid_format("%s", location);
+    if (strncmp(location, "//", 2) == 0)
+        return ibid_format("%s:%s", base->scheme, location);
+    if (location[0] == '/')
+        return ibid_format("%s://%s%s", base->scheme, base->host, location);
+
+    const char *slash = memrchr(base->path, '/', strcspn(base->path, "?"));
+    return ibid_format("%s://%s%.*s/%s", base->scheme, base->host, slash ? (int)(slash - base->path) : 0,
+                       base->path, location);
+}
+
+bool url_resolve(const struct url *base, struct ibid_span location, struct url *url, struct ibid_error *error)
+{
+    char *relative = ibid_copy(location);
+    char *whole = make_whole(base, relative);
+    const bool is_read = url_read(ibid_span_of(whole), url, error);
+
+    free(relative);
+    free(whole);
+    return is_read;
+}
+
 void url_free(struct url *url)
 {
     free(url->scheme);

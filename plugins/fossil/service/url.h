@@ -17,6 +17,11 @@ struct url {
 
 /* Free `url` even after a failure. */
 bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error);
+
+/* The same, for a Location in a reply from `base`. */
+bool url_resolve(const struct url *base, struct ibid_span location, struct url *url,
+                 struct ibid_error *error);
+
 void url_free(struct url *url);
 
 /* Undoes each %XX. The caller frees the result, which is NULL if an escape is malformed or is of NUL. */
