@@ -1,11 +1,13 @@
 """Who is let onto a link, and what an onlooker sees."""
 
+import ssl
 import unittest
 
-from rig import Case, readings, wait_until
+from rig import Case, readings, run, wait_until
 from rig.wire import Op, frames
 
 TLS_HANDSHAKE_RECORD = b"\x16\x03"
+TLS_DATA_RECORD = b"\x17\x03\x03"
 
 
 class Names(Case):
@@ -77,6 +79,28 @@ class Refusals(Case):
     def test_the_wrong_secret_under_tls(self):
         self.assert_refused("does not share this link's secret", "has a secret that this link does not",
                             ship_link={"secret_file": self.new_secret("other.secret")})
+
+    def test_a_listener_that_has_a_certificate_in_place_of_the_secret(self):
+        pem, address = self.folder / "shore.pem", self.address()
+        run("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-keyout", pem, "-out", pem, "-subj",
+            "/CN=shore", check=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(pem)
+
+        with address.listen() as listener:
+            ship = self.node("ship", links=[self.dialling("shore", address)])
+            # Were the handshake to finish, frames might be read before the connection was judged.
+            with self.assertRaisesRegex(ssl.SSLError, "UNKNOWN_CA"):
+                context.wrap_socket(listener.accept()[0], server_side=True).close()
+        ship.await_log("does not share this link's secret")
+
+    def test_damage_on_a_proved_link_is_not_blamed_on_the_secret(self):
+        self.pair()
+        self.cross("proved")
+
+        self.relay.out.inject(TLS_DATA_RECORD + (32).to_bytes(2, "big") + bytes(32))
+
+        self.shore.await_log("TLS failed: ")
 
     def test_the_wrong_secret_on_a_plain_link(self):
         reason = "the secret that ship offers is not one that admits it"

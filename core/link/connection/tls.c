@@ -12,6 +12,7 @@ struct tls {
     tls_secret_finder *find;
     void *context;
     bool secret_unknown;
+    bool is_proved;
 };
 
 static int read_from_link(BIO *bio, char *place, size_t room, size_t *size)
@@ -134,6 +135,8 @@ struct tls *tls_dial(const struct secret *secret, struct ibid_buffer *wire)
     struct tls *tls = tls_new(wire);
 
     tls->secret = *secret;
+    /* No root is trusted, so this refuses a listener that falls back on a certificate. */
+    SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
     SSL_connect(tls->ssl);
     return tls;
 }
@@ -155,10 +158,9 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
-/* A handshake that fell back on a certificate has proved nothing. */
 bool tls_ready(const struct tls *tls)
 {
-    return SSL_is_init_finished(tls->ssl) && SSL_session_reused(tls->ssl);
+    return tls->is_proved;
 }
 
 static bool explain(const struct tls *tls, struct ibid_error *error)
@@ -167,7 +169,7 @@ static bool explain(const struct tls *tls, struct ibid_error *error)
     const char *reason = ERR_reason_error_string(code);
 
     ERR_clear_error();
-    if (tls_ready(tls))
+    if (tls->is_proved)
         return ibid_fail(error, "TLS failed: %s", reason ? reason : "the other end closed it");
     if (ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER)
         return ibid_fail(error, "the other end does not speak TLS; both need the same \"security\"");
@@ -185,12 +187,13 @@ bool tls_receive(struct tls *tls, struct ibid_span bytes, struct ibid_buffer *pl
 
     tls->unread = bytes;
     ERR_clear_error();
-    while (SSL_read_ex(tls->ssl, record, sizeof record, &size))
+    /* OpenSSL counts a handshake by a pre-shared key as a resumption. */
+    if (!tls->is_proved)
+        tls->is_proved = SSL_do_handshake(tls->ssl) == 1 && SSL_session_reused(tls->ssl);
+    while (tls->is_proved && SSL_read_ex(tls->ssl, record, sizeof record, &size))
         ibid_buffer_add(plain, ibid_span(record, size));
     tls->unread = IBID_SPAN("");
-    return (SSL_get_error(tls->ssl, 0) == SSL_ERROR_WANT_READ &&
-            SSL_is_init_finished(tls->ssl) == tls_ready(tls)) ||
-           explain(tls, error);
+    return SSL_get_error(tls->ssl, 0) == SSL_ERROR_WANT_READ || explain(tls, error);
 }
 
 void tls_export_binding(struct tls *tls, struct ibid_buffer *out)
