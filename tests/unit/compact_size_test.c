@@ -2,6 +2,7 @@
 #include "compact_rig.h"
 
 #include "base/bytes.h"
+#include "codec/compact/mixer.h"
 #include "codec/turn.h"
 
 #include <stdlib.h>
@@ -58,6 +59,31 @@ TEST(an_inserted_record_costs_about_what_is_new)
     add_row(&body, ROWS, "depth");
     add_rows(&body, ROWS / 2, ROWS);
     ASSERT_AT_MOST(cost_after_rows(&body), 24);
+}
+
+/* The bytes for a hundred new contexts that each say yes, after `age` rounds of two that never vary. */
+static size_t cost_of_news_at(unsigned age)
+{
+    struct ibid_buffer out = {0};
+    struct odds odds;
+    struct mixer mixer = {range_encoder(&out), &odds};
+
+    odds_init(&odds, NULL, 0);
+    for (unsigned i = 0; i < 2 * age; i++)
+        mix_bit(&mixer, DECIDE_SAME, &(struct situation){TOPIC_TOKEN, {i % 2, i % 2, i % 2, i % 2}}, 0,
+                i % 2);
+    const size_t before = out.size;
+    for (uint32_t i = 2; i < 102; i++)
+        mix_bit(&mixer, DECIDE_SAME, &(struct situation){TOPIC_TOKEN, {i, i, i, i}}, 0, true);
+    const size_t size = out.size - before;
+    odds_destroy(&odds);
+    ibid_buffer_free(&out);
+    return size;
+}
+
+TEST(news_costs_no_more_after_a_long_calm)
+{
+    ASSERT_AT_MOST(cost_of_news_at(500000), cost_of_news_at(1000) + 2);
 }
 
 TEST(removed_records_cost_a_jump)

@@ -122,6 +122,12 @@ static int32_t wrapping_add(int32_t a, int32_t b)
     return (int32_t)((uint32_t)a + (uint32_t)b);
 }
 
+/* Rounding down would take a little from every decision that is as good as certain, without end. */
+static int32_t shift_to_nearest(int32_t value, int bits)
+{
+    return (value + (1 << (bits - 1))) >> bits;
+}
+
 /* It has no branch that depends on the data, since those would be mispredicted half the time. */
 bool mix_bit(struct mixer *mixer, enum decision decision, const struct situation *situation,
              uint32_t question, bool bit)
@@ -157,10 +163,10 @@ bool mix_bit(struct mixer *mixer, enum decision decision, const struct situation
 
     const int32_t target = bit * (ONE - 1);
     const int32_t error = target - chance;
-    odds->biases[decision] = wrapping_add(odds->biases[decision], error >> BIAS_SLOWNESS);
+    odds->biases[decision] = wrapping_add(odds->biases[decision], shift_to_nearest(error, BIAS_SLOWNESS));
 #pragma GCC unroll 4
     for (unsigned i = 0; i < CONTEXTS; i++) {
-        *weights[i] = wrapping_add(*weights[i], error * opinions[i] >> WEIGHT_SLOWNESS);
+        *weights[i] = wrapping_add(*weights[i], shift_to_nearest(error * opinions[i], WEIGHT_SLOWNESS));
         *places[i] = learn(slots[i], target);
     }
     return bit;

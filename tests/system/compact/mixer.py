@@ -122,9 +122,9 @@ class Mixer:
         mixed = squash(bias * 256 + total >> 16)
         bit = self.bit_at(mixed)
         error = bit * 65535 - mixed
-        odds.biases[kind] = wrap(bias + (error >> 6), 32)
+        odds.biases[kind] = wrap(bias + (error + 32 >> 6), 32)
         for place, tag, count, chance, weight in found:
-            odds.weights[weight] = wrap(odds.weights[weight] + (error * stretch(chance) >> 14), 32)
+            odds.weights[weight] = wrap(odds.weights[weight] + (error * stretch(chance) + 8192 >> 14), 32)
             chance += (bit * 65535 - chance) * RATES[count] >> 14
             odds.slots[place] = tag, min(count + 1, 15), chance
         return bit
