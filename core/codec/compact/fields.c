@@ -109,7 +109,7 @@ static struct fields_result walk_through(struct walk *walk)
         more = course_code_run(&walk->course, pass) || code_token(walk);
         pass_check(pass);
     }
-    pass->model->history_count = pass->new.count;
+    pass_trim(pass);
     if (pass->failed)
         model_free(pass->model);
     else

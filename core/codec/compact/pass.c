@@ -62,6 +62,18 @@ bool pass_reserve_tokens(struct pass *pass, size_t count)
     return true;
 }
 
+void pass_trim(struct pass *pass)
+{
+    struct model *model = pass->model;
+
+    model->history_count = pass->new.count;
+    model->histories = ibid_resize(model->histories, model->history_count, sizeof *model->histories);
+    model->tracks = ibid_resize(model->tracks, model->track_count, sizeof *model->tracks);
+    if (!pass->encoding)
+        pass->new.fields = pass->rebuilt_fields =
+            ibid_resize(pass->rebuilt_fields, pass->new.count, sizeof *pass->rebuilt_fields);
+}
+
 struct track *pass_add_track(struct pass *pass)
 {
     struct model *model = pass->model;

@@ -170,6 +170,9 @@ static inline void pass_check(struct pass *pass)
 /* Makes room for `count` more tokens, or fails the pass. */
 bool pass_reserve_tokens(struct pass *pass, size_t count);
 
+/* Ends a pass. Its room was guessed from the base, and a reference is weighed only by what it uses. */
+void pass_trim(struct pass *pass);
+
 /* A new track at the end of the model's, for the caller to fill in. */
 struct track *pass_add_track(struct pass *pass);
 
