@@ -25,6 +25,7 @@ struct errand {
     bool ended;
 
     struct ibid_list in_waiting;
+    bool is_waiting;
     struct ibid_timer patience;
 
     /* Of the latest attempt. */
@@ -54,8 +55,17 @@ static void forget_request(struct errand *errand)
     ibid_buffer_free(&errand->body);
 }
 
+static void begin_waiting(struct errand *errand)
+{
+    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
+    errand->errands->waiting_count++;
+    errand->is_waiting = true;
+}
+
 static void stop_waiting(struct errand *errand)
 {
+    errand->errands->waiting_count -= errand->is_waiting;
+    errand->is_waiting = false;
     ibid_list_remove(&errand->in_waiting);
     ibid_timer_stop(&errand->patience);
 }
@@ -234,8 +244,11 @@ static void wake(void *context)
 
 static void await_peer(struct errand *errand, uint64_t patience)
 {
-    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
-    if (patience)
+    const size_t waiting = errand->errands->waiting_count;
+
+    begin_waiting(errand);
+    /* A peer that is away must not tie up all of max_active either. */
+    if (patience && share_has_room(waiting, waiting, errand->errands->network->config->max_active))
         ibid_timer_start(&errand->patience, patience);
     wake(errand);
 }
@@ -307,7 +320,7 @@ static bool try_again(struct errand *errand, const struct ibid_fault *fault)
         await_peer(errand, MAX(pipeline->wait_for_link, link_count_to(peer) > 1 ? FAILOVER_WAIT : 0));
         return true;
     }
-    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
+    begin_waiting(errand);
     return attempt(errand, errand->choice + 1);
 }
 

@@ -20,6 +20,7 @@ struct errands {
     struct directory *directory; /* set if the config has `mesh` */
     struct peer_watcher watcher;
     struct ibid_list waiting;
+    size_t waiting_count;
     bool impatient; /* the node is stopping */
 };
 

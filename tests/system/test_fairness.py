@@ -33,6 +33,17 @@ class Places(RogueCase):
         rogue.close()
         self.assertEqual({each.result().status for each in waiting}, {502})
 
+    def test_nor_does_one_that_is_away_tie_up_more(self):
+        patient = {"match": {"host": "patient"}, "via": "rogue", "wait_for_link": "1h"}
+        self.begin_shore(max_active=8, pipelines=[patient, {"origin": self.origin.url}])
+        waiting = [self.shore.begin_get(f"/{number}", {"Host": "patient"}) for number in range(6)]
+        self.shore.await_active(6)
+
+        self.assertIn("the link to rogue is down", self.shore.get("/more", {"Host": "patient"}).text)
+        self.assert_ship_unharmed()
+        self.shore.stop()
+        self.assertEqual({each.result().status for each in waiting}, {503})
+
     def test_a_peer_gets_three_quarters_of_the_room_for_queued_writes(self):
         def write(series, number, size):
             terms = [f"queue={series}" + ";follows" * (number > 1), number]
