@@ -5,12 +5,16 @@
 #include "node/node.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-#define SWEEP_INTERVAL (50 * IBID_MILLISECOND)
+/* An event stream can keep its routing for months, so sweeps grow rare while none has a deadline. */
+#define LEAST_SWEEP_INTERVAL (50 * IBID_MILLISECOND)
+#define MOST_SWEEP_INTERVAL (10 * IBID_SECOND)
 
 struct leaver {
     struct ibid_list in_reloads;
     const union plugin *plugin;
+    uint64_t since;
     uint64_t deadline;
     /* It is one of three things. */
     struct routing *routing;
@@ -54,12 +58,16 @@ static void end(struct leaver *leaver)
 static void sweep(void *context)
 {
     struct reloads *reloads = context;
+    const uint64_t now = ibid_loop_now(reloads->node->loop);
+    uint64_t interval = MOST_SWEEP_INTERVAL;
 
     IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
-        if (is_drained(leaver) || ibid_loop_now(reloads->node->loop) >= leaver->deadline)
+        if (is_drained(leaver) || now >= leaver->deadline)
             end(leaver);
+        else
+            interval = MIN(interval, leaver->deadline == NEVER ? now - leaver->since : 0);
     if (!ibid_list_empty(&reloads->leavers))
-        ibid_timer_start(&reloads->sweep, SWEEP_INTERVAL);
+        ibid_timer_start(&reloads->sweep, MAX(interval, LEAST_SWEEP_INTERVAL));
 }
 
 static void see_off(struct reloads *reloads, struct leaver given, uint64_t patience)
@@ -67,7 +75,8 @@ static void see_off(struct reloads *reloads, struct leaver given, uint64_t patie
     struct leaver *leaver = ibid_alloc(sizeof *leaver);
 
     *leaver = given;
-    leaver->deadline = patience == NEVER ? NEVER : ibid_loop_now(reloads->node->loop) + patience;
+    leaver->since = ibid_loop_now(reloads->node->loop);
+    leaver->deadline = patience == NEVER ? NEVER : leaver->since + patience;
     ibid_list_append(&reloads->leavers, &leaver->in_reloads);
     ibid_timer_start(&reloads->sweep, 0);
 }
@@ -109,6 +118,15 @@ void reloads_init(struct ibid_node *node)
                                 .handlers = node->config->handlers};
     ibid_list_init(&reloads->leavers);
     ibid_timer_init(&reloads->sweep, node->loop, sweep, reloads);
+}
+
+void reloads_drain(struct reloads *reloads)
+{
+    const uint64_t deadline = ibid_loop_now(reloads->node->loop) + reloads->node->config->drain_timeout;
+
+    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
+        leaver->deadline = MIN(leaver->deadline, deadline);
+    ibid_timer_start(&reloads->sweep, 0);
 }
 
 void reloads_stop(struct reloads *reloads)

@@ -104,6 +104,7 @@ void node_drain(struct ibid_node *node)
 {
     queues_drain(node->queues);
     router_drain(&node->router);
+    reloads_drain(&node->reloads);
     for (size_t i = 0; i < node->config->service_count; i++) {
         const struct ibid_service *service = &node->config->services[i].plugin->service;
         if (node->services[i] && service->drain)

@@ -5,6 +5,7 @@
 #include "config/config.h"
 
 #include <ibid/loop.h>
+#include <time.h>
 
 struct ibid_link;
 struct ibid_node;
@@ -37,6 +38,9 @@ struct reloads {
 
 /* The node must have its loop and config. */
 void reloads_init(struct ibid_node *node);
+
+/* The node is stopping, so no leaver has longer than `drain_timeout`. */
+void reloads_drain(struct reloads *reloads);
 
 /* Ends the leavers at once. */
 void reloads_stop(struct reloads *reloads);
