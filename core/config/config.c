@@ -135,7 +135,7 @@ static const char *handler_label(const struct reading *reading, const struct plu
     ibid_buffer_add(&label, ibid_span_of(use->plugin->name));
     if (use->plugin->handler.revision)
         ibid_buffer_printf(&label, "/%u", use->plugin->handler.revision);
-    options_spell(&use->plugin->options, use->settings, &settings);
+    options_spell_changes(&reading->source, &use->plugin->options, use->settings, &settings);
     if (settings.size)
         ibid_buffer_printf(&label, "#%08" PRIx32, (uint32_t)hash_span(0, ibid_buffer_span(&settings)));
     ibid_buffer_free(&settings);

@@ -158,19 +158,26 @@ static bool has_default(const struct ibid_option *row)
     return row->fallback && row->type != IBID_OPTION_TREE;
 }
 
+static bool read_default(const struct source *source, unsigned line, const struct ibid_option *row,
+                         void *member)
+{
+    const struct tree fallback = {
+        .kind = row->fallback ? TREE_TEXT : TREE_NOTHING, .line = line, .text = row->fallback};
+
+    return !has_default(row) || read_value(source, row, &fallback, member);
+}
+
 static bool read_row(const struct source *source, const struct tree *map, const char *what,
                      const struct ibid_option *row, void *member)
 {
     const struct tree *value = tree_get(map, row->name);
-    const struct tree fallback = {
-        .kind = row->fallback ? TREE_TEXT : TREE_NOTHING, .line = map->line, .text = row->fallback};
 
     if (value)
         return read_value(source, row, value, member);
     if (row->required)
         return source_fail(source, map->line, "%s needs \"%s\": %s", what, row->name,
                            row->help ? row->help : "");
-    return !has_default(row) || read_value(source, row, &fallback, member);
+    return read_default(source, map->line, row, member);
 }
 
 static bool check_key(const struct source *source, const struct tree *key, const char *what,
@@ -216,56 +223,79 @@ bool options_read(const struct source *source, const struct tree *map, const cha
 }
 
 static void spell(const struct ibid_options *options, const void *settings, bool with_paths,
-                  struct ibid_buffer *out)
-{
-    EACH_ROW (row, options) {
-        if (!with_paths && (row->type == IBID_OPTION_PATH || row->type == IBID_OPTION_PATHS))
-            continue;
-        const void *member = (const char *)settings + row->offset;
-        const struct ibid_texts *texts = member;
-        const struct ibid_groups *groups = member;
+                  struct ibid_buffer *out);
 
-        switch (row->type) {
-        case IBID_OPTION_TEXT:
-        case IBID_OPTION_PATH:
-        case IBID_OPTION_ADDRESS:
-            put_counted(out, ibid_span_of(*(const char *const *)member), 4);
-            break;
-        case IBID_OPTION_TEXTS:
-        case IBID_OPTION_PATHS:
-            put_big(out, texts->count, 4);
-            for (size_t i = 0; i < texts->count; i++)
-                put_counted(out, ibid_span_of(texts->items[i]), 4);
-            break;
-        case IBID_OPTION_BOOL:
-            put_big(out, *(const bool *)member, 1);
-            break;
-        case IBID_OPTION_CHOICE:
-            put_big(out, *(const unsigned *)member, 4);
-            break;
-        case IBID_OPTION_NUMBER:
-        case IBID_OPTION_SIZE:
-        case IBID_OPTION_DURATION:
-            put_big(out, *(const uint64_t *)member, 8);
-            break;
-        case IBID_OPTION_GROUPS:
-            put_big(out, groups->count, 4);
-            for (size_t i = 0; i < groups->count; i++)
-                spell(row->group, (const char *)groups->items + i * row->group->size, with_paths, out);
-            break;
-        case IBID_OPTION_GROUP:
-            spell(row->group, member, with_paths, out);
-            break;
-        default:
-            break;
-        }
+static void spell_row(const struct ibid_option *row, const void *settings, bool with_paths,
+                      struct ibid_buffer *out)
+{
+    if (!with_paths && (row->type == IBID_OPTION_PATH || row->type == IBID_OPTION_PATHS))
+        return;
+    const void *member = (const char *)settings + row->offset;
+    const struct ibid_texts *texts = member;
+    const struct ibid_groups *groups = member;
+
+    switch (row->type) {
+    case IBID_OPTION_TEXT:
+    case IBID_OPTION_PATH:
+    case IBID_OPTION_ADDRESS:
+        put_counted(out, ibid_span_of(*(const char *const *)member), 4);
+        break;
+    case IBID_OPTION_TEXTS:
+    case IBID_OPTION_PATHS:
+        put_big(out, texts->count, 4);
+        for (size_t i = 0; i < texts->count; i++)
+            put_counted(out, ibid_span_of(texts->items[i]), 4);
+        break;
+    case IBID_OPTION_BOOL:
+        put_big(out, *(const bool *)member, 1);
+        break;
+    case IBID_OPTION_CHOICE:
+        put_big(out, *(const unsigned *)member, 4);
+        break;
+    case IBID_OPTION_NUMBER:
+    case IBID_OPTION_SIZE:
+    case IBID_OPTION_DURATION:
+        put_big(out, *(const uint64_t *)member, 8);
+        break;
+    case IBID_OPTION_GROUPS:
+        put_big(out, groups->count, 4);
+        for (size_t i = 0; i < groups->count; i++)
+            spell(row->group, (const char *)groups->items + i * row->group->size, with_paths, out);
+        break;
+    case IBID_OPTION_GROUP:
+        spell(row->group, member, with_paths, out);
+        break;
+    default:
+        break;
     }
 }
 
-/* A path says nothing to another machine. */
-void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out)
+static void spell(const struct ibid_options *options, const void *settings, bool with_paths,
+                  struct ibid_buffer *out)
 {
-    spell(options, settings, false, out);
+    EACH_ROW (row, options)
+        spell_row(row, settings, with_paths, out);
+}
+
+/* A path says nothing to another machine. */
+void options_spell_changes(const struct source *source, const struct ibid_options *options,
+                           const void *settings, struct ibid_buffer *out)
+{
+    char *defaults = arena_alloc(source->arena, options->size);
+    struct ibid_buffer given = {0}, usual = {0};
+
+    EACH_ROW (row, options) {
+        given.size = usual.size = 0;
+        read_default(source, 0, row, defaults + row->offset);
+        spell_row(row, settings, false, &given);
+        spell_row(row, defaults, false, &usual);
+        if (ibid_span_equal(ibid_buffer_span(&given), ibid_buffer_span(&usual)))
+            continue;
+        put_counted(out, ibid_span_of(row->name), 4);
+        ibid_buffer_add(out, ibid_buffer_span(&given));
+    }
+    ibid_buffer_free(&given);
+    ibid_buffer_free(&usual);
 }
 
 bool options_equal(const struct ibid_options *options, const void *one, const void *other)

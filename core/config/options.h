@@ -22,8 +22,10 @@ bool options_read(const struct source *source, const struct tree *map, const cha
 /* Reports a plugin's `check` failure, which is in the source's error, at the line of the option it names. */
 bool options_blame(const struct source *source, const struct tree *map);
 
-/* Adds every setting to `out`, so that equal settings give equal bytes on any machine. */
-void options_spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out);
+/* Adds each setting that is not its default to `out`. Equal settings give equal bytes on any machine, and
+ * after the table has gained a row. The bytes are hashed onto the wire, so they must stay as they are. */
+void options_spell_changes(const struct source *source, const struct ibid_options *options,
+                           const void *settings, struct ibid_buffer *out);
 
 /* Whether two sets of settings are the same, however they were written. */
 bool options_equal(const struct ibid_options *options, const void *one, const void *other);
