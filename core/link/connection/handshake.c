@@ -238,7 +238,8 @@ void handshake_receive(struct ibid_connection *connection, struct ibid_span mess
 
 static void give_up(void *context)
 {
-    connection_close(context, "the handshake did not finish in time");
+    connection_close(context,
+                     "the handshake did not finish in time; a very slow line needs a longer dead_after");
 }
 
 void handshake_begin(struct ibid_connection *connection)

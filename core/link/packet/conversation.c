@@ -21,14 +21,12 @@ void outlet_spend(const struct outlet *outlet, size_t size)
         budget_spend(outlet->link->budget, size + line_described(outlet->transport, outlet->state).overhead);
 }
 
-/* Sends the outlet's packet, and returns its size. */
-static size_t send_packet(const struct conversation *conversation)
+size_t outlet_send(struct outlet *outlet, struct ibid_span address)
 {
-    struct outlet *outlet = conversation->outlet;
     const struct ibid_span packet = ibid_buffer_span(&outlet->packet);
 
     outlet_spend(outlet, packet.size);
-    outlet->transport->send(outlet->state, conversation_address(conversation), packet);
+    outlet->transport->send(outlet->state, address, packet);
     outlet->packet.size = 0;
     return packet.size;
 }
@@ -57,8 +55,8 @@ static void send_flow(struct conversation *conversation, struct segment *segment
     receiver_acknowledge(&conversation->receiver, air->line.mtu - SEGMENT_OVERHEAD - flow.data.size, map,
                          &flow);
     flow_write(&conversation->seal, &flow, &conversation->outlet->packet);
-    air_note_sent(air, &flow, send_packet(conversation), now_of(conversation),
-                  air->line.half_duplex ? patience_for_answer(conversation) : 0);
+    air_note_sent(air, &flow, outlet_send(conversation->outlet, conversation_address(conversation)),
+                  now_of(conversation), air->line.half_duplex ? patience_for_answer(conversation) : 0);
     if (segment)
         sender_note_sent(sender, segment, air->busy_until);
 }
@@ -96,7 +94,7 @@ static void pump_pending(struct conversation *conversation)
     }
     conversation->owes_accept = false;
     accept_write(&conversation->seal, conversation->our_nonce, &conversation->outlet->packet);
-    send_packet(conversation);
+    outlet_send(conversation->outlet, conversation_address(conversation));
     ibid_timer_start(&conversation->timer, PENDING_PATIENCES * sender_patience(&conversation->sender));
 }
 
@@ -155,7 +153,7 @@ void conversation_free(struct conversation *conversation)
 {
     if (!conversation->lost && !conversation->is_pending) {
         close_write(&conversation->seal, &conversation->outlet->packet);
-        send_packet(conversation);
+        outlet_send(conversation->outlet, conversation_address(conversation));
     }
     ibid_timer_stop(&conversation->timer);
     ibid_task_cancel(&conversation->pump);

@@ -22,6 +22,9 @@ struct outlet {
 /* Counts a packet, sent or received, and its framing against the link's budget. */
 void outlet_spend(const struct outlet *outlet, size_t size);
 
+/* Sends and empties the outlet's packet, and returns its size. */
+size_t outlet_send(struct outlet *outlet, struct ibid_span address);
+
 struct conversation {
     struct outlet *outlet;
     struct table_link by_address;

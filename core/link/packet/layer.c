@@ -58,15 +58,6 @@ static struct conversation *begin(struct layer *layer, struct ibid_span address,
     return conversation;
 }
 
-static void send_to(struct layer *layer, struct ibid_span address)
-{
-    struct outlet *outlet = &layer->outlet;
-
-    outlet_spend(outlet, outlet->packet.size);
-    outlet->transport->send(outlet->state, address, ibid_buffer_span(&outlet->packet));
-    outlet->packet.size = 0;
-}
-
 /* The caller frees it. */
 static char *describe_address(struct ibid_span address)
 {
@@ -106,7 +97,7 @@ static void send_open(void *context)
         return;
     }
     open_write(&layer->secret, layer->nonce, &layer->outlet.packet);
-    send_to(layer, IBID_SPAN(""));
+    outlet_send(&layer->outlet, IBID_SPAN(""));
     ibid_timer_start(&layer->dialling, layer->opens * patience + loop_random(layer->outlet.loop) % patience);
 }
 
@@ -176,7 +167,7 @@ static void send_unknown(void *context)
     struct layer *layer = context;
 
     unknown_write(&layer->outlet.packet);
-    send_to(layer, ibid_buffer_span(&layer->stranger));
+    outlet_send(&layer->outlet, ibid_buffer_span(&layer->stranger));
 }
 
 /* Answers one stranger at a time, once the line has had time to fall quiet. */

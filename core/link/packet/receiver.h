@@ -20,7 +20,7 @@ void receiver_destroy(struct receiver *receiver);
 void receiver_take(struct receiver *receiver, const struct flow *flow, uint64_t now,
                    struct ibid_buffer *stream);
 
-/* Puts the acknowledgement in `flow`, with as much of the map as `room` bytes allow. */
+/* Puts the acknowledgement in `flow`, with the map if that fits in `room` bytes. */
 void receiver_acknowledge(struct receiver *receiver, size_t room, uint8_t map[SEGMENT_WINDOW / 8],
                           struct flow *flow);
 
