@@ -101,6 +101,7 @@ class Poller(Client):
 
         oldest = self.route.versions[name]
         answer = self.ask(f"/table/{form}/{rows}", query)
+        self.route.verdicts[answer.verdict if answer.succeeded else ""] += 1
         if answer.status == 200:
             fresh = (content.table(name, form, rows, version)
                      for version in range(self.route.versions[name], oldest - 1, -1))

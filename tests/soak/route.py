@@ -17,5 +17,10 @@ class Route:
         self.host = ".".join(path)
         self.is_slow = any(set(hop) == SERIAL_ENDS for hop in zip(path, path[1:]))
         self.versions: Counter[str] = Counter()  # of each table, as the origin last served it
+        self.verdicts: Counter[str] = Counter()  # of its polls, with "" for each that was not served
         self.ledgers = {"plain": Ledger(f"{self.host}/plain", journal),
                         "queued": QueueLedger(f"{self.host}/queued", journal)}
+
+    def was_well_used(self) -> bool:
+        """A run in which little was served, or little was coded, has shown little."""
+        return self.verdicts[""] < self.verdicts.total() / 2 and {"same", "diff"} <= self.verdicts.keys()

@@ -94,6 +94,8 @@ def weather(network: Network, routes: list[Route], journal: Journal, seconds: fl
     for route in routes:
         for ledger in route.ledgers.values():
             ledger.close()
+        journal.expect(seconds < FULL_PACE_FROM or route.was_well_used(),
+                       f"{route.host}: too few polls were served or coded: {route.verdicts}")
     if seconds >= LEAST_TO_JUDGE_GROWTH:
         watch.judge(journal)
     else:

@@ -4,6 +4,7 @@ import collections
 import shutil
 import unittest
 
+from rig import wait_until
 from rig.faults import FaultCase, sample, tally
 
 PAGE = 4096
@@ -23,27 +24,47 @@ def harms(data):
 
 class Damage(FaultCase):
     def setUp(self):
-        """Leaves both nodes stopped, with three writes waiting."""
+        """Leaves both nodes stopped, with four writes waiting. The first has run, but the ship has not heard so."""
         super().setUp()
         self.edit()
         self.revive()
         self.assert_serves()
         self.judge_writes()
         self.accounts = {node: self.account(node) for node in self.nodes}
-        self.relay.cut()
+        self.run_unheard_write()
         self.assertTrue(all(self.post() for _ in range(3)))
-        self.waiting = self.posted
+        self.waiting, self.arrived = self.posted, self.origin.requests
+        self.spent = self.budget_used()
         for node in self.nodes:
             node.stop()
             shutil.copytree(node.state_dir, node.folder / "sound")
         self.relay.mend()
+
+    def run_unheard_write(self):
+        """Leaves the link cut."""
+        queue, unheard = self.ship.state_dir / "queue", self.folder / "unheard"
+        self.relay.cut()
+        self.assertTrue(self.post())
+        self.ship.stop()
+        shutil.copytree(queue, unheard)
+        self.relay.mend()
+        self.revive()
+        wait_until(lambda: self.queue()["waiting"] == 0, "the write has run")
+        self.ship.stop()
+        shutil.rmtree(queue)
+        unheard.rename(queue)
+        self.relay.cut()
+        self.assertTrue(self.launch(self.ship))
+
+    def budget_used(self):
+        return self.ship.status()["budgets"][0]["used"]
 
     def restore(self):
         self.halt(*self.nodes)
         for node in self.nodes:
             shutil.rmtree(node.state_dir)
             shutil.copytree(node.folder / "sound", node.state_dir)
-        self.origin.requests, self.posted, self.accepted = [], [*self.waiting], [*self.waiting]
+        self.origin.requests, self.posted, self.accepted = [*self.arrived], [*self.waiting], [*self.waiting]
 
     def stored_files(self):
         for node in self.nodes:
@@ -56,13 +77,16 @@ class Damage(FaultCase):
             self.assert_clear_exit(node, str(node.state_dir / path.relative_to(node.state_dir).parts[0]))
             return "exited, saying where"
         self.revive()
+        self.assertTrue(is_deleted or self.budget_used() >= self.spent or "count is lost" in self.ship.log)
         self.assertTrue(self.read(changed=False) and self.read() and self.post())
         queue = self.queue()
-        self.judge_writes(may_lose=queue["damaged"] or queue["lost"])
+        repeats = self.judge_writes(int("ledger" in path.parts), may_lose=queue["damaged"] or queue["lost"])
         self.assertTrue(is_deleted or self.account(node) == self.accounts[node], "it has another account")
         shutil.rmtree(self.copy)
         # A damaged chunk is found by one pull, and mended by the next.
         if self.sync() or self.sync():
+            if repeats:
+                return "ran the unheard write again" + ", silently" * ("ledger" not in self.shore.log)
             return "served, and reported lost writes" if queue["damaged"] else "served"
         self.assertIn(f"{path} is damaged", self.said.stderr)
         return "served all but that folder"
@@ -83,7 +107,7 @@ class Damage(FaultCase):
         path = self.shore.state_dir / "ledger/bdb/data/log.0000000001"
         path.write_bytes(dict(harms(path.read_bytes()))["a bit flipped at 0"])
 
-        self.assertEqual(self.endure(self.shore, path, False), "served")
+        self.assertEqual(self.endure(self.shore, path, False), "ran the unheard write again")
         self.assertIn("set aside", self.shore.log)
 
     def test_a_key_that_has_changed_stops_the_node_and_loses_nothing(self):

@@ -12,7 +12,7 @@ from rig import SOURCE, nats
 
 sys.path.append(str(SOURCE / "tests"))
 
-from soak import clients, folders, growth, ledger, run  # noqa: E402
+from soak import clients, folders, growth, ledger, route, run  # noqa: E402
 from soak.journal import Journal  # noqa: E402
 
 
@@ -64,6 +64,13 @@ class Soak(unittest.TestCase):
         self.assertTrue(clients.is_true_to(clients.Answer(body=b"ab"), b"abc"))
         self.assertFalse(clients.is_true_to(clients.Answer(body=b"ax"), b"abc"))
         self.assertFalse(clients.is_true_to(clients.Answer(body=b"ab", is_whole=True), b"abc"))
+
+    def test_a_route_must_serve_most_polls_and_code_some(self):
+        for verdicts, is_enough in [({"same": 1, "diff": 1, "": 1}, True), ({"same": 1, "diff": 1, "": 2}, False),
+                                    ({"full": 9, "diff": 1}, False)]:
+            way = route.Route(route.PATHS[0], Journal(self.folder / "events"))
+            way.verdicts.update(verdicts)
+            self.assertEqual(way.was_well_used(), is_enough, verdicts)
 
     def test_a_file_that_never_was_is_noticed(self):
         journal = Journal(self.folder / "events")

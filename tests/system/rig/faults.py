@@ -1,4 +1,4 @@
-"""A ship and a shore that use all that a node stores, and a judge of what they deliver.
+"""A ship and a shore that use all that a node stores but for Fossil, and a judge of what they deliver.
 
 Each test tries a seeded sample of its faults. `./dev faults` sets IBID_FAULTS=all, to try them all.
 """
@@ -162,7 +162,8 @@ class FaultCase(FilesCase):
         return self.ship.status()["queues"][0]
 
     def judge_writes(self, repeats=0, may_lose=False):
-        """Since the last call, writes came exact and in order, and so did all that were accepted."""
+        """Since the last call, writes came exact and in order, and so did all that were accepted.
+        Returns how many ran twice."""
         wait_until(lambda: self.queue()["waiting"] == 0, "the queue is empty")
         arrived = [request.body.decode() for request in self.origin.requests if request.method == "POST"]
         posted, accepted = self.posted, self.accepted
@@ -172,6 +173,7 @@ class FaultCase(FilesCase):
         self.assertTrue(distinct == [body for body in posted if body in arrived], "wrong, or out of order")
         self.assertLessEqual(len(arrived) - len(distinct), repeats, "a write ran twice")
         self.assertTrue(may_lose or set(accepted) <= set(arrived), "an accepted write was lost")
+        return len(arrived) - len(distinct)
 
     def assert_serves(self):
         self.assertTrue(self.read() and self.read(changed=False) and self.post())
