@@ -5,6 +5,7 @@
 #include "config/allowance.h"
 
 #include <ibid/loop.h>
+#include <time.h>
 
 /* What outlives the process. */
 struct meter_reading {

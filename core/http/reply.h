@@ -4,6 +4,8 @@
 
 #include "request.h"
 
+#include <time.h>
+
 /* Puts a parsed final head into the form of <ibid/head.h>, using the parser's scratch buffer, and sets
  * `terms->keep_alive`. False, with `part->error` set, if it must be refused. */
 bool reply_accept(struct part *part, struct ibid_buffer *scratch, struct terms *terms);

@@ -20,7 +20,7 @@ uint64_t ibid_loop_now(const struct ibid_loop *loop)
     return loop->now;
 }
 
-time_t ibid_loop_date(const struct ibid_loop *loop)
+int64_t ibid_loop_date(const struct ibid_loop *loop)
 {
     return loop->driver->date(loop);
 }

@@ -3,6 +3,7 @@
 #define LOOP_LOOP_H
 
 #include <ibid/loop.h>
+#include <time.h>
 
 #define NEVER UINT64_MAX
 

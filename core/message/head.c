@@ -1,6 +1,7 @@
 #include <ibid/head.h>
 
 #include <stdio.h>
+#include <time.h>
 
 bool ibid_headers_next(struct ibid_span *rest, struct ibid_header *header)
 {
@@ -53,14 +54,14 @@ void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct
     ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
 
-void ibid_headers_add_date(struct ibid_buffer *headers, time_t date)
+void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date)
 {
     /* Thousands of replies a second share one spelling. ibid never leaves the C locale. */
     static _Thread_local char text[40];
-    static _Thread_local time_t spelled;
+    static _Thread_local int64_t spelled;
     struct tm calendar;
 
-    if ((!text[0] || date != spelled) && gmtime_r(&date, &calendar))
+    if ((!text[0] || date != spelled) && gmtime_r(&(time_t){date}, &calendar))
         strftime(text, sizeof text, "%a, %d %b %Y %T GMT", &calendar);
     spelled = date;
     ibid_headers_add(headers, IBID_SPAN("Date"), ibid_span_of(text));

@@ -6,6 +6,8 @@
 #include "queue/queues.h"
 #include "queue/vault.h"
 
+#include <time.h>
+
 enum shelf { WAITING, REJECTED, SHELVES };
 
 /* What a record has in clear. Its request follows, encrypted. */

@@ -7,6 +7,8 @@
 #include "node/node.h"
 #include "world.h"
 
+#include <time.h>
+
 struct site {
     struct world *world;
     struct ibid_list in_world;

@@ -11,9 +11,9 @@ from pins import interface, releases, stage
 from rig import BUILD, ibid, run, wait_until
 from rig.tools import HOST
 
-# The loader knows the size of these four. Any other struct is laid out by a plugin and read by the core, or
-# the reverse, and so can grow only into its spare room.
-MAY_GROW = re.compile(r"struct ibid_(handler|transport|store|service)\{|enum\b")
+# The loader knows the size of the first four, and only the core allocates the rest. Any other struct is laid
+# out by a plugin, and so can grow only into its spare room.
+MAY_GROW = re.compile(r"struct ibid_(handler|transport|store|service|line|command|origin_place)\{|enum\b")
 SPARE_IN_USE = re.compile(r"union\{(IBID_SPARE\(\d+\);).*\};(?=\};$)")
 
 
@@ -21,6 +21,13 @@ def build(source, headers, folder):
     libraries = BUILD / ".libs"
     return run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{headers}", "-o", folder / f"{source.name}.so",
                *source.glob("*.c"), f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-libid-http", "-libid")
+
+
+def sizes(names, headers):
+    text = "".join(f"#include <ibid/{header.name}>\n" for header in (headers / "ibid").iterdir())
+    text += "".join(f"char {name}_size[sizeof(struct {name})];\n" for name in names)
+    assembly = run("cc", "-S", "-xc", f"-I{headers}", "-o-", "-", input=text, check=True).stdout
+    return dict(re.findall(r"\.size\s+(\w+)_size, (\d+)", assembly))
 
 
 def gauges(level):
@@ -47,13 +54,21 @@ class Plugins(unittest.TestCase):
                 self.assertTrue(MAY_GROW.match(old) and any(new.startswith(front) for new in today),
                                 f"{release.name} had: {old}")
 
+    def test_new_members_fit_in_the_spare_room(self):
+        for release in releases():
+            names = {re.match(r"struct (\w+)", text)[1] for text in interface.declarations(release / "include")
+                     if text.startswith("struct") and "IBID_SPARE" in text}
+            old = sizes(names, release / "include")
+            self.assertEqual(old.keys(), names)
+            self.assertEqual(sizes(names, interface.HEADERS), old, release.name)
+
     def test_those_built_with_older_headers_carry_requests(self):
         for release in releases():
             with self.subTest(release.name), stage(release) as case:
                 for source in (release / "plugins").iterdir():
                     self.assertEqual(build(source, release / "include", case.folder).stderr, "")
                 handlers = {"handlers": [{"type": "gauges", "big_endian": True}]}
-                case.plan_pair(ship_pipeline=handlers, shore_pipeline=handlers)
+                case.plan_pair(ship_pipeline=handlers, shore_pipeline=handlers, security="plain")
                 udp = {"transport": "udp", "address": free_udp_address(), "mode": "semantic"}
                 case.shore.config["links"].append(udp)
                 case.ship.config["links"].append({**udp, "peer": "shore"})
@@ -64,6 +79,8 @@ class Plugins(unittest.TestCase):
 
                 self.assertEqual(case.verdicts(gauges(1), gauges(1)), ["full", "same"])
                 self.assertEqual(case.ship.peer("shore")["transport"], "tcp")
+                # A peer of that release would use the handler only under this label.
+                self.assertEqual(re.search(rb"gauges/1#\w{8}", case.relay.out.crossed)[0], b"gauges/1#f94ad80c")
                 case.relay.cut()
                 wait_until(lambda: all(peer["up"] and peer["transport"] == "udp"
                                        for peer in (case.ship.peer("shore"), case.shore.peer("ship"))),

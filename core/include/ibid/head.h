@@ -3,7 +3,6 @@
 #define IBID_HEAD_H
 
 #include <ibid/buffer.h>
-#include <time.h>
 
 #define IBID_UNKNOWN_LENGTH UINT64_MAX
 
@@ -24,6 +23,7 @@ struct ibid_head {
 
     /* Bytes of body to follow. IBID_UNKNOWN_LENGTH if the sender cannot tell, and with Upgrade. */
     uint64_t length;
+    IBID_SPARE(4);
 };
 
 struct ibid_header {
@@ -42,7 +42,7 @@ bool ibid_headers_find(struct ibid_span headers, const char *name, struct ibid_s
 bool ibid_headers_list(struct ibid_span headers, const char *name, const char *token);
 
 void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct ibid_span value);
-void ibid_headers_add_date(struct ibid_buffer *headers, time_t date);
+void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date);
 
 /* Whether `text` may be a method or a header's name. */
 bool ibid_is_token(struct ibid_span text);

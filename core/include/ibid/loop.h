@@ -4,7 +4,6 @@
 #define IBID_LOOP_H
 
 #include <ibid/list.h>
-#include <time.h>
 
 /* Times and durations are nanoseconds. */
 #define IBID_MILLISECOND UINT64_C(1000000)
@@ -15,8 +14,8 @@ struct ibid_loop;
 /* Never goes back, and holds still during one turn of the loop. */
 uint64_t ibid_loop_now(const struct ibid_loop *loop);
 
-/* The calendar's time, which may jump. */
-time_t ibid_loop_date(const struct ibid_loop *loop);
+/* The calendar's time in seconds since 1970, which may jump. */
+int64_t ibid_loop_date(const struct ibid_loop *loop);
 
 /* Calls `run` on another thread, where it may block, and then `done` on the loop. Work cannot be cancelled:
  * `context` must last until `done`. */
@@ -29,6 +28,7 @@ struct ibid_timer {
     void *context;
     uint64_t due;
     size_t place;
+    IBID_SPARE(1);
 };
 
 void ibid_timer_init(struct ibid_timer *timer, struct ibid_loop *loop, void (*fire)(void *), void *context);
@@ -45,6 +45,7 @@ struct ibid_task {
     void (*run)(void *);
     void *context;
     struct ibid_list link;
+    IBID_SPARE(1);
 };
 
 void ibid_task_init(struct ibid_task *task, struct ibid_loop *loop, void (*run)(void *), void *context);

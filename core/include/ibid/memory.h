@@ -9,6 +9,8 @@
 #define IBID_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 /* The struct of `type` whose `member` is at `pointer`. */
 #define IBID_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+/* Room for members of later releases, in a struct that a plugin lays out and ibid reads. Leave it zero. */
+#define IBID_SPARE(words) uint64_t spare[words]
 
 /* Zero-filled. */
 void *ibid_alloc(size_t size) __attribute__((malloc, returns_nonnull));

@@ -73,6 +73,7 @@ struct ibid_nats_events {
     void (*received)(void *context, const struct ibid_nats_message *message);
     /* An attempt or a connection has ended, and that has been logged. May be NULL. */
     void (*lost)(void *context, const char *why);
+    IBID_SPARE(4);
 };
 
 /* The arguments must outlast it, and `settings` have passed the check. Returns NULL with `error` set if a

@@ -72,7 +72,8 @@ struct ibid_transport {
 
     /* A packet transport has these two. */
 
-    /* Fills in the zeroed `line`. It is asked before each dial and for each new stream. */
+    /* Fills in the zeroed `line`. It may be asked for every packet, but a stream keeps to the line that it
+     * began on. */
     void (*describe)(void *state, struct ibid_line *line);
 
     /* Sends a packet, or drops it. `to` is a packet's `from`, or is empty for wherever the link dials. */

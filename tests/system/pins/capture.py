@@ -133,7 +133,8 @@ def frames_of(step):
 class Account(Key):
     def __init__(self, node):
         self.file = node.folder / "account.der"
-        self.file.write_bytes(PKCS8_FRONT + (node.state_dir / "files/account.key").read_bytes()[-32:])
+        seed = (node.state_dir / "files/account.key").read_bytes().partition(b"\0")[2][:32]
+        self.file.write_bytes(PKCS8_FRONT + seed)
 
 
 def proofs(case, nodes, handshake):

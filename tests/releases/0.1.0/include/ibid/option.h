@@ -4,9 +4,6 @@
 
 #include <ibid/log.h>
 
-/* Room for members of later releases, in a struct that a plugin lays out and ibid reads. Leave it zero. */
-#define IBID_SPARE(words) uint64_t spare[words]
-
 /* Each with the C type of the member that receives it. */
 enum ibid_option_type {
     IBID_OPTION_TEXT,     /* const char *; NULL if absent */

@@ -37,6 +37,7 @@ struct ibid_port_events {
     void (*resumed)(struct ibid_port *port);
     /* `fault` is NULL if both messages ended. One that ended before a fault is whole all the same. */
     void (*closed)(struct ibid_port *port, const struct ibid_fault *fault);
+    IBID_SPARE(4);
 };
 
 /* Keep it inside its owner, and find that with IBID_OWNER. Set `events` and zero the rest, which is private.
@@ -47,6 +48,7 @@ struct ibid_port {
     struct ibid_fault *fault;
     struct ibid_task notice;
     unsigned flags;
+    IBID_SPARE(2);
 };
 
 void ibid_port_join(struct ibid_loop *loop, struct ibid_port *asker, struct ibid_port *answerer);

@@ -19,6 +19,7 @@ struct ibid_socket_events {
     void (*failed)(void *context, const char *why);          /* nothing follows; close the socket */
     void (*drained)(void *context);   /* the system has taken all that was written; may be NULL */
     void (*connected)(void *context); /* a dial, or with TLS the handshake, succeeded; may be NULL */
+    IBID_SPARE(4);
 };
 
 /* Takes over a connected descriptor. `events` must outlast the socket. */
