@@ -43,7 +43,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 
 static void join(void)
 {
-    static const struct ibid_port_events events = {on_head, on_data, on_end, on_resumed, on_closed};
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .resumed = on_resumed, .closed = on_closed};
 
     loop_init(&loop, NULL, 0);
     asker = answerer = (struct party){.port.events = &events};

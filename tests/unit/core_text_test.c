@@ -66,7 +66,10 @@ TEST(a_text_is_written_without_unwanted_headers_in_any_case)
 
 TEST(a_heads_size_is_what_http_would_take)
 {
-    const struct ibid_head head = {IBID_SPAN("PUT"), IBID_SPAN("/a"), 0, IBID_SPAN("Host: x\r\n"), 100};
+    const struct ibid_head head = {.method = IBID_SPAN("PUT"),
+                                   .target = IBID_SPAN("/a"),
+                                   .headers = IBID_SPAN("Host: x\r\n"),
+                                   .length = 100};
 
     CU_ASSERT(head_http_size(&head) == strlen("PUT /a HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n"));
 }

@@ -121,7 +121,8 @@ static void choose_subjects(struct post *post, const char *prefix, const char *p
 struct post *post_open(struct ibid_loop *loop, const struct post_settings *settings, const char *project_code,
                        const struct post_events *events, void *context, struct ibid_error *error)
 {
-    static const struct ibid_nats_events heard = {on_connected, on_received, on_lost};
+    static const struct ibid_nats_events heard = {
+        .connected = on_connected, .received = on_received, .lost = on_lost};
     struct post *post = ibid_alloc(sizeof *post);
 
     *post = (struct post){.loop = loop, .timeout = settings->timeout, .events = events, .context = context};
