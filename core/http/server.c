@@ -60,15 +60,16 @@ static void on_accepted(void *context, int fd, const char *remote)
 {
     static const struct ibid_fault too_many = {503, "this node has too many clients; see max_connections"};
     struct ibid_http_server *server = context;
-    const uint64_t limit = server->settings.max_connections;
+    const bool is_full = server->served_count >= server->settings.max_connections;
 
-    if (server->session_count >= limit + MOST_REFUSED) {
+    if (is_full && server->refused_count == MOST_REFUSED) {
         close(fd);
         return;
     }
-    server->session_count++;
+    server->refused_count += is_full;
+    server->served_count += !is_full;
     probe_when_quiet(fd);
-    session_start(server, fd, remote, server->session_count > limit ? &too_many : NULL);
+    session_start(server, fd, remote, is_full ? &too_many : NULL);
 }
 
 static void server_free(struct ibid_http_server *server)
@@ -126,13 +127,14 @@ bool ibid_http_server_is_drained(const struct ibid_http_server *server)
 
 static void free_if_unused(struct ibid_http_server *server)
 {
-    if (server->closed && server->session_count == 0)
+    if (server->closed && server->served_count + server->refused_count == 0)
         server_free(server);
 }
 
-void server_release(struct ibid_http_server *server)
+void server_release(struct ibid_http_server *server, bool was_refused)
 {
-    server->session_count--;
+    server->refused_count -= was_refused;
+    server->served_count -= !was_refused;
     free_if_unused(server);
 }
 

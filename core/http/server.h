@@ -14,14 +14,14 @@ struct ibid_http_server {
     void *context;
     struct ibid_listener *listener; /* NULL once draining */
     struct ibid_list sessions;
-    uint64_t session_count;
+    uint64_t served_count, refused_count; /* of those */
     struct ibid_buffer scratch;
     struct ibid_buffer rewritten; /* a request's headers */
     bool closed;
 };
 
 /* A session has gone. The last to go from a closed server frees it. */
-void server_release(struct ibid_http_server *server);
+void server_release(struct ibid_http_server *server, bool was_refused);
 
 /* Takes over `fd`. With a `refusal`, the client gets only that. */
 void session_start(struct ibid_http_server *server, int fd, const char *remote,

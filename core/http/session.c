@@ -41,6 +41,7 @@ struct session {
     enum input input;
     unsigned status; /* of the reply, once it has begun */
     struct terms terms;
+    bool was_refused; /* as it was accepted */
     bool joined;
     bool client_ended;
     bool ended_during_reply;
@@ -249,6 +250,7 @@ static uint64_t patience(const struct session *session)
 static void session_free(struct session *session)
 {
     struct ibid_http_server *server = session->server;
+    const bool was_refused = session->was_refused;
 
     ibid_timer_stop(&session->timer);
     ibid_task_cancel(&session->task);
@@ -257,7 +259,7 @@ static void session_free(struct session *session)
     free(session->client);
     free(session->backlog);
     free(session);
-    server_release(server);
+    server_release(server, was_refused);
 }
 
 static void advance(void *context)
@@ -421,6 +423,7 @@ void session_start(struct ibid_http_server *server, int fd, const char *remote,
     struct session *session = ibid_alloc(sizeof *session);
 
     session->server = server;
+    session->was_refused = refusal != NULL;
     session->grace_ends = ibid_loop_now(server->loop) + FIRST_REQUEST_GRACE;
     session->parser = parser_new(PARSER_OF_REQUESTS, &server->scratch);
     session->writer.socket = ibid_socket_adopt(server->loop, fd, &socket_events, session);

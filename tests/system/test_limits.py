@@ -1,29 +1,37 @@
 """Each limit on clients, and its status."""
 
 import contextlib
+import functools
 import os
 import resource
+import signal
 import unittest
 
 from rig import wait_until
 from rig.raw import OK, RawCase, head, reply, request
+from rig.rogue import KIB, MIB
 
 HARD_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 
 
 class Limits(RawCase):
     def test_a_head_of_up_to_60_kib_crosses_and_a_larger_one_is_refused(self):
+        def filled(size, message, name):
+            return message(f"{name}: " + "c" * (size - len(message(f"{name}: "))))
+
+        asking, replying = functools.partial(request, "GET /"), functools.partial(reply, b"")
         self.raw_pair()
-        large, too_large = "Cookie: " + "c" * 60000, "Cookie: " + "c" * 62000
-        client, origin = self.begin(request("GET /", large))
-        origin.say(reply(b"", f"Set-Cookie: {origin.headers['Cookie']}"))
-        self.assertEqual(client.hear_head().headers["Set-Cookie"], "c" * 60000)
+        client, origin = self.begin(filled(60 * KIB, asking, "Cookie"))
+        origin.say(filled(60 * KIB, replying, "Set-Cookie"))
+        self.assertEqual(client.hear_head().status, 200)
+        self.assertIn("c" * 61000, origin.headers["Cookie"])
+        self.assertIn("c" * 61000, client.headers["Set-Cookie"])
 
         client.say(request())
-        origin.hear_head().say(reply(b"", too_large))
+        origin.hear_head().say(filled(60 * KIB + 1, replying, "Set-Cookie"))
         self.assert_fault(client, 502, "node shore, origin .*: bad reply")
-        self.assert_fault(self.client(request("GET /", too_large)), 431, "^ship: ")
-        self.assert_fault(self.client(request("GET /" + "a" * 62000)), 414, "^ship: ")
+        self.assert_fault(self.client(filled(60 * KIB + 1, asking, "Cookie")), 431, "^ship: ")
+        self.assert_fault(self.client(request("GET /" + "a" * 60 * KIB)), 414, "^ship: ")
 
     def test_past_max_connections_a_client_gets_503_until_one_leaves(self):
         self.raw_pair(service={"max_connections": 1}, pipeline={"origin": self.origin.url})
@@ -33,6 +41,61 @@ class Limits(RawCase):
         first.close()
         second.close()
         wait_until(lambda: self.ship.get().status == 200, "there is room")
+
+    def test_256_clients_are_told_that_there_is_no_room_and_take_none_themselves(self):
+        self.ship = self.new_node("ship", pipelines=[{"origin": self.origin.url}])
+        self.ship.config["services"][0]["max_connections"] = 1
+        self.ship.start()
+        first = self.client()
+        # It takes them all in at once, so none has had time to be let go.
+        self.ship.process.send_signal(signal.SIGSTOP)
+        try:
+            *refused, last = (self.client() for _ in range(257))
+        finally:
+            self.ship.process.send_signal(signal.SIGCONT)
+        self.assertEqual(last.hear_rest(), b"")
+
+        first.end()
+        first.await_hang_up()
+        self.assertEqual(self.ship.get().status, 200)
+        self.assertEqual({client.hear_head().status for client in refused}, {503})
+
+    def test_a_request_of_up_to_128_kib_is_sent_again_if_its_pooled_connection_dies(self):
+        def put(size):
+            return request("PUT /", f"Content-Length: {size}") + bytes(size)
+
+        self.ship = self.node("ship", pipelines=[{"origin": f"http://{self.site_address}",
+                                                  "host_header": "client"}])
+        most = 2 * 128 * KIB - len(put(128 * KIB))
+        client, origin = self.begin(request())
+        origin.say(reply())
+        client.hear_message()
+
+        client.say(put(most))
+        origin.hear_message()
+        origin.close()
+        origin = self.accept()
+        self.assertEqual(origin.hear(128 * KIB), put(most))
+        origin.say(reply())
+        client.hear_message()
+
+        client.say(put(most + 1))
+        origin.hear_message()
+        origin.close()
+        self.assert_fault(client, 502, "no reply")
+
+    def test_a_reply_of_up_to_4_mib_is_shared(self):
+        self.ship = self.node("ship", pipelines=[{"origin": self.origin.url}])
+        for size, runs in (4 * MIB, 1), (4 * MIB + 1, 2):
+            self.origin.serve(bytes(size))
+            self.origin.hold("/")
+            self.origin.requests.clear()
+            reads = [self.ship.begin_get() for _ in range(2)]
+            self.ship.await_active(2)
+            self.origin.release()
+            self.assertEqual([len(read.result().body) for read in reads], [size, size])
+            self.assertEqual(len(self.origin.requests), runs)
+            self.ship.await_active(0)
 
     def test_a_client_that_stalls_in_its_request_gets_408(self):
         self.raw_pair(service={"client_timeout": "200ms"})

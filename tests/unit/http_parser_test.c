@@ -151,15 +151,37 @@ TEST(what_could_be_read_two_ways_is_refused)
     REQUEST(POST "Expect: miracles\r\n\r\n", "refused 417");
 }
 
-TEST(a_head_has_a_limit)
+/* Makes a request of `front`, then `filler` so many times, then `back`. At `most` it must be taken. */
+static void expect_most(const char *front, const char *filler, size_t most, const char *back,
+                        const char *refusal)
 {
-    char *long_target = ibid_format("GET /%0*d", IBID_MAX_HEAD_SIZE, 0);
-    char *long_header = ibid_format(POST "A: %0*d", IBID_MAX_HEAD_SIZE, 0);
+    for (size_t count = most; count <= most + 1; count++) {
+        struct ibid_buffer text = {0};
+        ibid_buffer_add(&text, ibid_span_of(front));
+        for (size_t i = 0; i < count; i++)
+            ibid_buffer_add(&text, ibid_span_of(filler));
+        ibid_buffer_add(&text, ibid_span_of(back));
+        for (size_t step = 7; step < 2 * IBID_MAX_HEAD_SIZE; step *= 100) {
+            char *story = story_of(PARSER_OF_REQUESTS, ibid_buffer_span(&text), step);
+            CU_ASSERT(count == most ? !strstr(story, "refused") : strcmp(story, refusal) == 0);
+            free(story);
+        }
+        ibid_buffer_free(&text);
+    }
+}
 
-    REQUEST(long_target, "refused 414");
-    REQUEST(long_header, "refused 431");
-    free(long_target);
-    free(long_header);
+TEST(a_request_line_a_head_and_trailers_may_each_have_60_kib)
+{
+    expect_most("GET /", "a", 61440 - strlen("GET /"), "", "refused 414");
+    expect_most(POST "A: ", "a", 61440 - strlen(POST "A: \r\n\r\n"), "\r\n\r\n", "refused 431");
+    expect_most(CHUNKED "0\r\nA: ", "a", 61440 - strlen("A: \r\n\r\n"), "\r\n\r\n", "refused 431");
+}
+
+TEST(a_method_may_have_64_bytes_a_host_300_and_connection_32_names)
+{
+    expect_most("", "M", 64, " / HTTP/1.0\r\n\r\n", "refused 400");
+    expect_most("GET / HTTP/1.1\r\nHost: ", "h", 300, "\r\n\r\n", "refused 400");
+    expect_most(POST "Connection: a", ", b", 31, "\r\n\r\n", "refused 400");
 }
 
 TEST(some_replies_end_at_their_headers_whatever_those_say)
