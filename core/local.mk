@@ -78,8 +78,8 @@ libcore_la_SOURCES = \
 	core/queue/intake.h core/queue/ledger.c core/queue/ledger.h core/queue/load.c core/queue/queue.c \
 	core/queue/queue.h core/queue/queues.c core/queue/queues.h core/queue/record.c core/queue/record.h \
 	core/queue/status.c core/queue/usher.c core/queue/usher.h core/queue/vault.c core/queue/vault.h \
-	core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c core/mesh/paths.h core/mesh/waves.c \
-	core/mesh/waves.h \
+	core/mesh/gazetteer.c core/mesh/gazetteer.h core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c \
+	core/mesh/paths.h core/mesh/waves.c core/mesh/waves.h \
 	core/node/control.c core/node/control.h core/node/leavers.c core/node/map.c core/node/node.c \
 	core/node/node.h core/node/reload.c core/node/reload.h core/node/services.c core/node/services.h \
 	core/node/status.c core/node/status.h core/node/status_budgets.c core/node/status_peers.c \

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "link/connection/failover.h"
+#include "mesh/gazetteer.h"
 #include "mesh/waves.h"
 
 #include <stdlib.h>
@@ -45,7 +46,7 @@ struct mesh {
     struct ibid_timer round; /* runs while a wave waits for readings */
 
     struct paths routes;
-    uint64_t once_routed[MAX_ROUTES]; /* hashes of hosts, each at the place that it picks */
+    struct gazetteer once_routed;
 };
 
 static uint64_t hash_peer(const struct peer *peer)
@@ -70,10 +71,7 @@ static void choose_routes(struct mesh *mesh)
                         ibid_span(neighbour->paths.items, neighbour->paths.count * sizeof(struct path)));
     paths_free(&mesh->routes);
     paths_choose(&mesh->routes, offered);
-    for (size_t i = 0; i < mesh->routes.count; i++) {
-        const uint64_t hash = hash_nocase(mesh->routes.items[i].host);
-        mesh->once_routed[hash % MAX_ROUTES] = hash;
-    }
+    gazetteer_note(&mesh->once_routed, &mesh->routes);
     errands_wake(&mesh->router->errands);
 }
 
@@ -216,11 +214,10 @@ static struct peer *next_hop(struct directory *directory, struct ibid_span host)
 static bool is_unheard_of(struct directory *directory, struct ibid_span host)
 {
     const struct mesh *mesh = IBID_OWNER(directory, struct mesh, directory);
-    const uint64_t hash = hash_nocase(host);
 
     IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh)
         if (neighbour->is_read)
-            return mesh->once_routed[hash % MAX_ROUTES] != hash;
+            return !gazetteer_has(&mesh->once_routed, host);
     return false;
 }
 
@@ -269,6 +266,7 @@ void mesh_free(struct mesh *mesh)
     ibid_timer_stop(&mesh->round);
     waves_destroy(&mesh->waves);
     paths_free(&mesh->routes);
+    gazetteer_free(&mesh->once_routed);
     table_free(&mesh->by_peer);
     free(mesh);
 }

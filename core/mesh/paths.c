@@ -130,16 +130,23 @@ static bool is_of_use(const struct path *path, const struct peer *reader)
 
 void paths_write(const struct paths *paths, const struct peer *reader, struct ibid_buffer *table)
 {
-    enum { LONGEST_LINE = MAX_HOST + 1 + MAX_HOPS * (MAX_NAME + 1), FULL = MAX_DESK_BODY - LONGEST_LINE };
+    _Static_assert(MAX_ROUTES * (MAX_HOST + 1) <= MAX_DESK_BODY, "a node's own hosts always fit");
     const struct ibid_texts own = reader->network->config->mesh.advertise;
 
     for (size_t i = 0; i < own.count; i++)
         ibid_buffer_printf(table, "%s\n", own.items[i]);
-    for (size_t i = 0; i < paths->count && table->size <= FULL; i++) {
+    for (size_t i = 0, lines = own.count; i < paths->count && lines < MAX_ROUTES; i++) {
         const struct path *path = &paths->items[i];
-        if (is_of_use(path, reader))
-            ibid_buffer_printf(table, "%.*s %s%s%.*s\n", IBID_SPAN_ARGS(path->host), path->neighbour->name,
-                               path->beyond.size ? "," : "", IBID_SPAN_ARGS(path->beyond));
+        const size_t size = table->size;
+        if (!is_of_use(path, reader))
+            continue;
+        ibid_buffer_printf(table, "%.*s %s%s%.*s\n", IBID_SPAN_ARGS(path->host), path->neighbour->name,
+                           path->beyond.size ? "," : "", IBID_SPAN_ARGS(path->beyond));
+        if (table->size > MAX_DESK_BODY) {
+            table->size = size;
+            return;
+        }
+        lines++;
     }
 }
 

@@ -30,7 +30,8 @@ void paths_choose(struct paths *chosen, struct ibid_buffer offered);
 /* Among chosen paths. NULL if there is none. */
 const struct path *paths_find(const struct paths *paths, struct ibid_span host);
 
-/* Writes the table for `reader`: this node's own hosts, and the chosen paths that it would relay for it. */
+/* Writes the table for `reader`: this node's own hosts, and then the chosen paths that it would relay for it,
+ * as far as a reader would read. */
 void paths_write(const struct paths *paths, const struct peer *reader, struct ibid_buffer *table);
 
 void paths_free(struct paths *paths);
