@@ -1,14 +1,13 @@
 #include "session.h"
 
+#include "mailbox.h"
+
 #include <errno.h>
-#include <ibid/buffer.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-enum { MAX_QUEUED = 8 << 20 };
 
 struct subscription {
     char *subject; /* NULL if unused */
@@ -33,60 +32,12 @@ struct session {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
-    struct ibid_buffer inbox; /* of messages, as add_message writes them */
+    struct ibid_buffer inbox;
     struct ibid_buffer outbox;
     size_t max_payload; /* 0 until connected */
     bool is_over;
     struct ibid_error why;
 };
-
-static void add_record(struct ibid_buffer *queue, struct ibid_span first, struct ibid_span second)
-{
-    const size_t size = first.size + second.size;
-
-    ibid_buffer_add(queue, ibid_span(&size, sizeof size));
-    ibid_buffer_add(queue, first);
-    ibid_buffer_add(queue, second);
-}
-
-static struct ibid_span take_record(struct ibid_span *rest)
-{
-    struct ibid_span record = {.data = rest->data + sizeof record.size};
-
-    memcpy(&record.size, rest->data, sizeof record.size);
-    *rest = ibid_span_after(*rest, sizeof record.size + record.size);
-    return record;
-}
-
-/* An empty queue takes a message of any size. */
-static void add_message(struct ibid_buffer *queue, struct ibid_span head,
-                        const struct ibid_nats_message *message)
-{
-    if (queue->size && queue->size + message->body.size > MAX_QUEUED)
-        return;
-    add_record(queue, message->subject, IBID_SPAN("\0"));
-    add_record(queue, message->reply, IBID_SPAN("\0"));
-    add_record(queue, head, message->body);
-}
-
-/* A NUL follows each subject. */
-static struct ibid_nats_message take_message(struct ibid_span *rest)
-{
-    struct ibid_nats_message message;
-
-    message.subject = ibid_span_of(take_record(rest).data);
-    message.reply = ibid_span_of(take_record(rest).data);
-    message.body = take_record(rest);
-    return message;
-}
-
-static struct ibid_buffer take_all(struct ibid_buffer *queue)
-{
-    const struct ibid_buffer all = *queue;
-
-    *queue = (struct ibid_buffer){0};
-    return all;
-}
 
 static void destroy(struct session *session)
 {
@@ -140,7 +91,7 @@ static void on_message(natsConnection *connection, natsSubscription *subscriptio
     pthread_mutex_lock(&session->lock);
     if (session->inbox.size == 0)
         eventfd_write(session->doorbell, 1);
-    add_message(&session->inbox, IBID_SPAN(""), &parts);
+    mailbox_add(&session->inbox, IBID_SPAN(""), &parts);
     pthread_mutex_unlock(&session->lock);
     natsMsg_Destroy(message);
 }
@@ -214,7 +165,7 @@ static natsStatus publish_one(natsConnection *connection, struct ibid_nats_messa
 static bool publish(natsConnection *connection, struct ibid_span records, struct ibid_error *error)
 {
     while (records.size) {
-        const natsStatus status = publish_one(connection, take_message(&records));
+        const natsStatus status = publish_one(connection, mailbox_next(&records));
         if (status == NATS_CONNECTION_CLOSED)
             return ibid_fail(error, "%s", last_words(connection));
         if (!library_succeeded(status, error))
@@ -229,7 +180,7 @@ static void publish_until_over(struct session *session, natsConnection *connecti
         pthread_mutex_lock(&session->lock);
         while (!session->is_over && session->outbox.size == 0)
             pthread_cond_wait(&session->changed, &session->lock);
-        struct ibid_buffer records = take_all(&session->outbox);
+        struct ibid_buffer records = mailbox_take_all(&session->outbox);
         const bool is_last = session->is_over;
         pthread_mutex_unlock(&session->lock);
 
@@ -289,7 +240,7 @@ static void on_doorbell(void *context, unsigned ready)
     /* News of connecting goes by itself, and leaves the bell ringing for the rest. */
     if (!max_payload) {
         eventfd_read(session->doorbell, &rings);
-        records = take_all(&session->inbox);
+        records = mailbox_take_all(&session->inbox);
     }
     pthread_mutex_unlock(&session->lock);
 
@@ -299,7 +250,7 @@ static void on_doorbell(void *context, unsigned ready)
         return;
     }
     for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;) {
-        const struct ibid_nats_message message = take_message(&rest);
+        const struct ibid_nats_message message = mailbox_next(&rest);
         session->events->received(session->context, &message);
     }
     ibid_buffer_free(&records);
@@ -346,7 +297,7 @@ struct session *session_open(struct ibid_loop *loop, struct plan *plan,
 void session_send(struct session *session, struct ibid_span head, const struct ibid_nats_message *message)
 {
     pthread_mutex_lock(&session->lock);
-    add_message(&session->outbox, head, message);
+    mailbox_add(&session->outbox, head, message);
     pthread_cond_signal(&session->changed);
     pthread_mutex_unlock(&session->lock);
 }

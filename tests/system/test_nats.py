@@ -161,6 +161,15 @@ class Settings(Case):
         for url in "localhost", "NATS://localhost:4222/", " tls://[::1]:4222", "nats://a:p@ss@[::1]":
             self.assertEqual(self.check(f'url: "{url}"').stderr, "")
 
+    def test_each_limit_holds_at_its_value(self):
+        for most, complaint, options in [
+                (32, "1 to 32 servers", lambda count: f"url: {['localhost'] * count}"),
+                (64, "1 to 64 letters", lambda size: f"url: localhost, prefix: {'p' * size}"),
+                (4096, "at most 4096 bytes", lambda size: f"url: 'nats://u:{'p' * size}@localhost'")]:
+            with self.subTest(complaint):
+                self.assertEqual(self.check(options(most)).stderr, "")
+                self.assertIn(complaint, self.check(options(most + 1)).stderr)
+
     def test_a_mistake_is_named_without_the_password(self):
         for options, words in [
             ('url: "ws://u:hunter2@localhost"', "nats:// or tls://"),
