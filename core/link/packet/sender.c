@@ -51,7 +51,7 @@ static size_t window_left(const struct sender *sender)
     const struct ibid_line *line = sender->line;
     const size_t paced = PACED_WINDOW_PACKETS * line->mtu +
                          (size_t)(line->rate * (sender->least_rtt / IBID_MILLISECOND) / 1000);
-    const size_t window = line->rate ? paced : sender->window;
+    const size_t window = line->rate ? MIN(paced, MOST_WINDOW) : sender->window;
 
     return window - MIN(window, sender->in_flight);
 }
