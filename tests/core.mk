@@ -19,7 +19,7 @@ tests_simulation_SOURCES = $(SCRATCH) \
 	tests/sim/stream_test.c tests/sim/packet_test.c tests/sim/radio.c tests/sim/radio.h \
 	tests/sim/budget_test.c tests/sim/failover_test.c tests/sim/mesh_test.c \
 	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c \
-	tests/sim/wire_test.c
+	tests/sim/limits_test.c tests/sim/mesh_limits_test.c tests/sim/wire_test.c
 
 check_PROGRAMS += tests/core
 TESTS += tests/core
@@ -33,7 +33,9 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
 	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
-	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c
+	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
+	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c \
+	tests/unit/nats_mailbox_test.c core/nats/mailbox.c
 
 check_PROGRAMS += tests/compact
 TESTS += tests/compact
@@ -45,6 +47,12 @@ tests_compact_SOURCES = \
 	tests/unit/compact_corrupt_test.c tests/unit/compact_rebuild_test.c tests/unit/compact_rig.c \
 	tests/unit/compact_rig.h tests/unit/compact_sheet.c tests/unit/compact_sheet.h \
 	tests/unit/compact_size_test.c
+
+# Too slow for make check. ./dev limits runs it.
+check_PROGRAMS += tests/compact_limits
+tests_compact_limits_CPPFLAGS = $(CORE_TEST_INCLUDES)
+tests_compact_limits_LDADD = libcore.la $(UNIT_LIBS)
+tests_compact_limits_SOURCES = tests/unit/compact_limits_test.c
 endif
 
 if HAVE_CUNIT

@@ -1,5 +1,8 @@
 /* The packet layer, under whole nodes. */
 #include "call.h"
+#include "link/link.h"
+#include "link/packet/format.h"
+#include "link/secrets.h"
 #include "radio.h"
 #include "resource.h"
 
@@ -207,6 +210,58 @@ TEST(a_recording_played_again_and_a_forged_disowning_do_not_disturb_a_link)
     EXPECT(stage.world, site_peer(stage.buoy, stage.base)->session == session);
     EXPECT(stage.world, site_peer(stage.buoy, stage.base)->traffic.received == received);
     ask_both_ways(&stage, 1);
+    world_end(stage.world);
+}
+
+/* Sends the base an OPEN, and returns the nonce of its ACCEPT. That is the same for as long as the base keeps
+ * the conversation. */
+static uint64_t open_from(const struct stage *stage, unsigned address, uint8_t attempt)
+{
+    struct ibid_link *link = stage->radio->stations[LISTENER].link;
+    struct ibid_buffer packet = {0};
+    uint64_t nonce = 0;
+
+    open_write(link_dial_secret(link), (uint8_t[PACKET_NONCE_SIZE]){attempt}, &packet);
+    ibid_link_received(link, ibid_span(&address, sizeof address), ibid_buffer_span(&packet));
+    stage->radio->elsewhere = &packet;
+    world_run(stage->world, MILLISECONDS(1));
+    stage->radio->elsewhere = NULL;
+    if (EXPECT(stage->world, packet_kind(ibid_buffer_span(&packet)) == KIND_ACCEPT))
+        memcpy(&nonce, packet.data + 1, sizeof nonce);
+    ibid_buffer_free(&packet);
+    return nonce;
+}
+
+TEST(a_link_keeps_2048_unproved_conversations_and_drops_the_oldest)
+{
+    const struct stage stage = stage_new(0, 115200);
+
+    start(&stage);
+    const uint64_t first = open_from(&stage, 1, 0), second = open_from(&stage, 2, 0);
+    for (unsigned address = 3; address <= 2048; address++)
+        open_from(&stage, address, 0);
+    EXPECT(stage.world, open_from(&stage, 1, 0) == first);
+
+    open_from(&stage, 2049, 0);
+    EXPECT(stage.world, open_from(&stage, 2, 0) == second && open_from(&stage, 1, 0) != first);
+    ask_both_ways(&stage, 1);
+    EXPECT(stage.world, site_peer(stage.base, stage.buoy)->sessions == 1);
+    world_end(stage.world);
+}
+
+TEST(an_address_keeps_4_unproved_conversations_and_drops_the_oldest)
+{
+    const struct stage stage = stage_new(0, 115200);
+    uint64_t nonces[4];
+
+    start(&stage);
+    for (uint8_t attempt = 0; attempt < 4; attempt++)
+        nonces[attempt] = open_from(&stage, 1, attempt);
+    for (uint8_t attempt = 0; attempt < 4; attempt++)
+        EXPECT(stage.world, open_from(&stage, 1, attempt) == nonces[attempt]);
+
+    open_from(&stage, 1, 4);
+    EXPECT(stage.world, open_from(&stage, 1, 1) == nonces[1] && open_from(&stage, 1, 0) != nonces[0]);
     world_end(stage.world);
 }
 

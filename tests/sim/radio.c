@@ -57,6 +57,11 @@ static void radio_send(void *state, struct ibid_span to, struct ibid_span packet
     const uint64_t now = world_now(world), begins = MAX(now, station->busy_until);
     const size_t size = packet.size + radio->told.overhead;
 
+    if (to.size && radio->elsewhere) {
+        radio->elsewhere->size = 0;
+        ibid_buffer_add(radio->elsewhere, packet);
+        return;
+    }
     EXPECT(world, to.size == 0 && packet.size <= radio->told.mtu);
     if (site_of(ibid_link_loop(station->link))->crashing)
         return;

@@ -14,6 +14,7 @@ struct radio {
     unsigned loss; /* these three are chances in 100 */
     unsigned repeats;
     unsigned damage;
+    struct ibid_buffer *elsewhere; /* takes the latest packet that is sent to any other address */
 
     uint64_t sent[SIDES]; /* bytes, with framing */
     unsigned collisions;

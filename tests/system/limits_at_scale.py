@@ -1,6 +1,8 @@
 """The limits that take thousands of connections or hundreds of megabytes to reach. Run by ./dev limits."""
 
+import base64
 import contextlib
+import os
 import resource
 import struct
 import unittest
@@ -9,8 +11,9 @@ import zlib
 from rig import wait_until
 from rig.cards import CardClient
 from rig.fossil import FossilCase, add_user, project_code
-from rig.raw import reply
-from rig.rogue import MIB, UNKNOWN_LENGTH, Rogue, RogueCase, cap, fast, status_of, stream, text
+from rig.raw import RawCase, reply
+from rig.rogue import (COMPACT_ZSTD, MIB, UNKNOWN_LENGTH, Rogue, RogueCase, cap, fast, frame, status_of,
+                       stream, text)
 from rig.wire import Op
 
 
@@ -92,6 +95,62 @@ class Crowds(RogueCase):
         self.assertIn(b"already has 16384 peers", visit("late").payload)
         wait_until(lambda: visit("p0").opcode == Op.RTT_PING, "one that is known gets in again")
         self.assert_ship_unharmed()
+
+
+class Floods(RogueCase):
+    def tearDown(self):
+        report(self.shore)
+
+    def test_a_peer_that_sends_faster_than_it_is_decoded_is_dropped(self):
+        self.begin_shore()
+        # Each costs its connection a turn, since it cannot be rebuilt.
+        rogue, junk = self.rogue(), frame(COMPACT_ZSTD, b"no such request.", b"junk")
+        with self.assertRaises(ConnectionError):
+            for _ in range(100):
+                rogue.say(junk * (MIB // len(junk)))
+        self.assert_dropped(rogue, "faster than they can be decoded")
+
+    def test_a_neighbour_may_have_4096_series_and_crowds_out_no_others(self):
+        def runs(name, all_series):
+            """Sends the first write of each, and returns how many of them the origin is shown."""
+            rogue, before = self.rogue(name), len(self.origin.requests)
+            for series in all_series:
+                rogue.say(fast(text("POST /", terms=[f"queue={series:x}", 1])))
+                self.assertEqual(status_of(rogue.answer()), 200)
+            rogue.close()
+            self.shore.await_down(name)
+            return len(self.origin.requests) - before
+
+        self.begin_shore()
+        self.assertEqual(runs("other", [9999]), 1)
+        self.assertEqual(runs("rogue", range(1, 4097)), 4096)
+        self.assertEqual(runs("rogue", [1, 4096]), 0)
+        self.assertEqual(runs("rogue", [4097]), 1)
+        self.assert_ship_unharmed()
+
+        self.shore.stop()
+        self.shore.start()
+        self.assertEqual(runs("other", [9999]) + runs("rogue", [2, 4097]), 0)
+        self.assertEqual(runs("rogue", [1]), 1)
+
+
+class Strict(RawCase):
+    def test_a_reply_of_16_mib_crosses_whole_and_then_as_a_difference(self):
+        self.raw_pair(wire="strict", direct=True, pipeline={"origin": self.origin.url})
+        for node in self.ship, self.shore:
+            cap(node)
+        size = 16 * MIB - len("200\r\n\r\n")
+        filler = base64.b64encode(os.urandom(size))[:size - len('[1, ""]')]
+        for number, verdict in (1, "full"), (2, "diff"):
+            self.origin.serve(body := b'[%d, "%s"]' % (number, filler))
+            answer = self.ship.get()
+            self.assertEqual((answer.verdict, answer.body == body), (verdict, True))
+
+        self.origin.serve(body + b" ")
+        answer = self.ship.get()
+        self.assertEqual(answer.status, 502)
+        self.assertIn("larger than 16 MiB", answer.text)
+        report(self.shore)
 
 
 class Zlib(FossilCase):

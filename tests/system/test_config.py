@@ -142,7 +142,19 @@ class Files(Checking):
         def listed(items):
             return GOOD + f"services: [{', '.join(items)}]\n"
 
+        def values(count):
+            """The rest of the file has 31, counting each key, list and map."""
+            rows, rest = divmod(count - 31, 100)
+            return listed([f"&row [{'x, ' * 99}]", *["*row"] * (rows - 1), *["x"] * rest])
+
         for most, complaint, text in [
+                (200000, "counting each alias", values),
+                (63, '"node"', lambda size: GOOD.replace("ship", "s" * size)),
+                (86400000, "at most 1d", lambda time: GOOD.replace("60s", f"{time}ms")),
+                (1000000, '"max_active"', lambda count: GOOD + f"max_active: {count}"),
+                (1 << 50, "at most 1024TiB", lambda size: GOOD + f"    queue: {{max: {size}}}"),
+                (4096, "4096 hosts", lambda count: GOOD + f"mesh: {{advertise: {list(range(count))}}}"),
+                (253, '"advertise"', lambda size: GOOD + f"mesh: {{advertise: {'h' * size}}}"),
                 (1 << 20, "larger than", lambda size: GOOD.ljust(size, "#")),
                 (32, "nested more than", lambda depth: listed(["[" * (depth - 1) + "]" * (depth - 1)])),
                 (256, "keys in one", lambda count: listed([str({f"k{key}": 1 for key in range(count)})])),

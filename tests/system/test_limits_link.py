@@ -5,9 +5,9 @@ import struct
 import unittest
 
 from rig import ibid
-from rig.raw import request
+from rig.raw import reply, request
 from rig.rogue import (COMPACT_ZSTD, KIB, MIB, UNKNOWN_LENGTH, Rogue, RogueCase, counted, fast, frame,
-                       inflating, lz4_zeros, req_hash, status_of, stream, text, zstd_zeros)
+                       inflating, lz4_zeros, req_hash, semantic, status_of, stream, text, zstd_zeros)
 from rig.wire import ID_SIZE, Op
 
 MONTH = 31 * 86400
@@ -66,6 +66,34 @@ class Sizes(RogueCase):
         rogue.say(stream(Op.STREAM_ZSTD, 0, zstd_zeros(b"x", 64 * KIB + 1)))
         self.assert_dropped(rogue, "opcode 0x7d")
 
+    def test_a_stream_may_send_256_kib_before_it_is_granted_more(self):
+        rogue = self.rogue()
+        self.assertEqual(rogue.settle(stream(Op.STREAM_REQUEST, 0, UNKNOWN_LENGTH, text("POST /wait")),
+                                      stream(Op.STREAM_DATA, 0, bytes(64 * KIB)) * 4), [])
+        rogue.say(stream(Op.STREAM_DATA, 0, b"x"))
+        self.assert_dropped(rogue, "opcode 0x7c")
+
+    def test_unanswered_requests_may_hold_64_mib_and_then_16_kib_each(self):
+        def post(size):
+            """The node counts it as HTTP would spell it."""
+            body = size - len(text("POST /wait", f"Content-Length: {size - 99}"))
+            return inflating(text("POST /wait"), len(text("POST /wait")) + body)
+
+        rogue = self.rogue()
+        sizes = [*[16 * MIB] * 3, 15 * MIB, MIB + 1, MIB, 16 * KIB + 1, 16 * KIB]
+        self.assert_refusals(rogue.settle(*map(post, sizes)), [4, 6], 503, b"would hold over 64 MiB")
+
+    def test_a_difference_is_tried_against_the_8_newest_of_its_lane(self):
+        rogue, asked = self.rogue(), [text(f"GET /{page}", terms=["template=00000000"]) for page in range(9)]
+        for each in asked:
+            rogue.say(semantic(each))
+            rogue.answer()
+
+        nothing_changed = b"\5\2" + req_hash(bytes(4 + 2))[:4] + bytes(2)
+        for base, is_missed in (asked[0], True), (asked[1], False):
+            rogue.say(frame(Op.REQ_DIFF, req_hash(base), counted(nothing_changed)))
+            self.assertEqual(rogue.answer().opcode == Op.REQ_MISS, is_missed)
+
     def test_a_request_may_cross_16_links(self):
         rogue = self.rogue()
         for earlier, status in (15, 200), (16, 508):
@@ -101,6 +129,32 @@ class Sizes(RogueCase):
         self.assertRegex(ask().hear_message().decode(), r"retry after 2678[34]\d\d s")
         rogue.say(budget(3, 16 * KIB + 1))
         self.assert_dropped(rogue, "opcode 0x7a")
+
+
+class Journal(RogueCase):
+    def assert_holds(self, count):
+        """Has one reply more than that sent, and asks again for the first two."""
+        rogue, asked = self.rogue(), text("GET /stall")
+        # The reads are collapsed, so the origin answers only once.
+        rogue.settle(semantic(asked) * (count + 1))
+        self.accept().hear_head().say(reply(b"high water"))
+        first, second, *_ = [rogue.answer().seq for _ in range(count + 1)]
+
+        rogue.say(*(frame(Op.REQ_MISS, req_hash(asked), seq=1 << 31 | seq) for seq in (first, second)))
+
+        self.assert_refusals([rogue.answer()], [first], 502, b"no longer held")
+        again = rogue.answer()
+        self.assertEqual(again.seq, second)
+        self.assertIn(b"high water", again.payload)
+
+    def test_it_holds_1024_replies(self):
+        self.begin_shore()
+        self.assert_holds(1024)
+        self.assert_ship_unharmed()
+
+    def test_it_holds_2_however_little_room_there_is(self):
+        self.begin_shore(references={"max_size": "4KiB"})
+        self.assert_holds(2)
 
 
 class Idlers(RogueCase):

@@ -3,10 +3,11 @@
 import json
 import unittest
 
-from rig import Reply
+from rig import Reply, wait_until
 from rig.node import ask
 from rig.queues import QueueCase
-from rig.raw import Talker, head
+from rig.raw import CHUNKED, Talker, head, request
+from rig.wire import traffic
 
 
 def numbers(count):
@@ -117,6 +118,36 @@ class Delivery(QueueCase):
         self.deliver()
         self.assertEqual(self.ship.post("/", "f" * 500).status, 200)
         self.assertEqual(self.received(), [*bodies, "f" * 500])
+
+    def test_a_write_may_have_a_body_of_4_mib_and_no_trailers(self):
+        self.cut_off(max="10MB")
+        self.store(bytes(4 << 20))
+        for status, write in [(413, request("POST /", "Content-Length: 4194305") + bytes(4194305)),
+                              (501, request("POST /", CHUNKED) + b"0\r\nSum: 1\r\n\r\n")]:
+            client = self.closed_later(Talker(self.ship.http.connect()))
+            client.say(write)
+            self.assertEqual(client.hear_head().status, status)
+        self.deliver()
+        self.assertEqual([len(each.body) for each in self.origin.requests], [4 << 20])
+
+    def test_32_writes_or_1_mib_cross_at_once(self):
+        def assert_crossing(count, sizes):
+            before = len(traffic(self.relay.out))
+            self.origin.hold("/")
+            self.store(*map(bytes, sizes))
+            wait_until(lambda: len(traffic(self.relay.out)) >= before + count, "they have crossed")
+            self.assertEqual(self.ship.get("/behind").status, 200)
+            self.assertEqual(len(traffic(self.relay.out)), before + count + 1)
+            weight = self.queue()["bytes"]
+            self.origin.release()
+            self.await_empty()
+            return weight
+
+        self.connected({"security": "plain", "wire": "strict"}, max="2MB", reply_wait="1ms")
+        assert_crossing(32, [1] * 33)
+        half = (1 << 19) - (assert_crossing(1, [500000]) - 500000)
+        assert_crossing(2, [half, half])
+        assert_crossing(1, [half, half + 1])
 
     def test_the_queue_adds_under_two_bytes_to_a_write(self):
         def cost(**pipeline):

@@ -7,7 +7,7 @@ import socket
 import threading
 import unittest
 
-from rig import SOURCE, ibid, readings, run, wait_until
+from rig import BUILD, SOURCE, ibid, readings, run, wait_until
 from rig.origin import Origin
 from rig.reloading import Reloading
 from rig.tools import PATIENCE
@@ -271,6 +271,25 @@ class Changes(Reloading):
         handler["table"] = "new"
 
         self.assert_refused(node, "a path of the tabled handler cannot change", "pipelines")
+
+    def test_a_node_may_have_32_different_handlers_between_restarts(self):
+        def use(seeds):
+            node.config["pipelines"] = [{"origin": self.origin.url,
+                                         "handlers": [{"type": "nonsense", "seed": seed} for seed in seeds]}]
+
+        node = self.new_node("shore", plugin_path=[BUILD / "tests/mock/.libs"])
+        use(range(33))
+        self.assert_mistaken(node, "at most 32 different handlers")
+        use(range(31))
+        node.start()
+        for seeds in [31], range(32):
+            use(seeds)
+            self.reload(node)
+
+        use([32])
+        self.assert_refused(node, "32 different handlers between one restart and the next", "pipelines")
+        node.stop()
+        node.start()
 
     def test_a_refusal_repeats_no_secret(self):
         node = self.node("shore")

@@ -67,6 +67,18 @@ TEST(a_bad_line_is_named_but_not_shown_and_spoils_its_file)
     }
 }
 
+TEST(a_file_may_have_16_kib)
+{
+    char *most = ibid_format("%16384s", FIRST), *more = ibid_format("%16385s", SECOND);
+    struct keyring keyring = {0};
+
+    CU_ASSERT(read_text(&keyring, most) && !read_text(&keyring, more) && keyring.count == 1);
+    CU_ASSERT(strstr(error.text, "link.secret is larger than the limit of 16384 bytes") != NULL);
+    keyring_free(&keyring);
+    free(most);
+    free(more);
+}
+
 TEST(in_a_folder_each_file_admits_only_its_namesake)
 {
     struct scratch scratch = scratch_new();

@@ -103,6 +103,27 @@ TEST(a_handler_that_marks_nonsense_falls_to_the_next)
     document_release(reply);
 }
 
+static bool mark_each_byte(const void *settings, struct ibid_span body, struct ibid_splitter *out)
+{
+    (void)settings;
+    for (size_t at = 0; at < body.size; at++)
+        ibid_field(out, ibid_span(body.data + at, 1));
+    return true;
+}
+
+TEST(past_1048576_fields_with_the_heads_the_next_handler_is_tried)
+{
+    const struct handler bytewise = {.plugin = &(struct ibid_handler){.split = mark_each_byte}};
+
+    for (int fields = 1048576; fields <= 1048577; fields++) {
+        struct document *reply = document_of("200\r\n\r\n[%*d]", fields - 3, 7);
+        struct layout *layout = lay_out_before_json(reply, &bytewise);
+        CU_ASSERT(fields == 1048576 ? layout->count == 1048576 : fields_are(reply, layout, "[200][7]"));
+        layout_free(layout);
+        document_release(reply);
+    }
+}
+
 TEST(a_record_keeps_its_first_key_and_an_integer_has_at_most_eight_bytes)
 {
     struct document *reply = document_of("200\r\n\r\nab123456789");

@@ -1,0 +1,103 @@
+/* The most that a field packet may make. Both ends check it in the same code, so what the encoder will not
+ * write the decoder will not read. */
+#include "codec/compact/fields.h"
+#include "runner.h"
+
+enum { MOST = 1 << 20, MOST_LETTERS = 1 << 16 };
+
+/* A reply whose body is `count` fields, each of them `value` and followed by a comma. Its layout is made
+ * here, since no handler may mark too many. */
+static struct document *reply_of(struct ibid_span value, size_t count, struct ibid_span last)
+{
+    struct field *fields = ibid_resize(NULL, count + 2, sizeof *fields);
+    struct ibid_buffer text = {0};
+
+    ibid_buffer_add(&text, IBID_SPAN("200\r\n\r\n"));
+    fields[0] = (struct field){.size = 3};
+    for (size_t i = 1; i <= count; i++) {
+        const struct ibid_span field = i < count ? value : last;
+        fields[i] = (struct field){.offset = (uint32_t)text.size, .size = (uint32_t)field.size};
+        ibid_buffer_add(&text, field);
+        ibid_buffer_add_byte(&text, ',');
+    }
+    fields[count + 1] = (struct field){.offset = (uint32_t)text.size, .flags = FIELD_LAST};
+    struct document *reply = document_new(ibid_buffer_span(&text));
+    reply->layout = layout_adopt(fields, count + 1, &reply->message, strlen("200\r\n\r\n"), NULL);
+    ibid_buffer_free(&text);
+    return reply;
+}
+
+/* Releases both. */
+static bool crosses(struct document *base, struct document *reply)
+{
+    const struct dialect dialect = {.compact = true};
+    struct ibid_buffer packet = {0};
+    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &packet);
+    struct document *rebuilt = result.model ? fields_decode(base, ibid_buffer_span(&packet), &dialect) : NULL;
+
+    CU_ASSERT(!result.model || (rebuilt && ibid_span_equal(rebuilt->text, reply->text)));
+    reply->model = result.model;
+    reply->attic = result.attic;
+    document_release(rebuilt);
+    document_release(reply);
+    document_release(base);
+    ibid_buffer_free(&packet);
+    return result.model != NULL;
+}
+
+static bool crosses_as_fields(size_t count)
+{
+    const struct ibid_span x = IBID_SPAN("x");
+
+    return crosses(reply_of(x, count - 1, x), reply_of(x, count - 1, x));
+}
+
+TEST(a_packet_may_make_1048576_fields)
+{
+    CU_ASSERT(crosses_as_fields(MOST));
+    CU_ASSERT(!crosses_as_fields(MOST + 1));
+}
+
+/* Every number of a changed field gets a track. */
+static bool crosses_as_tracks(size_t count)
+{
+#define EIGHT "1 1 1 1 1 1 1 1 "
+#define ROW(last) EIGHT EIGHT EIGHT EIGHT EIGHT EIGHT EIGHT "1 1 1 1 1 1 1 " last
+    const size_t rows = count / 64;
+
+    return crosses(reply_of(IBID_SPAN(ROW("1")), rows + 1, IBID_SPAN("1")),
+                   reply_of(IBID_SPAN(ROW("2")), rows + 1, count % 64 ? IBID_SPAN("2") : IBID_SPAN("1")));
+}
+
+TEST(a_packet_may_make_1048576_tracks)
+{
+    CU_ASSERT(crosses_as_tracks(MOST));
+    CU_ASSERT(!crosses_as_tracks(MOST + 1));
+}
+
+/* To empty a field is an edit of one step. The last field gets a letter instead, which takes two. */
+static bool crosses_as_steps(size_t count)
+{
+    const struct ibid_span x = IBID_SPAN("x"), nothing = IBID_SPAN("");
+
+    return crosses(reply_of(x, count - 1, x), reply_of(nothing, count - 1, IBID_SPAN("y")));
+}
+
+TEST(a_packet_may_take_1048576_steps)
+{
+    CU_ASSERT(crosses_as_steps(MOST));
+    CU_ASSERT(!crosses_as_steps(MOST + 1));
+}
+
+static bool crosses_as_letters(size_t count)
+{
+    const struct ibid_span old = IBID_SPAN("x"), new = IBID_SPAN("y");
+
+    return crosses(reply_of(old, count, old), reply_of(new, count, new));
+}
+
+TEST(a_packet_may_spell_65536_letters)
+{
+    CU_ASSERT(crosses_as_letters(MOST_LETTERS));
+    CU_ASSERT(!crosses_as_letters(MOST_LETTERS + 1));
+}
