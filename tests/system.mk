@@ -22,7 +22,7 @@ SYSTEM_TESTS = \
 	tests/system/test_status.py tests/system/test_streams.py tests/system/test_systemd.py \
 	tests/system/test_tls.py tests/system/test_transparency.py tests/system/test_wire.py
 FOSSIL_TESTS = \
-	tests/system/test_fossil_client.py tests/system/test_fossil_commands.py \
+	tests/system/test_fossil_busy.py tests/system/test_fossil_client.py tests/system/test_fossil_commands.py \
 	tests/system/test_fossil_crosslink.py tests/system/test_fossil_gaps.py tests/system/test_fossil_killed.py \
 	tests/system/test_fossil_links.py tests/system/test_fossil_rights.py tests/system/test_fossil_server.py \
 	tests/system/test_fossil_settings.py tests/system/test_fossil_stock.py tests/system/test_fossil_tables.py \

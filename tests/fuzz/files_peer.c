@@ -76,6 +76,7 @@ bool files_hear_calls(const struct own_key *own, struct ibid_span input)
     virtual_loop_open();
     ibid_list_init(&files.acquaintances);
     ibid_list_init(&files.inquiries);
+    ibid_list_init(&files.admitted);
     ibid_list_init(&files.queue);
     for (struct ibid_span call; fuzz_piece(&input, &call); loop_settle(&loop)) {
         if (!call.size) {

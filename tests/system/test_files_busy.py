@@ -7,9 +7,11 @@ import unittest
 from rig import ibid, wait_until
 from rig.files import FilesCase
 from rig.node import ask
+from rig.rogue import UNKNOWN_LENGTH, RogueCase, cap, stream, text
 from rig.tools import PATIENCE
+from rig.wire import Op
 
-MOST_SERVED, MOST_UNDER_WAY = 4, 256
+SHARE_OF_THREADS = 3
 
 
 class Busy(FilesCase):
@@ -30,7 +32,7 @@ class Busy(FilesCase):
     def ship_was_refused(self):
         return b"resource-exhausted" in self.relay.back.crossed
 
-    def test_a_fifth_call_is_refused_after_a_wait_and_a_pull_tries_again(self):
+    def test_a_call_past_a_share_is_refused_after_a_wait_and_a_pull_tries_again(self):
         scope = json.loads(self.files(self.shore, "scope", "logs").stdout)
         ranges = [{"mode": "list", "boundTs": 2**63 - 1, "cids": []}]
         request = json.dumps({"key": "Reconcile", "input": {"scope": scope, "ranges": ranges}})
@@ -38,38 +40,43 @@ class Busy(FilesCase):
 
         self.toggle_workers()
         calls = [self.shore.clients.submit(ask, self.rpc, "POST", "/rpc", request)
-                 for _ in range(MOST_SERVED + 1)]
+                 for _ in range(SHARE_OF_THREADS + 1)]
         refused = next(concurrent.futures.as_completed(calls, PATIENCE))
         self.assertEqual(refused.result().status, 429)
         self.assertEqual(json.loads(refused.result().body)["error"]["code"], "resource-exhausted")
-        pull = self.begin_pull()
+        pulls = [self.begin_pull() for _ in range(2)]
         wait_until(self.ship_was_refused, "the ship is refused")
 
         self.toggle_workers()
         calls.remove(refused)
-        self.assertEqual([call.result().text for call in calls], [expected] * MOST_SERVED)
-        self.assertEqual(pull.wait(), 0, pull.stderr)
+        self.assertEqual([call.result().text for call in calls], [expected] * SHARE_OF_THREADS)
+        for pull in pulls:
+            self.assertEqual(pull.wait(), 0, pull.stderr)
         self.assert_in_step()
 
-    def test_unfinished_calls_are_limited_and_free_their_places_when_they_go(self):
-        def begin_call():
-            caller = self.closed_later(self.rpc.connect())
-            caller.sendall(b"POST /rpc HTTP/1.1\r\nHost: shore\r\nContent-Length: 2\r\n\r\n{")
-            return caller
 
-        callers = [begin_call() for _ in range(MOST_UNDER_WAY)]
-        # A pull gets through until the shore has read them all.
-        for _ in range(20):
-            pull = self.begin_pull()
-            wait_until(lambda: self.ship_was_refused() or pull.process.poll() is not None, "it is answered")
-            if self.ship_was_refused():
-                break
-        self.assertTrue(self.ship_was_refused())
+class Crowded(FilesCase, RogueCase):
+    def count_admitted(self, rogue):
+        """Of 300 calls that it leaves unfinished. Those that are refused stay open too."""
+        call = text("POST /", terms=["service=files"])
+        rogue.say(*(stream(Op.STREAM_REQUEST, number, UNKNOWN_LENGTH, call) for number in range(300)))
+        return int.from_bytes(rogue.hear_until(Op.STREAM_END).payload[:4], "big") // 2
 
-        for caller in callers:
-            caller.close()
-        self.assertEqual(pull.wait(), 0, pull.stderr)
+    def test_a_peer_has_a_share_of_the_calls_under_way_until_it_goes(self):
+        self.files_pair(security="plain")
+        cap(self.shore)
+        self.publish({"a": b"1"})
+        first = self.rogue("first")
+        self.assertEqual(self.count_admitted(first), 192)
+        self.pull()
+        self.assertNotIn(b"resource-exhausted", self.relay.back.crossed)
         self.assert_in_step()
+
+        shares = [self.count_admitted(self.rogue(f"next{number}")) for number in range(5)]
+        self.assertEqual(shares, [48, 12, 3, 1, 0])
+        first.close()
+        self.shore.await_down("first")
+        self.pull()
 
 
 if __name__ == "__main__":

@@ -62,8 +62,8 @@ class Answers(ServerCase):
                                {"Content-Type": PLAIN})
             return connection.getresponse()
 
-        replies = [ask() for _ in range(10)]
-        self.assertEqual([reply.status for reply in replies], [200] * 9 + [503])
+        replies = [ask() for _ in range(9)]
+        self.assertEqual([reply.status for reply in replies], [200] * 8 + [503])
         self.assertTrue(content in replies[0].read())
         self.assertEqual(ask().status, 200)
 

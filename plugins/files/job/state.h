@@ -30,8 +30,8 @@ struct files {
 
     struct ibid_http_server *server;
     struct ibid_list inquiries; /* every call to this node that is under way */
+    struct ibid_list admitted;  /* those for which there was room */
     struct ibid_list queue;     /* those that wait for a thread */
-    size_t inquiry_count;
     size_t working;
     bool stopped;
 };

@@ -116,6 +116,7 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
     ibid_list_init(&files->jobs);
     ibid_list_init(&files->folders);
     ibid_list_init(&files->inquiries);
+    ibid_list_init(&files->admitted);
     ibid_list_init(&files->queue);
     wave_init(files);
     ibid_timer_init(&files->starting, ibid_node_loop(node), on_started, files);

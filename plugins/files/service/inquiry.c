@@ -13,7 +13,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_WORKING = 4, MOST_UNDER_WAY = 256, MAX_REQUEST_SIZE = MAX_MESSAGE_SIZE + 64 };
+enum limit { MOST_WORKING = 4, MOST_UNDER_WAY = 256 };
+enum { MAX_REQUEST_SIZE = MAX_MESSAGE_SIZE + 64 };
 #define SHORT_WAIT (2 * IBID_SECOND)
 
 /* A link delivers a small message whole or not at all, but streams one that has a trailer. That lets the
@@ -25,9 +26,8 @@ static void free_if_unused(struct inquiry *inquiry)
 {
     if (inquiry->joined || inquiry->held)
         return;
-    if (inquiry->files)
-        inquiry->files->inquiry_count--;
     ibid_list_remove(&inquiry->link);
+    ibid_list_remove(&inquiry->in_admitted);
     ibid_list_remove(&inquiry->in_queue);
     ibid_timer_stop(&inquiry->patience);
     ibid_buffer_free(&inquiry->request);
@@ -92,6 +92,26 @@ static void work(void *context)
         ibid_buffer_add(&inquiry->reply, IBID_SPAN("invalid-argument: the call is malformed"));
 }
 
+/* The clients of HTTP count as one. */
+static bool have_one_caller(const struct inquiry *a, const struct inquiry *b)
+{
+    return a->peer && b->peer ? strcmp(a->peer, b->peer) == 0 : a->peer == b->peer;
+}
+
+/* A caller's share of a limit is three quarters of what the others leave. */
+static bool share_has_room(const struct inquiry *inquiry, enum limit limit)
+{
+    size_t all = 0, own = 0;
+
+    IBID_LIST_EACH (other, &inquiry->files->admitted, struct inquiry, in_admitted) {
+        if (limit == MOST_UNDER_WAY || other->has_thread) {
+            all++;
+            own += have_one_caller(inquiry, other);
+        }
+    }
+    return own < 3 * (limit - all);
+}
+
 static void start_work(struct files *files);
 
 static void finish_work(void *context)
@@ -100,7 +120,7 @@ static void finish_work(void *context)
     struct files *files = inquiry->files;
 
     send_reply(inquiry);
-    inquiry->held = false;
+    inquiry->held = inquiry->has_thread = false;
     if (files->stopped)
         inquiry->files = NULL;
     free_if_unused(inquiry);
@@ -114,9 +134,11 @@ static void start_work(struct files *files)
     IBID_LIST_EACH (inquiry, &files->queue, struct inquiry, in_queue) {
         if (files->working == MOST_WORKING)
             break;
+        if (!share_has_room(inquiry, MOST_WORKING))
+            continue;
         ibid_list_remove(&inquiry->in_queue);
         ibid_timer_stop(&inquiry->patience);
-        inquiry->held = true;
+        inquiry->held = inquiry->has_thread = true;
         files->working++;
         ibid_loop_work(ibid_node_loop(files->node), work, finish_work, inquiry);
     }
@@ -199,8 +221,10 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
         refuse(inquiry, 404, "not-found", "the only path here is /rpc");
     else if (!ibid_span_is(head->method, "POST"))
         refuse(inquiry, 405, "unimplemented", "use POST");
-    else if (inquiry->files->inquiry_count > MOST_UNDER_WAY)
+    else if (!share_has_room(inquiry, MOST_UNDER_WAY))
         refuse_as_exhausted(inquiry);
+    else
+        ibid_list_append(&inquiry->files->admitted, &inquiry->in_admitted);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
@@ -250,7 +274,6 @@ void inquiry_begin(struct files *files, struct ibid_port *asker, const char *pee
                                 .peer = peer ? ibid_copy(ibid_span_of(peer)) : NULL};
     ibid_timer_init(&inquiry->patience, ibid_node_loop(files->node), refuse_as_exhausted, inquiry);
     ibid_list_append(&files->inquiries, &inquiry->link);
-    files->inquiry_count++;
     ibid_port_join(ibid_node_loop(files->node), asker, &inquiry->port);
 }
 
@@ -258,6 +281,7 @@ void inquiries_abort(struct files *files)
 {
     IBID_LIST_EACH (inquiry, &files->inquiries, struct inquiry, link) {
         ibid_list_remove(&inquiry->link);
+        ibid_list_remove(&inquiry->in_admitted);
         ibid_list_remove(&inquiry->in_queue);
         ibid_timer_stop(&inquiry->patience);
         ibid_port_abort(&inquiry->port, 503, "%s is stopping", ibid_node_name(files->node));

@@ -7,11 +7,13 @@
 struct inquiry {
     struct files *files; /* NULL once the service has stopped */
     struct ibid_list link;
+    struct ibid_list in_admitted;
     struct ibid_list in_queue; /* for a thread, or for a folder's turn */
     struct ibid_timer patience;
     struct ibid_port port;
     bool joined;
     bool held; /* by a thread or a folder, which will reply */
+    bool has_thread;
 
     char *peer; /* NULL over HTTP */
     struct account account;

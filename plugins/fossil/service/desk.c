@@ -15,7 +15,6 @@ struct desk {
     atomic_bool is_closed;
 
     struct ibid_list waiting;
-    size_t waiting_count;
 
     /* These are the worker's while there is a ticket in hand. */
     struct ticket *in_hand;
@@ -48,12 +47,43 @@ static void serve(void *context)
     }
 }
 
+static bool have_one_caller(const struct ticket *a, const struct ticket *b)
+{
+    return strcmp(a->request.address, b->request.address) == 0;
+}
+
+/* A caller's share is three quarters of what the others leave. */
+static bool share_has_room(const struct desk *desk, const struct ticket *ticket)
+{
+    size_t all = 0, own = 0;
+
+    IBID_LIST_EACH (other, &desk->waiting, struct ticket, link) {
+        all++;
+        own += have_one_caller(ticket, other);
+    }
+    return own < 3 * (MOST_WAITING - all);
+}
+
+/* Whoever has just been served goes behind all the others. */
+static void end_turn(struct desk *desk)
+{
+    struct ibid_list own;
+
+    ibid_list_init(&own);
+    IBID_LIST_EACH (ticket, &desk->waiting, struct ticket, link)
+        if (have_one_caller(ticket, desk->in_hand))
+            ibid_list_append(&own, &ticket->link);
+    IBID_LIST_EACH (ticket, &own, struct ticket, link)
+        ibid_list_append(&desk->waiting, &ticket->link);
+}
+
 static void take_next(struct desk *desk);
 
 static void hand_back(void *context)
 {
     struct desk *desk = context;
 
+    end_turn(desk);
     desk->in_hand->done(desk->in_hand, ibid_buffer_span(&desk->body));
     ibid_buffer_free(&desk->body);
     if (desk->has_stored && !desk->is_closed && desk->changed)
@@ -69,7 +99,6 @@ static void take_next(struct desk *desk)
     desk->in_hand = IBID_LIST_FIRST(&desk->waiting, struct ticket, link);
     if (desk->in_hand) {
         ibid_list_remove(&desk->in_hand->link);
-        desk->waiting_count--;
         ibid_loop_work(desk->loop, serve, hand_back, desk);
     } else if (desk->is_closed) {
         free(desk->repository);
@@ -92,11 +121,10 @@ struct desk *desk_new(struct ibid_loop *loop, const char *repository, void (*cha
 
 bool desk_submit(struct desk *desk, struct ticket *ticket)
 {
-    if (desk->waiting_count == MOST_WAITING)
+    if (!share_has_room(desk, ticket))
         return false;
     ticket->link = (struct ibid_list){0};
     ibid_list_append(&desk->waiting, &ticket->link);
-    desk->waiting_count++;
     take_next(desk);
     return true;
 }

@@ -1,4 +1,5 @@
-/* Serves one repository's requests on a worker thread, one at a time, whichever way they came. */
+/* Serves one repository's requests on a worker thread, one at a time, whichever way they came. Callers take
+ * turns. */
 #ifndef FOSSIL_SERVICE_DESK_H
 #define FOSSIL_SERVICE_DESK_H
 
@@ -14,7 +15,7 @@ enum framing {
 
 /* Keep it inside its owner, with all that `request` points to, until `done`. */
 struct ticket {
-    struct request request; /* without `stop` */
+    struct request request; /* without `stop`, and with an `address`, which tells callers apart */
     enum framing framing;   /* that is wanted; at `done`, that was used */
 
     /* Called once, on the loop, never from inside a call to this header. `body` is borrowed for the call. */
@@ -27,7 +28,7 @@ struct ticket {
 struct desk *desk_new(struct ibid_loop *loop, const char *repository, void (*changed)(void *context),
                       void *context);
 
-/* False, with no `done` to come, if too many are waiting. */
+/* False, with no `done` to come, if its caller has its share of those that wait. */
 bool desk_submit(struct desk *desk, struct ticket *ticket);
 
 /* Stops the work under way. Every ticket still gets its `done`, with an error card, and `changed` is not

@@ -57,6 +57,25 @@ static void free_if_unused(struct visit *visit)
     free(visit);
 }
 
+static const char *caller_of(const struct visit *visit)
+{
+    return visit->peer ? visit->peer : visit->address;
+}
+
+/* No caller may hold more than one of the largest messages would. */
+static bool may_hold(const struct visit *visit, size_t more)
+{
+    const size_t all = visit->site->bytes_held + more;
+    size_t own = more;
+
+    if (all <= MAX_MESSAGE_SIZE)
+        return true;
+    IBID_LIST_EACH (other, &visit->site->visits, struct visit, link)
+        if (other->body.size && strcmp(caller_of(other), caller_of(visit)) == 0)
+            own += other->body.size;
+    return all <= MOST_HELD && own <= MAX_MESSAGE_SIZE;
+}
+
 static void send_more(struct ibid_port *port)
 {
     struct visit *visit = visit_of(port);
@@ -116,7 +135,7 @@ static void on_served(struct ticket *ticket, struct ibid_span body)
 
     visit->is_at_desk = false;
     drop_body(visit);
-    if (is_sent_in_pieces(visit, body) && visit->site->bytes_held + body.size > MOST_HELD)
+    if (is_sent_in_pieces(visit, body) && !may_hold(visit, body.size))
         reply_in_words(visit, 503, "too many large replies are under way");
     else
         reply(visit, 200, ticket->framing == FRAMING_PLAIN ? plain : MEDIA_SQUEEZED, body);
@@ -136,7 +155,7 @@ static void submit(struct visit *visit, const struct site *site, struct ibid_spa
     visit->ticket.request = (struct request){.body = body,
                                              .login = ibid_span_of(visit->login),
                                              .proved_user = visit->peer,
-                                             .address = visit->peer ? visit->peer : visit->address,
+                                             .address = caller_of(visit),
                                              .budget = visit->peer ? LINK_REPLY_BUDGET : USUAL_REPLY_BUDGET};
     visit->is_at_desk = desk_submit(site->desk, &visit->ticket);
     if (!visit->is_at_desk)
@@ -237,7 +256,7 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
 
     if (visit->is_answered || !admit_size(visit, visit->body.size + data.size))
         return;
-    if (visit->site->bytes_held + data.size > MOST_HELD) {
+    if (!may_hold(visit, data.size)) {
         reply_in_words(visit, 503, "too many large requests are under way");
         return;
     }
