@@ -9,7 +9,8 @@ SYSTEM_TESTS = \
 	tests/system/test_faults_memory.py tests/system/test_files.py tests/system/test_files_busy.py \
 	tests/system/test_files_continuous.py tests/system/test_files_faulty.py \
 	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
-	tests/system/test_files_killed.py tests/system/test_files_links.py tests/system/test_handlers.py \
+	tests/system/test_files_killed.py tests/system/test_files_limits.py \
+	tests/system/test_files_links.py tests/system/test_handlers.py \
 	tests/system/test_https.py tests/system/test_init.py tests/system/test_install.py \
 	tests/system/test_layers.py tests/system/test_limits.py tests/system/test_limits_link.py \
 	tests/system/test_links.py tests/system/test_log.py tests/system/test_manual.py \
@@ -38,6 +39,7 @@ FOSSIL_AND_NATS_TESTS = \
 EXTRA_DIST += $(SYSTEM_TESTS) $(FOSSIL_TESTS) $(NATS_TESTS) $(FOSSIL_AND_NATS_TESTS) tests/releases \
 	tests/system/compact/__init__.py tests/system/compact/decoder.py tests/system/compact/forecast.py \
 	tests/system/compact/mixer.py tests/system/compact/numerals.py tests/system/limits_at_scale.py \
+	tests/system/limits_of_services.py \
 	tests/system/pins/__init__.py tests/system/pins/__main__.py tests/system/pins/capture.py \
 	tests/system/pins/every-key.yaml tests/system/pins/frames.py tests/system/pins/interface.py \
 	tests/system/pins/packets.py tests/system/pins/scenes.py tests/system/pins/state.py \

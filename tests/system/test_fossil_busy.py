@@ -40,7 +40,8 @@ class Busy(FossilCase, FilesCase, RogueCase):
     def test_peers_take_turns(self):
         rogues = {self.rogue("eager"): [b"a", b"b", b"c"], self.rogue("late"): [b"x", b"y"]}
         for rogue, contents in rogues.items():
-            self.assertEqual(rogue.settle(*(self.call(self.cards.push, file_card(each)) for each in contents)), [])
+            calls = [self.call(self.cards.push, file_card(each)) for each in contents]
+            self.assertEqual(rogue.settle(*calls), [])
         self.toggle_workers()
         for rogue, contents in rogues.items():
             self.assertEqual({status_of(rogue.answer()) for _ in contents}, {200})

@@ -115,6 +115,15 @@ class Commands(FossilCase):
             self.origin.serve("", 302, {"Location": location})
             self.fails(1, words, "clone", self.origin.url, self.path("copy"))
 
+    def test_ten_redirects_in_a_row_are_followed(self):
+        def count_down(request):
+            left = int(request.target[1:]) - 1
+            return Reply(b"", 302, {"Location": f"/{left}" if left else url(address, None)})
+
+        address, self.origin.answer = self.hub(self.blank()).fossil, count_down
+        self.fails(1, "10 in a row", "clone", f"{self.origin.url}/11", self.path("copy"))
+        self.ibid_fossil("clone", f"{self.origin.url}/10", self.path("copy"))
+
     def test_a_lost_round_is_sent_again(self):
         served = self.blank()
         address = self.hub(served).fossil

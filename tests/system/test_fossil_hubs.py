@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from rig import ibid
 from rig.cards import CardClient, Cards, file_card, message, sha3, squeeze, unsqueeze
-from rig.fossil import (LOGIN, FossilCase, add_user, assert_sound, blank, column, fossil, hashes,
+from rig.fossil import (LOGIN, FossilCase, add_files, add_user, assert_sound, blank, column, fossil, hashes,
                         private_hashes, project_code, public_hashes, rows, url)
 from rig.nats import NatsCase, NatsClient, NatsTlsCase
 from rig.tools import PATIENCE, wait_until
@@ -383,6 +383,61 @@ class Pieces(HubCase):
         wait_until(lambda: len(client.heard) >= 2, "the request is sent again")
         sleeper.process.send_signal(signal.SIGCONT)
         self.await_convergence([frozen, other])
+
+
+class Limits(HubCase):
+    def test_requests_are_taken_on_until_they_hold_over_272_mib(self):
+        broker = self.server()
+        self.members(broker, 1)
+        client = self.client(broker)
+        client.publish(self.sync, f"pieces {(272 << 20) + 1}", "_INBOX.ibid.test.huge")
+        self.hubs[0].await_log("too large")
+        replies = [client.request(self.sync, f"pieces {size}", "_INBOX.ibid.test").body
+                   for size in (272 << 20, 1, 1)]
+        self.assertEqual(replies, [b"have 0", b"have 0", b"busy"])
+
+    def test_1024_hubs_wait_their_turn_and_a_notice_has_4096_bytes(self):
+        def notify(name, size=0, **more):
+            client.publish(self.commit, json.dumps({"peer_id": name, **more}).ljust(size))
+
+        def answer_pull(subject):
+            wait_until(lambda: subject in pulls(), f"the hub asks at {subject}")
+            client.publish(pulls()[subject], squeeze(message("# nothing")))
+
+        def pulls():
+            return {heard.subject: heard.reply for heard in list(client.heard) if heard.reply}
+
+        broker = self.server()
+        client = self.client(broker, self.commit, self.sync, f"{self.sync}.*")
+        hub = self.member(broker, self.blank())
+        answer_pull(self.sync)
+        wait_until(lambda: "listening for other hubs" in str(hub.status()), "the first pull is over")
+        notify("first")
+        wait_until(lambda: len(pulls()) == 2, "the next has begun")
+        # Those in step are passed over when their turn comes.
+        for number in range(1022):
+            notify(f"in-step{number}", state=self.notices(client)[0]["state"])
+        notify("last", 4096)
+        notify("forgotten")
+        notify("long", 4097)
+        hub.await_log("at most 4096 bytes")
+
+        answer_pull(f"{self.sync}.first")
+        answer_pull(f"{self.sync}.last")
+        notify("later")
+        answer_pull(f"{self.sync}.later")
+        self.assertEqual(len(pulls()), 4)
+
+    def test_max_payload_is_at_least_1024(self):
+        refuser = self.new_member(self.server(max_payload=1023), self.blank("refuser"))
+        refuser.start()
+        refuser.await_log("max_payload must be at least 1024")
+
+        broker, served = self.server(max_payload=1024), self.blank()
+        add_files(served, [NOISE[:5000]])
+        self.member(broker, served)
+        self.ibid_fossil("clone", self.nats_url(broker), self.path("clone"))
+        self.assertEqual(hashes(self.path("clone")), hashes(served))
 
 
 class Commands(HubCase):

@@ -1,10 +1,11 @@
 """Extension tables: the command, sync between ibid ends, and what stock fossil makes of them."""
 
 import json
+import time
 import unittest
 
 from rig.cards import CardClient, CardServer, sha1
-from rig.fossil import FossilCase, add_user, assert_sound, fossil, hashes, project_code, rows, url
+from rig.fossil import LOGIN, FossilCase, add_user, assert_sound, fossil, hashes, project_code, rows, url
 from rig.tools import ibid
 
 BUOYS = ["buoys", "id:integer:key", "name:text"]
@@ -254,6 +255,61 @@ class Cards(TableCase):
         silent = self.closed_later(CardServer(lambda heard: ["# nothing"]))
         self.ibid_fossil("sync", hub, silent.url)
         self.assertEqual({len(heard.of(*TABLE_CARDS)) for heard in silent.heard}, {0})
+
+
+class Limits(TableCase):
+    def setUp(self):
+        super().setUp()
+        self.served, self.hub_address = self.serve()
+        self.ada = CardClient(self.hub_address, project_code(self.served), LOGIN)
+
+    def refusals_of(self, *cards):
+        answer = self.ada.send(self.ada.push, ANNOUNCE, *cards)
+        self.assertEqual(answer.error, "")
+        return refusals(answer)
+
+    def test_256_tables(self):
+        schemas, mine = [schema_card(f"t{number}") for number in range(257)], self.blank()
+        self.assertIn("at most 256 schemas", self.ada.send(self.ada.push, ANNOUNCE, *schemas).error)
+        self.assertEqual(self.refusals_of(*schemas[:256]), [])
+        self.assertIn("at most 256 tables", *self.refusals_of(schemas[256]))
+        self.sync(mine, self.hub_address)
+        self.assertEqual(len(self.table("list", mine).splitlines()), 256)
+        self.assert_fails(["table", "create", mine, *BUOYS], "at most 256 tables")
+
+    def test_100_columns_and_names_of_64_letters(self):
+        mine, name, columns = self.blank(), "t" * 64, [f"c{number:063}" for number in range(100)]
+        typed = [f"{column}:text" for column in columns]
+        for words, cause in [([name, "id:integer:key", *typed], "at most 100"),
+                             ([name + "t", "id:integer:key"], "64"),
+                             ([name, "c" * 65 + ":integer:key"], "64")]:
+            self.assert_fails(["table", "create", mine, *words], cause)
+        self.table("create", mine, name, "id:integer:key", *typed[:99])
+        self.table("put", mine, name, "id=1", *(f"{column}=x" for column in columns[:99]))
+        self.sync(mine, self.hub_address)
+        self.assertEqual(self.listed(self.served, name), [{"id": 1, **dict.fromkeys(columns[:99], "x")}])
+
+    def test_columns_added_apart_may_not_come_to_more_than_100(self):
+        mine = self.blank()
+        for repository, prefix in (mine, "a"), (self.served, "b"):
+            columns = [f"{prefix}{number}:text" for number in range(50)]
+            self.table("create", repository, "buoys", "id:integer:key", *columns)
+        self.assert_fails(["sync", mine, url(self.hub_address)], "at most 100")
+
+    def test_a_rows_size_owner_and_time(self):
+        def row(number, size=0, owner="bob", mtime=1000):
+            cells = {"id": number, "name": "", "_owner": owner}
+            return row_card({**cells, "name": "x" * (size - len(json.dumps(cells)))}, mtime)
+
+        century, day = int(1000 * (time.time() + 36525 * 86400)), 86400_000
+        self.assertEqual(self.refusals_of(schema_card(conflict="owner-write"), row(1, size=2**18),
+                                          row(2, owner="o" * 128), row(3, mtime=century - 30 * day)), [])
+        said = self.refusals_of(row(4, size=2**18 + 1), row(5, owner="o" * 129),
+                                row(6, mtime=century + 30 * day))
+        for cause, refusal in zip(["at most 262144", "at most 128", "100 years"], said, strict=True):
+            self.assertIn(cause, refusal)
+        self.ibid_fossil("clone", url(self.hub_address), self.path("copy"))
+        self.assertEqual([each["id"] for each in self.listed(self.path("copy"))], [1, 2, 3])
 
 
 if __name__ == "__main__":

@@ -95,6 +95,31 @@ TEST(a_record_past_a_limit_is_refused)
     shelf_remove(&shelf);
 }
 
+TEST(a_record_may_name_128_gib_at_a_depth_of_128)
+{
+    enum { COUNT = MAX_FILE_SIZE / MAX_BLOB_SIZE };
+    static struct chunk chunks[COUNT + 1];
+    struct shelf shelf = shelf_new();
+    struct ibid_buffer path = {0};
+
+    for (size_t i = 0; i < COUNT; i++)
+        chunks[i].size[2] = MAX_BLOB_SIZE >> 16;
+    chunks[COUNT] = chunk_of(IBID_SPAN("!"));
+    for (size_t depth = 0; depth <= MAX_DEPTH; depth++)
+        ibid_buffer_add(&path, depth ? IBID_SPAN("/a") : IBID_SPAN("a"));
+
+    struct record record = {
+        .path = ibid_span(path.data, path.size - 2), .signed_at = 1, .chunks = chunks, .chunk_count = COUNT};
+    CU_ASSERT(survives(&shelf, &record));
+    record.chunk_count++;
+    CU_ASSERT_FALSE(survives(&shelf, &record));
+    record.chunk_count--;
+    record.path = ibid_buffer_span(&path);
+    CU_ASSERT_FALSE(survives(&shelf, &record));
+    ibid_buffer_free(&path);
+    shelf_remove(&shelf);
+}
+
 TEST(an_account_lasts_and_is_read_in_any_case_and_spacing)
 {
     struct shelf shelf = shelf_new();

@@ -245,7 +245,7 @@ TEST(a_damaged_chunk_is_not_served_and_can_be_added_again)
     shelf_remove(&shelf);
 }
 
-TEST(an_entry_too_large_to_be_read_back_is_refused)
+TEST(an_entry_that_could_not_be_read_back_is_refused)
 {
     struct shelf shelf = shelf_new();
     char *bytes = ibid_alloc(MAX_BLOB_SIZE + 1);
@@ -253,6 +253,7 @@ TEST(an_entry_too_large_to_be_read_back_is_refused)
 
     CU_ASSERT_FALSE(log_add(&shelf.space->log, ENTRY_CHUNK, ibid_span(bytes, MAX_BLOB_SIZE + 1),
                             &(struct place){0}, &error));
+    CU_ASSERT_FALSE(space_add_record(shelf.space, ibid_span(bytes, 100), &error));
     free(bytes);
     shelf_remove(&shelf);
 }

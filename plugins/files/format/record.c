@@ -1,5 +1,6 @@
 #include "record.h"
 
+#include "chunker.h"
 #include "wire.h"
 
 #include <limits.h>
@@ -52,12 +53,14 @@ static const void *get_array(struct cursor *in, size_t item_size, size_t *count)
 
 static bool path_is_safe(struct ibid_span path)
 {
+    unsigned depth = 0;
+
     if (path.size == 0 || path.size > MAX_PATH_SIZE || path.data[path.size - 1] == '/' ||
         memchr(path.data, '\0', path.size))
         return false;
     for (struct ibid_span name; ibid_span_cut(&path, '/', &name);)
-        if (name.size == 0 || name.size > NAME_MAX || ibid_span_is(name, ".") || ibid_span_is(name, "..") ||
-            ibid_span_is_nocase(name, DRAFTS_FOLDER))
+        if (++depth > MAX_DEPTH || name.size == 0 || name.size > NAME_MAX || ibid_span_is(name, ".") ||
+            ibid_span_is(name, "..") || ibid_span_is_nocase(name, DRAFTS_FOLDER))
             return false;
     return true;
 }
@@ -89,7 +92,8 @@ bool record_read(struct ibid_span bytes, struct record *record)
     /* Time 0 is the chunks', and the last is the bound above all. */
     return cursor_finished(&in) && version == RECORD_VERSION &&
            flags <= (IS_DELETION | FOR_EVERYONE | IS_DISPLACED) && record->readers.count <= MAX_READERS &&
-           record->signed_at > 0 && record->signed_at < INT64_MAX && path_is_safe(record->path);
+           record->size <= MAX_FILE_SIZE && record->signed_at > 0 && record->signed_at < INT64_MAX &&
+           path_is_safe(record->path);
 }
 
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)

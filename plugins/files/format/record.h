@@ -10,7 +10,7 @@
 /* Where files wait, inside a folder that is being filled, until they are whole. */
 #define DRAFTS_FOLDER ".ibid-drafts"
 
-enum { MAX_READERS = 64, MAX_PATH_SIZE = 4000, MAX_BLOB_SIZE = 8 << 20 };
+enum { MAX_READERS = 64, MAX_PATH_SIZE = 4000, MAX_DEPTH = 128, MAX_BLOB_SIZE = 8 << 20 };
 
 /* Who may read, besides the owner. */
 struct readers {

@@ -17,7 +17,6 @@
 /* File times move in steps, so a file written this lately could be written again without its time showing it.
  */
 #define TIME_STEP (20 * IBID_MILLISECOND)
-enum { MAX_DEPTH = 128 };
 
 struct scan {
     struct job *job;

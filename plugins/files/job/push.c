@@ -75,6 +75,9 @@ bool push(struct job *job, const char *peer, struct publication *publication, ui
     if (!greet(job, peer, &accounts[given.count], error))
         return false;
     if (!readers_include(&given, &accounts[given.count])) {
+        if (given.count == MAX_READERS)
+            return ibid_fail(error, "a folder has at most %d readers, and %s would be one more", MAX_READERS,
+                             peer);
         for (size_t i = 0; i < given.count; i++)
             accounts[i] = given.accounts[i];
         publication->readers = (struct readers){.count = given.count + 1, .accounts = accounts};

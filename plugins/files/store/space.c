@@ -222,8 +222,9 @@ bool space_add_chunk(struct space *space, const struct chunk *chunk, struct ibid
 
 bool space_add_record(struct space *space, struct ibid_span bytes, struct ibid_error *error)
 {
+    if (!record_read(bytes, &(struct record){0}))
+        return ibid_fail(error, "its record is malformed, or past a limit");
     struct version *version = version_if_newest(space, &(struct place){.digest = digest_of(bytes)}, bytes);
-
     if (!version)
         return true;
     if (!log_add(&space->log, ENTRY_RECORD, bytes, &version->place, error)) {

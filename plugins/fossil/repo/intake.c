@@ -260,7 +260,7 @@ enum intake intake_take(struct repo *repo, const struct delivery *delivery, stru
     struct ibid_buffer plain = {0};
     enum intake intake = INTAKE_REFUSED;
 
-    if (delivery->bytes.size > MAX_CONTENT_SIZE || delivery->size > MAX_CONTENT_SIZE)
+    if ((delivery->is_squeezed ? (uint64_t)delivery->size : delivery->bytes.size) > MAX_CONTENT_SIZE)
         ibid_fail(error, "artifact %.*s is past the limit of %d bytes", IBID_SPAN_ARGS(delivery->hash),
                   MAX_CONTENT_SIZE);
     else if (content_is_shunned(repo, delivery->hash))

@@ -93,7 +93,7 @@ static void send_more(struct ibid_port *port)
 
 static bool is_sent_in_pieces(const struct visit *visit, struct ibid_span body)
 {
-    return !visit->peer && visit->site && body.size > PIECE_SIZE;
+    return visit->site && body.size > PIECE_SIZE;
 }
 
 /* A peer is spared the headers, since a message's framing shows in its first bytes. */

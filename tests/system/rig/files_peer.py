@@ -19,6 +19,7 @@ class Verb(IntEnum):
     RESOLVE = 2
     RECONCILE = 3
     FETCH = 4
+    OFFER = 5
 
 
 def number(value):

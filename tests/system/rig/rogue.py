@@ -18,12 +18,12 @@ UNKNOWN_LENGTH = b"\xff" * 8
 COMPACT_PLAIN, COMPACT_ZSTD = 0x80, 0x81
 
 
-def cap(node):
+def cap(node, memory=MEMORY_CAP):
     """A node that passes either cap dies, which fails the test. ASan's shadow would count as memory."""
     pid = node.process.pid
     resource.prlimit(pid, resource.RLIMIT_CPU, (2 * PATIENCE, 2 * PATIENCE))
     if "libasan" not in Path(f"/proc/{pid}/maps").read_text():
-        resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        resource.prlimit(pid, resource.RLIMIT_DATA, (memory, memory))
 
 
 def derive(secret, use):
