@@ -91,7 +91,8 @@ libcore_la_SOURCES = \
 	core/view/figures.c core/view/figures.h core/view/listing.c core/view/listing.h core/view/overview.c \
 	core/view/overview.h \
 	core/cli/allocators.c core/cli/allocators.h core/cli/alone.c core/cli/cli.c core/cli/cli.h \
-	core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/init.c core/cli/plugins.c \
+	core/cli/estimate.c core/cli/flags.c core/cli/flags.h core/cli/heap.c core/cli/heap.h \
+	core/cli/init.c core/cli/plugins.c \
 	core/cli/remote.c core/cli/remote.h core/cli/run.c core/cli/service.c core/cli/status.c \
 	core/cli/supervisor.c core/cli/supervisor.h
 

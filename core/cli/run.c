@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/cli.h"
+#include "cli/heap.h"
 #include "cli/supervisor.h"
 #include "loop/reactor.h"
 #include "node/control.h"
@@ -12,6 +13,7 @@
 
 struct run {
     struct ibid_loop *loop;
+    struct ibid_timer trim;
     /* The first request to stop drains the node. A second, or the drain's timeout, ends the wait. */
     unsigned stop_requests;
     bool reload_is_due;
@@ -157,12 +159,14 @@ int command_run(const struct invocation *invocation)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
+    heap_keep_trim(&run.trim, run.loop);
     struct ibid_watch *watches[] = {reactor_watch_signal(run.loop, SIGTERM, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGINT, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGHUP, on_hang_up, &run)};
     const bool ran = run_node(&run, invocation->config, &error);
     for (size_t i = 0; i < IBID_COUNT_OF(watches); i++)
         ibid_watch_free(watches[i]);
+    ibid_timer_stop(&run.trim);
     reactor_free(run.loop);
     return ran ? EXIT_SUCCESS : complain(EXIT_FAILURE, "%s", error.text);
 }
