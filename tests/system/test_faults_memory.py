@@ -11,6 +11,10 @@ from rig.node import ask
 
 NEVER = 1 << 60
 CLEAR_WORDS = "(?i)out of memory|cannot allocate memory"
+# At a start the C library has words of its own, from its loader, its threads and its look-ups. A plugin that
+# does not load counts as a mistake in the config, and the loader may end the process itself.
+LIBRARY_WORDS = r"memory allocation failure|cannot start a thread|\.so.*: cannot .* shared object"
+EXIT_AT_START = f"{CLEAR_WORDS}|{LIBRARY_WORDS}", (1, 2, 127)
 # The longer steps make thousands of allocations, most in loops. Of those that have this many
 # callers in common, only the first is failed. 0 fails every one.
 DEPTH = int(os.environ.get("IBID_FAULTS_DEPTH", 8))
@@ -33,7 +37,7 @@ class Memory(FaultCase):
         except ConnectionError:
             return False
 
-    def sweep(self, prepare, step, check, depth=0):
+    def sweep(self, prepare, step, check, depth=0, clear_exit=(CLEAR_WORDS,)):
         """Fails each allocation of `step` at each node. `prepare` and `check` have all that they ask for."""
         for node in sample(self.nodes, 1):
             outcomes = collections.Counter()
@@ -49,7 +53,7 @@ class Memory(FaultCase):
                     if self.survives(node):
                         outcomes["served on" if was_reached else "not reached"] += 1
                     else:
-                        self.assert_clear_exit(node, CLEAR_WORDS)
+                        self.assert_clear_exit(node, *clear_exit)
                         outcomes["exited"] += 1
                     check()
                     self.assertNotIn("damaged", node.log)
@@ -73,7 +77,7 @@ class Memory(FaultCase):
         self.edit()
         serve()
         self.sweep(prepare, lambda: self.launch(self.victim), lambda: self.victim.process and serve(),
-                   DEPTH)
+                   DEPTH, EXIT_AT_START)
         serve()
 
     def test_a_link_coming_up(self):

@@ -98,9 +98,9 @@ class FaultCase(FilesCase):
                 node.process = None
                 check_sanitizers(node.log)
 
-    def assert_clear_exit(self, node, words):
+    def assert_clear_exit(self, node, words, statuses=(1,)):
         process, node.process = node.process, None
-        self.assertEqual(process.wait(PATIENCE), 1, node.log)
+        self.assertIn(process.wait(PATIENCE), statuses, node.log)
         check_sanitizers(node.log)
         self.assertRegex(node.log, words)
 
