@@ -24,7 +24,7 @@ def harms(data):
 
 class Damage(FaultCase):
     def setUp(self):
-        """Leaves both nodes stopped, with four writes waiting. The first has run, but the ship has not heard so."""
+        """Leaves both nodes stopped, with four writes waiting, of which the first has run unheard."""
         super().setUp()
         self.edit()
         self.revive()

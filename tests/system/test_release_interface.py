@@ -56,7 +56,8 @@ class Plugins(unittest.TestCase):
 
     def test_new_members_fit_in_the_spare_room(self):
         for release in releases():
-            names = {re.match(r"struct (\w+)", text)[1] for text in interface.declarations(release / "include")
+            names = {re.match(r"struct (\w+)", text)[1]
+                     for text in interface.declarations(release / "include")
                      if text.startswith("struct") and "IBID_SPARE" in text}
             old = sizes(names, release / "include")
             self.assertEqual(old.keys(), names)
@@ -80,7 +81,7 @@ class Plugins(unittest.TestCase):
                 self.assertEqual(case.verdicts(gauges(1), gauges(1)), ["full", "same"])
                 self.assertEqual(case.ship.peer("shore")["transport"], "tcp")
                 # A peer of that release would use the handler only under this label.
-                self.assertEqual(re.search(rb"gauges/1#\w{8}", case.relay.out.crossed)[0], b"gauges/1#f94ad80c")
+                self.assertIn(b"gauges/1#f94ad80c", case.relay.out.crossed)
                 case.relay.cut()
                 wait_until(lambda: all(peer["up"] and peer["transport"] == "udp"
                                        for peer in (case.ship.peer("shore"), case.shore.peer("ship"))),

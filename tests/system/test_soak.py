@@ -66,7 +66,8 @@ class Soak(unittest.TestCase):
         self.assertFalse(clients.is_true_to(clients.Answer(body=b"ab", is_whole=True), b"abc"))
 
     def test_a_route_must_serve_most_polls_and_code_some(self):
-        for verdicts, is_enough in [({"same": 1, "diff": 1, "": 1}, True), ({"same": 1, "diff": 1, "": 2}, False),
+        for verdicts, is_enough in [({"same": 1, "diff": 1, "": 1}, True),
+                                    ({"same": 1, "diff": 1, "": 2}, False),
                                     ({"full": 9, "diff": 1}, False)]:
             way = route.Route(route.PATHS[0], Journal(self.folder / "events"))
             way.verdicts.update(verdicts)
