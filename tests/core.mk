@@ -34,7 +34,7 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
 	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
 	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
-	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c \
+	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c \
 	tests/unit/nats_mailbox_test.c core/nats/mailbox.c
 
 check_PROGRAMS += tests/compact
@@ -46,7 +46,7 @@ EXTRA_tests_compact_DEPENDENCIES = $(CORE_TEST_PLUGINS)
 tests_compact_SOURCES = \
 	tests/unit/compact_corrupt_test.c tests/unit/compact_rebuild_test.c tests/unit/compact_rig.c \
 	tests/unit/compact_rig.h tests/unit/compact_sheet.c tests/unit/compact_sheet.h \
-	tests/unit/compact_size_test.c
+	tests/unit/compact_scale_test.c tests/unit/compact_size_test.c
 
 # Too slow for make check. ./dev limits runs it.
 check_PROGRAMS += tests/compact_limits

@@ -1,9 +1,12 @@
 /* The most that a field packet may make. Both ends check it in the same code, so what the encoder will not
  * write the decoder will not read. */
 #include "codec/compact/fields.h"
+#include "codec/compact/pass.h"
 #include "runner.h"
 
-enum { MOST = 1 << 20, MOST_LETTERS = 1 << 16 };
+#include <stdlib.h>
+
+enum { MOST = 1 << 20, MOST_LETTERS = 1 << 16, MOST_TEXT = 16 << 20 };
 
 /* A reply whose body is `count` fields, each of them `value` and followed by a comma. Its layout is made
  * here, since no handler may mark too many. */
@@ -100,4 +103,54 @@ TEST(a_packet_may_spell_65536_letters)
 {
     CU_ASSERT(crosses_as_letters(MOST_LETTERS));
     CU_ASSERT(!crosses_as_letters(MOST_LETTERS + 1));
+}
+
+/* A reply of `size` bytes that ends in a number. */
+static struct document *long_reply(size_t size, const char *number)
+{
+    const size_t filler_size = size - strlen("200\r\n\r\n,,") - strlen(number);
+    char *filler = ibid_alloc(filler_size);
+    struct document *reply = reply_of(ibid_span(filler, filler_size), 2, ibid_span_of(number));
+
+    free(filler);
+    return reply;
+}
+
+/* No encoder can be given too much text. So a packet that adds a byte is read against a longer base. */
+static bool is_rebuilt_at(size_t size)
+{
+    const struct dialect dialect = {.compact = true};
+    struct document *base = long_reply(8 << 20, "9"), *reply = long_reply((8 << 20) + 1, "10");
+    struct document *longer = long_reply(size - 1, "9");
+    struct ibid_buffer packet = {0};
+    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &packet);
+    struct document *rebuilt = fields_decode(longer, ibid_buffer_span(&packet), &dialect);
+    const bool is_rebuilt = rebuilt;
+
+    CU_ASSERT(!rebuilt || rebuilt->text.size == size);
+    reply->model = result.model;
+    reply->attic = result.attic;
+    document_release(rebuilt);
+    document_release(longer);
+    document_release(reply);
+    document_release(base);
+    ibid_buffer_free(&packet);
+    return is_rebuilt;
+}
+
+TEST(a_packet_may_make_16_mib_of_text)
+{
+    CU_ASSERT(is_rebuilt_at(MOST_TEXT));
+    CU_ASSERT(!is_rebuilt_at(MOST_TEXT + 1));
+}
+
+/* A longer message would be refused anyway, but only once it had been made. */
+TEST(a_pass_stops_at_16_mib_of_text)
+{
+    struct pass pass = {.encoding = true, .new.size = MOST_TEXT - 1};
+
+    pass_add(&pass, IBID_SPAN("x"));
+    CU_ASSERT(!pass.failed);
+    pass_add(&pass, IBID_SPAN("x"));
+    CU_ASSERT(pass.failed && pass.new.size == MOST_TEXT);
 }
