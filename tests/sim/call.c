@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "link/exchange/asker.h"
 #include "link/exchange/delivery.h"
 
 #include <stdlib.h>
@@ -110,7 +111,11 @@ struct call *call_begin(struct site *from, const struct site *to, struct request
     ibid_timer_init(&call->patience, &from->loop, give_up, call);
     if (request.patience)
         ibid_timer_start(&call->patience, request.patience);
-    ibid_node_ask(from->node, &call->port);
+    const struct terms terms = {.mark = request.mark};
+    if (request.mark.series)
+        asker_ask(site_peer(from, to)->session, &call->port, NULL, &terms);
+    else
+        ibid_node_ask(from->node, &call->port);
     ibid_timer_init(&call->dawdle, &from->loop, finish_request, call);
     ibid_timer_init(&call->stall, &from->loop, resume, call);
     if (request.stall) {

@@ -252,6 +252,45 @@ TEST(a_request_goes_again_3_times_if_its_body_is_at_most_64_kib)
     }
 }
 
+static struct call *write_begin(const struct pair *pair, unsigned number)
+{
+    const char *target = arena_keep(&pair->world->arena, ibid_format("/tanks?%u", number));
+
+    return pair_begin(pair, (struct request){.method = "POST",
+                                             .target = target,
+                                             .mark = {.series = 7, .number = number, .follows = number > 1}});
+}
+
+TEST(a_series_waits_30_seconds_for_a_missing_write_and_longer_for_a_slow_one)
+{
+    static const struct {
+        uint64_t lateness;
+        bool is_in_time;
+    } cases[] = {{SECONDS(30) - MILLISECONDS(1), true}, {SECONDS(30) + MILLISECONDS(1), false}};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(cases); i++) {
+        struct pair *pair = pair_on_wire("compact");
+        struct world *world = pair->world;
+
+        world->longest_work = 0;
+        EXPECT(world, call_await(write_begin(pair, 1))->status == 200);
+        world_run(world, SECONDS(1));
+        pair->tanks->least_delay = SECONDS(50);
+        struct call *early[2] = {write_begin(pair, 3)};
+        world_run(world, SECONDS(20));
+        early[1] = write_begin(pair, 4);
+        world_run(world, cases[i].lateness - SECONDS(20));
+        EXPECT(world, call_await(write_begin(pair, 2))->status == 200);
+
+        for (size_t j = 0; j < IBID_COUNT_OF(early); j++) {
+            const struct call *call = call_await(early[j]);
+            EXPECT(world, cases[i].is_in_time ? call->status == 200 : call->fault == 503);
+            EXPECT(world, call->question->runs == cases[i].is_in_time);
+        }
+        world_end(world);
+    }
+}
+
 /* How long the shore's list is at the ship, if its last pipeline is essential and has a path of `size` bytes.
  */
 static size_t budget_list_size(size_t size)
