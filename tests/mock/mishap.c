@@ -1,5 +1,5 @@
-/* Preloaded into one node, to fail an allocation or to step its wall clock. The test steers it through the
- * file that IBID_MISHAP names, which both map. */
+/* Preloaded into one node, to fail an allocation, step its wall clock or stop its steady one. The test steers
+ * it through the file that IBID_MISHAP names, which both map. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -22,11 +22,12 @@
         (__typeof__(name) *)found;                                                                           \
     })
 
-enum { MAX_DEPTH = 32, STACKS = 1 << 16 };
+enum { MAX_DEPTH = 32, STACKS = 1 << 16, SECOND = 1000000000 };
 
 /* rig/faults.py has the same layout. */
 static struct orders {
     _Atomic int64_t clock_step; /* seconds */
+    _Atomic int64_t stopped_at; /* unless 0, what the steady clock reads, in nanoseconds */
     _Atomic int64_t countdown;  /* the allocation that brings it to 0 fails */
     _Atomic int64_t depth;      /* unless 0, allocations count once if this many of their callers agree */
     _Atomic uint64_t stacks[STACKS];
@@ -89,7 +90,10 @@ void *realloc(void *old, size_t size)
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     const int result = NEXT(clock_gettime)(clock, now);
+    const int64_t stopped_at = orders ? orders->stopped_at : 0;
 
+    if (stopped_at && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE))
+        *now = (struct timespec){stopped_at / SECOND, stopped_at % SECOND};
     if (orders && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
         now->tv_sec += orders->clock_step;
     return result;

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rig import Reply, wait_until
 from rig.cards import PLAIN, CardClient, CardServer, cards_of, file_card, numeral, post, sha3
+from rig.faults import SteadyClock
 from rig.files import FilesCase, noise
 from rig.fossil import LOGIN, FossilCase, column, hashes, project_code, rows, url
 from rig.nats import NatsCase
@@ -19,10 +20,16 @@ from rig.tools import IBID, PATIENCE
 LARGEST_ARTIFACT, LARGEST_MESSAGE, MOST_HELD = 256 * MIB, 272 * MIB, 320 * MIB
 # A cap that leaves room for the manual's figure, and for what buffers reserve and do not touch.
 FOSSIL_MEMORY = 2048 * MIB
+# In milliseconds. A sync times its wait for a link by counting its looks.
+MINUTE, FIRST_PAUSE, LOOK_INTERVAL = 60_000, 250, 250
 
 
 def report(node):
     print(f"peak of {node.peak_memory() // MIB} MiB ... ", end="", flush=True)
+
+
+def tcp_sockets():
+    return [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
 
 
 class Folders(FilesCase):
@@ -185,8 +192,7 @@ class Messages(FossilCase, RawCase):
         return client
 
     def all_is_read(self):
-        sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-        return all(queues == "00000000:00000000" for _, near, far, _, queues, *_ in sockets
+        return all(queues == "00000000:00000000" for _, near, far, _, queues, *_ in tcp_sockets()
                    if f"0100007F:{self.served.port:04X}" in (near, far))
 
     def begin_request(self, source, size):
@@ -225,6 +231,83 @@ class Messages(FossilCase, RawCase):
                                     text=True, timeout=PATIENCE)
             self.assertEqual(result.returncode, status, result.stderr)
         self.assertIn("past the limit", result.stderr)
+
+
+def keeps(connection):
+    """Whether the other end still has it open, which is told without reading from it."""
+    ends = [f"0100007F:{port:04X}" for _, port in (connection.getpeername(), connection.getsockname())]
+    return any(entry[1:4] == [*ends, "01"] for entry in tcp_sockets())
+
+
+class Timeouts(FossilCase, RawCase):
+    def assert_dropped_after(self, clock, milliseconds, *talkers):
+        for step, kept in (milliseconds - 1, True), (1, False):
+            clock.advance(step)
+            self.assertEqual([keeps(talker.socket) for talker in talkers], [kept] * len(talkers))
+
+    def test_a_server_may_be_silent_for_10_minutes(self):
+        clock = SteadyClock(self.new_hub(self.path("new"), seed_from=f"http://{self.site_address}"))
+        server = self.accept()
+        server.hear_message()
+        self.assert_dropped_after(clock, 10 * MINUTE, server)
+        clock.node.await_log("silent for longer")
+
+    def test_a_client_may_stall_for_2_minutes_or_for_4_with_a_reply_waiting(self):
+        def client(said):
+            talker = self.talker(clock.node.fossil.connect())
+            talker.say(said)
+            return talker
+
+        served = self.blank()
+        name = add_uncompressed(served, noise(MIB, 1))
+        clock = SteadyClock(self.new_hub(served))
+        cards = f"pull 0 {project_code(served)}\ngimme {name}\n".encode()
+        whole = request("POST /", f"Content-Type: {PLAIN}", f"Content-Length: {len(cards)}") + cards
+        idle, in_head, in_body, deaf = (client(said) for said in (b"", whole[:10], whole[:-1], whole))
+        self.assertGreater(int(deaf.hear_head().headers["Content-Length"]), MIB)
+
+        self.assert_dropped_after(clock, 2 * MINUTE, idle, in_head, in_body)
+        self.assertEqual([talker.hear_head().status for talker in (in_head, in_body)], [408, 408])
+        self.assert_dropped_after(clock, 2 * MINUTE, deaf)
+
+    def begin_clone_and_cut(self, said):
+        """The cut comes in the second round. Returns the command and the ship's clock."""
+        served = self.blank()
+        for size in 300_000, 4 * MIB:
+            add_uncompressed(served, noise(size, size))
+        self.plan_pair()
+        self.shore.config["services"].append({"type": "fossil", "repository": served})
+        self.ship.config["services"].append({"type": "fossil"})
+        self.shore.start()
+        clock = SteadyClock(self.ship, stopped=False)
+        self.await_link()
+        clock.stop()
+        self.relay.bytes_a_second = 5e5
+        with said.open("w") as file:
+            words = "fossil", "clone", "ibid://shore", self.path("clone"), "-c", self.ship.file
+            clone = self.enterContext(subprocess.Popen([IBID, *words], stderr=file))
+        self.addCleanup(clone.kill)
+        wait_until(lambda: self.relay.size() > 400_000, "the first round is over")
+        self.relay.cut()
+        return clone, clock
+
+    def test_a_sync_waits_10_minutes_for_its_link(self):
+        def bytes_moved():
+            return self.ship.status()["services"][-1]["activities"][0]["done"]
+
+        said = self.folder / "said"
+        clone, clock = self.begin_clone_and_cut(said)
+        wait_until(lambda: "trying again" in said.read_text(), "the round is lost")
+        before = bytes_moved()
+        clock.advance(FIRST_PAUSE)
+        wait_until(lambda: bytes_moved() > before, "its request is ready again")
+
+        for _ in range(10 * MINUTE // LOOK_INTERVAL - 1):
+            clock.advance(LOOK_INTERVAL)
+        self.assertNotIn("no link to shore", said.read_text())
+        clock.advance(LOOK_INTERVAL)
+        wait_until(lambda: "no link to shore" in said.read_text(), "it stops waiting")
+        wait_until(lambda: clock.advance(LOOK_INTERVAL // 5) or clone.poll() == 1, "its last tries fail")
 
 
 if __name__ == "__main__":

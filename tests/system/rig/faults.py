@@ -11,6 +11,7 @@ import mmap
 import os
 import random
 import subprocess
+import time
 
 from .case import readings
 from .files import MOCKS, FilesCase, contents, noise, write
@@ -37,14 +38,39 @@ def tally(what, outcomes):
 
 class Orders(ctypes.Structure):
     """See tests/mock/mishap.c."""
-    _fields_ = [("clock_step", ctypes.c_int64), ("countdown", ctypes.c_int64), ("depth", ctypes.c_int64),
-                ("stacks", ctypes.c_uint64 * (1 << 16))]
+    _fields_ = [("clock_step", ctypes.c_int64), ("stopped_at", ctypes.c_int64), ("countdown", ctypes.c_int64),
+                ("depth", ctypes.c_int64), ("stacks", ctypes.c_uint64 * (1 << 16))]
 
 
 def new_orders(path):
     with path.open("w+b") as file:
         file.truncate(ctypes.sizeof(Orders))
         return Orders.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
+def mishap_environment(node):
+    return {"LD_LIBRARY_PATH": PROGRAM.parent, "LD_PRELOAD": MOCKS / "mishap.so",
+            "IBID_MISHAP": node.folder / "orders", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+class SteadyClock:
+    """Starts a node. While its clock is stopped, time passes for it only by `advance`."""
+
+    def __init__(self, node, stopped=True):
+        self.node, self.orders = node, new_orders(node.folder / "orders")
+        if stopped:
+            self.stop()
+        node.start((PROGRAM,), mishap_environment(node))
+
+    def stop(self):
+        """A little ahead, so that it never runs backwards."""
+        self.orders.stopped_at = time.monotonic_ns() + 10**9
+
+    def advance(self, milliseconds):
+        """Each request wakes the node: to take what has been sent to it, and then to run its timers."""
+        self.node.status()
+        self.orders.stopped_at += milliseconds * 10**6
+        self.node.status()
 
 
 def is_alive(node):
@@ -74,8 +100,7 @@ class FaultCase(FilesCase):
     def launch(self, node):
         """False if it exits instead."""
         node.write_config()
-        environment = {**os.environ, "LD_LIBRARY_PATH": PROGRAM.parent, "LD_PRELOAD": MOCKS / "mishap.so",
-                       "IBID_MISHAP": node.folder / "orders", "ASAN_OPTIONS": "verify_asan_link_order=0",
+        environment = {**os.environ, **mishap_environment(node),
                        "LSAN_OPTIONS": f"suppressions={self.folder / 'leaks'}:print_suppressions=0"}
         with node.log_file.open("w") as log:
             node.process = subprocess.Popen([PROGRAM, "run", "-c", node.file], stderr=log, env=environment)
