@@ -36,9 +36,9 @@ bool reply_accept(struct part *part, struct ibid_buffer *scratch, struct terms *
 
     terms->keep_alive = part->keep_alive && status != 101 && !announces_absent_body(part);
     if (status == 101 && !terms->upgrading)
-        part->error.why = "it changes protocol unasked";
+        part->error = (struct ibid_fault){502, "it changes protocol unasked"};
     else if (removed && !fields_remove(scratch, removed))
-        part->error.why = "Connection names too many headers";
+        part->error = (struct ibid_fault){502, "Connection names too many headers"};
     part->head.headers = ibid_buffer_span(scratch);
     return !part->error.why;
 }
