@@ -44,7 +44,8 @@ class Gauge:
     allowance: int
 
 
-GAUGES = [Gauge("KiB of memory", memory, statistics.median_low, 1024),
+# Memory rises between one trim and the next, so only its troughs compare.
+GAUGES = [Gauge("KiB of memory", memory, min, 1024),
           Gauge("descriptors", descriptors, statistics.median_low, 3),
           # Logs fill and are then reclaimed, so only their peaks compare.
           Gauge("KiB of disk", disk, max, 1024)]
