@@ -100,6 +100,7 @@ void stream_note_load(struct stream *stream)
     while (session && session->streams.load > MOST_LOAD) {
         ibid_fail(&why, "%s: over %d MiB waits in the streams with %s, and this one has stood still longest",
                   session->peer->network->config->node, MOST_LOAD >> 20, session->peer->name);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what was freed has left the list */
         cut(IBID_LIST_FIRST(&session->streams.laden, struct stream, in_laden), why.text);
     }
 }
