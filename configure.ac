@@ -35,6 +35,10 @@ AM_CONDITIONAL([FUZZING], [test "$enable_fuzzing" = yes])
 AS_IF([test "$enable_fuzzing" = yes],
       [SANITIZER_CFLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer"])
 
+# A test program dies if it passes either cap. A sanitizer's shadow would count as memory.
+AS_CASE(["$CFLAGS $SANITIZER_CFLAGS"], [*-fsanitize*], [],
+        [AC_CHECK_PROG([TEST_CAPS], [prlimit], [prlimit --data=805306368: --cpu=300:])])
+
 PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1.4 zlib yaml-0.1 jansson])
 PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
 PKG_CHECK_MODULES([FOSSIL], [libcrypto zlib jansson])

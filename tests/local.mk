@@ -1,6 +1,7 @@
 # A test of a plugin links libibid, as the plugin does. A test of the core links libcore, to reach inside.
 UNIT_INCLUDES = $(AM_CPPFLAGS) -I$(srcdir)/tests/unit -DPLUGIN_FOLDER='"$(abs_builddir)/plugins/.libs"'
 UNIT_LIBS = tests/librunner.la -lcunit
+LOG_COMPILER = $(TEST_CAPS)
 
 if HAVE_CUNIT
 check_LTLIBRARIES += tests/librunner.la

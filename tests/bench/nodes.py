@@ -19,6 +19,7 @@ MIB = 1 << 20
 def stage() -> Iterator[Case]:
     """What is started on the cast ends with it."""
     cast = Case()
+    cast.memory_cap = None
     cast.setUp()
     try:
         yield cast

@@ -12,8 +12,8 @@ from rig import wait_until
 from rig.cards import CardClient
 from rig.fossil import FossilCase, add_user, project_code
 from rig.raw import RawCase, reply
-from rig.rogue import (COMPACT_ZSTD, MIB, UNKNOWN_LENGTH, Rogue, RogueCase, cap, fast, frame, status_of,
-                       stream, text)
+from rig.rogue import (COMPACT_ZSTD, MIB, UNKNOWN_LENGTH, Rogue, RogueCase, fast, frame, status_of, stream,
+                       text)
 from rig.wire import Op
 
 
@@ -137,8 +137,6 @@ class Floods(RogueCase):
 class Strict(RawCase):
     def test_a_reply_of_16_mib_crosses_whole_and_then_as_a_difference(self):
         self.raw_pair(wire="strict", direct=True, pipeline={"origin": self.origin.url})
-        for node in self.ship, self.shore:
-            cap(node)
         size = 16 * MIB - len("200\r\n\r\n")
         filler = base64.b64encode(os.urandom(size))[:size - len('[1, ""]')]
         for number, verdict in (1, "full"), (2, "diff"):
@@ -162,7 +160,6 @@ class Zlib(FossilCase):
 
         repository = self.blank()
         hub = self.hub(repository)
-        cap(hub)
         client = CardClient(hub.fossil, project_code(repository))
 
         self.assertIn("not authorized to write", client.post(comments(272)).error)

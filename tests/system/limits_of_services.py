@@ -7,15 +7,15 @@ import unittest
 import zlib
 from pathlib import Path
 
-from rig import Reply, wait_until
+from rig import Reply, run, wait_until
 from rig.cards import PLAIN, CardClient, CardServer, cards_of, file_card, numeral, post, sha3
 from rig.faults import SteadyClock
 from rig.files import FilesCase, noise
 from rig.fossil import LOGIN, FossilCase, column, hashes, project_code, rows, url
 from rig.nats import NatsCase
 from rig.raw import RawCase, request
-from rig.rogue import MIB, cap
-from rig.tools import IBID, PATIENCE
+from rig.rogue import MIB
+from rig.tools import IBID, PATIENCE, caps
 
 LARGEST_ARTIFACT, LARGEST_MESSAGE, MOST_HELD = 256 * MIB, 272 * MIB, 320 * MIB
 # A cap that leaves room for the manual's figure, and for what buffers reserve and do not touch.
@@ -44,14 +44,12 @@ class Folders(FilesCase):
 
     def test_a_node_holds_4096_folders(self):
         self.files_pair()
-        cap(self.shore)
         for number in range(4095):
             self.publish_quickly(number)
         self.publish({"a": b"1"})
         self.files(self.ship, "publish", "more", self.source, "--readers", "everyone")
         self.shore.stop()
         self.shore.start()
-        cap(self.shore)
         self.await_link()
 
         for words in ("publish", "more", self.source), ("pull", "ship", "more", self.folder / "more"):
@@ -72,15 +70,16 @@ def add_uncompressed(repository, content):
 
 
 class Artifacts(FossilCase, NatsCase):
+    memory_cap = FOSSIL_MEMORY
+
     def run_fossil(self, *words, status=0):
-        result = subprocess.run([IBID, "fossil", *words], capture_output=True, text=True,
-                                timeout=4 * PATIENCE)
+        result = subprocess.run([*caps(FOSSIL_MEMORY), IBID, "fossil", *words], capture_output=True,
+                                text=True, timeout=4 * PATIENCE)
         self.assertEqual(result.returncode, status, result.stderr)
         return result.stderr
 
-    def capped_hub(self, repository, **options):
+    def measured_hub(self, repository, **options):
         hub = self.hub(repository, **options)
-        cap(hub, FOSSIL_MEMORY)
         self.addCleanup(report, hub)
         return hub
 
@@ -89,7 +88,7 @@ class Artifacts(FossilCase, NatsCase):
             return cards_of(post(client.address, client.plain(client.push, *cards), {"Content-Type": PLAIN}))
 
         served = self.blank()
-        client = CardClient(self.capped_hub(served).fossil, project_code(served), LOGIN)
+        client = CardClient(self.measured_hub(served).fossil, project_code(served), LOGIN)
         content = noise(128 * MIB, 1) + noise(128 * MIB, 2)
         self.assertIn("past the limit", send(file_card(content + b"!")).error)
         self.assertEqual(send(file_card(content)).error, "")
@@ -105,7 +104,7 @@ class Artifacts(FossilCase, NatsCase):
 
     def test_256_mib_is_cloned_pulled_and_pushed_and_more_is_refused(self):
         served, mine = self.blank(), self.blank("mine")
-        address, name = url(self.capped_hub(served).fossil), add_uncompressed(mine, bytes(LARGEST_ARTIFACT))
+        address, name = url(self.measured_hub(served).fossil), add_uncompressed(mine, bytes(LARGEST_ARTIFACT))
         self.run_fossil("push", mine, address)
         self.run_fossil("clone", address, self.path("clone"))
         self.run_fossil("pull", self.blank("puller"), address)
@@ -123,7 +122,7 @@ class Artifacts(FossilCase, NatsCase):
             rows(mine, "DELETE FROM config WHERE name = 'uv-hash'")
 
         served, mine = self.blank(), self.history()
-        address = url(self.capped_hub(served).fossil)
+        address = url(self.measured_hub(served).fossil)
         put(LARGEST_ARTIFACT)
         self.run_fossil("push", mine, address, "--uv")
         self.run_fossil("clone", address, self.path("clone"), "--uv")
@@ -135,7 +134,7 @@ class Artifacts(FossilCase, NatsCase):
     def test_256_mib_is_cloned_over_nats(self):
         served, broker = self.blank(), self.server()
         name = add_uncompressed(served, bytes(LARGEST_ARTIFACT))
-        self.capped_hub(served, nats={"url": broker.url}).await_log(" is hub ")
+        self.measured_hub(served, nats={"url": broker.url}).await_log(" is hub ")
         self.run_fossil("clone", f"nats://{broker.address}/{project_code(served)}", self.path("clone"))
         self.assertIn(name, hashes(self.path("clone")))
 
@@ -145,8 +144,6 @@ class Artifacts(FossilCase, NatsCase):
         self.shore.config["services"].append({"type": "fossil", "repository": served})
         self.ship.config["services"].append({"type": "fossil"})
         self.start_pair()
-        for node in self.shore, self.ship:
-            cap(node, FOSSIL_MEMORY)
         self.await_link()
 
     def clone_over_link(self, name, **how):
@@ -180,7 +177,16 @@ class Artifacts(FossilCase, NatsCase):
         self.assertIn("16", self.clone_over_link("no", status=1))
 
 
+def all_is_read(connection):
+    """Whether nothing of it waits in the kernel, at either end."""
+    ports = {f"{port:04X}" for _, port in (connection.getpeername(), connection.getsockname())}
+    queues = [entry[4] for entry in tcp_sockets() if {entry[1][-4:], entry[2][-4:]} == ports]
+    return set(queues) == {"00000000:00000000"}
+
+
 class Messages(FossilCase, RawCase):
+    memory_cap = FOSSIL_MEMORY
+
     @staticmethod
     def comments(size):
         return (b"#".ljust(1023) + b"\n") * (size // 1024) + b"\n" * (size % 1024)
@@ -191,15 +197,11 @@ class Messages(FossilCase, RawCase):
         client.say(request("POST /", f"Content-Type: {PLAIN}", f"Content-Length: {size}"))
         return client
 
-    def all_is_read(self):
-        return all(queues == "00000000:00000000" for _, near, far, _, queues, *_ in tcp_sockets()
-                   if f"0100007F:{self.served.port:04X}" in (near, far))
-
     def begin_request(self, source, size):
         """Leaves the last byte unsent."""
         client = self.announce(source, size)
         client.say(self.comments(size)[:-1])
-        wait_until(self.all_is_read, "the hub has the rest")
+        wait_until(lambda: all_is_read(client.socket), "the hub has the rest")
         return client
 
     def status_of(self, source, size):
@@ -209,7 +211,6 @@ class Messages(FossilCase, RawCase):
 
     def test_a_client_may_have_272_mib_held_and_all_of_them_320(self):
         hub = self.hub(self.blank())
-        cap(hub, FOSSIL_MEMORY)
         self.served = hub.fossil
         self.assertEqual(self.announce("127.0.0.1", LARGEST_MESSAGE + 1).hear_head().status, 413)
         first = self.begin_request("127.0.0.1", LARGEST_MESSAGE)
@@ -227,8 +228,7 @@ class Messages(FossilCase, RawCase):
         for size, status in (LARGEST_MESSAGE, 0), (LARGEST_MESSAGE + 1, 1):
             reply = Reply(self.comments(size), headers={"Content-Type": PLAIN})
             server = self.closed_later(CardServer(lambda heard: reply))
-            result = subprocess.run([IBID, "fossil", "pull", mine, server.url], capture_output=True,
-                                    text=True, timeout=PATIENCE)
+            result = run(*caps(FOSSIL_MEMORY), IBID, "fossil", "pull", mine, server.url)
             self.assertEqual(result.returncode, status, result.stderr)
         self.assertIn("past the limit", result.stderr)
 

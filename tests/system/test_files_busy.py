@@ -7,7 +7,7 @@ import unittest
 from rig import ibid, wait_until
 from rig.files import FilesCase
 from rig.node import ask
-from rig.rogue import UNKNOWN_LENGTH, RogueCase, cap, stream, text
+from rig.rogue import UNKNOWN_LENGTH, RogueCase, stream, text
 from rig.tools import PATIENCE
 from rig.wire import Op
 
@@ -64,7 +64,6 @@ class Crowded(FilesCase, RogueCase):
 
     def test_a_peer_has_a_share_of_the_calls_under_way_until_it_goes(self):
         self.files_pair(security="plain")
-        cap(self.shore)
         self.publish({"a": b"1"})
         first = self.rogue("first")
         self.assertEqual(self.count_admitted(first), 192)

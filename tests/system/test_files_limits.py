@@ -9,7 +9,7 @@ from rig import wait_until
 from rig.files import Command, FilesCase, entry, write
 from rig.files_peer import Key, Peer, Verb
 from rig.node import ask
-from rig.rogue import MIB, cap
+from rig.rogue import MIB
 
 LARGEST_FILE = 128 << 30
 
@@ -24,8 +24,6 @@ class Limits(FilesCase):
         self.rpc = self.address()
         self.files_pair(shore={"listen": self.rpc},
                         ship={"folders": [entry("receive", self.copy, writers=["everyone"])]})
-        cap(self.shore)
-        cap(self.ship)
 
     def test_a_file_of_128_gib_is_read_and_a_larger_one_is_left_out(self):
         write(self.source, {"huge": b""})

@@ -6,7 +6,7 @@ from rig import ibid
 from rig.cards import CardClient, file_card, sha3
 from rig.files import FilesCase
 from rig.fossil import FossilCase, add_user, project_code, rows
-from rig.rogue import RogueCase, cap, fast, status_of, text
+from rig.rogue import RogueCase, fast, status_of, text
 
 
 class Busy(FossilCase, FilesCase, RogueCase):
@@ -19,7 +19,6 @@ class Busy(FossilCase, FilesCase, RogueCase):
         self.shore.config["services"].append({"type": "fossil", "repository": self.served})
         self.add_mock(self.shore, "hog")
         self.shore.start()
-        cap(self.shore)
         self.toggle_workers()
 
     def toggle_workers(self):

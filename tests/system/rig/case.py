@@ -8,7 +8,7 @@ from pathlib import Path
 from .node import Node
 from .origin import Origin, as_bytes
 from .relay import Relay
-from .tools import HOST, Address, ibid
+from .tools import HOST, MEMORY_CAP, Address, ibid
 
 
 def readings(**changes):
@@ -18,6 +18,9 @@ def readings(**changes):
 
 
 class Case(unittest.TestCase):
+    # For each node. None lifts the cap on CPU too.
+    memory_cap: int | None = MEMORY_CAP
+
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="ibid-")
         self.addCleanup(scratch.cleanup)
@@ -45,7 +48,7 @@ class Case(unittest.TestCase):
         """Its store is in memory unless the test says otherwise. It must exit cleanly when the test ends."""
         folder = Path(tempfile.mkdtemp(prefix=name, dir=self.folder))
         config = {"secret_file": self.secret, "store": {"type": "memory"}, **config}
-        return self.closed_later(Node(folder, name, self.address(), self.address(), config))
+        return self.closed_later(Node(folder, name, self.address(), self.address(), config, self.memory_cap))
 
     def node(self, name, **config):
         node = self.new_node(name, **config)

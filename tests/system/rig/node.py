@@ -4,13 +4,12 @@ import concurrent.futures
 import contextlib
 import http.client
 import json
-import os
 import re
 import signal
 import subprocess
 
 from .origin import as_bytes
-from .tools import IBID, PATIENCE, check_sanitizers, wait_until
+from .tools import IBID, PATIENCE, caps, check_sanitizers, wait_until
 
 
 class Answer:
@@ -32,11 +31,12 @@ def ask(address, method, target, body=None, headers=None):
 class Node:
     """`config` may be changed while the node is stopped."""
 
-    def __init__(self, folder, name, http_address, admin_address, config):
+    def __init__(self, folder, name, http_address, admin_address, config, memory_cap=None):
         self.name, self.folder, self.http, self.admin = name, folder, http_address, admin_address
         self.file = folder / "node.yaml"
         self.state_dir = folder / "state"
         self.log_file = folder / "log"
+        self.caps = caps(memory_cap)
         self.process = None
         self.clients = concurrent.futures.ThreadPoolExecutor(32)
         self.config = {"node": name, "state_dir": "state", **config,
@@ -50,9 +50,11 @@ class Node:
     def start(self, command=(IBID,), environment=None, text=None):
         """`text` takes the place of `config`."""
         self.write_config(text)
+        # Set last, so that a preloaded library acts on the node alone.
+        variables = [f"{name}={value}" for name, value in (environment or {}).items()]
         with self.log_file.open("w") as log:
-            self.process = subprocess.Popen([*command, "run", "-c", self.file], stderr=log,
-                                            env={**os.environ, **(environment or {})})
+            self.process = subprocess.Popen([*self.caps, "env", *variables, *command, "run", "-c", self.file],
+                                            stderr=log)
         self.await_log(f"{self.name} is running")
 
     def terminate(self):

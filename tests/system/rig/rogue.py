@@ -1,29 +1,17 @@
-"""A peer that has the secret and does as the test says, beside an honest ship, at a capped shore."""
+"""A peer that has the secret and does as the test says, beside an honest ship, at a shore."""
 
 import hashlib
 import hmac
 import itertools
 import os
-import resource
 import struct
-from pathlib import Path
 
 from .raw import RawCase, Talker, head
-from .tools import PATIENCE
 from .wire import ID_SIZE, MAGIC, Frame, Op, envelope
 
 KIB, MIB = 1 << 10, 1 << 20
-MEMORY_CAP = 768 * MIB
 UNKNOWN_LENGTH = b"\xff" * 8
 COMPACT_PLAIN, COMPACT_ZSTD = 0x80, 0x81
-
-
-def cap(node, memory=MEMORY_CAP):
-    """A node that passes either cap dies, which fails the test. ASan's shadow would count as memory."""
-    pid = node.process.pid
-    resource.prlimit(pid, resource.RLIMIT_CPU, (2 * PATIENCE, 2 * PATIENCE))
-    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():
-        resource.prlimit(pid, resource.RLIMIT_DATA, (memory, memory))
 
 
 def derive(secret, use):
@@ -135,7 +123,6 @@ class RogueCase(RawCase):
             {"match": {"path": "/wait", "from": "rogue"}, "via": "away", "wait_for_link": "1m"},
             {"match": {"host": "{peer}.fleet"}, "via": "{peer}"}]
         self.start_pair()
-        cap(self.shore)
         self.await_link()
         self.cross("calm", "/tides")
 

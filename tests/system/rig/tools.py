@@ -13,6 +13,13 @@ IBID = BUILD / "ibid"
 HOST = "127.0.0.1"
 # Seconds. Only a failing test waits this long.
 PATIENCE = 30
+MEMORY_CAP = 768 << 20
+IS_SANITIZED = bool(re.search(r"(?m)^(SANITIZER_)?CFLAGS =.*-fsanitize", (BUILD / "Makefile").read_text()))
+
+
+def caps(memory=MEMORY_CAP):
+    """Put before a command, which dies if it passes either. A sanitizer's shadow would count as memory."""
+    return () if IS_SANITIZED or not memory else ("prlimit", f"--data={memory}:", f"--cpu={2 * PATIENCE}:")
 
 
 def wait_until(condition, what):
@@ -34,7 +41,7 @@ def run(*command, **options):
 
 
 def ibid(*arguments, **options):
-    return run(IBID, *arguments, **options)
+    return run(*caps(), IBID, *arguments, **options)
 
 
 class Address:
