@@ -150,6 +150,11 @@ static bool add_handler(const struct reading *reading, const struct plugin_use *
     const char *label = handler_label(reading, use);
     const struct handler *handler = handlers_find(all, ibid_span_of(label));
 
+    if (handler && !options_equal(&use->plugin->options, handler->settings, use->settings))
+        return source_fail(
+            &reading->source, use->line,
+            "two uses of the %s handler differ only in a path, so a peer could not tell them apart",
+            use->plugin->name);
     if (!handler) {
         if (all->count == MAX_HANDLERS)
             return source_fail(&reading->source, use->line, "a node can have at most %d different handlers",

@@ -277,6 +277,26 @@ static void spell(const struct ibid_options *options, const void *settings, bool
         spell_row(row, settings, with_paths, out);
 }
 
+/* A group gives only its changes too, since it may also gain a row. */
+static void spell_change(const struct source *source, const struct ibid_option *row, const void *settings,
+                         struct ibid_buffer *out)
+{
+    const void *member = (const char *)settings + row->offset;
+
+    put_counted(out, ibid_span_of(row->name), 4);
+    if (row->type != IBID_OPTION_GROUP && row->type != IBID_OPTION_GROUPS) {
+        spell_row(row, settings, false, out);
+        return;
+    }
+    const struct ibid_groups groups = row->type == IBID_OPTION_GROUP ? (struct ibid_groups){member, 1}
+                                                                     : *(const struct ibid_groups *)member;
+    put_big(out, groups.count, 4);
+    for (size_t i = 0; i < groups.count; i++) {
+        options_spell_changes(source, row->group, (const char *)groups.items + i * row->group->size, out);
+        put_big(out, 0, 4); /* no row has an empty name */
+    }
+}
+
 /* A path says nothing to another machine. */
 void options_spell_changes(const struct source *source, const struct ibid_options *options,
                            const void *settings, struct ibid_buffer *out)
@@ -289,10 +309,8 @@ void options_spell_changes(const struct source *source, const struct ibid_option
         read_default(source, 0, row, defaults + row->offset);
         spell_row(row, settings, false, &given);
         spell_row(row, defaults, false, &usual);
-        if (ibid_span_equal(ibid_buffer_span(&given), ibid_buffer_span(&usual)))
-            continue;
-        put_counted(out, ibid_span_of(row->name), 4);
-        ibid_buffer_add(out, ibid_buffer_span(&given));
+        if (!ibid_span_equal(ibid_buffer_span(&given), ibid_buffer_span(&usual)))
+            spell_change(source, row, settings, out);
     }
     ibid_buffer_free(&given);
     ibid_buffer_free(&usual);

@@ -1,9 +1,10 @@
 """Which handler takes a body, and what counts as the same reply."""
 
 import json
+import re
 import unittest
 
-from rig import Case, ibid, readings
+from rig import SOURCE, Case, ibid, readings, run
 
 ROWS = range(60)
 
@@ -157,6 +158,54 @@ class Comparison(Case):
         for body in readings(), self.respelt:
             self.ship.post("/log", body)
             self.assertEqual(self.origin.requests[-1].body, body.encode())
+
+
+class Labels(Case):
+    HANDLER = """#include <ibid/handler.h>
+        struct part { uint64_t size, gained; };
+        static const struct ibid_option part_rows[] = {
+            {IBID_OPTION(struct part, size, NUMBER)}, GAINED(struct part) {0}};
+        static const struct ibid_options part = {part_rows, sizeof(struct part)};
+        struct settings { const char *table; struct part one; struct ibid_groups many; uint64_t gained; };
+        static const struct ibid_option rows[] = {
+            {IBID_OPTION(struct settings, table, PATH)},
+            {IBID_OPTION(struct settings, one, GROUP), .group = &part},
+            {IBID_OPTION(struct settings, many, GROUPS), .group = &part}, GAINED(struct settings) {0}};
+        IBID_HANDLER(.name = "nested", .options = {rows, sizeof(struct settings)});"""
+
+    def build(self, gained_row=""):
+        built = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", f"-DGAINED(type)={gained_row}",
+                    "-o", self.folder / "nested.so", "-xc", "-", input=self.HANDLER)
+        self.assertEqual(built.returncode, 0, built.stderr)
+
+    def labels(self, *settings):
+        self.plan_pair(security="plain",
+                       ship_pipeline={"handlers": [{"type": "nested", **each} for each in settings]})
+        self.ship.config["plugin_path"] = [self.folder]
+        self.start_pair()
+        self.await_link()
+        self.ship.stop()
+        return re.findall(rb"nested#\w{8}", bytes(self.relay.out.crossed))
+
+    def test_each_setting_has_its_own_which_outlasts_a_new_option(self):
+        five = {"size": 5}
+        settings = ({"one": five}, {"one": {"size": 6}}, {"many": [five]}, {"many": [five, {}]},
+                    {"many": [{}, five]})
+        self.build()
+        before = self.labels(*settings)
+        self.assertEqual(len(set(before)), len(settings))
+
+        self.build('{IBID_OPTION(type, gained, NUMBER), .fallback = "7"},')
+        self.assertEqual(self.labels(*settings), before)
+
+    def test_two_uses_may_not_differ_only_in_a_path(self):
+        self.build()
+        node = self.new_node("shore", plugin_path=[self.folder], pipelines=[
+            {"match": {"host": name}, "origin": self.origin.url,
+             "handlers": [{"type": "nested", "table": name}]}
+            for name in ("north", "south")])
+
+        self.assert_mistaken(node, "two uses of the nested handler differ only in a path")
 
 
 if __name__ == "__main__":
