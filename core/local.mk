@@ -72,8 +72,8 @@ libcore_la_SOURCES = \
 	core/link/wire/fragments.h core/link/wire/frame.c core/link/wire/frame.h \
 	core/router/access.c core/router/access.h core/router/amendments.c core/router/amendments.h \
 	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
-	core/router/gate.h core/router/match.c core/router/match.h core/router/passage.h core/router/route.c \
-	core/router/route.h core/router/router.c core/router/router.h \
+	core/router/gate.h core/router/lobby.c core/router/lobby.h core/router/match.c core/router/match.h \
+	core/router/passage.h core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
 	core/queue/commands.c core/queue/dispatch.c core/queue/dispatch.h core/queue/intake.c \
 	core/queue/intake.h core/queue/ledger.c core/queue/ledger.h core/queue/load.c core/queue/queue.c \
 	core/queue/queue.h core/queue/queues.c core/queue/queues.h core/queue/record.c core/queue/record.h \

@@ -25,7 +25,8 @@ struct errand {
     bool ended;
 
     struct ibid_list in_waiting;
-    bool is_waiting;
+    struct party *party; /* in the lobby, or NULL */
+    bool is_crowded_out; /* of the lobby */
     struct ibid_timer patience;
 
     /* Of the latest attempt. */
@@ -55,17 +56,11 @@ static void forget_request(struct errand *errand)
     ibid_buffer_free(&errand->body);
 }
 
-static void begin_waiting(struct errand *errand)
-{
-    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
-    errand->errands->waiting_count++;
-    errand->is_waiting = true;
-}
-
 static void stop_waiting(struct errand *errand)
 {
-    errand->errands->waiting_count -= errand->is_waiting;
-    errand->is_waiting = false;
+    lobby_leave(&errand->errands->lobby, errand->party);
+    errand->party = NULL;
+    errand->is_crowded_out = false;
     ibid_list_remove(&errand->in_waiting);
     ibid_timer_stop(&errand->patience);
 }
@@ -178,19 +173,21 @@ static void give_up(struct errand *errand)
     const char *node = errand->errands->network->config->node;
     const struct ibid_span host = host_of(errand);
     const struct ibid_span first = name_of(errand, via.items[0]);
+    const char *crowd = errand->is_crowded_out ? "; those that wait have their share of max_active" : "";
     struct ibid_error why;
 
     stop_waiting(errand);
     if (is_barred(errand, &why))
         ibid_port_abort(&errand->relay.near, errand->may_have_run ? 502 : 503, "%s", why.text);
     else if (errand->failure)
-        ibid_port_abort(&errand->relay.near, errand->may_have_run ? 502 : 503, "%s", errand->failure);
+        ibid_port_abort(&errand->relay.near, errand->may_have_run ? 502 : 503, "%s%s", errand->failure,
+                        crowd);
     else if (via.count == 1 && strcmp(via.items[0], VIA_MESH) == 0)
         ibid_port_abort(&errand->relay.near, directory->is_unheard_of(directory, host) ? 404 : 503,
-                        "%s: the mesh has no route to \"%.*s\"", node, IBID_SPAN_ARGS(host));
+                        "%s: the mesh has no route to \"%.*s\"%s", node, IBID_SPAN_ARGS(host), crowd);
     else
-        ibid_port_abort(&errand->relay.near, 503, "%s: the link to %.*s is down%s", node,
-                        IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "");
+        ibid_port_abort(&errand->relay.near, 503, "%s: the link to %.*s is down%s%s", node,
+                        IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "", crowd);
 }
 
 static void send_to(struct errand *errand, struct peer *peer)
@@ -242,14 +239,21 @@ static void wake(void *context)
         give_up(errand);
 }
 
-static void await_peer(struct errand *errand, uint64_t patience)
+/* Waits for `least`, or for wait_for_link if that is longer and the lobby has room. */
+static void await_peer(struct errand *errand, uint64_t least)
 {
-    const size_t waiting = errand->errands->waiting_count;
+    struct errands *errands = errand->errands;
+    const struct pipeline_config *pipeline = errand->pipeline;
+    const char *via = pipeline->via.items[0];
 
-    begin_waiting(errand);
-    /* A peer that is away must not tie up all of max_active either. */
-    if (patience && share_has_room(waiting, waiting, errand->errands->network->config->max_active))
-        ibid_timer_start(&errand->patience, patience);
+    ibid_list_append(&errands->waiting, &errand->in_waiting);
+    if (pipeline->wait_for_link > least) {
+        const struct ibid_span name = strcmp(via, VIA_MESH) == 0 ? host_of(errand) : name_of(errand, via);
+        errand->party = lobby_enter(&errands->lobby, name, errands->network->config->max_active);
+        errand->is_crowded_out = !errand->party;
+    }
+    if (errand->party || least)
+        ibid_timer_start(&errand->patience, errand->party ? pipeline->wait_for_link : least);
     wake(errand);
 }
 
@@ -258,7 +262,7 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     struct errand *errand = of_near(port);
 
     errand->request = ibid_head_copy(head);
-    await_peer(errand, errand->pipeline->wait_for_link);
+    await_peer(errand, 0);
 }
 
 static void on_request_data(struct ibid_port *port, struct ibid_span data)
@@ -317,10 +321,10 @@ static bool try_again(struct errand *errand, const struct ibid_fault *fault)
     free(errand->failure);
     errand->failure = ibid_copy(ibid_span_of(fault->why));
     if (link_was_lost) {
-        await_peer(errand, MAX(pipeline->wait_for_link, link_count_to(peer) > 1 ? FAILOVER_WAIT : 0));
+        await_peer(errand, link_count_to(peer) > 1 ? FAILOVER_WAIT : 0);
         return true;
     }
-    begin_waiting(errand);
+    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
     return attempt(errand, errand->choice + 1);
 }
 

@@ -4,6 +4,7 @@
 #define ROUTER_ERRAND_H
 
 #include "link/peer.h"
+#include "router/lobby.h"
 
 #include <ibid/port.h>
 
@@ -20,7 +21,7 @@ struct errands {
     struct directory *directory; /* set if the config has `mesh` */
     struct peer_watcher watcher;
     struct ibid_list waiting;
-    size_t waiting_count;
+    struct lobby lobby;
     bool impatient; /* the node is stopping */
 };
 

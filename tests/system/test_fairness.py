@@ -36,10 +36,11 @@ class Places(RogueCase):
     def test_nor_does_one_that_is_away_tie_up_more(self):
         patient = {"match": {"host": "patient"}, "via": "rogue", "wait_for_link": "1h"}
         self.begin_shore(max_active=8, pipelines=[patient, {"origin": self.origin.url}])
-        waiting = [self.shore.begin_get(f"/{number}", {"Host": "patient"}) for number in range(6)]
-        self.shore.await_active(6)
+        waiting = [self.shore.begin_get(f"/{number}", {"Host": "patient"}) for number in range(5)]
+        self.shore.await_active(5)
 
-        self.assertIn("the link to rogue is down", self.shore.get("/more", {"Host": "patient"}).text)
+        refusal = self.shore.get("/more", {"Host": "patient"})
+        self.assertRegex(refusal.text, "rogue is down.*share of max_active")
         self.assert_ship_unharmed()
         self.shore.stop()
         self.assertEqual({each.result().status for each in waiting}, {503})

@@ -27,6 +27,48 @@ class Failover(Case):
         wait_until(lambda: self.ship.peer("shore")["wire"] == "compact", "it has moved back")
         self.assertEqual((self.cross(readings()).verdict, fallback.connections), ("same", 1))
 
+    def crowd(self, **absent):
+        """Has the ship hold so many requests for each of these peers, with room for six."""
+        self.plan_pair(ship_pipeline={"wait_for_link": "1h"})
+        self.fallback = self.closed_later(Relay(self.link_address))
+        self.ship.config["max_active"] = 8
+        self.ship.config["links"] += [self.dialling("shore", self.fallback.address)]
+        self.ship.config["pipelines"].insert(0, {"match": {"host": "{peer}.fleet"}, "via": "{peer}",
+                                                 "wait_for_link": "1h"})
+        self.start_pair()
+        self.await_link()
+        self.origin.serve("calm")
+        held = 0
+        for name, count in absent.items():
+            host = {"Host": f"{name}.fleet"}
+            for number in range(count):
+                self.ship.begin_get(f"/{number}", host)
+            held += count
+            self.ship.await_active(held)
+            self.assertIn("share of max_active", self.ship.get("/more", host).text)
+
+    def test_an_absent_peer_leaves_others_room_to_wait(self):
+        self.crowd(buoy=5)
+        for _ in range(2):
+            self.fallback.cut()
+            self.relay.cut()
+            self.ship.await_down("shore")
+            waiting = self.ship.begin_get()
+            self.ship.await_active(6)
+            self.relay.mend()
+            self.assertEqual(waiting.result().text, "calm")
+
+    def test_a_request_under_way_falls_back_though_no_more_may_wait(self):
+        self.crowd(buoy=5, mast=1)
+        self.origin.hold("/")
+        under_way = self.ship.begin_get()
+        self.origin.await_requests(1)
+
+        self.relay.cut()
+        wait_until(lambda: self.fallback.connections, "it has fallen back")
+        self.origin.release()
+        self.assertEqual(under_way.result().text, "calm")
+
 
 class TwoPeers(Case):
     def lose_a_write(self, body, **pipeline):

@@ -1,0 +1,41 @@
+#include "router/lobby.h"
+
+#include "base/hash.h"
+#include "link/peer.h"
+
+#include <stdlib.h>
+
+/* Known by its name's hash alone. Two names that collided would only split one share. */
+struct party {
+    struct table_link link;
+    size_t count;
+};
+
+struct party *lobby_enter(struct lobby *lobby, struct ibid_span name, size_t max_active)
+{
+    const uint64_t hash = hash_nocase(name);
+    struct table_link *link = table_first(&lobby->parties, hash);
+    struct party *party = link ? IBID_OWNER(link, struct party, link) : NULL;
+
+    if (!share_has_room(party ? party->count : 0, lobby->count, max_active - max_active / 4))
+        return NULL;
+    if (!party) {
+        party = ibid_alloc(sizeof *party);
+        table_add(&lobby->parties, &party->link, hash);
+    }
+    party->count++;
+    lobby->count++;
+    return party;
+}
+
+void lobby_leave(struct lobby *lobby, struct party *party)
+{
+    if (!party)
+        return;
+    if (!--party->count) {
+        table_remove(&lobby->parties, &party->link);
+        free(party);
+    }
+    if (!--lobby->count)
+        table_free(&lobby->parties);
+}

@@ -1,0 +1,22 @@
+/* Counts the requests that are held for a link, by whom they wait for. Together they get three quarters of
+ * max_active, and those for one name get a share of that, so that an absent peer costs no other its turn. */
+#ifndef ROUTER_LOBBY_H
+#define ROUTER_LOBBY_H
+
+#include "base/table.h"
+
+#include <ibid/span.h>
+
+/* A zeroed one is ready, and an empty one holds no memory. */
+struct lobby {
+    struct table parties;
+    size_t count;
+};
+
+/* Counts one more for `name`, in any case. NULL if that would pass its share. */
+struct party *lobby_enter(struct lobby *lobby, struct ibid_span name, size_t max_active);
+
+/* Once for each entry. Accepts NULL. */
+void lobby_leave(struct lobby *lobby, struct party *party);
+
+#endif
