@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,6 +33,8 @@ static struct orders {
     _Atomic int64_t depth;      /* unless 0, allocations count once if this many of their callers agree */
     _Atomic uint64_t stacks[STACKS];
 } * orders;
+
+static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
 __attribute__((constructor)) static void take_orders(void)
 {
@@ -65,8 +68,8 @@ static bool has_new_stack(int depth)
 
 static bool fails(void)
 {
-    if (!orders || orders->countdown <= 0 || (orders->depth && !has_new_stack((int)orders->depth)) ||
-        --orders->countdown != 0)
+    if (!orders || is_spared || orders->countdown <= 0 ||
+        (orders->depth && !has_new_stack((int)orders->depth)) || --orders->countdown != 0)
         return false;
     errno = ENOMEM;
     return true;
@@ -85,6 +88,15 @@ void *calloc(size_t count, size_t size)
 void *realloc(void *old, size_t size)
 {
     return fails() ? NULL : NEXT(realloc)(old, size);
+}
+
+/* Only a sanitizer calls this, as each thread starts, and it gives up if that fails. */
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_spared = true;
+    const int result = NEXT(pthread_getattr_np)(thread, attributes);
+    is_spared = false;
+    return result;
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now)
