@@ -52,8 +52,8 @@ class Crowds(RogueCase):
         rogue.say(asked)
         self.assert_dropped(rogue, "opcode 0x03")
 
-    def streams(self, numbers):
-        return (stream(Op.STREAM_REQUEST, number, UNKNOWN_LENGTH, text("POST /wait")) for number in numbers)
+    def streams(self, numbers, line="POST /wait"):
+        return (stream(Op.STREAM_REQUEST, number, UNKNOWN_LENGTH, text(line)) for number in numbers)
 
     def test_a_peer_may_open_16384_streams(self):
         self.begin_shore(max_active=100000)
@@ -63,11 +63,17 @@ class Crowds(RogueCase):
         rogue.say(*self.streams([16384]))
         self.assert_dropped(rogue, "opcode 0x73")
 
-    def test_by_default_6144_of_them_are_served(self):
+    def test_by_default_4608_of_them_wait_for_a_link_and_6144_are_served(self):
         self.begin_shore()
         rogue = self.rogue()
-        rogue.say(*self.streams(range(6145)))
-        self.assertEqual(rogue.hear_until(Op.STREAM_ABORT).payload[:6], struct.pack(">IH", 2 * 6144, 503))
+        rogue.say(*self.streams(range(4609)))
+        self.assertEqual(rogue.hear_until(Op.STREAM_ABORT).payload[:6], struct.pack(">IH", 2 * 4608, 503))
+        self.shore.await_active(4608)
+
+        # The one that was refused used up a number.
+        rogue.say(*self.streams(range(4609, 6146), "POST /stall"))
+        self.assertEqual(rogue.hear_until(Op.STREAM_ABORT).payload[:6], struct.pack(">IH", 2 * 6145, 503))
+        self.shore.await_active(6144)
         self.assert_ship_unharmed()
 
     def collapse_unread(self, **link):
