@@ -40,7 +40,7 @@ class Places(RogueCase):
         self.shore.await_active(5)
 
         refusal = self.shore.get("/more", {"Host": "patient"})
-        self.assertRegex(refusal.text, "rogue is down.*share of max_active")
+        self.assertRegex(refusal.text, "the link to rogue is down.*share of max_active")
         self.assert_ship_unharmed()
         self.shore.stop()
         self.assertEqual({each.result().status for each in waiting}, {503})

@@ -19,7 +19,10 @@ IS_SANITIZED = bool(re.search(r"(?m)^(SANITIZER_)?CFLAGS =.*-fsanitize", (BUILD 
 
 def caps(memory=MEMORY_CAP):
     """Put before a command, which dies if it passes either. A sanitizer's shadow would count as memory."""
-    return () if IS_SANITIZED or not memory else ("prlimit", f"--data={memory}:", f"--cpu={2 * PATIENCE}:")
+    if not memory:
+        return ()
+    cpu = "prlimit", f"--cpu={2 * PATIENCE}:"
+    return cpu if IS_SANITIZED else (*cpu, f"--data={memory}:")
 
 
 def wait_until(condition, what):
