@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from rig import SOURCE, Case, ibid, run
+from rig import SOURCE, Case, ibid
 
 GOOD = """\
 node: ship
@@ -175,9 +175,7 @@ class Plugins(Checking):
     WITH_ODD = GOOD.replace("json", "odd") + "plugin_path: [.]\n"
 
     def build_odd(self, source):
-        result = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", "-o", self.folder / "odd.so",
-                     "-xc", "-", input="#include <ibid/handler.h>\n" + source)
-        self.assertEqual(result.returncode, 0, result.stderr)
+        self.build_plugin("odd", "#include <ibid/handler.h>\n" + source)
 
     def test_a_missing_plugin_gets_the_nearest_name(self):
         self.assert_mistake(GOOD.replace("json", "jsno"), 12, 'no handler "jsno"', '"json"')

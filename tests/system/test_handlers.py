@@ -4,7 +4,7 @@ import json
 import re
 import unittest
 
-from rig import SOURCE, Case, ibid, readings, run
+from rig import Case, ibid, readings
 
 ROWS = range(60)
 
@@ -174,9 +174,7 @@ class Labels(Case):
         IBID_HANDLER(.name = "nested", .options = {rows, sizeof(struct settings)});"""
 
     def build(self, gained_row=""):
-        built = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", f"-DGAINED(type)={gained_row}",
-                    "-o", self.folder / "nested.so", "-xc", "-", input=self.HANDLER)
-        self.assertEqual(built.returncode, 0, built.stderr)
+        self.build_plugin("nested", self.HANDLER, f"-DGAINED(type)={gained_row}")
 
     def labels(self, *settings):
         self.plan_pair(security="plain",

@@ -7,7 +7,7 @@ import socket
 import threading
 import unittest
 
-from rig import BUILD, SOURCE, ibid, readings, run, wait_until
+from rig import BUILD, ibid, readings, wait_until
 from rig.origin import Origin
 from rig.reloading import Reloading
 from rig.tools import PATIENCE
@@ -260,9 +260,7 @@ class Changes(Reloading):
             struct settings { const char *table; };
             static const struct ibid_option rows[] = {{IBID_OPTION(struct settings, table, PATH)}, {0}};
             IBID_HANDLER(.name = "tabled", .options = {rows, sizeof(struct settings)});"""
-        built = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", "-o", self.folder / "tabled.so",
-                    "-xc", "-", input=source)
-        self.assertEqual(built.returncode, 0, built.stderr)
+        self.build_plugin("tabled", source)
         handler = {"type": "tabled", "table": "old"}
         node = self.node("shore", plugin_path=[self.folder],
                          pipelines=[{"origin": self.origin.url, "handlers": [handler]}])

@@ -8,7 +8,7 @@ from pathlib import Path
 from .node import Node
 from .origin import Origin, as_bytes
 from .relay import Relay
-from .tools import HOST, MEMORY_CAP, Address, ibid
+from .tools import HOST, MEMORY_CAP, SOURCE, Address, ibid, run
 
 
 def readings(**changes):
@@ -43,6 +43,12 @@ class Case(unittest.TestCase):
     def new_secret(self, name):
         self.assertEqual(ibid("keygen", self.folder / name).returncode, 0)
         return self.folder / name
+
+    def build_plugin(self, name, source, *flags):
+        """Compiles the text `source` into `folder`, for a plugin_path."""
+        built = run("cc", "-shared", "-fPIC", f"-I{SOURCE}/core/include", *flags,
+                    "-o", self.folder / f"{name}.so", "-xc", "-", input=source)
+        self.assertEqual(built.returncode, 0, built.stderr)
 
     def new_node(self, name, **config):
         """Its store is in memory unless the test says otherwise. It must exit cleanly when the test ends."""
