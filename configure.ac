@@ -35,6 +35,10 @@ AM_CONDITIONAL([FUZZING], [test "$enable_fuzzing" = yes])
 AS_IF([test "$enable_fuzzing" = yes],
       [SANITIZER_CFLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer"])
 
+# The sanitizers of GCC 12 and Clang 14 guess the bounds of a plugin's thread-local storage from its address, and a
+# wrong guess crashes the leak checker (github.com/google/sanitizers/issues/1322). Static storage needs no guess.
+AS_IF([test -n "$SANITIZER_CFLAGS"], [SANITIZER_CFLAGS="$SANITIZER_CFLAGS -ftls-model=initial-exec"])
+
 # A test program dies if it passes either cap. A sanitizer's shadow would count as memory.
 AS_CASE(["$CFLAGS $SANITIZER_CFLAGS"], [*-fsanitize*], [],
         [AC_CHECK_PROG([TEST_CAPS], [prlimit], [prlimit --data=805306368: --cpu=300:])])
