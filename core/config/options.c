@@ -222,14 +222,10 @@ bool options_read(const struct source *source, const struct tree *map, const cha
     return true;
 }
 
-static void spell(const struct ibid_options *options, const void *settings, bool with_paths,
-                  struct ibid_buffer *out);
+static void spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out);
 
-static void spell_row(const struct ibid_option *row, const void *settings, bool with_paths,
-                      struct ibid_buffer *out)
+static void spell_row(const struct ibid_option *row, const void *settings, struct ibid_buffer *out)
 {
-    if (!with_paths && (row->type == IBID_OPTION_PATH || row->type == IBID_OPTION_PATHS))
-        return;
     const void *member = (const char *)settings + row->offset;
     const struct ibid_texts *texts = member;
     const struct ibid_groups *groups = member;
@@ -260,68 +256,76 @@ static void spell_row(const struct ibid_option *row, const void *settings, bool 
     case IBID_OPTION_GROUPS:
         put_big(out, groups->count, 4);
         for (size_t i = 0; i < groups->count; i++)
-            spell(row->group, (const char *)groups->items + i * row->group->size, with_paths, out);
+            spell(row->group, (const char *)groups->items + i * row->group->size, out);
         break;
     case IBID_OPTION_GROUP:
-        spell(row->group, member, with_paths, out);
+        spell(row->group, member, out);
         break;
     default:
         break;
     }
 }
 
-static void spell(const struct ibid_options *options, const void *settings, bool with_paths,
-                  struct ibid_buffer *out)
+static void spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out)
 {
     EACH_ROW (row, options)
-        spell_row(row, settings, with_paths, out);
+        spell_row(row, settings, out);
 }
 
-/* A group gives only its changes too, since it may also gain a row. */
+/* Fills the empty `change` with what a peer is told of a row that is not at its default, if anything. A path
+ * says nothing to another machine. A group gives only its changes too, since it may also gain a row. */
 static void spell_change(const struct source *source, const struct ibid_option *row, const void *settings,
-                         struct ibid_buffer *out)
+                         struct ibid_buffer *change)
 {
+    enum { END_OF_GROUP = 0 }; /* where a name's length would be */
     const void *member = (const char *)settings + row->offset;
+    const struct ibid_groups *groups = member;
 
-    put_counted(out, ibid_span_of(row->name), 4);
-    if (row->type != IBID_OPTION_GROUP && row->type != IBID_OPTION_GROUPS) {
-        spell_row(row, settings, false, out);
-        return;
-    }
-    const struct ibid_groups groups = row->type == IBID_OPTION_GROUP ? (struct ibid_groups){member, 1}
-                                                                     : *(const struct ibid_groups *)member;
-    put_big(out, groups.count, 4);
-    for (size_t i = 0; i < groups.count; i++) {
-        options_spell_changes(source, row->group, (const char *)groups.items + i * row->group->size, out);
-        put_big(out, 0, 4); /* no row has an empty name */
+    if (row->type == IBID_OPTION_GROUP) {
+        options_spell_changes(source, row->group, member, change);
+        if (change->size)
+            put_big(change, END_OF_GROUP, 4);
+    } else if (row->type == IBID_OPTION_GROUPS) {
+        put_big(change, groups->count, 4);
+        for (size_t i = 0; i < groups->count; i++) {
+            const char *item = (const char *)groups->items + i * row->group->size;
+            options_spell_changes(source, row->group, item, change);
+            put_big(change, END_OF_GROUP, 4);
+        }
+    } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS) {
+        spell_row(row, settings, change);
     }
 }
 
-/* A path says nothing to another machine. */
 void options_spell_changes(const struct source *source, const struct ibid_options *options,
                            const void *settings, struct ibid_buffer *out)
 {
     char *defaults = arena_alloc(source->arena, options->size);
-    struct ibid_buffer given = {0}, usual = {0};
+    struct ibid_buffer given = {0}, usual = {0}, change = {0};
 
     EACH_ROW (row, options) {
-        given.size = usual.size = 0;
+        given.size = usual.size = change.size = 0;
         read_default(source, 0, row, defaults + row->offset);
-        spell_row(row, settings, false, &given);
-        spell_row(row, defaults, false, &usual);
+        spell_row(row, settings, &given);
+        spell_row(row, defaults, &usual);
         if (!ibid_span_equal(ibid_buffer_span(&given), ibid_buffer_span(&usual)))
-            spell_change(source, row, settings, out);
+            spell_change(source, row, settings, &change);
+        if (change.size) {
+            put_counted(out, ibid_span_of(row->name), 4);
+            ibid_buffer_add(out, ibid_buffer_span(&change));
+        }
     }
     ibid_buffer_free(&given);
     ibid_buffer_free(&usual);
+    ibid_buffer_free(&change);
 }
 
 bool options_equal(const struct ibid_options *options, const void *one, const void *other)
 {
     struct ibid_buffer first = {0}, second = {0};
 
-    spell(options, one, true, &first);
-    spell(options, other, true, &second);
+    spell(options, one, &first);
+    spell(options, other, &second);
     const bool equal = ibid_span_equal(ibid_buffer_span(&first), ibid_buffer_span(&second));
     ibid_buffer_free(&first);
     ibid_buffer_free(&second);

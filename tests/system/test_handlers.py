@@ -166,10 +166,17 @@ class Labels(Case):
         static const struct ibid_option part_rows[] = {
             {IBID_OPTION(struct part, size, NUMBER)}, GAINED(struct part) {0}};
         static const struct ibid_options part = {part_rows, sizeof(struct part)};
-        struct settings { const char *table; struct part one; struct ibid_groups many; uint64_t gained; };
+        struct book { const char *file; uint64_t size, gained; };
+        static const struct ibid_option book_rows[] = {
+            {IBID_OPTION(struct book, file, PATH), .required = true},
+            {IBID_OPTION(struct book, size, NUMBER), .fallback = "3"}, GAINED(struct book) {0}};
+        static const struct ibid_options book = {book_rows, sizeof(struct book)};
+        struct settings {
+            const char *table; struct part one; struct ibid_groups many; struct book book; uint64_t gained; };
         static const struct ibid_option rows[] = {
             {IBID_OPTION(struct settings, table, PATH)},
             {IBID_OPTION(struct settings, one, GROUP), .group = &part},
+            {IBID_OPTION(struct settings, book, GROUP), .group = &book},
             {IBID_OPTION(struct settings, many, GROUPS), .group = &part}, GAINED(struct settings) {0}};
         IBID_HANDLER(.name = "nested", .options = {rows, sizeof(struct settings)});"""
 
@@ -183,15 +190,17 @@ class Labels(Case):
         self.start_pair()
         self.await_link()
         self.ship.stop()
-        return re.findall(rb"nested#\w{8}", bytes(self.relay.out.crossed))
+        return re.findall(rb"nested(?:#\w{8})?", bytes(self.relay.out.crossed))
 
     def test_each_setting_has_its_own_which_outlasts_a_new_option(self):
         five = {"size": 5}
         settings = ({"one": five}, {"one": {"size": 6}}, {"many": [five]}, {"many": [five, {}]},
-                    {"many": [{}, five]})
+                    {"many": [{}, five]}, {"book": {"file": "a"}}, {"book": {"file": "a", "size": 0}},
+                    {"book": {"file": "a", "size": 5}})
         self.build()
         before = self.labels(*settings)
         self.assertEqual(len(set(before)), len(settings))
+        self.assertIn(b"nested", before)
 
         self.build('{IBID_OPTION(type, gained, NUMBER), .fallback = "7"},')
         self.assertEqual(self.labels(*settings), before)
