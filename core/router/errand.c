@@ -239,21 +239,29 @@ static void wake(void *context)
         give_up(errand);
 }
 
-/* Waits for `least`, or for wait_for_link if that is longer and the lobby has room. */
-static void await_peer(struct errand *errand, uint64_t least)
+/* Waits for `least`, or for wait_for_link if that is longer and the lobby has room. Either takes a place
+ * there, so that a lost peer's requests leave less room for its new ones. */
+static void be_patient(struct errand *errand, uint64_t least)
 {
     struct errands *errands = errand->errands;
-    const struct pipeline_config *pipeline = errand->pipeline;
-    const char *via = pipeline->via.items[0];
+    const uint64_t most = MAX(least, errand->pipeline->wait_for_link);
+    const char *via = errand->pipeline->via.items[0];
+    const struct ibid_span name = strcmp(via, VIA_MESH) == 0 ? host_of(errand) : name_of(errand, via);
+    const bool has_room = lobby_has_room(&errands->lobby, name, errands->network->config->max_active);
+    const uint64_t patience = has_room ? most : least;
 
-    ibid_list_append(&errands->waiting, &errand->in_waiting);
-    if (pipeline->wait_for_link > least) {
-        const struct ibid_span name = strcmp(via, VIA_MESH) == 0 ? host_of(errand) : name_of(errand, via);
-        errand->party = lobby_enter(&errands->lobby, name, errands->network->config->max_active);
-        errand->is_crowded_out = !errand->party;
-    }
-    if (errand->party || least)
-        ibid_timer_start(&errand->patience, errand->party ? pipeline->wait_for_link : least);
+    errand->is_crowded_out = patience < most;
+    if (!patience)
+        return;
+    errand->party = lobby_enter(&errands->lobby, name);
+    ibid_timer_start(&errand->patience, patience);
+}
+
+static void await_peer(struct errand *errand, uint64_t least)
+{
+    ibid_list_append(&errand->errands->waiting, &errand->in_waiting);
+    if (least || errand->pipeline->wait_for_link)
+        be_patient(errand, least);
     wake(errand);
 }
 

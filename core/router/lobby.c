@@ -11,14 +11,25 @@ struct party {
     size_t count;
 };
 
-struct party *lobby_enter(struct lobby *lobby, struct ibid_span name, size_t max_active)
+static struct party *find_party(const struct lobby *lobby, uint64_t hash)
+{
+    struct table_link *link = table_first(&lobby->parties, hash);
+
+    return link ? IBID_OWNER(link, struct party, link) : NULL;
+}
+
+bool lobby_has_room(const struct lobby *lobby, struct ibid_span name, size_t max_active)
+{
+    const struct party *party = find_party(lobby, hash_nocase(name));
+
+    return share_has_room(party ? party->count : 0, lobby->count, max_active - max_active / 4);
+}
+
+struct party *lobby_enter(struct lobby *lobby, struct ibid_span name)
 {
     const uint64_t hash = hash_nocase(name);
-    struct table_link *link = table_first(&lobby->parties, hash);
-    struct party *party = link ? IBID_OWNER(link, struct party, link) : NULL;
+    struct party *party = find_party(lobby, hash);
 
-    if (!share_has_room(party ? party->count : 0, lobby->count, max_active - max_active / 4))
-        return NULL;
     if (!party) {
         party = ibid_alloc(sizeof *party);
         table_add(&lobby->parties, &party->link, hash);

@@ -13,8 +13,11 @@ struct lobby {
     size_t count;
 };
 
-/* Counts one more for `name`, in any case. NULL if that would pass its share. */
-struct party *lobby_enter(struct lobby *lobby, struct ibid_span name, size_t max_active);
+/* Whether one more for `name`, in any case, would be within its share. */
+bool lobby_has_room(const struct lobby *lobby, struct ibid_span name, size_t max_active);
+
+/* Counts one more for `name`, room or not. */
+struct party *lobby_enter(struct lobby *lobby, struct ibid_span name);
 
 /* Once for each entry. Accepts NULL. */
 void lobby_leave(struct lobby *lobby, struct party *party);

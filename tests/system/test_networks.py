@@ -69,6 +69,26 @@ class Failover(Case):
         self.origin.release()
         self.assertEqual(under_way.result().text, "calm")
 
+    def test_those_that_wait_to_fall_back_count_towards_their_peer_s_share(self):
+        self.plan_pair(ship_pipeline={"wait_for_link": "5s"})
+        fallback = self.closed_later(Relay(self.link_address))
+        self.ship.config["max_active"] = 8
+        self.ship.config["links"] += [self.dialling("shore", fallback.address)]
+        self.start_pair()
+        self.await_link()
+        self.origin.serve("calm")
+        self.origin.hold("/")
+        under_way = [self.ship.begin_get(headers={"Number": str(number)}) for number in range(6)]
+        self.origin.await_requests(6)
+
+        fallback.cut()
+        self.relay.cut()
+        self.ship.await_down("shore")
+        self.assertIn("share of max_active", self.ship.get("/more").text)
+        self.origin.release()
+        self.relay.mend()
+        self.assertEqual({each.result().text for each in under_way}, {"calm"})
+
 
 class TwoPeers(Case):
     def lose_a_write(self, body, **pipeline):
