@@ -27,17 +27,21 @@ class Failover(Case):
         wait_until(lambda: self.ship.peer("shore")["wire"] == "compact", "it has moved back")
         self.assertEqual((self.cross(readings()).verdict, fallback.connections), ("same", 1))
 
-    def crowd(self, **absent):
-        """Has the ship hold so many requests for each of these peers, with room for six."""
-        self.plan_pair(ship_pipeline={"wait_for_link": "1h"})
+    def start_with_room_for_six(self, wait_for_link, *other_pipelines):
+        """The ship has a fallback, and six of its requests may wait for a link."""
+        self.plan_pair(ship_pipeline={"wait_for_link": wait_for_link})
         self.fallback = self.closed_later(Relay(self.link_address))
         self.ship.config["max_active"] = 8
         self.ship.config["links"] += [self.dialling("shore", self.fallback.address)]
-        self.ship.config["pipelines"].insert(0, {"match": {"host": "{peer}.fleet"}, "via": "{peer}",
-                                                 "wait_for_link": "1h"})
+        self.ship.config["pipelines"][:0] = other_pipelines
         self.start_pair()
         self.await_link()
         self.origin.serve("calm")
+
+    def crowd(self, **absent):
+        """Has the ship hold so many requests for each of these peers."""
+        fleet = {"match": {"host": "{peer}.fleet"}, "via": "{peer}", "wait_for_link": "1h"}
+        self.start_with_room_for_six("1h", fleet)
         held = 0
         for name, count in absent.items():
             host = {"Host": f"{name}.fleet"}
@@ -70,18 +74,12 @@ class Failover(Case):
         self.assertEqual(under_way.result().text, "calm")
 
     def test_those_that_wait_to_fall_back_count_towards_their_peer_s_share(self):
-        self.plan_pair(ship_pipeline={"wait_for_link": "5s"})
-        fallback = self.closed_later(Relay(self.link_address))
-        self.ship.config["max_active"] = 8
-        self.ship.config["links"] += [self.dialling("shore", fallback.address)]
-        self.start_pair()
-        self.await_link()
-        self.origin.serve("calm")
+        self.start_with_room_for_six("5s")
         self.origin.hold("/")
         under_way = [self.ship.begin_get(headers={"Number": str(number)}) for number in range(6)]
         self.origin.await_requests(6)
 
-        fallback.cut()
+        self.fallback.cut()
         self.relay.cut()
         self.ship.await_down("shore")
         self.assertIn("share of max_active", self.ship.get("/more").text)
