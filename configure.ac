@@ -1,4 +1,4 @@
-AC_INIT([ibid], [0.1.0])
+AC_INIT([ibid], [0.2.0])
 
 # After each probe Autoconf removes any core dump, and would complain each time that our core/ is a folder.
 rm() {
