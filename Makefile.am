@@ -19,7 +19,9 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy debian dev doc etc tools
 
 include core/local.mk
+include core/loop/local.mk
 include core/net/local.mk
+include core/queue/local.mk
 include core/http/local.mk
 include core/nats/local.mk
 include handlers/local.mk

@@ -18,8 +18,6 @@ libcore_la_SOURCES = \
 	core/base/date.h core/base/file.c core/base/file.h core/base/hash.h core/base/log.c core/base/log.h \
 	core/base/memory.c core/base/span.c core/base/table.c core/base/table.h core/base/version.c \
 	core/base/version.h core/base/words.c core/base/words.h \
-	core/loop/loop.c core/loop/loop.h core/loop/reactor.c core/loop/reactor.h core/loop/workers.c \
-	core/loop/workers.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
 	core/secret/watch.c core/secret/watch.h \
 	core/message/head.c core/message/port.c core/message/port.h core/message/relay.c core/message/relay.h \
@@ -74,10 +72,6 @@ libcore_la_SOURCES = \
 	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
 	core/router/gate.h core/router/lobby.c core/router/lobby.h core/router/match.c core/router/match.h \
 	core/router/passage.h core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
-	core/queue/commands.c core/queue/dispatch.c core/queue/dispatch.h core/queue/intake.c \
-	core/queue/intake.h core/queue/ledger.c core/queue/ledger.h core/queue/load.c core/queue/queue.c \
-	core/queue/queue.h core/queue/queues.c core/queue/queues.h core/queue/record.c core/queue/record.h \
-	core/queue/status.c core/queue/usher.c core/queue/usher.h core/queue/vault.c core/queue/vault.h \
 	core/mesh/gazetteer.c core/mesh/gazetteer.h core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c \
 	core/mesh/paths.h core/mesh/waves.c core/mesh/waves.h \
 	core/node/control.c core/node/control.h core/node/leavers.c core/node/map.c core/node/node.c \
