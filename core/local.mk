@@ -57,6 +57,8 @@ libcore_la_SOURCES = \
 	core/link/exchange/answerer.h core/link/exchange/asker.c core/link/exchange/asker.h \
 	core/link/exchange/courier.c core/link/exchange/courier.h core/link/exchange/delivery.c \
 	core/link/exchange/delivery.h core/link/exchange/gathering.c core/link/exchange/gathering.h \
+	core/link/exchange/dates.c core/link/exchange/dates.h core/link/exchange/outcomes.c \
+	core/link/exchange/outcomes.h core/link/exchange/pace.c core/link/exchange/pace.h \
 	core/link/exchange/inflow.c core/link/exchange/inflow.h core/link/exchange/outflow.c \
 	core/link/exchange/outflow.h core/link/exchange/stream.c core/link/exchange/stream.h \
 	core/link/packet/air.c core/link/packet/air.h core/link/packet/conversation.c \

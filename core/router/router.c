@@ -93,6 +93,9 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
     if (!passage->is_write || !depot || !depot->take(depot, passage, request))
         route_ask(passage->route, &passage->router->errands, &passage->relay.far, &passage->terms);
     ibid_port_send_head(&passage->relay.far, request);
+    /* The answerer may not want the body yet. */
+    if (ibid_port_blocked(&passage->relay.far))
+        ibid_port_pause(&passage->relay.near);
     if (passage->request_ended)
         ibid_port_send_end(&passage->relay.far, IBID_SPAN(""));
 }

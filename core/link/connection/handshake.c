@@ -48,6 +48,7 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
         random_fill(ibid_buffer_reserve(out, NONCE_SIZE), NONCE_SIZE);
         out->size += NONCE_SIZE;
     }
+    put_big(out, (uint64_t)connection->handshake.clock_told.date, CLOCK_SIZE);
 }
 
 uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer *out)
@@ -67,8 +68,11 @@ static void introduce(struct ibid_connection *connection)
 {
     struct ibid_buffer *out = connection_output(connection);
     const size_t hello = frame_begin(out, OP_HELLO);
+    const struct ibid_loop *loop = ibid_link_loop(connection->link);
     struct ibid_buffer terms = {0};
 
+    connection->handshake.clock_told =
+        (struct clock_reading){true, ibid_loop_date(loop), ibid_loop_now(loop)};
     connection->offered = handshake_spell_terms(connection->link, &terms);
     ibid_buffer_free(&terms);
     connection->handshake.uncontested =
@@ -177,6 +181,9 @@ static void receive_offer(struct ibid_connection *connection, struct reader in)
         connection_refuse(connection, "the handshake is not version %d", OFFER_VERSION);
         return;
     }
+    if (in.rest.size >= CLOCK_SIZE)
+        offer->clock = (struct clock_reading){true, (int64_t)take_big(&in, CLOCK_SIZE),
+                                              ibid_loop_now(ibid_link_loop(connection->link))};
     if (!connection->dialled) {
         if (!check_secret(connection, secret_id))
             return;

@@ -8,6 +8,15 @@
 enum { MAX_HANDSHAKE_FRAME_SIZE = 8192 };
 
 /* What the other end said of itself. */
+/* What a node's calendar said at a moment of this node's loop. */
+struct clock_reading {
+    bool is_set;
+    int64_t date;
+    uint64_t at;
+};
+
+enum { CLOCK_SIZE = 5 };
+
 struct offer {
     bool compact;
     bool contested; /* it has, or may be about to have, another connection with this node */
@@ -17,10 +26,12 @@ struct offer {
     uint8_t incarnation[INCARNATION_SIZE];
     uint32_t replies_received;
     char *handlers;
+    struct clock_reading clock; /* release 0.1.0 sends none */
 };
 
 struct handshake {
     enum opcode awaited;
+    struct clock_reading clock_told; /* in this end's offer */
     char name[MAX_NAME + 1];
     bool uncontested; /* this end has made an offer, and not a contested one */
     struct offer offer;

@@ -1,5 +1,6 @@
 #include "link/session/session.h"
 
+#include "link/exchange/dates.h"
 #include "link/exchange/inflow.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     session->compact = offer->compact && config->wire == WIRE_COMPACT;
     session->meshes = offer->meshes;
     session->their_mode = offer->mode;
+    session->their_clock = offer->clock;
+    session->clock_told = connection->handshake.clock_told;
     session->their_handlers = ibid_copy(ibid_span_of(offer->handlers));
     outbox_init(&session->outbox, &connection->flush, session->compact);
     asker_init(&session->asker);
@@ -118,6 +121,8 @@ static bool receive_frame(struct session *session, const struct frame *frame)
         return pulse_receive_ping(session, frame->payload);
     case OP_RTT_PONG:
         return pulse_receive_pong(session, frame->payload);
+    case OP_CLOCK:
+        return dates_receive_clock(session, frame->payload);
     case OP_BUDGET:
         return ration_receive(session, frame->payload);
     case OP_SEQ_RESET:

@@ -23,7 +23,8 @@ struct session {
     bool announced; /* to the services */
     unsigned their_mode;
     char *their_handlers;
-    uint64_t amendments_sent, amendments_heard; /* to the offers of the handshake */
+    struct clock_reading their_clock, clock_told; /* the first is unset if the peer is of release 0.1.0 */
+    uint64_t amendments_sent, amendments_heard;   /* to the offers of the handshake */
 
     struct outbox outbox;
     struct reassembly reassembly;

@@ -21,6 +21,7 @@ enum opcode {
     OP_RTT_PING = 0x60,
     OP_RTT_PONG = 0x61,
     OP_RTT_LOOP = 0x62,
+    OP_CLOCK = 0x63, /* ibid's own, for a peer whose offer had a clock */
 
     /* ibid's handshake, on either wire. */
     OP_OFFER = 0x70,
