@@ -21,6 +21,7 @@ EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy debian dev doc etc 
 include core/local.mk
 include core/loop/local.mk
 include core/net/local.mk
+include core/node/local.mk
 include core/queue/local.mk
 include core/http/local.mk
 include core/nats/local.mk

@@ -76,10 +76,6 @@ libcore_la_SOURCES = \
 	core/router/passage.h core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
 	core/mesh/gazetteer.c core/mesh/gazetteer.h core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c \
 	core/mesh/paths.h core/mesh/waves.c core/mesh/waves.h \
-	core/node/control.c core/node/control.h core/node/leavers.c core/node/map.c core/node/node.c \
-	core/node/node.h core/node/reload.c core/node/reload.h core/node/services.c core/node/services.h \
-	core/node/status.c core/node/status.h core/node/status_budgets.c core/node/status_peers.c \
-	core/node/status_work.c \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \

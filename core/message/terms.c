@@ -38,8 +38,8 @@ static enum priority priority_named(struct ibid_span name)
 static void add_mark(struct ibid_buffer *out, size_t start, struct mark mark)
 {
     add_word(out, start, IBID_SPAN("queue="), IBID_SPAN(""));
-    ibid_buffer_printf(out, "%" PRIx64 "%s\r\n" PREFIX "%" PRIu64, mark.series,
-                       mark.follows ? ";follows" : "", mark.number);
+    ibid_buffer_printf(out, "%" PRIx64 "%s%s\r\n" PREFIX "%" PRIu64, mark.series,
+                       mark.idempotent ? ";idempotent" : "", mark.follows ? ";follows" : "", mark.number);
 }
 
 void terms_write(const struct terms *terms, struct ibid_buffer *headers)
@@ -121,6 +121,7 @@ struct terms terms_take(struct ibid_span *headers)
         terms.essential |= ibid_span_is(word, "essential");
         terms.probe |= ibid_span_is(word, "probe");
         terms.mark.follows |= ibid_span_is(word, "follows");
+        terms.mark.idempotent |= ibid_span_is(word, "idempotent");
     }
     if (!terms.mark.series || !take_line(headers, &header) ||
         !ibid_span_to_number(header.value, &terms.mark.number) || !terms.mark.number)

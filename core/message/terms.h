@@ -16,7 +16,8 @@ enum priority { PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_LOW, PRIORITY_BULK, PRI
 struct mark {
     uint64_t series; /* 0 if it is none */
     uint64_t number;
-    bool follows; /* it was sent before the one ahead was answered, and must wait for that to run */
+    bool follows;    /* it was sent before the one ahead was answered, and must wait for that to run */
+    bool idempotent; /* it may be run again when its fate is unknown */
 };
 
 struct terms {

@@ -258,17 +258,18 @@ static void launch(struct queue *queue, const struct pipeline_config *pipeline, 
                                                         .closed = on_near_closed};
     struct flight *flight = ibid_alloc(sizeof *flight);
 
-    *flight = (struct flight){.queue = queue,
-                              .write = write,
-                              .config = config_hold(queue->queues->router->routing->config),
-                              .pipeline = *pipeline,
-                              .terms = {.exact = pipeline->compare == COMPARE_EXACT,
-                                        .essential = pipeline->essential,
-                                        .priority = pipeline->priority,
-                                        .mark = {write->label.series, write->number, follows}},
-                              .job = {.get = write_key(queue, WAITING, write->number), .done = on_read},
-                              .relay.far.events = &far_events,
-                              .relay.near.events = &near_events};
+    *flight = (struct flight){
+        .queue = queue,
+        .write = write,
+        .config = config_hold(queue->queues->router->routing->config),
+        .pipeline = *pipeline,
+        .terms = {.exact = pipeline->compare == COMPARE_EXACT,
+                  .essential = pipeline->essential,
+                  .priority = pipeline->priority,
+                  .mark = {write->label.series, write->number, follows, pipeline->idempotent}},
+        .job = {.get = write_key(queue, WAITING, write->number), .done = on_read},
+        .relay.far.events = &far_events,
+        .relay.near.events = &near_events};
     flight->pipeline.wait_for_link = 0;
     write->state = FLYING;
     queue->unanswered++;

@@ -48,7 +48,7 @@ TEST(a_queued_write_has_its_number_on_a_second_line)
 {
     struct ibid_buffer headers = {0};
 
-    terms_write(&(struct terms){.mark = {0xfedcba9876543210, 42, true}}, &headers);
+    terms_write(&(struct terms){.mark = {0xfedcba9876543210, 42, true, false}}, &headers);
     ASSERT_BYTES(ibid_buffer_span(&headers), "Ibid-Hop: queue=fedcba9876543210;follows\r\nIbid-Hop: 42\r\n");
 
     struct ibid_span rest = ibid_buffer_span(&headers);

@@ -24,7 +24,7 @@ class Answer:
 
 def ask(address, method, target, body=None, headers=None):
     with contextlib.closing(http.client.HTTPConnection(address.host, address.port, PATIENCE)) as client:
-        client.request(method, target, as_bytes(body), {"Host": "station", **(headers or {})})
+        client.request(method, target, as_bytes(body), {"Host": address.name, **(headers or {})})
         return Answer(client.getresponse())
 
 
@@ -33,6 +33,7 @@ class Node:
 
     def __init__(self, folder, name, http_address, admin_address, config, memory_cap=None):
         self.name, self.folder, self.http, self.admin = name, folder, http_address, admin_address
+        self.admin.name = "localhost"
         self.file = folder / "node.yaml"
         self.state_dir = folder / "state"
         self.log_file = folder / "log"

@@ -56,6 +56,7 @@ class Address:
         self.holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.holder.bind((host, 0))
         self.host, self.port = self.holder.getsockname()[:2]
+        self.name = "station"  # the Host that requests to it carry
 
     def __str__(self):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
