@@ -99,6 +99,14 @@ struct ibid_report;
 /* Copies the activity. */
 void ibid_report_add(struct ibid_report *report, const struct ibid_activity *activity);
 
+/* What a config says around an entry under `services:`. It lasts only for the call that is given it. */
+struct ibid_surroundings {
+    const char *node;
+    const char *state_dir;   /* absolute; it may not exist yet */
+    struct ibid_texts peers; /* those that links name */
+    bool admits_other_peers; /* some link names no peer */
+};
+
 struct ibid_service {
     IBID_PLUGIN_MEMBERS;
 
@@ -147,6 +155,11 @@ struct ibid_service {
 
     /* A config may have only one entry for it. */
     bool is_sole;
+
+    /* Rules that compare the entry with the rest of the config. Opens nothing, since `ibid check` runs it
+     * too. May be NULL. */
+    bool (*check_surroundings)(const void *settings, const struct ibid_surroundings *surroundings,
+                               struct ibid_error *error);
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)
