@@ -277,6 +277,25 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
            read_handlers(reading, entry->line, pipeline);
 }
 
+static bool check_surroundings(const struct reading *reading, const struct tree *entry,
+                               const struct plugin_use *use)
+{
+    const struct config *config = reading->config;
+    const struct ibid_service *service = &use->plugin->service;
+    const char **peers = arena_alloc(reading->source.arena, config->link_count * sizeof *peers);
+    struct ibid_surroundings surroundings = {config->node, config->state_dir, {peers, 0}, false};
+
+    for (size_t i = 0; i < config->link_count; i++) {
+        if (config->links[i].peer)
+            peers[surroundings.peers.count++] = config->links[i].peer;
+        else
+            surroundings.admits_other_peers = true;
+    }
+    return !service->check_surroundings ||
+           service->check_surroundings(use->settings, &surroundings, reading->source.error) ||
+           options_blame(&reading->source, entry);
+}
+
 static bool read_service(const struct reading *reading, const struct tree *entry, struct plugin_use *use)
 {
     if (!read_use(reading, entry, IBID_KIND_SERVICE, use))
@@ -288,7 +307,7 @@ static bool read_service(const struct reading *reading, const struct tree *entry
             return source_fail(&reading->source, use->line,
                                "a node has only one %s entry; move these keys to the one on line %u",
                                use->type, other->line);
-    return true;
+    return check_surroundings(reading, entry, use);
 }
 
 static bool read_trust(const struct reading *reading, const struct tree **pair, struct trust *trust)
