@@ -148,6 +148,22 @@ TEST(a_line_of_unknown_rate_is_filled_whether_it_is_fat_or_thin)
     }
 }
 
+TEST(a_line_that_takes_large_packets_but_only_2400_bits_a_second_is_filled_and_never_given_up)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        const struct stage stage = stage_new(seed, seed % 2 ? 2400 : 1200);
+        stage.radio->told = (struct ibid_line){.mtu = 16000};
+        stage.radio->buffer = 64 << 20;
+        stage.radio->latency = MILLISECONDS(seed / 2 * 300);
+        resource_add(stage.world, (struct resource){.path = "/chart", .format = FORMAT_BINARY, .rows = 4000});
+        start(&stage);
+        struct call *up = call_begin(stage.base, stage.buoy, (struct request){.target = "/chart"});
+        EXPECT(stage.world, call_await(up)->status == 200);
+        EXPECT(stage.world, site_peer(stage.buoy, stage.base)->sessions == 1);
+        CU_ASSERT(goodput(&stage, 100000) >= 80);
+    }
+}
+
 TEST(a_line_of_unknown_rate_is_still_filled_after_its_path_grows_longer)
 {
     const struct stage stage = stage_new(0, 1000000);

@@ -15,7 +15,7 @@ static size_t largest_burst(struct ibid_line line)
     size_t burst = 0;
 
     sender_init(&sender, &line);
-    for (uint64_t now = 0; now < 8 * IBID_SECOND; now += IBID_SECOND) {
+    for (uint64_t now = 0; now < 16 * IBID_SECOND; now += IBID_SECOND) {
         CU_ASSERT(sender_acknowledge(&sender, &(struct flow){.awaited = sender.next_number}, now));
         for (burst = 0;; burst++) {
             sender_add(&sender, ibid_span(zeros, line.mtu - SEGMENT_OVERHEAD));

@@ -19,13 +19,19 @@ enum {
     MOST_CREDIT = 256 << 10,
     TOLERATED_REORDERING = 3,
     SMALL_SEGMENT = 512,
+    FIRST_PACKET = 1200,         /* on a line of unknown rate; it takes 4 seconds at 2,400 bits a second */
     TIMEOUTS_BEFORE_BACKOFF = 4, /* on a paced line, where a loss is noise and not congestion */
 };
+
+static size_t first_packet(const struct ibid_line *line)
+{
+    return MIN(line->mtu, FIRST_PACKET);
+}
 
 void sender_init(struct sender *sender, const struct ibid_line *line)
 {
     *sender = (struct sender){
-        .line = line, .window = FIRST_WINDOW_PACKETS * line->mtu, .slow_start_until = MOST_WINDOW};
+        .line = line, .window = FIRST_WINDOW_PACKETS * first_packet(line), .slow_start_until = MOST_WINDOW};
     ibid_list_init(&sender->segments);
 }
 
@@ -41,9 +47,22 @@ static size_t backlog(const struct sender *sender)
     return sender->unsent.size - sender->taken;
 }
 
+/* Nothing passes a packet, and the other end hears nothing of it until it is whole. So on a line of unknown
+ * rate, one is no larger than what the window carries in a second. */
+static size_t largest_packet(const struct sender *sender)
+{
+    const uint64_t in_a_second = sender->window * IBID_SECOND / MAX(sender->rtt, 1);
+
+    return (size_t)MAX(first_packet(sender->line), MIN(in_a_second, sender->line->mtu));
+}
+
+/* A window says little of the rate until it has been filled, so it is always cut into a few packets. */
 static size_t full_size(const struct sender *sender)
 {
-    return sender->line->mtu - SEGMENT_OVERHEAD;
+    const struct ibid_line *line = sender->line;
+    const size_t share = MAX(first_packet(line), sender->window / FIRST_WINDOW_PACKETS);
+
+    return (line->rate ? line->mtu : MIN(share, largest_packet(sender))) - SEGMENT_OVERHEAD;
 }
 
 static size_t window_left(const struct sender *sender)
@@ -179,7 +198,8 @@ static void cut_window(struct sender *sender, uint64_t order, unsigned eighths_k
     if (order <= sender->last_cut)
         return;
     sender->last_cut = sender->transmissions;
-    sender->window = MAX(sender->window / 8 * eighths_kept, LEAST_WINDOW_PACKETS * sender->line->mtu);
+    const size_t least = MIN(sender->window, LEAST_WINDOW_PACKETS * largest_packet(sender));
+    sender->window = MAX(sender->window / 8 * eighths_kept, least);
     sender->slow_start_until = sender->window;
 }
 
@@ -187,7 +207,7 @@ static void grow_window(struct sender *sender, size_t acknowledged)
 {
     const size_t gain = sender->window < sender->slow_start_until
                             ? acknowledged
-                            : (size_t)((uint64_t)acknowledged * sender->line->mtu / sender->window);
+                            : (size_t)((uint64_t)acknowledged * largest_packet(sender) / sender->window);
 
     /* A window that is not being used has proved nothing. */
     if (2 * (sender->in_flight + acknowledged) >= sender->window)
