@@ -13,8 +13,6 @@ static void trim(void *timer)
 
 void heap_keep_trim(struct ibid_timer *timer, struct ibid_loop *loop)
 {
-    /* Only the first arena can be trimmed to its top. */
-    mallopt(M_ARENA_MAX, 1);
     ibid_timer_init(timer, loop, trim, timer);
     ibid_timer_start(timer, TRIM_INTERVAL);
 }

@@ -1,13 +1,19 @@
 #include "loop/workers.h"
 
+#include "base/memory_limit.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-/* Enough that a few stuck name look-ups leave threads for the store and the compressor. */
+/* Enough that a few jobs on a slow disk leave threads for the compressor. */
 enum { MAX_THREADS = 16 };
+/* A job that compresses can need 12 MiB, and all the jobs together should leave most of a memory limit free.
+ */
+enum { LIMIT_PER_THREAD = 32 << 20 };
 
 struct workers {
     pthread_mutex_t lock;
@@ -19,6 +25,7 @@ struct workers {
     int doorbell;
     pthread_t threads[MAX_THREADS];
     size_t thread_count;
+    size_t most_threads;
 };
 
 static void *serve(void *context)
@@ -44,6 +51,15 @@ static void *serve(void *context)
     return NULL;
 }
 
+/* Returns 0 or an errno. */
+static int add_thread(struct workers *workers)
+{
+    const int failure = pthread_create(&workers->threads[workers->thread_count], NULL, serve, workers);
+
+    workers->thread_count += !failure;
+    return failure;
+}
+
 struct workers *workers_new(struct ibid_error *error)
 {
     const int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -54,11 +70,18 @@ struct workers *workers_new(struct ibid_error *error)
     }
     struct workers *workers = ibid_alloc(sizeof *workers);
     workers->doorbell = doorbell;
+    workers->most_threads = (size_t)MIN(memory_limit() / LIMIT_PER_THREAD, MAX_THREADS);
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);
     ibid_list_init(&workers->waiting);
     ibid_list_init(&workers->finished);
-    return workers;
+
+    const int failure = add_thread(workers);
+    if (!failure)
+        return workers;
+    ibid_fail(error, "cannot start a thread: %s", strerror(failure));
+    workers_free(workers);
+    return NULL;
 }
 
 void workers_free(struct workers *workers)
@@ -79,15 +102,9 @@ void workers_add(struct workers *workers, struct work *work)
 {
     pthread_mutex_lock(&workers->lock);
     ibid_list_append(&workers->waiting, &work->link);
-    if (++workers->unfinished > workers->thread_count && workers->thread_count < MAX_THREADS) {
-        const int failure = pthread_create(&workers->threads[workers->thread_count], NULL, serve, workers);
-        if (!failure) {
-            workers->thread_count++;
-        } else if (workers->thread_count == 0) {
-            ibid_log(IBID_ERROR, "cannot start a thread: %s", strerror(failure));
-            _Exit(EXIT_FAILURE);
-        }
-    }
+    /* If the system allows no more, the work waits for one of those that there are. */
+    if (++workers->unfinished > workers->thread_count && workers->thread_count < workers->most_threads)
+        add_thread(workers);
     pthread_cond_signal(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
 }

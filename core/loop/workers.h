@@ -1,4 +1,4 @@
-/* Threads for what would block the loop. They start as they are needed. */
+/* Threads for what would block the loop. One starts at once, and the rest as they are needed. */
 #ifndef LOOP_WORKERS_H
 #define LOOP_WORKERS_H
 

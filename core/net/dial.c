@@ -1,6 +1,6 @@
 #include "net/dial.h"
 
-#include "net/address.h"
+#include "net/lookup.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,20 +9,16 @@
 struct dial {
     struct ibid_loop *loop;
     uint64_t timeout;
-    dial_done *done; /* NULL once cancelled */
+    dial_done *done;
     void *context;
-
-    /* Another thread has these three while `looking_up`. */
     char *address;
-    struct addrinfo *addresses;
+    struct lookup *lookup;
     struct ibid_error error;
-    bool looking_up;
 
     const struct addrinfo *untried;
     int fd;
     struct ibid_watch *watch;
     struct ibid_timer timer;
-    struct ibid_task start;
 };
 
 /* Returns the descriptor of the attempt under way, or -1, for the caller to own. */
@@ -44,12 +40,7 @@ void dial_cancel(struct dial *dial)
     const int fd = end_attempt(dial);
     if (fd >= 0)
         close(fd);
-    ibid_task_cancel(&dial->start);
-    dial->done = NULL;
-    if (dial->looking_up)
-        return;
-    if (dial->addresses)
-        freeaddrinfo(dial->addresses);
+    lookup_free(dial->lookup);
     free(dial->address);
     free(dial);
 }
@@ -74,10 +65,8 @@ static void give_up_attempt(struct dial *dial, int cause)
 
 static void on_ready(void *context, unsigned events);
 
-static void try_next(void *context)
+static void try_next(struct dial *dial)
 {
-    struct dial *dial = context;
-
     while (dial->untried) {
         const struct addrinfo *address = dial->untried;
         dial->untried = address->ai_next;
@@ -110,37 +99,24 @@ static void on_ready(void *context, unsigned events)
     }
 }
 
-static void on_timeout(void *context)
-{
-    struct dial *dial = context;
-
-    if (dial->looking_up) {
-        struct ibid_error error;
-        ibid_fail(&error, "cannot look up %s: no answer in time", dial->address);
-        finish(dial, -1, error);
-    } else {
-        give_up_attempt(dial, ETIMEDOUT);
-        try_next(dial);
-    }
-}
-
-static void look_up(void *context)
-{
-    struct dial *dial = context;
-
-    dial->addresses = address_resolve(dial->address, 0, &dial->error);
-}
-
 static void on_looked_up(void *context)
 {
     struct dial *dial = context;
 
-    dial->looking_up = false;
-    dial->untried = dial->addresses;
-    if (dial->done)
+    dial->untried = lookup_result(dial->lookup, &dial->error);
+    try_next(dial);
+}
+
+static void on_timeout(void *context)
+{
+    struct dial *dial = context;
+
+    if (dial->fd < 0) {
+        on_looked_up(dial);
+    } else {
+        give_up_attempt(dial, ETIMEDOUT);
         try_next(dial);
-    else
-        dial_cancel(dial);
+    }
 }
 
 struct dial *dial_start(struct ibid_loop *loop, const char *address, uint64_t timeout, dial_done *done,
@@ -151,14 +127,7 @@ struct dial *dial_start(struct ibid_loop *loop, const char *address, uint64_t ti
     *dial = (struct dial){.loop = loop, .timeout = timeout, .done = done, .context = context, .fd = -1};
     dial->address = ibid_copy(ibid_span_of(address));
     ibid_timer_init(&dial->timer, loop, on_timeout, dial);
-    ibid_task_init(&dial->start, loop, try_next, dial);
-    dial->untried = dial->addresses = address_resolve(address, AI_NUMERICHOST, &dial->error);
-    if (dial->addresses) {
-        ibid_task_post(&dial->start);
-    } else {
-        dial->looking_up = true;
-        ibid_timer_start(&dial->timer, timeout);
-        ibid_loop_work(loop, look_up, on_looked_up, dial);
-    }
+    ibid_timer_start(&dial->timer, timeout);
+    dial->lookup = lookup_start(loop, address, on_looked_up, dial);
     return dial;
 }

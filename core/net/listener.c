@@ -2,12 +2,14 @@
 
 #include "net/address.h"
 #include "net/listener.h"
+#include "net/lookup.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { ACCEPTS_PER_TURN = 64 };
@@ -15,6 +17,12 @@ enum { ACCEPTS_PER_TURN = 64 };
 /* With no descriptor to spare, callers wait in the system's backlog for this long between tries. */
 #define REST (100 * IBID_MILLISECOND)
 #define WARNING_INTERVAL (60 * IBID_SECOND)
+
+/* The hosts file answers well within this, so that a taken port is an error for "localhost" too. */
+#define LOOKUP_PATIENCE (250 * IBID_MILLISECOND)
+/* Between tries at an address that is not up. For a name it grows, since a try may cost a query. */
+#define FIRST_PAUSE (500 * IBID_MILLISECOND)
+#define LONGEST_PAUSE (60 * IBID_SECOND)
 
 /* One listening descriptor. */
 struct door {
@@ -25,14 +33,13 @@ struct door {
     struct ibid_timer rest;
 
     struct ibid_list in_process;
-    const void *owner;
     bool offered;
-    bool waiting;                    /* for listeners_hold_new to end */
     struct sockaddr_storage address; /* zero if it was adopted */
 };
 
 /* Like ports, these belong to the whole process. */
 static struct ibid_list all_doors = {&all_doors, &all_doors};
+static struct ibid_list all_listeners = {&all_listeners, &all_listeners};
 static const void *present_owner;
 static bool newcomers_wait;
 
@@ -44,6 +51,16 @@ struct ibid_listener {
     uint64_t next_warning;
     bool accepting; /* `accepted` may be on the stack */
     bool closed;
+
+    struct ibid_list in_process;
+    const void *owner;
+    bool waiting; /* for listeners_hold_new to end */
+
+    char *address;         /* NULL if it was adopted */
+    struct lookup *lookup; /* NULL once there is no more to listen on */
+    struct ibid_timer retry;
+    uint64_t pause;
+    struct ibid_error logged; /* why it is not listening */
 };
 
 static void open_door(void *context)
@@ -102,6 +119,9 @@ static struct ibid_listener *listener_new(struct ibid_loop *loop, ibid_acceptor 
 
     *listener = (struct ibid_listener){.loop = loop, .accepted = accepted, .context = context};
     ibid_list_init(&listener->doors);
+    ibid_list_append(&all_listeners, &listener->in_process);
+    listener->owner = present_owner;
+    listener->waiting = present_owner && newcomers_wait;
     return listener;
 }
 
@@ -109,13 +129,12 @@ static struct door *add_door(struct ibid_listener *listener, int fd)
 {
     struct door *door = ibid_alloc(sizeof *door);
 
-    *door = (struct door){.listener = listener, .fd = fd, .owner = present_owner};
+    *door = (struct door){.listener = listener, .fd = fd};
     door->watch = ibid_watch_new(listener->loop, fd, on_ready, door);
     ibid_timer_init(&door->rest, listener->loop, open_door, door);
     ibid_list_append(&listener->doors, &door->link);
     ibid_list_append(&all_doors, &door->in_process);
-    door->waiting = present_owner && newcomers_wait;
-    if (!door->waiting)
+    if (!listener->waiting)
         open_door(door);
     return door;
 }
@@ -130,6 +149,20 @@ static void remove_door(struct door *door)
     free(door);
 }
 
+static void stop_trying(struct ibid_listener *listener)
+{
+    ibid_timer_stop(&listener->retry);
+    lookup_free(listener->lookup);
+    listener->lookup = NULL;
+}
+
+static void shut(struct ibid_listener *listener)
+{
+    stop_trying(listener);
+    IBID_LIST_EACH (door, &listener->doors, struct door, link)
+        remove_door(door);
+}
+
 void listeners_assign(const void *owner)
 {
     present_owner = owner;
@@ -138,32 +171,38 @@ void listeners_assign(const void *owner)
 void listeners_hold_new(bool held)
 {
     newcomers_wait = held;
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process) {
-        if (door->waiting && !held) {
-            door->waiting = false;
+    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process) {
+        if (!listener->waiting || held)
+            continue;
+        listener->waiting = false;
+        IBID_LIST_EACH (door, &listener->doors, struct door, link)
             open_door(door);
-        }
     }
 }
 
 void listeners_offer(const void *owner, bool offered)
 {
     IBID_LIST_EACH (door, &all_doors, struct door, in_process)
-        if (door->owner == owner)
+        if (door->listener->owner == owner)
             door->offered = offered;
 }
 
 void listeners_shut(const void *owner)
 {
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
-        if (door->owner == owner)
-            remove_door(door);
+    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process)
+        if (listener->owner == owner)
+            shut(listener);
+}
+
+static bool is_at(const struct door *door, const struct addrinfo *address)
+{
+    return memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0;
 }
 
 static struct door *offered_at(const struct addrinfo *address)
 {
     IBID_LIST_EACH (door, &all_doors, struct door, in_process)
-        if (door->offered && memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0)
+        if (door->offered && is_at(door, address))
             return door;
     return NULL;
 }
@@ -223,44 +262,132 @@ static int listen_on(struct ibid_listener *listener, const struct addrinfo *addr
     return 0;
 }
 
-static bool came_earlier(const struct addrinfo *first, const struct addrinfo *address)
+static bool listens_on(const struct ibid_listener *listener, const struct addrinfo *address)
 {
-    for (; first != address; first = first->ai_next)
-        if (ibid_span_equal(ibid_span(first->ai_addr, first->ai_addrlen),
-                            ibid_span(address->ai_addr, address->ai_addrlen)))
+    IBID_LIST_EACH (door, &listener->doors, struct door, link)
+        if (is_at(door, address))
             return true;
     return false;
 }
 
-/* A name may have addresses that this machine lacks, as "localhost" has where IPv6 is off. */
+/* Whether the machine lacks the address, its interface or its protocol, any of which may yet come. */
+static bool is_absence(int cause)
+{
+    return cause == EADDRNOTAVAIL || cause == ENODEV || cause == EAFNOSUPPORT;
+}
+
+/* Returns 0 if it now listens on all of them, and otherwise the gravest errno. */
 static int listen_on_all(struct ibid_listener *listener, const struct addrinfo *addresses)
 {
-    int cause = 0;
+    int gravest = 0;
 
     for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-        if (came_earlier(addresses, address))
-            continue;
-        cause = listen_on(listener, address);
-        if (cause && cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT)
-            return cause;
+        const int cause = listens_on(listener, address) ? 0 : listen_on(listener, address);
+        if (cause && (!gravest || is_absence(gravest)))
+            gravest = cause;
     }
-    return ibid_list_empty(&listener->doors) ? cause : 0;
+    return gravest;
+}
+
+/* So that a reload while the name server is away does not lose what the name stood for. */
+static void take_offers_by_name(struct ibid_listener *listener)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && door->listener->address &&
+            strcmp(door->listener->address, listener->address) == 0)
+            listen_on(listener, &(struct addrinfo){.ai_addr = (struct sockaddr *)&door->address,
+                                                   .ai_addrlen = sizeof door->address});
+}
+
+static void report(struct ibid_listener *listener, enum ibid_level level, const struct ibid_error *why)
+{
+    if (strcmp(listener->logged.text, why->text) != 0)
+        ibid_log(level, "%s; will keep trying", why->text);
+    listener->logged = *why;
+}
+
+static bool has_name(const struct ibid_listener *listener)
+{
+    struct ibid_error error;
+    struct addrinfo *numeric = address_resolve(listener->address, AI_NUMERICHOST, &error);
+
+    if (numeric)
+        freeaddrinfo(numeric);
+    return !numeric;
+}
+
+/* Listens on what the look-up has found, and sees to the rest later. Returns false, with `error` set, if what
+ * stands in the way is more than an absence. */
+static bool try_listening(struct ibid_listener *listener, struct ibid_error *error)
+{
+    struct ibid_error why;
+    const struct addrinfo *addresses = lookup_result(listener->lookup, &why);
+    const int cause = addresses ? listen_on_all(listener, addresses) : EADDRNOTAVAIL;
+
+    if (!addresses)
+        take_offers_by_name(listener);
+    const bool is_listening = !ibid_list_empty(&listener->doors);
+    if (!cause || (!addresses && is_listening)) {
+        stop_trying(listener);
+    } else {
+        ibid_timer_start(&listener->retry, listener->pause);
+        if (has_name(listener))
+            listener->pause = MIN(listener->pause + listener->pause / 8, LONGEST_PAUSE);
+    }
+    if (cause && !is_absence(cause))
+        return ibid_fail(error, "cannot listen on %s: %s", listener->address, strerror(cause));
+
+    if (!is_listening) {
+        ibid_fail(&why, "cannot listen on %s yet: %s", listener->address,
+                  addresses ? "this machine has no such address" : why.text);
+        report(listener, IBID_WARNING, &why);
+    } else if (listener->logged.text[0]) {
+        ibid_log(IBID_INFO, "listening on %s", listener->address);
+        listener->logged.text[0] = '\0';
+    }
+    return true;
+}
+
+static void try_again(void *context)
+{
+    struct ibid_listener *listener = context;
+    struct ibid_error error;
+
+    if (!try_listening(listener, &error))
+        report(listener, IBID_ERROR, &error);
+}
+
+/* A name may have addresses that this machine lacks, as "localhost" has where IPv6 is off. Once it listens on
+ * one, the rest are awaited with no more queries. */
+static void on_retry(void *context)
+{
+    struct ibid_listener *listener = context;
+
+    if (ibid_list_empty(&listener->doors)) {
+        lookup_free(listener->lookup);
+        listener->lookup = lookup_start(listener->loop, listener->address, try_again, listener);
+    } else {
+        try_again(listener);
+    }
 }
 
 struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, ibid_acceptor *accepted,
                                   void *context, struct ibid_error *error)
 {
-    struct addrinfo *addresses = address_resolve(address, 0, error);
+    struct ibid_span host;
+    unsigned port;
 
-    if (!addresses)
+    if (!ibid_address_split(address, &host, &port, error))
         return NULL;
     struct ibid_listener *listener = listener_new(loop, accepted, context);
-    const int cause = listen_on_all(listener, addresses);
-    freeaddrinfo(addresses);
-    if (!cause)
+    listener->address = ibid_copy(ibid_span_of(address));
+    listener->pause = FIRST_PAUSE;
+    ibid_timer_init(&listener->retry, loop, on_retry, listener);
+    listener->lookup = lookup_start(loop, address, try_again, listener);
+    lookup_wait(listener->lookup, LOOKUP_PATIENCE);
+    if (try_listening(listener, error))
         return listener;
     ibid_listener_close(listener);
-    ibid_fail(error, "cannot listen on %s: %s", address, strerror(cause));
     return NULL;
 }
 
@@ -278,8 +405,9 @@ void ibid_listener_close(struct ibid_listener *listener)
 {
     if (!listener)
         return;
-    IBID_LIST_EACH (door, &listener->doors, struct door, link)
-        remove_door(door);
+    shut(listener);
+    ibid_list_remove(&listener->in_process);
+    free(listener->address);
     listener->closed = true;
     if (!listener->accepting)
         free(listener);

@@ -1,6 +1,7 @@
 libcore_la_SOURCES += \
 	core/net/address.c core/net/address.h core/net/dial.c core/net/dial.h core/net/listener.c \
-	core/net/listener.h core/net/shield.c core/net/shield.h core/net/socket.c core/net/tls.c core/net/tls.h
+	core/net/listener.h core/net/lookup.c core/net/lookup.h core/net/shield.c core/net/shield.h \
+	core/net/socket.c core/net/tls.c core/net/tls.h
 
 if HAVE_CUNIT
 check_PROGRAMS += tests/socket_test

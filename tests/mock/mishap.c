@@ -1,5 +1,5 @@
-/* Preloaded into one node, to fail an allocation, step its wall clock or stop its steady one. The test steers
- * it through the file that IBID_MISHAP names, which both map. */
+/* Preloaded into one node, to fail an allocation, step its wall clock, stop its steady ones or make it seem
+ * to have slept. The test steers it through the file that IBID_MISHAP names, which both map. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -29,6 +29,7 @@ enum { MAX_DEPTH = 32, STACKS = 1 << 16, SECOND = 1000000000 };
 static struct orders {
     _Atomic int64_t clock_step; /* seconds */
     _Atomic int64_t stopped_at; /* unless 0, what the steady clock reads, in nanoseconds */
+    _Atomic int64_t slept;      /* seconds that only the clocks which count suspend have seen */
     _Atomic int64_t countdown;  /* the allocation that brings it to 0 fails */
     _Atomic int64_t depth;      /* unless 0, allocations count once if this many of their callers agree */
     _Atomic uint64_t stacks[STACKS];
@@ -99,15 +100,23 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
     return result;
 }
 
+static int64_t wall_clock_error(void)
+{
+    return orders ? orders->clock_step + orders->slept : 0;
+}
+
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     const int result = NEXT(clock_gettime)(clock, now);
     const int64_t stopped_at = orders ? orders->stopped_at : 0;
 
-    if (stopped_at && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE))
+    if (stopped_at &&
+        (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME))
         *now = (struct timespec){stopped_at / SECOND, stopped_at % SECOND};
-    if (orders && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
-        now->tv_sec += orders->clock_step;
+    if (orders && clock == CLOCK_BOOTTIME)
+        now->tv_sec += orders->slept;
+    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
+        now->tv_sec += wall_clock_error();
     return result;
 }
 
@@ -115,13 +124,13 @@ int gettimeofday(struct timeval *restrict now, void *restrict zone)
 {
     const int result = NEXT(gettimeofday)(now, zone);
 
-    now->tv_sec += orders ? orders->clock_step : 0;
+    now->tv_sec += wall_clock_error();
     return result;
 }
 
 time_t time(time_t *place)
 {
-    const time_t now = NEXT(time)(NULL) + (orders ? orders->clock_step : 0);
+    const time_t now = NEXT(time)(NULL) + wall_clock_error();
 
     if (place)
         *place = now;

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 from rig import SOURCE, Case, Reply, ibid, readings, wait_until
-from rig.cable import Cable
+from rig.cable import Cable, End
 from rig.reloading import Reloading
 
 BAUD = 230400
@@ -175,6 +175,49 @@ class Device(Serial):
         self.plug()
         self.await_link()
         self.assertEqual(self.cross(readings()).verdict, "same")
+
+    def await_settings(self, port):
+        def are_made():
+            inward, outward, control, local, _, speed, _ = termios.tcgetattr(port)
+            return ((inward, outward, local, speed) == (0, 0, 0, termios.B230400)
+                    and control & termios.CRTSCTS and any(fcntl.ioctl(port, TIOCGEXCL, bytes(4))))
+
+        with self.ship.showing_log():
+            wait_until(are_made, "the device has its settings")
+
+    def test_one_that_is_plugged_in_again_gets_its_settings_whatever_else_probes_it(self):
+        self.plug()
+        self.pair(rtscts=True)
+        self.cable.close()
+        self.ship.await_log("unplugged")
+        self.plug()
+        port = self.cable.ends[0].slave
+        self.await_settings(port)
+
+        def set_field(field, change):
+            settings = termios.tcgetattr(port)
+            settings[field] = change(settings[field])
+            termios.tcsetattr(port, termios.TCSANOW, settings)
+
+        for probe in (lambda: set_field(5, lambda _: termios.B9600),
+                      lambda: set_field(3, lambda _: termios.ICANON | termios.ECHO),
+                      lambda: set_field(2, lambda control: control & ~termios.CRTSCTS),
+                      self.cable.ends[0].forget_owner):
+            probe()
+            self.await_settings(port)
+        self.await_link()
+        self.cross("set right")
+
+    def test_a_path_that_leads_to_a_new_device_is_followed_though_the_old_one_stays(self):
+        self.plug()
+        self.pair(rtscts=True)
+        other = self.closed_later(End(self.folder / "other-radio"))
+
+        self.paths[0].unlink()
+        self.paths[0].symlink_to(other.device)
+
+        self.await_settings(other.slave)
+        self.assertFalse(holds(self.ship, self.cable.ends[0].device))
 
     def test_one_that_stalls_for_a_while_loses_no_write(self):
         self.plug()

@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #define RETRY_PAUSE (500 * IBID_MILLISECOND)
+#define INSPECTION_INTERVAL IBID_SECOND
 
 enum { READ_SIZE = 4096 };
 
-/* A worker has the device while it is OPENING or CLOSING. */
+/* Another thread has the device while it is OPENING or CLOSING. */
 enum phase { AWAY, OPENING, OPEN, CLOSING };
 
 struct device {
@@ -24,9 +25,10 @@ struct device {
     struct ibid_watch *watch;
     struct ibid_buffer queue;
     struct ibid_timer retry;
+    struct ibid_timer inspection;
     struct ibid_error logged; /* the last trouble in the log; empty while there is none */
 
-    /* What the worker writes. */
+    /* What the other thread writes. */
     int fd;
     enum tty_obstacle obstacle;
     struct ibid_error trouble;
@@ -69,17 +71,35 @@ static void begin_closing(struct device *device)
 {
     ibid_watch_free(device->watch);
     device->watch = NULL;
+    ibid_timer_stop(&device->inspection);
     device->phase = CLOSING;
-    ibid_loop_work(device->loop, close_off_loop, go_away, device);
+    ibid_loop_work_apart(device->loop, close_off_loop, go_away, device);
+}
+
+static void start_afresh(struct device *device)
+{
+    device->obstacle = TTY_UNFIT;
+    report_trouble(device);
+    begin_closing(device);
 }
 
 /* An unplugged adapter is for ever readable, and comes back under another name if it is held open. */
 static void lose(struct device *device, int cause)
 {
-    device->obstacle = TTY_UNFIT;
     ibid_fail(&device->trouble, "%s", cause == EIO ? "it was unplugged or hung up" : strerror(cause));
-    report_trouble(device);
-    begin_closing(device);
+    start_afresh(device);
+}
+
+/* A device that has just appeared is also opened by udev's rules, ModemManager and the like, which may change
+ * its settings after we have made ours. Nothing announces that. */
+static void inspect(void *context)
+{
+    struct device *device = context;
+
+    if (tty_is_unchanged(device->fd, &device->setup, &device->trouble))
+        ibid_timer_start(&device->inspection, INSPECTION_INTERVAL);
+    else
+        start_afresh(device);
 }
 
 static void flush_queue(struct device *device)
@@ -142,6 +162,7 @@ static void on_opened(void *context)
         device->logged.text[0] = '\0';
         device->phase = OPEN;
         device->watch = ibid_watch_new(device->loop, device->fd, on_ready, device);
+        ibid_timer_start(&device->inspection, INSPECTION_INTERVAL);
         flush_queue(device);
     }
 }
@@ -151,7 +172,7 @@ static void begin_opening(void *context)
     struct device *device = context;
 
     device->phase = OPENING;
-    ibid_loop_work(device->loop, open_off_loop, on_opened, device);
+    ibid_loop_work_apart(device->loop, open_off_loop, on_opened, device);
 }
 
 struct device *device_new(struct ibid_loop *loop, const struct tty_setup *setup, device_receiver *received,
@@ -163,6 +184,7 @@ struct device *device_new(struct ibid_loop *loop, const struct tty_setup *setup,
     *device = (struct device){.loop = loop, .setup = *setup, .received = received, .context = context};
     device->setup.path = memcpy(device->path, setup->path, path_size);
     ibid_timer_init(&device->retry, loop, begin_opening, device);
+    ibid_timer_init(&device->inspection, loop, inspect, device);
     begin_opening(device);
     return device;
 }

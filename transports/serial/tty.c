@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -46,19 +47,27 @@ static bool check_taken(const struct tty_setup *setup, const struct termios *wan
         return ibid_fail(error, "it does not run at %" PRIu64 " baud", setup->baud);
     if (differing & CRTSCTS)
         return ibid_fail(error, "it does not take \"rtscts: %s\"", setup->rtscts ? "true" : "false");
-    if (differing & (CSIZE | PARENB | CSTOPB) || taken->c_iflag || taken->c_oflag || taken->c_lflag)
+    if (differing & (CSIZE | PARENB | CSTOPB | CREAD) || taken->c_iflag || taken->c_oflag || taken->c_lflag ||
+        taken->c_cc[VMIN] != wanted->c_cc[VMIN])
         return ibid_fail(error, "it does not carry raw bytes of 8 bits, with no parity and 1 stop bit");
     return true;
 }
 
-static bool configure(int fd, const struct tty_setup *setup, struct ibid_error *error)
+static struct termios settings_for(const struct tty_setup *setup)
 {
     /* With a VMIN of 0, an empty read would look like a hang-up. */
     struct termios wanted = {.c_cflag = CS8 | CREAD | CLOCAL | (setup->rtscts ? CRTSCTS : 0),
                              .c_cc[VMIN] = 1};
-    struct termios taken;
 
     cfsetspeed(&wanted, speed_code(setup->baud));
+    return wanted;
+}
+
+static bool configure(int fd, const struct tty_setup *setup, struct ibid_error *error)
+{
+    const struct termios wanted = settings_for(setup);
+    struct termios taken;
+
     if (tcsetattr(fd, TCSANOW, &wanted) != 0 || tcgetattr(fd, &taken) != 0 || tcflush(fd, TCIFLUSH) != 0)
         return ibid_fail(error, "cannot set it up: %m");
     return check_taken(setup, &wanted, &taken, error);
@@ -100,6 +109,22 @@ int tty_open(const struct tty_setup *setup, enum tty_obstacle *obstacle, struct 
         return -1;
     }
     return fd;
+}
+
+bool tty_is_unchanged(int fd, const struct tty_setup *setup, struct ibid_error *error)
+{
+    const struct termios wanted = settings_for(setup);
+    struct termios present;
+    struct stat held;
+    struct stat named;
+    int is_exclusive = 0;
+
+    if (fstat(fd, &held) == 0 && stat(setup->path, &named) == 0 && named.st_rdev != held.st_rdev)
+        return ibid_fail(error, "its path leads to another device");
+    if (tcgetattr(fd, &present) != 0 || ioctl(fd, TIOCGEXCL, &is_exclusive) != 0)
+        return ibid_fail(error, "it was unplugged or hung up");
+    return (is_exclusive && check_taken(setup, &wanted, &present, error)) ||
+           ibid_fail(error, "something else changed its settings");
 }
 
 void tty_close(int fd)

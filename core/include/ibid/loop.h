@@ -11,15 +11,21 @@
 
 struct ibid_loop;
 
-/* Never goes back, and holds still during one turn of the loop. */
+/* Never goes back, counts the time that the machine is suspended, and holds still during one turn of the
+ * loop. */
 uint64_t ibid_loop_now(const struct ibid_loop *loop);
 
 /* The calendar's time in seconds since 1970, which may jump. */
 int64_t ibid_loop_date(const struct ibid_loop *loop);
 
 /* Calls `run` on another thread, where it may block, and then `done` on the loop. Work cannot be cancelled:
- * `context` must last until `done`. */
+ * `context` must last until `done`. Any thread but the loop's has 512 KiB of stack. */
 void ibid_loop_work(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context);
+
+/* The same, for a call that waits on something that may never answer, such as a name server or a device. It
+ * has a thread of its own, and no reload or stop waits for it. So `run` and `done` may use only what
+ * `context` owns, and if the program ends first, `done` is never called. Past 128 at once, the next waits. */
+void ibid_loop_work_apart(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context);
 
 /* A call at a later time. Keep it inside its owner, and stop it before freeing that. Members are private. */
 struct ibid_timer {

@@ -73,8 +73,9 @@ struct ibid_listener;
 /* Gets a descriptor to own, and the other end's address, borrowed for the call. */
 typedef void ibid_acceptor(void *context, int fd, const char *remote);
 
-/* Listens on every address of "host:port". Blocks to look a name up, so it is for start-up. Returns NULL
- * with `error` set on failure. */
+/* Listens on every address of "host:port". If the machine has none of them yet, or the name is not known, it
+ * logs that and keeps trying. Waits up to 250 ms for a name. Returns NULL with `error` set on any other
+ * failure, such as a port that is in use. */
 struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, ibid_acceptor *accepted,
                                   void *context, struct ibid_error *error);
 

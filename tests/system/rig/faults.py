@@ -38,8 +38,9 @@ def tally(what, outcomes):
 
 class Orders(ctypes.Structure):
     """See tests/mock/mishap.c."""
-    _fields_ = [("clock_step", ctypes.c_int64), ("stopped_at", ctypes.c_int64), ("countdown", ctypes.c_int64),
-                ("depth", ctypes.c_int64), ("stacks", ctypes.c_uint64 * (1 << 16))]
+    _fields_ = [("clock_step", ctypes.c_int64), ("stopped_at", ctypes.c_int64), ("slept", ctypes.c_int64),
+                ("countdown", ctypes.c_int64), ("depth", ctypes.c_int64),
+                ("stacks", ctypes.c_uint64 * (1 << 16))]
 
 
 def new_orders(path):
@@ -64,7 +65,7 @@ class SteadyClock:
 
     def stop(self):
         """A little ahead, so that it never runs backwards."""
-        self.orders.stopped_at = time.monotonic_ns() + 10**9
+        self.orders.stopped_at = time.clock_gettime_ns(time.CLOCK_BOOTTIME) + 10**9
 
     def advance(self, milliseconds):
         """Each request wakes the node: to take what has been sent to it, and then to run its timers."""
