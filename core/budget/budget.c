@@ -138,9 +138,27 @@ static void check(void *context)
         budgets->changed(budgets->context, budget);
 }
 
-bool budget_is_changing(const struct budget *budget)
+enum budget_stage budget_stage(const struct budget *budget)
 {
-    return budget && budget->in_use && stage_reached(budget) != budget->stage;
+    if (!budget || !budget->in_use || meter_is_overdue(&budget->meter, budget->budgets->loop))
+        return BUDGET_OK;
+    return budget->stage;
+}
+
+bool budget_is_changing(struct budget *budget)
+{
+    if (!budget || !budget->in_use ||
+        (stage_reached(budget) == budget->stage && !meter_is_overdue(&budget->meter, budget->budgets->loop)))
+        return false;
+    ibid_task_post(&budget->urgent_check);
+    return true;
+}
+
+uint64_t budget_room_for_bulk(const struct budget *budget)
+{
+    if (!budget || !budget->in_use || stage_reached(budget) >= BUDGET_NO_BULK)
+        return UINT64_MAX;
+    return budget->allowance.stop_bulk_at - budget->meter.reading.used;
 }
 
 void budget_spend(struct budget *budget, size_t bytes)
@@ -150,9 +168,8 @@ void budget_spend(struct budget *budget, size_t bytes)
     meter_add(&budget->meter, bytes);
     budget->unsaved += bytes;
     if (budget_is_changing(budget))
-        ibid_task_post(&budget->urgent_check);
-    else if (budget->stage != BUDGET_EXHAUSTED &&
-             budget->unsaved > budget->allowance.limit / SAVES_IN_A_LIMIT)
+        return;
+    if (budget->stage != BUDGET_EXHAUSTED && budget->unsaved > budget->allowance.limit / SAVES_IN_A_LIMIT)
         save(budget->budgets);
     else
         save_in_time(budget->budgets);

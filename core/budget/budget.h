@@ -55,16 +55,17 @@ void budgets_free(struct budgets *budgets);
 /* NULL if the link has none. It lasts as long as the node. */
 struct budget *budget_of(const struct budgets *budgets, const struct link_config *link);
 
-/* Calls nothing back from inside. Accepts NULL, as do the next two. */
+/* Calls nothing back from inside. Accepts NULL, as do the next three. */
 void budget_spend(struct budget *budget, size_t bytes);
 
-static inline enum budget_stage budget_stage(const struct budget *budget)
-{
-    return budget && budget->in_use ? budget->stage : BUDGET_OK;
-}
+enum budget_stage budget_stage(const struct budget *budget);
 
-/* Whether the count has reached a stage that the listener has yet to hear of. */
-bool budget_is_changing(const struct budget *budget);
+/* Whether the count or the clock has reached a stage that the listener has yet to hear of. It then soon does.
+ */
+bool budget_is_changing(struct budget *budget);
+
+/* Bytes that may cross before bulk stops. UINT64_MAX if there is no budget, or if it has stopped already. */
+uint64_t budget_room_for_bulk(const struct budget *budget);
 
 /* Whole seconds until a time of the loop's, and at least 1. */
 uint64_t seconds_until(const struct ibid_loop *loop, uint64_t time);

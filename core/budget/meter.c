@@ -8,7 +8,7 @@ enum { HOUR = 3600, DAY = 24 * HOUR };
 #define FIRST_LIKELY_DATE INT64_C(1577836800)
 #define LAST_LIKELY_DATE INT64_C(7258118400)
 
-/* A change of the clock by more than DRIFT is believed once it has lasted for PROBATION. */
+/* A clock that has gone back by more than DRIFT is believed once it has been behind for PROBATION. */
 enum { DRIFT = 120, PROBATION = 6 * HOUR };
 
 /* A month that is too short renews on its last day. */
@@ -74,11 +74,6 @@ static struct meter_reading after_jumping(struct meter_reading reading, struct c
     return (struct meter_reading){.used = reading.used, .date = date, .left_at = reading.date};
 }
 
-static bool is_drift(time_t difference)
-{
-    return difference >= -DRIFT && difference <= DRIFT;
-}
-
 /* Going back to an earlier date is provisional, and the clock's next step forward undoes it. */
 static void reconsider_start(struct meter *meter, time_t date)
 {
@@ -93,7 +88,7 @@ static void reconsider_start(struct meter *meter, time_t date)
     }
 }
 
-void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop)
+static void follow_clock(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop)
 {
     const uint64_t seconds = (ibid_loop_now(loop) - meter->read_at) / IBID_SECOND;
     const time_t date = ibid_loop_date(loop);
@@ -107,17 +102,31 @@ void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_lo
     }
     reconsider_start(meter, date);
     const time_t jump = date - meter->reading.date;
-    if (!meter->jump || !is_drift(jump - meter->jump))
+    if (!meter->jump)
         meter->jumped_at = meter->reading.date;
     meter->jump = jump;
-    /* The first date of a run is all that can tell how long the node was off. */
-    if (meter->dated && !is_drift(jump) && meter->reading.date - meter->jumped_at < PROBATION)
+    /* A step forward is believed at once, since that is how a machine that has slept sees the time pass. If
+     * it was a mistake, the step back undoes it. */
+    if (meter->dated && jump < -DRIFT && !is_return(meter->reading, cycle, date) &&
+        meter->reading.date - meter->jumped_at < PROBATION)
         return;
     /* The two clocks tick at different moments, so a second either way is no difference. */
     if (jump < -1 || jump > 1)
         meter->reading = after_jumping(meter->reading, cycle, date);
     meter->dated = true;
     meter->jump = 0;
+}
+
+void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop)
+{
+    follow_clock(meter, cycle, loop);
+    meter->period_end = cycle_end(cycle, meter->reading.date);
+}
+
+bool meter_is_overdue(const struct meter *meter, const struct ibid_loop *loop)
+{
+    const time_t date = ibid_loop_date(loop);
+    return meter->dated && date > meter->period_end && is_likely(date);
 }
 
 time_t meter_time_left(const struct meter *meter, struct cycle cycle)
@@ -129,6 +138,5 @@ time_t meter_time_left(const struct meter *meter, struct cycle cycle)
     if (!meter->jump || end <= believed_at)
         return end - reading.date;
     const time_t date_then = believed_at + meter->jump;
-    return believed_at - reading.date +
-           (jump_renews(reading, cycle, date_then) ? 0 : cycle_end(cycle, date_then) - date_then);
+    return believed_at - reading.date + cycle_end(cycle, date_then) - date_then;
 }

@@ -21,8 +21,9 @@ struct meter {
     struct meter_reading reading;
     uint64_t read_at; /* the loop's time at `reading.date` */
     bool dated;       /* the system has given a likely date in this run */
-    time_t jump;      /* how far the system's clock is ahead, while that is doubted; otherwise 0 */
+    time_t jump;      /* below 0 while the system's clock has gone back and is doubted; otherwise 0 */
     time_t jumped_at;
+    time_t period_end; /* of `reading.date` */
     /* A run that begins at an earlier date than the last one's may have a clock that is about to be set. For
      * a while, this is what the reading would be if that date had been ignored. */
     struct meter_reading unmoved;
@@ -37,6 +38,9 @@ static inline void meter_add(struct meter *meter, uint64_t bytes)
 
 /* Brings the meter up to the present, which may renew it. */
 void meter_advance(struct meter *meter, struct cycle cycle, const struct ibid_loop *loop);
+
+/* Whether the system's clock has stepped past the end of the period since the last advance. */
+bool meter_is_overdue(const struct meter *meter, const struct ibid_loop *loop);
 
 /* Seconds from `read_at` until it renews. */
 time_t meter_time_left(const struct meter *meter, struct cycle cycle);

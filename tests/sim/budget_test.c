@@ -171,7 +171,7 @@ TEST(a_clock_that_strays_for_a_while_moves_no_renewal)
         struct pair *pair = exhausted_pair("50KB/day");
         pair->ship->clock_error = errors[i];
         world_run(pair->world, HOURS(5));
-        EXPECT(pair->world, is_refused(pair));
+        EXPECT(pair->world, is_refused(pair) == (errors[i] < 0));
         pair->ship->clock_error = 0;
         expect_renewal(pair, UNTIL_MIDNIGHT);
         world_end(pair->world);
@@ -190,15 +190,28 @@ TEST(a_clock_that_stays_back_forgives_nothing_and_delays_nothing_for_long)
     }
 }
 
-TEST(a_clock_that_stays_ahead_renews_once_it_is_believed)
+TEST(a_clock_that_steps_past_the_renewal_renews_for_the_next_request)
 {
     struct pair *pair = exhausted_pair("50KB/month");
 
-    pair->ship->clock_error = 40L * DAY;
-    world_run(pair->world, HOURS(5));
+    pair->ship->clock_error = 16L * DAY;
     EXPECT(pair->world, is_refused(pair));
-    world_run(pair->world, HOURS(2));
-    EXPECT(pair->world, !is_refused(pair));
+    pair->ship->clock_error = 17L * DAY;
+    EXPECT(pair->world, !is_refused(pair) && used_at(pair->ship) < LIMIT / 10);
+    world_end(pair->world);
+}
+
+/* As on a machine whose only clock that counts its sleep is the calendar. */
+TEST(a_clock_that_steps_forward_again_and_again_renews_each_period)
+{
+    struct pair *pair = exhausted_pair("50KB/day");
+
+    for (unsigned naps = 1; naps <= 6; naps++) {
+        pair->ship->clock_error += DAY / 2;
+        world_run(pair->world, SECONDS(300));
+        EXPECT(pair->world, is_refused(pair) == (naps % 2 == 0));
+        budget_spend(budget_at(pair->ship), LIMIT);
+    }
     world_end(pair->world);
 }
 

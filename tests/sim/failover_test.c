@@ -198,7 +198,7 @@ TEST(a_dial_under_way_on_a_fallback_leaves_a_better_link_alone)
     }
 }
 
-TEST(a_peer_that_has_restarted_is_accepted_on_a_fallback_at_once)
+TEST(a_peer_that_has_restarted_is_accepted_on_a_fallback_within_seconds)
 {
     struct pair *pair = pair_new(0, SEMANTIC, "");
     struct world *world = pair->world;
@@ -208,7 +208,7 @@ TEST(a_peer_that_has_restarted_is_accepted_on_a_fallback_at_once)
     break_line(pair->line, TELL_NEITHER);
     site_crash(pair->ship);
     site_start(pair->ship);
-    world_run(world, SECONDS(5));
+    world_run(world, SECONDS(7));
 
     EXPECT(world, is_on(pair, fallback));
     world_end(world);

@@ -41,7 +41,7 @@ static unsigned most_at_once(struct blank *blanks, size_t count)
         blanks[i].parcel.type = &type;
         outbox_post(&outbox, &blanks[i].parcel);
     }
-    for (; outbox_fill(&outbox, &out, CREDIT); out.size = 0) {
+    for (; outbox_fill(&outbox, &out, CREDIT, true); out.size = 0) {
         unsigned begun = 0;
         for (size_t i = 0; i < count; i++)
             begun += parcel_has_begun(&blanks[i].parcel);

@@ -21,11 +21,20 @@ static void empty(struct ibid_buffer *buffer)
         ibid_buffer_free(buffer);
 }
 
-/* The packet layer counts whole packets instead. */
-static void spend(const struct ibid_connection *connection, size_t size)
+/* The packet layer counts whole packets instead. A caller counts only once it has proved the secret, or
+ * anyone could spend the budget and stop the link. */
+static void spend(struct ibid_connection *connection, size_t size)
 {
-    if (connection->link->transport != &packet_layer)
-        budget_spend(connection->link->budget, size);
+    connection->unspent += size;
+    if (connection->link->transport == &packet_layer || (!connection->dialled && !connection->peer))
+        return;
+    budget_spend(connection->link->budget, connection->unspent);
+    connection->unspent = 0;
+}
+
+void connection_note_proved(struct ibid_connection *connection)
+{
+    spend(connection, 0);
 }
 
 static void send_output(struct ibid_connection *connection)

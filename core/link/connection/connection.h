@@ -17,6 +17,7 @@ struct ibid_connection {
     struct secret secret;
     uint8_t binding[DIGEST_SIZE]; /* see ibid_node_binding */
     struct traffic traffic;
+    size_t unspent; /* bytes that its link's budget has yet to count */
 
     struct tls *tls;
     struct ibid_buffer input;  /* the start of a frame */
@@ -39,6 +40,9 @@ struct ibid_connection {
 /* `dialled_with` is NULL if the other end dialled. */
 struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote,
                                        const struct secret *dialled_with);
+
+/* Its `peer` has been set, so its handshake counts against the budget. */
+void connection_note_proved(struct ibid_connection *connection);
 
 /* Where to add whole frames, which go out at the end of this turn ahead of any parcel. */
 struct ibid_buffer *connection_output(struct ibid_connection *connection);

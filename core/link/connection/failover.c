@@ -12,6 +12,9 @@
 #define LONGEST_QUIETING (10 * IBID_SECOND)
 #define QUIETING_INTERVAL (20 * IBID_MILLISECOND)
 
+/* A session that is silent for this long after a ping, and for four round trips, gives way to a restart. */
+#define CHALLENGE_WAIT (2 * IBID_SECOND)
+
 enum step { STEP_CHECK, STEP_PREPARE, STEP_READY, STEP_TAKE };
 
 /* A link that fails within STEADY_TRIALS times `failback_after` of a move has its next trial doubled. */
@@ -169,6 +172,44 @@ static void begin_quieting(struct ibid_connection *connection)
     enter(connection, STANDING_QUIETING, 0);
 }
 
+/* The session, if it is alive and belongs to another process than this standby. */
+static struct session *session_of_another(const struct ibid_connection *connection)
+{
+    const struct peer *peer = connection->peer;
+    const bool is_same =
+        memcmp(peer->incarnation, connection->handshake.offer.incarnation, INCARNATION_SIZE) == 0;
+
+    return peer->session && !peer->session->connection->closed && !is_same ? peer->session : NULL;
+}
+
+static void continue_challenge(struct ibid_connection *connection, struct session *session)
+{
+    struct standby *standby = &connection->handshake.standby;
+    const struct peer *peer = connection->peer;
+    const uint64_t wait = MIN(CHALLENGE_WAIT + 4 * peer->engagement.rtt, session->config->dead_after / 2);
+
+    if (standby->challenged_session != peer->sessions) {
+        standby->standing = STANDING_CHALLENGING;
+        standby->challenged_session = peer->sessions;
+        standby->challenge = pulse_challenge(session);
+        standby->until = now(connection) + wait;
+    }
+    /* Only the pong shows life, since other bytes may have been sent long ago. They may be holding it up. */
+    const uint64_t until = MAX(standby->until, session->pulse.heard_at + wait);
+    if (pulse_has_answered(&session->pulse, standby->challenge)) {
+        standby->standing = STANDING_NONE;
+        connection_refuse(
+            connection,
+            "another process named %s is connected from %s, and still answers; if one is a copy of "
+            "the other, give it a name and a secret of its own",
+            peer->name, session->connection->remote);
+    } else if (now(connection) < until) {
+        ibid_timer_start(&standby->timer, until - now(connection));
+    } else {
+        grant(connection);
+    }
+}
+
 static void on_timer(void *context)
 {
     struct ibid_connection *connection = context;
@@ -176,6 +217,8 @@ static void on_timer(void *context)
 
     if (stands(connection, STANDING_QUIETING)) {
         continue_quieting(connection);
+    } else if (stands(connection, STANDING_CHALLENGING)) {
+        ibid_task_post(&connection->peer->review);
     } else if (!stands(connection, STANDING_BY) || !connection->dialled) {
         connection_close(connection, "it fell silent while standing by");
     } else if (now(connection) < connection->handshake.standby.until) {
@@ -234,7 +277,7 @@ static bool receive_as_dialler(struct ibid_connection *connection, uint64_t step
 
 static bool receive_as_listener(struct ibid_connection *connection, uint64_t step)
 {
-    if (step == STEP_TAKE && !stands(connection, STANDING_CLAIMED))
+    if (step == STEP_TAKE && connection->handshake.standby.standing < STANDING_CLAIMED)
         enter(connection, STANDING_CLAIMED, 2 * connection->link->config->dead_after);
     else if (step == STEP_CHECK && stands(connection, STANDING_BY))
         send_step(connection, STEP_CHECK);
@@ -283,8 +326,12 @@ static bool prevails(const struct ibid_connection *theirs, const struct ibid_con
 static void review_accepted(struct ibid_connection *connection)
 {
     const struct ibid_connection *ours = own_claim(connection->peer);
+    const bool has_claimed = stands(connection, STANDING_CLAIMED) || stands(connection, STANDING_CHALLENGING);
+    struct session *other = session_of_another(connection);
 
-    if (stands(connection, STANDING_CLAIMED) && (!ours || prevails(connection, ours)))
+    if (has_claimed && other)
+        continue_challenge(connection, other);
+    else if (has_claimed && (!ours || prevails(connection, ours)))
         grant(connection);
     else if (!connection->peer->session && !ibid_timer_running(&connection->handshake.standby.timer))
         ibid_timer_start(&connection->handshake.standby.timer, 2 * connection->link->config->dead_after);

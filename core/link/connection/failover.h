@@ -3,7 +3,10 @@
  * A handshake that neither end contests begins a session at once. Any other leaves a standby, which its
  * dialler claims as soon as it has no session, or moves to after a trial if it costs less than the session's.
  * An end gives up its session before it claims or grants, so the count of replies that it then sends is
- * final. */
+ * final.
+ *
+ * A claim by another process than the session's may be a restart, or a clone with the same name and secret.
+ * So the session is pinged first, and keeps its place if it answers. */
 #ifndef LINK_FAILOVER_H
 #define LINK_FAILOVER_H
 
@@ -22,6 +25,7 @@ enum standing {
     STANDING_QUIETING, /* this end's requests are finishing on the old connection */
     STANDING_READY,    /* the listener's have */
     STANDING_CLAIMED,
+    STANDING_CHALLENGING, /* it has claimed, and the session of another process has been pinged */
 };
 
 struct standby {
@@ -30,6 +34,9 @@ struct standby {
     struct ibid_timer timer;
     uint64_t until;    /* the end of its trial, or of the wait for quiet */
     uint64_t moved_at; /* when a planned move made it the session, or 0 */
+
+    uint64_t challenged_session; /* its number among the peer's */
+    uint32_t challenge;          /* the id of the ping */
 };
 
 /* Whether a new connection with `name` might not be the only one. */

@@ -133,6 +133,7 @@ static void finish(struct ibid_connection *connection)
     sha256(ibid_buffer_span(&handshake->transcript), connection->binding);
     connection->peer = peer_get(network, handshake->name);
     ibid_timer_stop(&handshake->deadline);
+    connection_note_proved(connection);
     link_connection_proved(connection);
     failover_admit(connection);
 }
@@ -224,6 +225,8 @@ void handshake_receive(struct ibid_connection *connection, struct ibid_span mess
     if (!frame_parse(message, &frame) || frame.has_seq) {
         handshake_refuse_gibberish(connection);
     } else if (frame.opcode == OP_ERROR && frame_read_error(&frame, &status, &why)) {
+        /* The refusal of a standby is as worth a warning as any other. */
+        handshake->standby.standing = STANDING_NONE;
         connection_close(connection, "it says: %.*s", IBID_SPAN_ARGS(why));
     } else if (frame.opcode == OP_RTT_LOOP) {
         connection_close(connection, "the node there has this node's own name; does the link loop back?");

@@ -103,7 +103,16 @@ static bool serve(struct outbox *outbox, struct queues *queues, struct ibid_buff
     return lengthy || fresh;
 }
 
-bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit)
+size_t outbox_left_in_slots(const struct outbox *outbox, enum priority priority)
+{
+    size_t left = 0;
+
+    IBID_LIST_EACH (parcel, &outbox->queues[priority].lengthy, struct parcel, link)
+        left += parcel->frame.size - parcel->written;
+    return left;
+}
+
+bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit, bool with_bulk)
 {
     static const enum priority order[] = {PRIORITY_HIGH, PRIORITY_NORMAL, PRIORITY_LOW, PRIORITY_BULK};
     const size_t room = !outbox->may_fragment ? SIZE_MAX
@@ -114,7 +123,7 @@ bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit)
     for (const size_t start = out->size; out->size - start < credit;) {
         size_t rank = 0;
         while (!serve(outbox, &outbox->queues[order[rank]], out, room))
-            if (++rank == IBID_COUNT_OF(order))
+            if (++rank == IBID_COUNT_OF(order) - !with_bulk)
                 return false;
     }
     return true;

@@ -66,7 +66,11 @@ static inline bool parcel_has_begun(const struct parcel *parcel)
     return parcel->written > 0;
 }
 
-/* Adds about `credit` bytes of frames to `out`. Returns whether more are waiting. */
-bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit);
+/* Bytes still to be written of the frames of one priority that go in fragments. */
+size_t outbox_left_in_slots(const struct outbox *outbox, enum priority priority);
+
+/* Adds about `credit` bytes of frames to `out`, and bulk only if `with_bulk`. Returns whether more such are
+ * waiting. */
+bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit, bool with_bulk);
 
 #endif

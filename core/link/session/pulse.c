@@ -161,6 +161,14 @@ void pulse_note_request(struct session *session)
     pulse_rearm(session);
 }
 
+uint32_t pulse_challenge(struct session *session)
+{
+    session->pulse.is_challenged = true;
+    ping(session);
+    pulse_rearm(session);
+    return session->pulse.ping_id;
+}
+
 bool pulse_receive_ping(struct session *session, struct ibid_span payload)
 {
     struct reader in = {.rest = payload};
@@ -220,7 +228,10 @@ bool pulse_receive_pong(struct session *session, struct ibid_span payload)
         return false;
     if (pulse->pinging && id == pulse->ping_id) {
         const uint64_t elapsed = now(pulse) - pulse->pinged_at;
-        pulse->pinging = false;
+        if (pulse->is_challenged)
+            ibid_task_post(&session->peer->review);
+        pulse->pinging = pulse->is_challenged = false;
+        pulse->answered_id = pulse->ping_id;
         take_sample(session, held < elapsed ? elapsed - held : elapsed);
         pulse_rearm(session);
     }

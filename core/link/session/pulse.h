@@ -20,6 +20,8 @@ struct pulse {
 
     bool pinging;
     uint32_t ping_id;
+    uint32_t answered_id; /* of the latest ping that has had its pong */
+    bool is_challenged;   /* the peer is reviewed at the next one */
     uint64_t pinged_at;
     size_t crowd;      /* bytes that may have held the ping or its pong up */
     bool saturated;    /* the line was full meanwhile */
@@ -46,6 +48,15 @@ void pulse_note_mid_frame(struct session *session, bool mid_frame);
 
 /* A request is about to be queued. */
 void pulse_note_request(struct session *session);
+
+/* Pings at once, and returns the ping's id. */
+uint32_t pulse_challenge(struct session *session);
+
+/* Whether that ping, or a later one, has had its pong. */
+static inline bool pulse_has_answered(const struct pulse *pulse, uint32_t id)
+{
+    return pulse->answered_id >= id;
+}
 
 /* Each is false if the frame is malformed. */
 bool pulse_receive_ping(struct session *session, struct ibid_span payload);

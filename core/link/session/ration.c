@@ -12,6 +12,9 @@ enum { MOST_TO_FINISH = 64 << 10 };
 /* A BUDGET frame's list is searched for each request, and no period is longer than a month. */
 enum { MAX_LIST_SIZE = 16 << 10, LONGEST_PERIOD_SECONDS = 31 * 86400 };
 
+/* A stop is told in these units, and again when it has come nearer by such a share of the limit. */
+enum { STOP_UNIT = 1024, TELLINGS_IN_A_LIMIT = 100 };
+
 /* The flags of a pipeline in a BUDGET frame. */
 enum { IS_ESSENTIAL = 1, IS_BULK = 2 };
 
@@ -51,6 +54,27 @@ bool ration_allows(const struct session *session, enum priority priority, bool e
         ration_stage(session) == BUDGET_EXHAUSTED ? "exhausted, so only essential pipelines cross"
                                                   : "nearly used up, so bulk is stopped",
         renewal_spell(loop_of(session), renewal).text, seconds_until(loop_of(session), renewal));
+}
+
+uint64_t ration_room_for_bulk(const struct session *session)
+{
+    const uint64_t stop = session->ration.their_stop;
+    const uint64_t theirs = stop ? stop - MIN(stop, session->connection->traffic.sent) : UINT64_MAX;
+
+    return MIN(budget_room_for_bulk(own_budget(session)), theirs);
+}
+
+bool ration_has_room(const struct session *session, const struct parcel *parcel, uint64_t size,
+                     struct ibid_error *why)
+{
+    if (parcel->priority != PRIORITY_BULK || parcel->essential || size <= TRIFLE)
+        return true;
+    const uint64_t room = ration_room_for_bulk(session);
+    return size + outbox_left_in_slots(&session->outbox, PRIORITY_BULK) <= room ||
+           ibid_fail(why,
+                     "%s: the budget for the link to %s has %" PRIu64
+                     " bytes left for bulk, and this needs %" PRIu64,
+                     session->peer->network->config->node, session->peer->name, room, size);
 }
 
 void ration_cut_short(struct session *session, const struct parcel *parcel)
@@ -106,17 +130,6 @@ static unsigned flags_of(const struct pipeline_config *pipeline, const struct bu
     return pipeline->priority == PRIORITY_BULK && budget->stage == BUDGET_NO_BULK ? IS_BULK : 0;
 }
 
-static bool has_pipelines_to_tell(const struct session *session)
-{
-    const struct config *config = session->peer->network->config;
-
-    for (size_t i = 0; i < config->pipeline_count; i++)
-        if (serves(&config->pipelines[i], session->peer->name) &&
-            flags_of(&config->pipelines[i], own_budget(session)))
-            return true;
-    return false;
-}
-
 /* Those that come before one with a flag are listed too, since the first match takes a request. */
 static void put_pipelines(struct ibid_buffer *out, const struct peer *peer, const struct budget *budget)
 {
@@ -141,6 +154,17 @@ static void put_pipelines(struct ibid_buffer *out, const struct peer *peer, cons
     out->size = end_of_flagged;
 }
 
+/* Rounded up, so that the other end does reach the stop, and then hears of it. */
+static uint64_t stop_to_tell(const struct session *session)
+{
+    const uint64_t room = budget_room_for_bulk(own_budget(session));
+
+    if (room == UINT64_MAX)
+        return 0;
+    const uint64_t units = (session->connection->traffic.received + room + STOP_UNIT - 1) / STOP_UNIT;
+    return units > UINT32_MAX ? 0 : units * STOP_UNIT;
+}
+
 static void tell(struct session *session)
 {
     const struct budget *budget = own_budget(session);
@@ -151,9 +175,24 @@ static void tell(struct session *session)
     struct ibid_buffer *out = connection_output(session->connection);
     const size_t start = frame_begin(out, OP_BUDGET);
     put_big(out, budget_stage(budget), 1);
-    put_big(out, restricts ? seconds_until(loop_of(session), budget->renews_at) : 0, 4);
+    session->ration.told_stop = stop_to_tell(session);
+    put_big(out,
+            restricts ? seconds_until(loop_of(session), budget->renews_at)
+                      : session->ration.told_stop / STOP_UNIT,
+            4);
     put_pipelines(out, session->peer, budget);
     frame_end(out, start);
+}
+
+/* The stop comes nearer with what this end sends, and with other peers' traffic. It recedes at a renewal. */
+void ration_note_traffic(struct session *session)
+{
+    const struct budget *budget = own_budget(session);
+    const uint64_t told = session->ration.told_stop;
+    const uint64_t stop = session->compact ? stop_to_tell(session) : 0;
+
+    if (stop && (stop > told || told - stop > MAX(budget->allowance.limit / TELLINGS_IN_A_LIMIT, TRIFLE)))
+        tell(session);
 }
 
 /* Stops what may no longer cross, has services told when they may go on, and looks for a link with room. */
@@ -183,7 +222,7 @@ void ration_begin(struct session *session)
 {
     const bool restricts = budget_stage(own_budget(session)) >= BUDGET_NO_BULK;
 
-    if (restricts || has_pipelines_to_tell(session))
+    if (own_budget(session) && !budget_is_changing(session->connection->link->budget))
         tell(session);
     if (restricts || session->connection->handshake.offer.rank >= EXHAUSTED_RANK)
         enforce(session);
@@ -195,19 +234,21 @@ bool ration_receive(struct session *session, struct ibid_span payload)
     struct offer *offer = &session->connection->handshake.offer;
     struct reader in = {.rest = payload};
     const uint64_t stage = take_big(&in, 1);
-    const uint64_t seconds = take_big(&in, 4);
+    const uint64_t seconds_or_stop = take_big(&in, 4);
+    const bool restricts = stage >= BUDGET_NO_BULK;
 
     if (in.overrun || stage > BUDGET_EXHAUSTED || in.rest.size > MAX_LIST_SIZE)
         return false;
     if (stage != ration->their_stage && MAX(stage, ration->their_stage) >= BUDGET_NO_BULK)
-        ibid_log(stage >= BUDGET_NO_BULK ? IBID_WARNING : IBID_INFO, "%s says that its budget %s",
-                 session->peer->name,
+        ibid_log(restricts ? IBID_WARNING : IBID_INFO, "%s says that its budget %s", session->peer->name,
                  stage == BUDGET_EXHAUSTED ? "is exhausted"
                  : stage == BUDGET_NO_BULK ? "has stopped bulk"
                                            : "has room again");
     ration->their_stage = (enum budget_stage)stage;
     ration->their_renewal =
-        ibid_loop_now(loop_of(session)) + MIN(seconds, LONGEST_PERIOD_SECONDS) * IBID_SECOND;
+        ibid_loop_now(loop_of(session)) + MIN(seconds_or_stop, LONGEST_PERIOD_SECONDS) * IBID_SECOND;
+    ration->their_stop = restricts ? 0 : seconds_or_stop * STOP_UNIT;
+    ibid_task_post(&session->connection->flush);
     ration->their_pipelines.size = 0;
     ibid_buffer_add(&ration->their_pipelines, in.rest);
     offer->rank = offer->rank % EXHAUSTED_RANK + (stage == BUDGET_EXHAUSTED ? EXHAUSTED_RANK : 0);

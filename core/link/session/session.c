@@ -162,7 +162,9 @@ void session_receive(struct session *session, struct ibid_span message)
 
 bool session_fill(struct session *session, struct ibid_buffer *out, size_t credit)
 {
-    return outbox_fill(&session->outbox, out, credit);
+    const uint64_t room = ration_room_for_bulk(session);
+
+    return outbox_fill(&session->outbox, out, room && room < credit ? (size_t)room : credit, room > 0);
 }
 
 void session_note_sent(struct session *session, size_t size)
@@ -175,6 +177,7 @@ void session_note_received(struct session *session, size_t size)
 {
     session->peer->traffic.received += size;
     pulse_note_received(&session->pulse, size);
+    ration_note_traffic(session);
 }
 
 void session_note_mid_frame(struct session *session, bool mid_frame)
