@@ -20,6 +20,7 @@ libcore_la_SOURCES = \
 	core/base/version.h core/base/words.c core/base/words.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
 	core/secret/watch.c core/secret/watch.h \
+	core/message/credentials.c core/message/credentials.h \
 	core/message/head.c core/message/port.c core/message/port.h core/message/relay.c core/message/relay.h \
 	core/message/terms.c core/message/terms.h core/message/text.c core/message/text.h \
 	core/plugin/command.c core/plugin/command.h core/plugin/loader.c core/plugin/loader.h \
@@ -71,9 +72,11 @@ libcore_la_SOURCES = \
 	core/link/session/session.h core/link/wire/chunks.c core/link/wire/chunks.h core/link/wire/fragments.c \
 	core/link/wire/fragments.h core/link/wire/frame.c core/link/wire/frame.h \
 	core/router/access.c core/router/access.h core/router/amendments.c core/router/amendments.h \
+	core/router/cookie_sessions.c core/router/cookie_sessions.h \
 	core/router/desk.c core/router/desk.h core/router/errand.c core/router/errand.h core/router/gate.c \
 	core/router/gate.h core/router/lobby.c core/router/lobby.h core/router/match.c core/router/match.h \
 	core/router/passage.h core/router/route.c core/router/route.h core/router/router.c core/router/router.h \
+	core/router/sharing.c core/router/sharing.h \
 	core/mesh/gazetteer.c core/mesh/gazetteer.h core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c \
 	core/mesh/paths.h core/mesh/waves.c core/mesh/waves.h \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \

@@ -1,6 +1,7 @@
 # Whole-program tests, by what they need besides Python, the bdb store and the http service.
 SYSTEM_TESTS = \
 	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
+	tests/system/test_clones.py tests/system/test_users.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
 	tests/system/test_doc_commands.py tests/system/test_doc_configs.py tests/system/test_doc_pages.py \
 	tests/system/test_estimate.py \

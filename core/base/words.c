@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+enum { MOST_EDITS = 3 };
+
 bool name_is_valid(struct ibid_span name)
 {
     for (size_t i = 0; i < name.size; i++) {
@@ -57,11 +59,26 @@ static size_t edit_distance(struct ibid_span a, struct ibid_span b)
     return cost[a.size][b.size];
 }
 
+/* Whether `part` is one of the words that underscores join in `name`. */
+static bool has_part(struct ibid_span name, struct ibid_span part)
+{
+    for (struct ibid_span each; ibid_span_cut(&name, '_', &each);)
+        if (ibid_span_equal_nocase(each, part))
+            return true;
+    return false;
+}
+
 void guess_offer(struct guess *guess, struct ibid_span valid)
 {
+    const struct ibid_span typed = ibid_span(guess->typed, strnlen(guess->typed, MAX_NAME));
+
     if (valid.size == 0 || valid.size > MAX_NAME)
         return;
-    const size_t distance = edit_distance(ibid_span(guess->typed, strnlen(guess->typed, MAX_NAME)), valid);
+    /* A hint that is far off sends the reader the wrong way. */
+    const size_t distance = edit_distance(typed, valid);
+    const size_t allowed = least(least(typed.size, valid.size) / 3, MOST_EDITS);
+    if (distance > allowed && !has_part(valid, typed))
+        return;
     if (!guess->nearest[0] || distance < guess->distance) {
         memcpy(guess->nearest, valid.data, valid.size);
         guess->nearest[valid.size] = '\0';

@@ -24,7 +24,7 @@ struct guess {
 
 void guess_offer(struct guess *guess, struct ibid_span valid);
 
-/* The arguments for GUESS_FORMAT, which prints nothing if nothing was offered. */
+/* The arguments for GUESS_FORMAT, which prints nothing unless a word that was offered is close. */
 #define GUESS_FORMAT "%s%s%s"
 #define GUESS_ARGS(guess)                                                                                    \
     (guess).nearest[0] ? " (closest: \"" : "", (guess).nearest, (guess).nearest[0] ? "\")" : ""

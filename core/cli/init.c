@@ -90,10 +90,11 @@ static void put_answerer(FILE *out, struct pair *pair)
     fprintf(out,
             "links:\n"
             "  - transport: tcp\n"
+            "    peer: %s    # no other name is admitted\n"
             "    listen: %s\n\n"
             "pipelines:\n"
             "  - origin: %s\n",
-            quoted(pair, listening_address(pair)),
+            quoted(pair, pair->asker), quoted(pair, listening_address(pair)),
             quoted(pair, or_else(pair->flags->origin, "http://127.0.0.1:8080")));
 }
 

@@ -1,6 +1,7 @@
 #include "codec/references.h"
 
 #include "base/bytes.h"
+#include "message/credentials.h"
 
 #include <stdlib.h>
 
@@ -41,17 +42,25 @@ struct reference *references_find(const struct references *references, const uin
     return NULL;
 }
 
+/* 0 for nobody in particular. */
+static uint64_t user_of(const struct message *request, const struct terms *terms)
+{
+    if (terms->names_user && !terms->user)
+        return 0;
+    return (terms->names_user ? terms->user : credentials_of_head(&request->head)) +
+           credentials_of_body(request->body);
+}
+
 static void lane_key(const struct document *request, uint8_t digest[DIGEST_SIZE])
 {
-    struct ibid_span headers = request->message.head.headers;
-    const struct terms terms = terms_take(&headers);
+    const struct terms terms = request_terms(request);
+    const uint64_t user = user_of(&request->message, &terms);
     struct ibid_buffer parts = {0};
 
     put_big(&parts, terms.template_id, 4);
     put_counted(&parts, terms.handlers, 2);
-    for (struct ibid_header header; ibid_headers_next(&headers, &header);)
-        if (ibid_span_is_nocase(header.name, "Authorization") || ibid_span_is_nocase(header.name, "Cookie"))
-            ibid_buffer_add(&parts, header.line);
+    if (user)
+        put_big(&parts, user, 8);
     sha256(ibid_buffer_span(&parts), digest);
     ibid_buffer_free(&parts);
 }

@@ -64,6 +64,9 @@ void reply_plan(struct turn *turn, struct document *reply, enum likeness likenes
     if (likeness != LIKENESS_NONE && reply_may_be_reference(reply))
         for (unsigned number = first; !base && number < first + SOURCES; number++)
             base = candidate(turn, encoding->packet.base = number);
+    /* What another request was told is no answer to this one, however alike. */
+    if (likeness == LIKENESS_CANONICAL && encoding->packet.base != first + OF_SAME_REQUEST)
+        likeness = LIKENESS_EXACT;
 
     if (base && is_same(turn, base, reply, likeness))
         encoding_finish_named(encoding, base);

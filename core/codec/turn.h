@@ -41,7 +41,7 @@ void request_accept(struct turn *turn);
 void request_roll_back(struct turn *turn);
 
 enum likeness {
-    LIKENESS_CANONICAL, /* a reply that means the same as the last is SAME */
+    LIKENESS_CANONICAL, /* a reply that means the same as the request's last is SAME */
     LIKENESS_EXACT,
     LIKENESS_NONE, /* it goes whole */
 };

@@ -151,7 +151,7 @@ bool allowance_read(const struct source *source, const struct config *config, st
     const struct tree long_form = {.kind = TREE_MAP, .line = entry->line, .items = pair, .count = 2};
     const struct tree *map = entry->kind == TREE_TEXT ? &long_form : entry;
 
-    if (!options_read(source, map, "a budget", &(struct option_target){&budget_options, &written}, 1))
+    if (!options_read(source, map, "a budget", &(struct option_target){&budget_options, &written, NULL}, 1))
         return false;
     if (!parse(&written, &link->budget, source->error))
         return options_blame(source, map);

@@ -51,7 +51,7 @@ static bool read_plugin_entry(const struct reading *reading, const struct tree *
     if (!load(reading, name->text, kind, name->line, use))
         return false;
     use->settings = arena_alloc(source->arena, use->plugin->options.size);
-    const struct option_target targets[] = {core, {&use->plugin->options, use->settings}};
+    const struct option_target targets[] = {core, {&use->plugin->options, use->settings, NULL}};
     return options_read(source, entry, name->text, targets, IBID_COUNT_OF(targets));
 }
 
@@ -64,7 +64,7 @@ static bool read_use(const struct reading *reading, const struct tree *entry, en
     const struct tree long_form = {.kind = TREE_MAP, .line = entry->line, .items = pair, .count = 2};
 
     return read_plugin_entry(reading, entry->kind == TREE_TEXT ? &long_form : entry, "type", kind,
-                             (struct option_target){&use_options, use}, use);
+                             (struct option_target){&use_options, use, NULL}, use);
 }
 
 static bool read_default_use(const struct reading *reading, const char *name, unsigned line,
@@ -111,11 +111,11 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
     const struct source *source = &reading->source;
 
     if (!read_plugin_entry(reading, entry, "transport", IBID_KIND_TRANSPORT,
-                           (struct option_target){&link_options, link}, &link->transport))
+                           (struct option_target){&link_options, link, NULL}, &link->transport))
         return false;
     const struct ibid_transport *transport = &link->transport.plugin->transport;
     link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
-    if (transport->is_slow && !tree_get(entry, "mode"))
+    if ((transport->is_slow || link->budget_entry) && !tree_get(entry, "mode"))
         link->mode = MODE_SEMANTIC;
     if (transport->is_slow && !tree_get(entry, "bulk"))
         link->bulk = false;
@@ -260,8 +260,8 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
     if (url && url->kind == TREE_TEXT && !load_origin_service(reading, url, service))
         return false;
     const struct ibid_origin_type *origin = service->plugin ? service->plugin->service.origin : &no_origin;
-    const struct option_target targets[] = {{&pipeline_options, pipeline},
-                                            {&origin->options, service->settings}};
+    const struct option_target targets[] = {{&pipeline_options, pipeline, PIPELINE_KEYS_THAT_YIELD},
+                                            {&origin->options, service->settings, NULL}};
     if (!options_read(source, entry, url ? "a pipeline" : "a pipeline with no origin", targets,
                       IBID_COUNT_OF(targets)))
         return false;
@@ -315,7 +315,7 @@ static bool read_trust(const struct reading *reading, const struct tree **pair, 
     const struct source *source = &reading->source;
     const struct tree map = {.kind = TREE_MAP, .line = pair[0]->line, .items = pair, .count = 2};
     const struct ibid_option rows[] = {{.name = pair[0]->text, .type = IBID_OPTION_TEXTS}, {0}};
-    const struct option_target target = {&(struct ibid_options){.rows = rows}, &trust->patterns};
+    const struct option_target target = {&(struct ibid_options){.rows = rows}, &trust->patterns, NULL};
 
     trust->peer = pair[0]->text;
     return check_peer_names(reading, (struct ibid_texts){&trust->peer, 1}, "accept_from", "", map.line) &&
@@ -325,7 +325,8 @@ static bool read_trust(const struct reading *reading, const struct tree **pair, 
 
 static bool read_mesh(const struct reading *reading, struct mesh_config *mesh)
 {
-    if (!options_read(&reading->source, mesh->entry, "mesh", &(struct option_target){&mesh_options, mesh}, 1))
+    if (!options_read(&reading->source, mesh->entry, "mesh",
+                      &(struct option_target){&mesh_options, mesh, NULL}, 1))
         return false;
     const struct tree *entries = mesh->trust_entries;
     if (!entries || entries->kind == TREE_NOTHING)
@@ -371,8 +372,8 @@ static bool read_node(struct reading *reading)
     if (!folder)
         return source_fail(source, 1, "cannot find the file's folder: %s", strerror(errno));
     source->folder = arena_keep(source->arena, folder);
-    return options_read(source, reading->root, "the config", &(struct option_target){&node_options, config},
-                        1) &&
+    return options_read(source, reading->root, "the config",
+                        &(struct option_target){&node_options, config, NULL}, 1) &&
            (config->store_entry
                 ? read_use(reading, config->store_entry, IBID_KIND_STORE, &config->store)
                 : read_default_use(reading, DEFAULT_STORE, 1, IBID_KIND_STORE, &config->store)) &&

@@ -19,7 +19,8 @@ struct plugin_use {
 enum link_mode { MODE_AUTO, MODE_SEMANTIC, MODE_FAST };
 enum link_security { SECURITY_TLS, SECURITY_PLAIN };
 enum link_wire { WIRE_COMPACT, WIRE_STRICT };
-enum compare { COMPARE_CANONICAL, COMPARE_EXACT };
+enum compare { COMPARE_EXACT, COMPARE_CANONICAL };
+enum users { USERS_MANY, USERS_ONE };
 
 struct engagement_settings {
     uint64_t enter;
@@ -76,16 +77,19 @@ struct pipeline_config {
     struct handler_list handlers;
     unsigned compare;
     struct identity identity;
+    unsigned users;
     bool probe;
     bool essential;
     unsigned priority;
-    uint64_t collapse_wait;
+    bool collapse;
+    uint64_t collapse_wait; /* 0 if the config does not say */
     struct queue_config queue;
 };
 
 struct reference_settings {
     uint64_t max_size;
     uint64_t write_after;
+    uint64_t hourly_writes;
 };
 
 /* The hosts that one neighbour is believed about. */

@@ -69,6 +69,9 @@ static bool require_text(const struct source *source, const struct ibid_option *
 {
     if (value->kind == TREE_TEXT && value->text[0])
         return true;
+    if (value->count == 2 && tree_get(value, "peer") && tree_get(value, "peer")->kind == TREE_NOTHING)
+        return source_fail(source, value->line, "YAML reads a bare {peer} as a map; write %s: \"{peer}\"",
+                           row->name);
     if (value->kind == TREE_LIST || value->kind == TREE_MAP)
         return source_fail(source, value->line,
                            "\"%s\" needs plain text here; quote text that has [ ] or { }", row->name);
@@ -102,7 +105,7 @@ static bool read_groups(const struct source *source, const struct ibid_option *r
     *groups = (struct ibid_groups){items, value->count};
     for (size_t i = 0; i < value->count; i++)
         if (!options_read(source, value->items[i], row->name,
-                          &(struct option_target){row->group, items + i * row->group->size}, 1))
+                          &(struct option_target){row->group, items + i * row->group->size, NULL}, 1))
             return false;
     return true;
 }
@@ -115,7 +118,7 @@ static bool read_value(const struct source *source, const struct ibid_option *ro
         return true;
     }
     if (row->type == IBID_OPTION_GROUP)
-        return options_read(source, value, row->name, &(struct option_target){row->group, member}, 1);
+        return options_read(source, value, row->name, &(struct option_target){row->group, member, NULL}, 1);
     if (row->type == IBID_OPTION_GROUPS)
         return read_groups(source, row, value, member);
     if (row->type == IBID_OPTION_TEXTS || row->type == IBID_OPTION_PATHS)
@@ -180,20 +183,34 @@ static bool read_row(const struct source *source, const struct tree *map, const 
     return read_default(source, map->line, row, member);
 }
 
+static bool has_row(const struct ibid_options *options, const char *name)
+{
+    EACH_ROW (row, options)
+        if (strcmp(row->name, name) == 0)
+            return true;
+    return false;
+}
+
+static bool yields(const struct option_target *target, const struct ibid_option *row)
+{
+    return target->yielding && words_contain(ibid_span_of(target->yielding), ibid_span_of(row->name)) &&
+           has_row(target[1].options, row->name);
+}
+
 static bool check_key(const struct source *source, const struct tree *key, const char *what,
                       const struct option_target *targets, size_t target_count)
 {
     struct guess guess = {.typed = key->text};
 
     for (size_t i = 0; i < target_count; i++)
-        EACH_ROW (row, targets[i].options)
-            if (strcmp(row->name, key->text) == 0)
-                return true;
+        if (has_row(targets[i].options, key->text))
+            return true;
     for (size_t i = 0; i < target_count; i++)
         EACH_ROW (row, targets[i].options)
             guess_offer(&guess, ibid_span_of(row->name));
-    return source_fail(source, key->line, "%s has no option \"%s\"" GUESS_FORMAT, what, key->text,
-                       GUESS_ARGS(guess));
+    return source_fail(source, key->line, "%s has no option \"%s\"" GUESS_FORMAT "%s", what, key->text,
+                       GUESS_ARGS(guess),
+                       guess.nearest[0] ? "" : "; `ibid keys` and `ibid plugins NAME` list the options");
 }
 
 bool options_blame(const struct source *source, const struct tree *map)
@@ -213,9 +230,12 @@ bool options_read(const struct source *source, const struct tree *map, const cha
         if (!check_key(source, map->items[i], what, targets, target_count))
             return false;
     for (const struct option_target *target = targets; target < targets + target_count; target++) {
-        EACH_ROW (row, target->options)
-            if (!read_row(source, map, what, row, (char *)target->settings + row->offset))
+        EACH_ROW (row, target->options) {
+            void *member = (char *)target->settings + row->offset;
+            if (yields(target, row) ? !read_default(source, map->line, row, member)
+                                    : !read_row(source, map, what, row, member))
                 return false;
+        }
         if (target->options->check && !target->options->check(target->settings, source->error))
             return options_blame(source, map);
     }

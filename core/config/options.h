@@ -12,6 +12,8 @@
 struct option_target {
     const struct ibid_options *options;
     void *settings; /* zeroed, and of `options->size` */
+    /* Its keys, separated by commas, that keep their defaults if the next table has them too. May be NULL. */
+    const char *yielding;
 };
 
 /* Several tables may share one map, as a link's keys are partly the core's and partly its transport's.

@@ -30,6 +30,8 @@ static const struct ibid_options reference_options = {
             {IBID_OPTION(struct reference_settings, write_after, DURATION), .fallback = "2s",
              .least = IBID_MILLISECOND, .most = DAY,
              .help = "How long a changed reference waits to be stored"},
+            {IBID_OPTION(struct reference_settings, hourly_writes, SIZE), .fallback = "6MB", .least = 100000,
+             .help = "About the most that storing them writes to disk in an hour"},
             {0},
         },
 };
@@ -117,7 +119,8 @@ const struct ibid_options link_options = {
             {IBID_OPTION(struct link_config, secrets_dir, PATH),
              .help = "A folder where NAME.secret admits NAME"},
             {IBID_OPTION(struct link_config, mode, CHOICE), .choices = "auto|semantic|fast",
-             .fallback = "auto", .help = "When to send only what changed; on serial the default is semantic"},
+             .fallback = "auto",
+             .help = "When to send only what changed; on serial or with a budget the default is semantic"},
             {IBID_OPTION(struct link_config, security, CHOICE), .choices = "tls|plain", .fallback = "tls",
              .help = "Whether to encrypt; both prove the secret"},
             {IBID_OPTION(struct link_config, wire, CHOICE), .choices = "compact|strict",
@@ -158,6 +161,12 @@ static bool check_match(const void *settings, struct ibid_error *error)
         return ibid_fail(error,
                          "\"path\" must begin with / and have no query or wildcard, like /api, not \"%s\"",
                          match->path);
+    const char *star = match->host ? strchr(match->host, '*') : NULL;
+    if (star && !match->host[1])
+        return ibid_fail(error, "\"host\" cannot be \"*\"; leave it out to match any host");
+    if (star && !strpbrk(star + 1, "*{"))
+        return ibid_fail(error, "\"host\" has no wildcard but " VIA_PEER "; write \"%.*s" VIA_PEER "%s\"",
+                         (int)(star - match->host), match->host, star + 1);
     if (match->host && (strpbrk(match->host, "/* ") || (colon && !strchr(colon, ']'))))
         return ibid_fail(error, "\"host\" must be a bare name, not \"%s\"; a port goes in \"port\"",
                          match->host);
@@ -235,17 +244,22 @@ const struct ibid_options pipeline_options = {
             {IBID_OPTION(struct pipeline_config, queue, GROUP), .group = &queue_options},
             {SUBTREE(struct pipeline_config, "handlers", handler_entries),
              .help = "The handlers to try, in order"},
-            {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "canonical|exact",
-             .fallback = "canonical", .help = "Whether a reply that only looks different counts as the same"},
+            {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "exact|canonical",
+             .fallback = "exact", .help = "Whether a reply that only looks different counts as the same"},
             {IBID_OPTION(struct pipeline_config, identity, GROUP), .group = &identity_options},
+            {IBID_OPTION(struct pipeline_config, users, CHOICE), .choices = "many|one", .fallback = "many",
+             .help = "Whether requests with different credentials are kept apart"},
             {IBID_OPTION(struct pipeline_config, probe, BOOL), .fallback = "false",
              .help = "Whether each request must get an answer of its own"},
             {IBID_OPTION(struct pipeline_config, essential, BOOL), .fallback = "false",
              .help = "Whether it crosses a link whose budget is exhausted"},
             {IBID_OPTION(struct pipeline_config, priority, CHOICE), .choices = PRIORITY_NAMES,
              .fallback = "normal", .help = "Whose frames go first on a busy link"},
-            {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .fallback = "15s",
-             .least = IBID_MILLISECOND, .most = DAY, .help = "How long a request waits for an identical one"},
+            {IBID_OPTION(struct pipeline_config, collapse, BOOL), .fallback = "true",
+             .help = "Whether identical reads that overlap may share a reply"},
+            {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .least = IBID_MILLISECOND,
+             .most = DAY,
+             .help = "How long a read waits for an identical one; by default 1s and a round trip"},
             {0},
         },
 };

@@ -7,6 +7,9 @@
 #define DEFAULT_STORE "bdb"
 #define DEFAULT_HANDLERS "json,xml,html,text,raw"
 
+/* Plugins written before these keys came may have options of the same names, and keep them. */
+#define PIPELINE_KEYS_THAT_YIELD "users,collapse"
+
 extern const struct ibid_options node_options;     /* of a struct config */
 extern const struct ibid_options link_options;     /* of a struct link_config */
 extern const struct ibid_options pipeline_options; /* of a struct pipeline_config */

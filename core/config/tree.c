@@ -75,6 +75,48 @@ static unsigned line_with_no_break_space(struct ibid_span text, unsigned last)
     return 0;
 }
 
+static struct ibid_span line_numbered(struct ibid_span text, unsigned number)
+{
+    struct ibid_span line = {0};
+
+    while (number-- && ibid_span_cut(&text, '\n', &line))
+        continue;
+    return line;
+}
+
+/* The first word of a line that is a pattern of hosts with no quotes around it, or the empty span. */
+static struct ibid_span bare_pattern(struct ibid_span line)
+{
+    for (struct ibid_span word; ibid_span_cut(&line, ' ', &word) && !ibid_span_starts_with(word, "#");) {
+        while (ibid_span_starts_with(word, "["))
+            word = ibid_span_after(word, 1);
+        while (word.size && strchr(",]}\r", word.data[word.size - 1]) &&
+               !(word.size >= strlen("{peer}") &&
+                 ibid_span_is(ibid_span_after(word, word.size - strlen("{peer}")), "{peer}")))
+            word.size--;
+        if (word.size && !memchr(word.data, '"', word.size) && !memchr(word.data, '\'', word.size) &&
+            (ibid_span_is(word, "*") || ibid_span_starts_with(word, "*.") ||
+             memmem(word.data, word.size, "{peer}", strlen("{peer}"))))
+            return word;
+    }
+    return IBID_SPAN("");
+}
+
+/* False, with the error set, if the line has such a pattern. */
+static bool check_patterns_are_quoted(const struct builder *builder, unsigned number)
+{
+    const struct ibid_span line = line_numbered(builder->text, number);
+    const struct ibid_span word = bare_pattern(line);
+
+    if (ibid_span_starts_with(word, "*.") && memmem(line.data, line.size, "host:", strlen("host:")))
+        return source_fail(builder->source, number,
+                           "\"host\" has no wildcard but {peer}; write \"{peer}%.*s\", with the quotes",
+                           IBID_SPAN_ARGS(ibid_span_after(word, 1)));
+    return !word.size || source_fail(builder->source, number,
+                                     "YAML does not read %.*s as text; write \"%.*s\", with the quotes",
+                                     IBID_SPAN_ARGS(word), IBID_SPAN_ARGS(word));
+}
+
 static bool explain_syntax(const struct builder *builder)
 {
     const yaml_parser_t *parser = &builder->parser;
@@ -95,6 +137,8 @@ static bool explain_syntax(const struct builder *builder)
     const unsigned spaced = line_with_no_break_space(builder->text, line);
     if (spaced)
         return source_fail(builder->source, spaced, NO_BREAK_ADVICE);
+    if (!check_patterns_are_quoted(builder, line))
+        return false;
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         return source_fail(builder->source, line, "%s, %s that began on line %zu", problem, parser->context,
                            parser->context_mark.line + 1);

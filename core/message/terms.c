@@ -51,11 +51,15 @@ void terms_write(const struct terms *terms, struct ibid_buffer *headers)
         add_word(headers, start, IBID_SPAN("template="), ibid_span(hex_digits, TEMPLATE_DIGITS));
         terms_rewrite_template(headers->data + start, terms->template_id);
         add_word(headers, start, IBID_SPAN("handlers="), terms->handlers);
+        if (terms->names_user)
+            ibid_buffer_printf(headers, ";user=%" PRIx64, terms->user);
     }
     if (terms->exact)
         add_word(headers, start, IBID_SPAN("exact"), none);
     if (terms->probe)
         add_word(headers, start, IBID_SPAN("probe"), none);
+    if (terms->no_collapse)
+        add_word(headers, start, IBID_SPAN("no_collapse"), none);
     if (terms->essential)
         add_word(headers, start, IBID_SPAN("essential"), none);
     if (terms->priority != PRIORITY_NORMAL)
@@ -108,6 +112,9 @@ struct terms terms_take(struct ibid_span *headers)
             terms.template_id = (uint32_t)read_hex(value);
         } else if (ibid_span_is(word, "handlers")) {
             terms.handlers = value;
+        } else if (ibid_span_is(word, "user")) {
+            terms.names_user = true;
+            terms.user = read_hex(value);
         } else if (ibid_span_is(word, "hops")) {
             terms.hops = value;
         } else if (ibid_span_is(word, "service")) {
@@ -120,6 +127,7 @@ struct terms terms_take(struct ibid_span *headers)
         terms.exact |= ibid_span_is(word, "exact");
         terms.essential |= ibid_span_is(word, "essential");
         terms.probe |= ibid_span_is(word, "probe");
+        terms.no_collapse |= ibid_span_is(word, "no_collapse");
         terms.mark.follows |= ibid_span_is(word, "follows");
         terms.mark.idempotent |= ibid_span_is(word, "idempotent");
     }

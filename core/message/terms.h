@@ -21,11 +21,14 @@ struct mark {
 };
 
 struct terms {
-    bool semantic; /* only then do the next two cross */
+    bool semantic; /* only then do the next four cross */
     uint32_t template_id;
     struct ibid_span handlers; /* labels, separated by commas */
+    bool names_user;           /* `user` chooses the lane, in place of the request's credentials */
+    uint64_t user;
     bool exact;
     bool probe;
+    bool no_collapse;
     bool essential;
     enum priority priority;
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */

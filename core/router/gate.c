@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "router/passage.h"
+#include "router/sharing.h"
 
 #include <stdlib.h>
 
@@ -9,12 +10,19 @@ enum { MAX_WAITING_PROBES = 16, MAX_SHARED_BODY = 4 << 20 };
 
 /* A reply of unknown length that takes longer than this is a stream. */
 #define STREAM_AFTER (500 * IBID_MILLISECOND)
+/* An origin that takes longer than this to begin may be holding the request. */
+#define HELD_AFTER IBID_SECOND
+/* For a probe's turn, or for the rest of a reply that has begun. */
+#define LONGEST_WAIT (15 * IBID_SECOND)
+#define UNSHARED_FOR (3600 * IBID_SECOND)
 
 struct group {
     struct gate *gate;
     struct table_link link;
     bool open; /* to newcomers */
     uint64_t writes;
+    uint64_t plain_hash; /* with no seed, so that what is remembered is the same in every run */
+    uint64_t held_at;    /* a reply that has not begun by then is not shared */
     struct ibid_head *request;
     struct passage *leader;
     struct ibid_list waiters;
@@ -24,6 +32,28 @@ struct group {
     struct ibid_buffer body;
     struct ibid_timer stream_timer;
 };
+
+static uint64_t now(const struct passage *passage)
+{
+    return ibid_loop_now(passage->route->network->loop);
+}
+
+static struct unshared *unshared_place(struct gate *gate, uint64_t hash)
+{
+    return &gate->unshared[hash % REMEMBERED_UNSHARED];
+}
+
+static bool is_unshared(struct gate *gate, uint64_t hash, const struct passage *passage)
+{
+    const struct unshared *unshared = unshared_place(gate, hash);
+    return unshared->hash == hash && now(passage) < unshared->until;
+}
+
+static void note_unshared(const struct group *group)
+{
+    *unshared_place(group->gate, group->plain_hash) =
+        (struct unshared){group->plain_hash, now(group->leader) + UNSHARED_FOR};
+}
 
 static void close_group(struct group *group)
 {
@@ -107,6 +137,13 @@ static struct group *find_group(const struct gate *gate, uint64_t hash, const st
     return NULL;
 }
 
+static uint64_t patience_in(const struct group *group, const struct passage *passage)
+{
+    const uint64_t configured = passage->route->pipeline->collapse_wait;
+
+    return configured ? configured : passage->terms.probe ? LONGEST_WAIT : group->held_at - now(passage);
+}
+
 static void wait_in(struct group *group, struct passage *passage)
 {
     struct seat *seat = &passage->seat;
@@ -120,7 +157,7 @@ static void wait_in(struct group *group, struct passage *passage)
     group->waiter_count++;
     ibid_list_append(&group->waiters, &seat->in_group);
     ibid_timer_init(&seat->patience, passage->route->network->loop, go_alone, passage);
-    ibid_timer_start(&seat->patience, passage->route->pipeline->collapse_wait);
+    ibid_timer_start(&seat->patience, patience_in(group, passage));
 }
 
 /* An origin that replies at once disbands the group, so `request` is the group's own only for a probe. */
@@ -131,23 +168,50 @@ static void lead(struct group *group, struct passage *passage, const struct ibid
     passage_go(passage, request);
 }
 
+/* A config that says how long to wait has vouched for its slow replies. */
+static uint64_t time_held(const struct passage *passage, const struct ibid_head *request)
+{
+    const struct pipeline_config *pipeline = passage->route->pipeline;
+
+    if (pipeline->collapse_wait || passage->terms.probe)
+        return UINT64_MAX;
+    return now(passage) + HELD_AFTER + route_round_trip(passage->route, request);
+}
+
+static uint64_t hash_of(const struct ibid_head *request, uint64_t seed)
+{
+    return hash_span(hash_span(seed, request->target), request->headers);
+}
+
 void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_head *request)
 {
-    const uint64_t hash = hash_span(hash_span(gate->seed, request->target), request->headers);
+    if (!passage->terms.probe && (passage->terms.no_collapse || !request_may_share(request))) {
+        passage_go(passage, request);
+        return;
+    }
+    const uint64_t hash = hash_of(request, gate->seed), plain_hash = hash_of(request, 0);
     struct group *group = find_group(gate, hash, passage, request);
 
-    if (group && (group->writes == gate->writes || passage->terms.probe)) {
+    if (group && now(passage) >= group->held_at) {
+        note_unshared(group);
+    } else if (group && (group->writes == gate->writes || passage->terms.probe)) {
         wait_in(group, passage);
         return;
     }
     if (group)
         close_group(group);
+    /* One that nobody may join still shows whether that should last. */
     group = ibid_alloc(sizeof *group);
-    *group = (struct group){
-        .gate = gate, .open = true, .writes = gate->writes, .request = ibid_head_copy(request)};
+    *group = (struct group){.gate = gate,
+                            .open = passage->terms.probe || !is_unshared(gate, plain_hash, passage),
+                            .writes = gate->writes,
+                            .plain_hash = plain_hash,
+                            .held_at = time_held(passage, request),
+                            .request = ibid_head_copy(request)};
     ibid_list_init(&group->waiters);
     ibid_timer_init(&group->stream_timer, passage->route->network->loop, disband, group);
-    table_add(&gate->groups, &group->link, hash);
+    if (group->open)
+        table_add(&gate->groups, &group->link, hash);
     lead(group, passage, request);
 }
 
@@ -162,26 +226,25 @@ static struct group *sharing(const struct passage *passage)
     return passage->terms.probe ? NULL : led_by(passage);
 }
 
-static bool may_share(const struct ibid_head *reply)
-{
-    return (reply->length <= MAX_SHARED_BODY || reply->length == IBID_UNKNOWN_LENGTH) &&
-           !ibid_headers_find(reply->headers, "Set-Cookie", NULL) &&
-           !ibid_headers_list(reply->headers, "Cache-Control", "private") &&
-           !ibid_headers_list(reply->headers, "Content-Type", "text/event-stream");
-}
-
 void gate_reply_head(struct passage *passage, const struct ibid_head *reply)
 {
     struct group *group = sharing(passage);
 
     if (!group)
         return;
-    if (!group->waiter_count || !may_share(reply)) {
+    const bool is_for_one = now(passage) >= group->held_at || !reply_may_be_shared(reply);
+    if (is_for_one)
+        note_unshared(group);
+    if (is_for_one || !group->waiter_count ||
+        (reply->length > MAX_SHARED_BODY && reply->length != IBID_UNKNOWN_LENGTH)) {
         disband(group);
         return;
     }
     close_group(group);
     group->reply = ibid_head_copy(reply);
+    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group)
+        if (!passage->route->pipeline->collapse_wait)
+            ibid_timer_start(&waiter->seat.patience, LONGEST_WAIT);
     if (reply->length == IBID_UNKNOWN_LENGTH)
         ibid_timer_start(&group->stream_timer, STREAM_AFTER);
 }

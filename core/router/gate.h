@@ -1,6 +1,9 @@
 /* Collapses identical reads. The first goes ahead as leader, and those that come before its reply begins wait
  * and get a copy. On a `via` pipeline that spares the link, and on an `origin` pipeline the origin.
  *
+ * A reply that is slow to begin may be a long poll's, which hands out a job or a message once. It is not
+ * shared, and for a while that read is not collapsed at all.
+ *
  * Probes wait here too, but then go one at a time, each for an answer of its own. */
 #ifndef ROUTER_GATE_H
 #define ROUTER_GATE_H
@@ -11,11 +14,17 @@
 
 struct passage;
 
+enum { REMEMBERED_UNSHARED = 1024 };
+
 /* A zeroed one is ready, but `seed` should be random. */
 struct gate {
     struct table groups;
     uint64_t seed;
     uint64_t writes; /* completed so far */
+    struct unshared {
+        uint64_t hash;
+        uint64_t until;
+    } unshared[REMEMBERED_UNSHARED]; /* reads whose replies were lately for one caller only, by hash */
 };
 
 /* A passage's place at the gate. A zeroed one is nowhere. */

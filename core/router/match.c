@@ -3,6 +3,7 @@
 #include "base/words.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 struct address address_of(const struct ibid_head *request, const char *from)
 {
@@ -109,6 +110,30 @@ bool pipeline_matches(const struct pipeline_config *pipeline, const struct addre
 
     return pipeline_serves(pipeline, address->host, address->from) &&
            (!match->port || match->port == address->port) && path_matches(match->path, address->path);
+}
+
+/* A pattern that fits a name which no config spells fits any name in that place. */
+static bool host_covers(const char *pattern, const char *other)
+{
+    const char *gap = strstr(other, VIA_PEER);
+    struct ibid_span peer;
+
+    if (!gap)
+        return host_matches(pattern, ibid_span_of(other), &peer);
+    char *sample = ibid_format("%.*s_%s", (int)(gap - other), other, gap + strlen(VIA_PEER));
+    const bool covers = strstr(pattern, VIA_PEER) && host_matches(pattern, ibid_span_of(sample), &peer);
+    free(sample);
+    return covers;
+}
+
+bool pipeline_covers(const struct pipeline_config *first, const struct pipeline_config *second,
+                     const char *from)
+{
+    const struct match *wide = &first->match, *narrow = &second->match;
+
+    return (!wide->host || (narrow->host && host_covers(wide->host, narrow->host))) &&
+           (!wide->port || wide->port == narrow->port) &&
+           path_matches(wide->path, ibid_span_of(narrow->path)) && source_matches(first, from);
 }
 
 /* Servers differ in what ends a segment: some take a backslash, an escaped slash, a ';' or a NUL. */

@@ -25,4 +25,8 @@ bool pipeline_matches(const struct pipeline_config *pipeline, const struct addre
 /* Whether some origin could read a segment of `path` as "." or "..", however it is spelled. */
 bool path_has_dot_segment(struct ibid_span path);
 
+/* Whether `first` takes every request from `from` that the host, port and path of `second` would match. */
+bool pipeline_covers(const struct pipeline_config *first, const struct pipeline_config *second,
+                     const char *from);
+
 #endif

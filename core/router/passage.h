@@ -5,6 +5,7 @@
 
 #include "message/relay.h"
 #include "router/access.h"
+#include "router/cookie_sessions.h"
 #include "router/gate.h"
 #include "router/route.h"
 
@@ -24,6 +25,7 @@ struct passage {
     const struct route *route;
     struct terms terms;
     struct ibid_buffer hops;
+    struct sent_cookies cookies;
     bool is_write;
     bool request_ended;
 

@@ -1,5 +1,7 @@
 #include "router/route.h"
 
+#include "router/match.h"
+
 #include <stdlib.h>
 
 static bool route_open(struct route *route, const struct pipeline_config *pipeline, struct ibid_node *node,
@@ -63,6 +65,21 @@ void routing_release(struct routing *routing)
         route_close(&routing->routes[i]);
     config_release(routing->config);
     free(routing);
+}
+
+uint64_t route_round_trip(const struct route *route, const struct ibid_head *request)
+{
+    const struct pipeline_config *pipeline = route->pipeline;
+
+    for (size_t i = 0; i < pipeline->via.count; i++) {
+        struct ibid_span name = ibid_span_of(pipeline->via.items[i]);
+        if (ibid_span_is(name, VIA_PEER))
+            host_matches(pipeline->match.host, address_of(request, NULL).host, &name);
+        const struct peer *peer = peer_find_nocase(route->network, name);
+        if (peer && peer->session)
+            return peer->engagement.rtt;
+    }
+    return 0;
 }
 
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,

@@ -28,6 +28,9 @@ bool routing_is_drained(const struct routing *routing);
 /* Accepts NULL. */
 void routing_release(struct routing *routing);
 
+/* What reaching the peer that the request would go to adds to its time; 0 if that is unknown. */
+uint64_t route_round_trip(const struct route *route, const struct ibid_head *request);
+
 /* Joins `asker` to the origin or to a peer. `terms` is borrowed while `asker` is open. */
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,
                const struct terms *terms);

@@ -26,6 +26,7 @@ static void free_if_unused(struct passage *passage)
         passage->peer->active -= passage->counted;
     ibid_list_remove(&passage->in_router);
     ibid_buffer_free(&passage->hops);
+    ibid_buffer_free(&passage->cookies.pairs);
     routing_release(passage->routing);
     free(passage);
 }
@@ -37,6 +38,7 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     if (passage->is_write)
         gate_note_write(&passage->router->gate);
     access_note_reply(passage->access, head);
+    cookie_sessions_note_reply(&passage->router->cookie_sessions, &passage->cookies, head);
     ibid_port_send_head(&passage->relay.near, head);
     gate_reply_head(passage, head);
 }
@@ -196,6 +198,8 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
     passage->terms.essential = pipeline->essential || (given && given->essential);
     passage->terms.probe = pipeline->probe || (given && given->probe);
+    passage->terms.no_collapse = !pipeline->collapse || (given && given->no_collapse);
+    passage->terms.names_user = pipeline->users == USERS_ONE;
     passage->terms.priority =
         given && given->priority != PRIORITY_NORMAL ? given->priority : pipeline->priority;
     if (given) {
@@ -208,6 +212,9 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     if (given && !is_affordable(passage))
         return;
 
+    if (pipeline->via.count && pipeline->users == USERS_MANY)
+        cookie_sessions_note_request(&passage->router->cookie_sessions, head, &passage->cookies,
+                                     &passage->terms);
     passage->is_write = !ibid_span_is(head->method, "GET") && !ibid_span_is(head->method, "HEAD");
     if (!passage->is_write && head->length == 0)
         gate_enter(&passage->router->gate, passage, head);
@@ -263,6 +270,7 @@ bool router_open(struct router *router, struct config *config, struct ibid_node 
 {
     *router = (struct router){.loop = network->loop};
     random_fill(&router->gate.seed, sizeof router->gate.seed);
+    cookie_sessions_init(&router->cookie_sessions);
     ibid_list_init(&router->desks);
     ibid_list_init(&router->passages);
     errands_init(&router->errands, network);
@@ -297,4 +305,5 @@ void router_close(struct router *router)
 {
     router_reroute(router, NULL);
     table_free(&router->gate.groups);
+    cookie_sessions_free(&router->cookie_sessions);
 }

@@ -2,6 +2,7 @@
 #ifndef ROUTER_ROUTER_H
 #define ROUTER_ROUTER_H
 
+#include "router/cookie_sessions.h"
 #include "router/desk.h"
 #include "router/gate.h"
 #include "router/route.h"
@@ -21,6 +22,7 @@ struct router {
     struct ibid_loop *loop;
     struct routing *routing; /* held; what new requests go by */
     struct gate gate;
+    struct cookie_sessions cookie_sessions;
     struct errands errands;
     struct depot *depot; /* may be NULL */
     struct ibid_list desks;

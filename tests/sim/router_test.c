@@ -14,14 +14,27 @@ TEST_ON_BOTH_WIRES(a_waiter_that_waits_too_long_goes_by_itself)
 {
     pair->tanks->least_delay = SECONDS(200);
     struct call *leader = pair_begin(pair, GET_TANKS);
-    world_run(world, SECONDS(1));
+    world_run(world, MILLISECONDS(500));
     pair->tanks->least_delay = 0;
     const struct call *waiter = pair_ask(pair, GET_TANKS);
 
-    /* It waits once at each node. */
-    EXPECT(world, waiter->status == 200 && (waiter->ended_at - waiter->began_at) / IBID_SECOND == 30);
+    EXPECT(world, waiter->status == 200 && waiter->ended_at - leader->began_at > SECONDS(1) &&
+                      waiter->ended_at - leader->began_at < SECONDS(2));
     EXPECT(world, !leader->ended && call_await(leader)->status == 200);
     EXPECT(world, leader->question->runs == 2);
+}
+
+TEST(a_long_round_trip_is_not_taken_for_a_long_poll)
+{
+    struct pair *pair = pair_new(0, "", "");
+
+    pair->line->latency = SECONDS(3);
+    pair_start(pair);
+    struct call *first = pair_begin(pair, GET_TANKS);
+    world_run(pair->world, SECONDS(2));
+
+    EXPECT(pair->world, pair_ask(pair, GET_TANKS)->status == 200 && first->question->runs == 1);
+    world_end(pair->world);
 }
 
 /* The waiter first gives up, and then goes by itself. */

@@ -1,5 +1,6 @@
 """Budgets on real nodes. What takes hours or days is in tests/sim/budget_test.c."""
 
+import contextlib
 import datetime
 import itertools
 import re
@@ -55,6 +56,26 @@ class Stages(Budgets):
         shown = budget_of(self.ship)
         self.assertEqual(shown, {**shown, "link": 0, "name": "tcp:shore", "transport": "tcp", "peer": "shore",
                                  "limit": LIMIT, "period": "month", "stage": "ok"})
+
+    def test_a_link_with_a_budget_sends_differences_however_quick_it_is(self):
+        self.plan_pair(ship_link={"budget": BUDGET})
+        for node in self.ship, self.shore:
+            del node.config["links"][0]["mode"]
+        self.run_pair()
+
+        self.assertEqual(self.verdicts(noise(9000), noise(9000)), ["full", "same"])
+
+    def test_callers_without_the_secret_spend_none_of_it(self):
+        for security in "tls", "plain":
+            self.pair(shore_link={"budget": BUDGET}, security=security)
+            for _ in range(30):
+                with self.link_address.connect() as stranger, contextlib.suppress(ConnectionError):
+                    stranger.sendall(bytes(8000))
+                    while stranger.recv(4096):
+                        pass
+
+            self.cross("still open")
+            wait_until(lambda: budget_of(self.shore)["used"] == self.relay.size(), "it agrees with the relay")
 
     def test_a_serial_line_is_counted_with_its_framing(self):
         paths = [self.folder / "ship-radio", self.folder / "shore-radio"]

@@ -6,6 +6,9 @@ import unittest
 from rig import Case, Reply
 from rig.wire import traffic
 
+# However busy the machine, a held reply is then not taken for a long poll's.
+PATIENT = {"collapse_wait": "1m"}
+
 
 class Crowd(Case):
     """The origin numbers its replies, and holds those to /slow."""
@@ -16,6 +19,9 @@ class Crowd(Case):
         numbers = itertools.count(1)
         self.origin.answer = lambda request: Reply(str(next(numbers)), headers=self.reply_headers)
         self.origin.hold("/slow")
+
+    def pair(self, ship_pipeline=None, **plan):
+        super().pair(ship_pipeline={**PATIENT, **(ship_pipeline or {})}, shore_pipeline=PATIENT, **plan)
 
     def finish(self, futures):
         self.origin.release()
@@ -36,7 +42,8 @@ class Collapse(Crowd):
 
     def test_three_ships_cost_one_run_of_the_origin(self):
         address = self.address()
-        shore = self.node("shore", links=[self.listening(address)], pipelines=[{"origin": self.origin.url}])
+        shore = self.node("shore", links=[self.listening(address)],
+                          pipelines=[{"origin": self.origin.url, **PATIENT}])
         ships = [self.node(name, links=[self.dialling("shore", address)], pipelines=[{"via": "shore"}])
                  for name in ("anna", "bella", "clara")]
         for ship in ships:
@@ -64,9 +71,27 @@ class Collapse(Crowd):
 
         self.assertEqual(self.three_at_once(), ["1", "2", "3"])
 
-    def test_a_private_reply_is_not_shared(self):
+    def test_a_reply_that_is_marked_for_one_caller_or_one_use_is_not_shared(self):
         self.pair()
-        self.reply_headers["Cache-Control"] = "max-age=0, private"
+
+        for number, mark in enumerate([
+                "Cache-Control: max-age=60, private", "Cache-Control: no-store", "Cache-Control: No-Cache",
+                'Cache-Control: no-cache="X-Ticket"', "Cache-Control: must-revalidate, max-age=0",
+                "Pragma: no-cache", "Expires: -1", "Vary: *", 'WWW-Authenticate: Digest nonce="1"']):
+            with self.subTest(mark):
+                self.reply_headers = dict([mark.split(": ")])
+                self.origin.hold("/slow")
+                self.assertEqual(len(set(self.three_at_once([{"X-Round": str(number)}] * 3))), 3)
+
+    def test_a_caller_that_wants_an_answer_of_its_own_gets_one(self):
+        self.pair()
+
+        for headers in {"Cache-Control": "no-cache"}, {"Pragma": "no-cache"}, {"Prefer": "wait=30"}:
+            self.origin.hold("/slow")
+            self.assertEqual(len(set(self.three_at_once([headers] * 3))), 3)
+
+    def test_collapse_can_be_turned_off_for_every_hop(self):
+        self.pair(ship_pipeline={"collapse": False})
 
         self.assertEqual(self.three_at_once(), ["1", "2", "3"])
 
@@ -93,6 +118,19 @@ class Collapse(Crowd):
         self.ship.await_active(2)
 
         self.assertEqual(self.finish([before, after]), ["1", "3"])
+
+
+class LongPolls(Crowd):
+    def test_each_worker_gets_a_job_of_its_own(self):
+        Case.pair(self)
+
+        workers = [self.ship.begin_get("/slow") for _ in range(3)]
+        self.origin.await_requests(3)
+        self.assertEqual(self.finish(workers), ["1", "2", "3"])
+
+        # By now the read is known for what it is, so a job that comes at once is not shared either.
+        self.origin.hold("/slow")
+        self.assertEqual(self.three_at_once(), ["4", "5", "6"])
 
 
 class Limit(Crowd):

@@ -54,7 +54,7 @@ class Accepted(Checking):
 
     def test_anchors_and_merges(self):
         anchored = GOOD.replace("- via", "- &usual\n    via")
-        self.assert_accepted(anchored + "  - {<<: *usual, compare: exact}\n")
+        self.assert_accepted(anchored + "  - {<<: *usual, match: {from: shore}}\n")
 
 
 class Networks(Checking):
@@ -86,6 +86,23 @@ class Words(Checking):
 
     def test_a_misspelt_peer_gets_the_nearest_word(self):
         self.assert_mistake(GOOD.replace("via: shore", "via: shroe"), 11, '"shroe"', '"shore"')
+
+    def test_a_word_that_is_like_none_gets_no_hint(self):
+        for text in (GOOD + "banana: 1\n", GOOD.replace("semantic", "slow"),
+                     GOOD.replace("via: shore", "via: hub")):
+            self.assertNotIn("closest", self.check(text).stderr)
+        self.assert_mistake(GOOD + "banana: 1\n", 13, "ibid keys")
+
+    def test_part_of_a_key_gets_the_whole(self):
+        self.assert_mistake(GOOD.replace("secret_file", "secret"), 2, 'closest: "secret_file"')
+
+    def test_a_pattern_of_hosts_gets_its_right_spelling(self):
+        for host in '"*.fleet"', "*.fleet", "{peer}.fleet":
+            self.assert_mistake(GOOD + f"    match: {{host: {host}}}\n", 13, 'write "{peer}.fleet"')
+            self.assert_mistake(GOOD + f"    match:\n      host: {host}\n", 14, 'write "{peer}.fleet"')
+        self.assert_mistake(GOOD.replace("via: shore", "via: {peer}"), 11, 'via: "{peer}"')
+        self.assert_mistake(GOOD + "mesh: {accept: [*.ship]}\n", 13, 'write "*.ship"')
+        self.assert_mistake(GOOD + '    match: {host: "*"}\n', 13, "leave it out")
 
     def test_lines_are_counted_alike_with_a_bom_and_crlf(self):
         self.assert_mistake("\ufeff" + GOOD.replace("60s", "soon").replace("\n", "\r\n"), 9, '"soon"')
@@ -172,7 +189,7 @@ class Plugins(Checking):
         self.assert_mistake(GOOD + "services:\n  - type: files\n  - type: files\n", 15, "only one files",
                             "line 14")
 
-    WITH_ODD = GOOD.replace("json", "odd") + "plugin_path: [.]\n"
+    WITH_ODD = GOOD.replace("text", "odd") + "plugin_path: [.]\n"
 
     def build_odd(self, source):
         self.build_plugin("odd", "#include <ibid/handler.h>\n" + source)

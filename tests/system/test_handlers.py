@@ -94,11 +94,30 @@ class Sharing(Case):
                          r'this node has them: json\S*\n.*that peer has them: xml\S*\n')
 
 
+CANONICAL = {"compare": "canonical"}
+
+
 class Comparison(Case):
     respelt = json.dumps(json.loads(readings()), indent=2, sort_keys=True)
 
-    def test_canonical_answers_a_respelt_reply_with_the_held_one(self):
+    def canonical_pair(self):
+        self.pair(ship_pipeline=CANONICAL, shore_pipeline=CANONICAL)
+
+    def test_by_default_every_reply_arrives_as_the_origin_wrote_it(self):
         self.pair()
+
+        for bodies in ((readings(), self.respelt), ('{"amps":1e-10}', '{"amps":9e-10}'),
+                       ("<a x='1'/>", '<a x="1"/>')):
+            self.assertNotIn("same", self.verdicts(*bodies))
+
+    def test_canonical_never_answers_with_the_reply_to_another_request(self):
+        self.canonical_pair()
+
+        for number, target in enumerate(["/amps?channel=A", "/amps?channel=B", "/amps?channel=C"], 1):
+            self.assertNotEqual(self.cross(readings(amps=number * 1e-10), target).verdict, "same")
+
+    def test_canonical_answers_a_respelt_reply_with_the_held_one(self):
+        self.canonical_pair()
         self.cross(readings())
 
         self.origin.serve(self.respelt)
@@ -107,18 +126,18 @@ class Comparison(Case):
         self.assertEqual((answer.verdict, answer.text), ("same", readings()))
 
     def test_a_diff_is_exact_even_under_canonical(self):
-        self.pair()
+        self.canonical_pair()
 
         self.assertEqual(self.verdicts(readings(), self.respelt.replace("12.5", "12.60")), ["full", "diff"])
 
     def test_a_changed_header_is_never_the_same(self):
-        self.pair()
+        self.canonical_pair()
         self.cross(readings(), headers={"ETag": '"1"'})
 
         self.assertEqual(self.cross(self.respelt, headers={"ETag": '"2"'}).headers["ETag"], '"2"')
 
     def test_tiny_changes_cannot_add_up_unseen(self):
-        self.pair()
+        self.canonical_pair()
         verdicts = set()
 
         for step in range(12):
@@ -134,26 +153,26 @@ class Comparison(Case):
         self.assertEqual(verdicts, ["full", "diff", "same"])
 
     def test_exact_at_the_asking_end_wins(self):
-        self.pair(ship_pipeline={"compare": "exact"})
+        self.pair(shore_pipeline=CANONICAL)
         self.assert_exact()
 
     def test_exact_at_the_answering_end_wins(self):
-        self.pair(shore_pipeline={"compare": "exact"})
+        self.pair(ship_pipeline=CANONICAL)
         self.assert_exact()
 
     def test_a_range_is_exact(self):
-        self.pair()
+        self.canonical_pair()
         self.assert_exact(request_headers={"Range": "bytes=0-"}, status=206)
 
     def test_a_signed_reply_is_exact_and_keeps_its_date(self):
-        self.pair()
+        self.canonical_pair()
         signed = {"Signature": "sig1=:c2lnbmVk:", "Date": "Mon, 01 Jan 2024 00:00:00 GMT"}
 
         self.assert_exact(headers=signed)
         self.assertEqual(self.ship.get().headers["Date"], signed["Date"])
 
     def test_a_request_is_exact(self):
-        self.pair()
+        self.canonical_pair()
 
         for body in readings(), self.respelt:
             self.ship.post("/log", body)

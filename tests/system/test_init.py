@@ -41,6 +41,18 @@ class Init(Case):
         self.origin.await_requests(1)
         self.assertEqual(self.origin.requests[0].body, b"kept")
 
+    def test_the_answerer_admits_no_other_name(self):
+        address, shore = self.address(), self.new_node("shore")
+        self.init("--origin", self.origin.url, "--connect", str(address))
+        shore.file = self.folder / "new/shore.yaml"
+        shore.start(text=shore.file.read_text())
+
+        other = self.node("other", secret_file=self.folder / "new/link.secret",
+                          links=[self.dialling("shore", address)], pipelines=[{"via": "shore"}])
+
+        other.await_log("the link is for the peer ship")
+        self.assertEqual((other.get().status, self.origin.requests), (503, []))
+
     def test_a_far_answerer_listens_on_all_its_addresses(self):
         self.init("--connect", "shore.example:7000", "--state-dir", "/var/lib/ibid")
         self.assertIn('listen: "0.0.0.0:7000"', self.written()["shore.yaml"])

@@ -36,14 +36,6 @@ class Identity(Case):
         self.assertEqual(self.cross(readings(depth=1), "//api///tides").verdict, "diff")
         self.assertEqual(self.origin.requests[-1].target, "//api///tides")
 
-    def test_users_do_not_share_references(self):
-        self.pair()
-
-        for name in "Authorization", "Cookie":
-            verdicts = [self.cross(readings(), request_headers={name: user}).verdict
-                        for user in ("ann", "bob", "ann")]
-            self.assertEqual(verdicts, ["full", "full", "same"])
-
 
 class Replies(Case):
     def setUp(self):

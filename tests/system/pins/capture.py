@@ -27,6 +27,8 @@ PKCS8_FRONT = bytes.fromhex("302e020100300506032b657004220420")
 def new_node(case, release, scene, name):
     config = json.loads(json.dumps(scene.get(name, {})).replace("ORIGIN", case.origin.url))
     config.setdefault("pipelines", [{"via": "shore"} if name == "ship" else {"origin": case.origin.url}])
+    # That was the default of the release that was captured, and the frames show it.
+    config["pipelines"] = [{"compare": "canonical", **pipeline} for pipeline in config["pipelines"]]
     config["links"] = [{"security": "plain", "mode": "semantic", **scene.get("link", {}),
                         **config.pop("link", {})}]
     node = case.new_node(name, **config)
