@@ -16,7 +16,8 @@ libcore_la_LIBADD = $(CORE_LIBS)
 libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h core/base/buffer.c core/base/bytes.h core/base/date.c \
 	core/base/date.h core/base/file.c core/base/file.h core/base/hash.h core/base/log.c core/base/log.h \
-	core/base/memory.c core/base/span.c core/base/table.c core/base/table.h core/base/version.c \
+	core/base/memory.c core/base/memory_limit.h \
+	core/base/span.c core/base/table.c core/base/table.h core/base/version.c \
 	core/base/version.h core/base/words.c core/base/words.h \
 	core/secret/crypto.c core/secret/crypto.h core/secret/keyring.c core/secret/keyring.h \
 	core/secret/watch.c core/secret/watch.h \

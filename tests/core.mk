@@ -34,8 +34,7 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
 	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
 	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
-	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c \
-	tests/unit/nats_mailbox_test.c core/nats/mailbox.c
+	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c
 
 check_PROGRAMS += tests/compact
 TESTS += tests/compact

@@ -1,5 +1,6 @@
 # Whole-program tests, by what they need besides Python, the bdb store and the http service.
 SYSTEM_TESTS = \
+	tests/system/test_late_network.py tests/system/test_suspend.py \
 	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
 	tests/system/test_clones.py tests/system/test_users.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
@@ -30,6 +31,7 @@ FOSSIL_TESTS = \
 	tests/system/test_fossil_settings.py tests/system/test_fossil_stock.py tests/system/test_fossil_tables.py \
 	tests/system/test_fossil_unversioned.py tests/system/test_reload_fossil.py
 NATS_TESTS = \
+	tests/system/test_address_space.py \
 	tests/system/test_files_nats.py tests/system/test_nats.py tests/system/test_nats_cluster.py \
 	tests/system/test_nats_security.py tests/system/test_soak.py
 FOSSIL_AND_NATS_TESTS = \
@@ -59,14 +61,9 @@ if HAVE_PYTHON
 if HAVE_BDB
 if HAVE_HTTP_PARSER
 check_DATA = tests/stage/installed
-if HAVE_NATS
 TESTS += $(NATS_TESTS)
 if HAVE_SQLITE
-TESTS += $(FOSSIL_AND_NATS_TESTS)
-endif
-endif
-if HAVE_SQLITE
-TESTS += $(FOSSIL_TESTS)
+TESTS += $(FOSSIL_AND_NATS_TESTS) $(FOSSIL_TESTS)
 endif
 TESTS += $(SYSTEM_TESTS)
 endif

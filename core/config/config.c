@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include "base/hash.h"
+#include "base/memory_limit.h"
 #include "config/options.h"
 #include "config/queue.h"
 #include "config/schema.h"
@@ -387,10 +388,14 @@ struct config *config_read(const char *file, struct ibid_error *error)
                               .config = config};
 
     config->file = keep_text(&reading, ibid_span_of(file));
-    if (read_node(&reading))
-        return config;
-    config_release(config);
-    return NULL;
+    if (!read_node(&reading)) {
+        config_release(config);
+        return NULL;
+    }
+    /* References are only an economy, so they must not be what runs a node out of memory. */
+    if (config->references.max_size > memory_limit() / 4)
+        config->references.max_size = memory_limit() / 4;
+    return config;
 }
 
 static bool improvise_pipeline(const struct reading *reading, const char *origin, struct ibid_span host,
