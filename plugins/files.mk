@@ -14,18 +14,25 @@ FILES_STORE = \
 	plugins/files/store/space.h
 
 FILES_JOB = \
-	plugins/files/job/fetch.c plugins/files/job/fetch.h plugins/files/job/greeting.c plugins/files/job/greeting.h \
-	plugins/files/job/job.c plugins/files/job/job.h plugins/files/job/place.c plugins/files/job/place.h \
+	plugins/files/job/database.c plugins/files/job/database.h plugins/files/job/deletions.c \
+	plugins/files/job/deletions.h plugins/files/job/directories.c plugins/files/job/existing.c \
+	plugins/files/job/fetch.c plugins/files/job/fetch.h plugins/files/job/greeting.c \
+	plugins/files/job/greeting.h plugins/files/job/job.c plugins/files/job/job.h plugins/files/job/listing.c \
+	plugins/files/job/listing.h plugins/files/job/old_versions.c plugins/files/job/old_versions.h \
+	plugins/files/job/place.c plugins/files/job/place.h plugins/files/job/placing.h \
 	plugins/files/job/progress.c plugins/files/job/progress.h plugins/files/job/publish.c \
 	plugins/files/job/publish.h plugins/files/job/pull.c plugins/files/job/pull.h plugins/files/job/push.c \
-	plugins/files/job/push.h plugins/files/job/state.h plugins/files/job/tree.c plugins/files/job/tree.h
+	plugins/files/job/push.h plugins/files/job/reading.c plugins/files/job/removal.c \
+	plugins/files/job/scan.h plugins/files/job/state.h plugins/files/job/tree.c plugins/files/job/tree.h \
+	plugins/files/job/walk.c
 
 FILES_SERVICE = \
 	plugins/files/service/answer.c plugins/files/service/answer.h plugins/files/service/commands.c \
 	plugins/files/service/commands.h plugins/files/service/files.c plugins/files/service/files.h \
-	plugins/files/service/folder.c plugins/files/service/folder.h plugins/files/service/inquiry.c \
-	plugins/files/service/inquiry.h plugins/files/service/reconcile_json.c plugins/files/service/reconcile_json.h \
-	plugins/files/service/wave.c plugins/files/service/wave.h
+	plugins/files/service/folder.c plugins/files/service/folder.h plugins/files/service/folder_settings.c \
+	plugins/files/service/folder_settings.h plugins/files/service/inquiry.c plugins/files/service/inquiry.h \
+	plugins/files/service/lookout.c plugins/files/service/lookout.h plugins/files/service/reconcile_json.c \
+	plugins/files/service/reconcile_json.h plugins/files/service/wave.c plugins/files/service/wave.h
 
 # All that needs no node, for the tests and the benchmark to link too.
 noinst_LTLIBRARIES += libfiles.la
@@ -34,11 +41,13 @@ libfiles_la_LIBADD = $(FILES_LIBS)
 libfiles_la_SOURCES = $(FILES_FORMAT) $(FILES_RECONCILE) $(FILES_STORE)
 
 if HAVE_HTTP_PARSER
+if HAVE_SQLITE
 plugin_LTLIBRARIES += plugins/files.la
 plugins_files_la_CPPFLAGS = $(AM_CPPFLAGS) $(FILES_CFLAGS)
 plugins_files_la_LDFLAGS = $(PLUGIN_LINK)
-plugins_files_la_LIBADD = libfiles.la libibid-http.la libibid.la
+plugins_files_la_LIBADD = libfiles.la libibid-http.la libibid.la -lsqlite3
 plugins_files_la_SOURCES = $(FILES_JOB) $(FILES_SERVICE)
+endif
 endif
 
 FILES_RIG = tests/unit/files_rig.c tests/unit/files_rig.h tests/unit/scratch.c tests/unit/scratch.h

@@ -20,6 +20,10 @@ class Folder:
         self.chance = random.Random(f"{seed}.{self.name}")
         self.versions: set[tuple[str, bytes]] = set()
         (self.source / "deep/er").mkdir(parents=True)
+        # Most of the folder stays, so that no deletion waits for a person.
+        for name in NAMES:
+            (self.source / f"{name}-steady").touch()
+            self.versions.add((f"{name}-steady", hashlib.sha256(b"").digest()))
 
     def entry(self, node: str) -> dict[str, object]:
         if node == self.sender:

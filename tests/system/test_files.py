@@ -1,16 +1,14 @@
 """Publishing, pulling and pushing a folder: what arrives, who may have it, and what is never lost."""
 
+import itertools
 import os
 import re
 import resource
 import shutil
 import unittest
 
-from rig.files import Command, FilesCase, contents, entry, noise, write
+from rig.files import BOUND_BY_MODES, Command, FilesCase, contents, entry, noise, old_versions, write
 from rig.tools import IBID, wait_until
-
-# Root reads and writes anything, unless it gives that up.
-BOUND_BY_MODES = ("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.geteuid() == 0 else ()
 
 
 def bytes_read(node):
@@ -66,7 +64,7 @@ class Pull(FilesCase):
         self.assert_in_step()
 
     def test_a_deletion_needs_the_word_of_both_ends(self):
-        self.publish({"deep/gone": b"1", "edited": b"2", "stays": b"3"})
+        self.publish({"deep/gone": b"1", "edited": b"2", "stays": b"3", "too": b"5"})
         self.pull()
         write(self.copy, {"edited": b"mine", "local": b"4"})
         before = contents(self.copy)
@@ -78,7 +76,7 @@ class Pull(FilesCase):
             self.pull(*pulled)
             self.assertEqual(contents(self.copy), before)
         self.pull("--deletes")
-        self.assertEqual(contents(self.copy), {"edited": b"mine", "local": b"4", "stays": b"3"})
+        self.assertEqual(contents(self.copy), {"edited": b"mine", "local": b"4", "stays": b"3", "too": b"5"})
         self.assertFalse((self.copy / "deep").exists())
 
     def test_a_file_may_become_a_directory(self):
@@ -94,9 +92,10 @@ class Pull(FilesCase):
         self.pull()
         shutil.rmtree(self.source)
         self.publish({"a/deep/c": b"3", "b": b"4"})
-        self.assertIn("2 written, 0 deleted, 0 unchanged, 2 kept", self.pull("--deletes").stdout)
+        self.assertIn("2 written, 0 deleted, 0 unchanged, 1 kept", self.pull("--deletes").stdout)
         self.assertIn("0 written, 0 deleted, 2 unchanged, 0 kept", self.pull().stdout)
-        self.assertEqual([data for _, data in sorted(contents(self.copy).items())], [b"1", b"3", b"4", b"2"])
+        self.assertEqual([data for _, data in sorted(contents(self.copy).items())], [b"3", b"4", b"2"])
+        self.assertEqual(old_versions(self.copy), {"a": [b"1"]})
 
         shutil.rmtree(self.copy)
         self.pull()
@@ -172,7 +171,8 @@ class Pull(FilesCase):
         (self.copy / "top").symlink_to(outside / "file")
         (self.source / "link").symlink_to(outside)
 
-        self.assertIn("link is skipped", self.publish({"sub/file": b"1", "top": b"2"}).stderr)
+        self.assertIn("link: it is a symbolic link that leads out",
+                      self.publish({"sub/file": b"1", "top": b"2"}, status=1).stderr)
         self.assertIn("sub/file: a file or a symbolic link is in the way", self.pull(status=1).stderr)
         self.assertEqual(contents(outside), {"file": b"untouched"})
         self.assertEqual((self.copy / "top").read_bytes(), b"2")
@@ -229,8 +229,9 @@ class Notes(FilesCase):
 class Push(FilesCase):
     def test_it_succeeds_only_once_the_peer_holds_everything(self):
         self.files_pair(ship={"folders": [entry("receive", self.copy, peer="shore")]})
-        write(self.copy, {"sub": b"in the way"})
-        self.assertIn("sub/b", self.push({"a": noise(100_000), "sub/b": b"2"}, status=1).stderr)
+        self.copy.mkdir()
+        (self.copy / "sub").symlink_to(self.folder)
+        self.assertIn("sub: a file or", self.push({"a": noise(100_000), "sub/b": b"2"}, status=1).stderr)
 
         (self.copy / "sub").unlink()
         self.assertIn("held by ship", self.push({}).stdout)
@@ -289,8 +290,8 @@ class Trouble(FilesCase):
         with (self.source / "busy").open("wb", buffering=0) as busy:
             busy.truncate(64 << 20)
             command = self.closed_later(Command(self.shore, "publish", "logs", self.source))
-            while command.process.poll() is None:
-                os.pwrite(busy.fileno(), b"1", 0)
+            for count in itertools.takewhile(lambda _: command.process.poll() is None, itertools.count()):
+                os.pwrite(busy.fileno(), b"%d" % count, 0)
         self.assertEqual(command.wait(), 1)
         self.assertIn("busy: it changed while being read", command.stderr)
         self.assertEqual(self.files(self.shore, "items", "logs").stdout, "")

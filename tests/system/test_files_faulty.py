@@ -90,7 +90,8 @@ class Records(Faulty):
                 self.assert_refused(BAD_RECORD, "--deletes", leaving={"file": b"true"})
 
         peer.hold(peer.record(b"file"))
-        self.pull("--deletes")
+        self.assert_refused("waits for a person", "--deletes", leaving={"file": b"true"})
+        self.pull("--deletes", "--confirm-deletes")
         self.assertEqual(contents(self.copy), {})
 
     def test_naming_a_writer_does_not_make_a_peer_one(self):
@@ -104,9 +105,24 @@ class Records(Faulty):
 
     def test_an_old_record_does_not_undo_a_newer_one(self):
         old, new = self.peer.record(b"a", b"old"), self.peer.record(b"a", b"new")
-        for record in new, old:
-            self.peer.hold(record)
-            self.assert_pulls({"a": b"new"})
+        self.peer.hold(new)
+        self.assert_pulls({"a": b"new"})
+        self.peer.hold(old)
+        self.peer.answers[Verb.REMIND] = lambda arguments: Reply(b"unimplemented", 501)
+        self.assert_refused("a: the peer's version counts as older", leaving={"a": b"new"})
+
+    def test_a_signed_link_cannot_lead_out_of_the_folder(self):
+        for target in b"/etc", b"../..", b"../../a", b"..", b"b/../../..", b"a\0b":
+            with self.subTest(target):
+                self.peer.hold(self.peer.record(b"sub/link", target, is_link=True))
+                self.assert_refused("sub/link: it is a symbolic link that would lead out")
+        self.peer.hold(self.peer.record(b"sub/link", b"../a", is_link=True), self.peer.record(b"a", b"1"))
+        self.assert_pulls({"a": b"1", "sub/link": b"1"})
+
+    def test_a_signed_path_cannot_reach_the_old_versions(self):
+        self.peer.hold(self.peer.record(b".ibid-versions/a", b"1"), self.peer.record(b"a", b"2"))
+        self.assert_pulls({"a": b"2"})
+        self.assertFalse((self.copy / ".ibid-versions").exists())
 
     def test_a_signed_path_cannot_leave_the_folder(self):
         around = self.folder / "around"

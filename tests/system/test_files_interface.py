@@ -29,8 +29,8 @@ class Rpc(FilesCase):
         return json.loads(answer.body)["ranges"]
 
     def test_a_scope_selects_by_node_and_depth(self):
-        for node, depth, count in (("", "subtree", 5), ("", "children", 1), ("a", "subtree", 3),
-                                   ("/a/", "children", 2), ("a", "exact", 0), ("a/1", "exact", 1)):
+        for node, depth, count in (("", "subtree", 8), ("", "children", 3), ("a", "subtree", 5),
+                                   ("/a/", "children", 4), ("a", "exact", 1), ("a/1", "exact", 1)):
             ranges = self.reconcile(node=node, depth=depth)
             self.assertEqual(sum(len(part.get("cids", [])) for part in ranges), count, (node, depth))
 

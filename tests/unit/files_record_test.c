@@ -35,11 +35,40 @@ TEST(a_record_comes_back_as_it_was_written)
     CU_ASSERT(digests_equal(&got.space, &record.space) && got.signed_at == record.signed_at);
     CU_ASSERT(ibid_span_equal(got.path, record.path) && readers_equal(&got.readers, &record.readers));
     CU_ASSERT(got.mode == 0640 && got.modified.tv_sec == -5 && got.modified.tv_nsec == 999999999);
-    CU_ASSERT(!got.is_deletion && got.size == 8 && got.chunk_count == 2);
+    CU_ASSERT(got.kind == RECORD_FILE && got.size == 8 && got.chunk_count == 2);
     CU_ASSERT(memcmp(got.chunks, chunks, sizeof chunks) == 0);
     for (size_t size = 0; size < bytes.size; size++)
         CU_ASSERT_FALSE(record_read(ibid_span(bytes.data, size), &got));
     ibid_buffer_free(&bytes);
+    shelf_remove(&shelf);
+}
+
+TEST(every_kind_comes_back_and_has_the_flags_that_the_manual_gives)
+{
+    enum { FLAGS_AT = 1 + DIGEST_SIZE };
+    struct shelf shelf = shelf_new();
+    const struct {
+        struct record record;
+        char flags;
+    } cases[] = {{{.kind = RECORD_FILE, .mode = 1}, 0},
+                 {{.kind = RECORD_DELETION}, 1},
+                 {{.kind = RECORD_DELETION, .is_confirmed = true}, 1},
+                 {{.kind = RECORD_DELETION, .is_displaced = true}, 5},
+                 {{.kind = RECORD_DIRECTORY, .mode = 01750}, 5},
+                 {{.kind = RECORD_LINK}, 5}};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(cases); i++) {
+        struct record sent = cases[i].record, got;
+        struct ibid_buffer bytes = {0};
+        sent.path = IBID_SPAN("a");
+        sent.signed_at = 1;
+        record_write(&sent, &shelf.owner, &bytes);
+        CU_ASSERT_FATAL(record_read(ibid_buffer_span(&bytes), &got));
+        CU_ASSERT_EQUAL(bytes.data[FLAGS_AT], cases[i].flags);
+        CU_ASSERT(got.kind == sent.kind && got.mode == sent.mode);
+        CU_ASSERT(got.is_displaced == sent.is_displaced && got.is_confirmed == sent.is_confirmed);
+        ibid_buffer_free(&bytes);
+    }
     shelf_remove(&shelf);
 }
 

@@ -15,12 +15,19 @@ enum verb {
     VERB_OFFER,
     VERB_WAVE,
     VERB_WITHDRAW,
-    VERB_ANEW
+    VERB_ANEW,
+    VERB_REMIND
 };
 
 /* A fetch stops adding blobs once it has this much. */
 enum { FULL_FETCH = 4 << 20, MAX_REPLY_SIZE = FULL_FETCH + MAX_BLOB_SIZE + 16 + (1 << 20) };
 
-enum { STATUS_NOT_GREETED = 401, STATUS_EXHAUSTED = 429 };
+enum {
+    STATUS_NOT_GREETED = 401,
+    STATUS_NEEDS_A_PERSON = 409, /* making the same offer again will not help */
+    STATUS_TOO_LARGE = 413,
+    STATUS_EXHAUSTED = 429,
+    STATUS_UNKNOWN_CALL = 501
+};
 
 #endif

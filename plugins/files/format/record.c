@@ -7,6 +7,11 @@
 
 enum { RECORD_VERSION = 1, IS_DELETION = 1, FOR_EVERYONE = 2, IS_DISPLACED = 4, NANOSECONDS = 1000000000 };
 
+/* A directory or link is written as a displaced deletion with its type in the mode. A node that does not know
+ * the type then leaves the path alone, and still passes the record on. */
+enum { TYPE_BITS = 0170000, TYPE_DIRECTORY = 0040000, TYPE_LINK = 0120000 };
+enum { CONFIRMED_MODE = 1 };
+
 struct chunk chunk_of(struct ibid_span bytes)
 {
     struct chunk chunk = {.digest = digest_of(bytes)};
@@ -25,14 +30,18 @@ size_t chunk_size(const struct chunk *chunk)
 void record_write(const struct record *record, const struct own_key *owner, struct ibid_buffer *out)
 {
     const size_t start = out->size;
+    const unsigned type = record->kind == RECORD_DIRECTORY ? TYPE_DIRECTORY
+                          : record->kind == RECORD_LINK    ? TYPE_LINK
+                                                           : 0;
     uint8_t signature[SIGNATURE_SIZE];
 
     put_number(out, RECORD_VERSION);
     put_bytes(out, &record->space, sizeof record->space);
-    put_number(out, (record->is_deletion ? IS_DELETION : 0) | (record->readers.everyone ? FOR_EVERYONE : 0) |
-                        (record->is_displaced ? IS_DISPLACED : 0));
+    put_number(out, (record->kind != RECORD_FILE ? IS_DELETION : 0) |
+                        (record->readers.everyone ? FOR_EVERYONE : 0) |
+                        (record->is_displaced || type ? IS_DISPLACED : 0));
     put_text(out, ibid_span(record->readers.accounts, record->readers.count * sizeof(struct account)));
-    put_number(out, record->mode);
+    put_number(out, record->is_confirmed ? CONFIRMED_MODE : type | record->mode);
     put_text(out, record->path);
     put_number(out, record->signed_at);
     put_number(out, (uint64_t)record->modified.tv_sec);
@@ -51,7 +60,7 @@ static const void *get_array(struct cursor *in, size_t item_size, size_t *count)
     return bytes.data;
 }
 
-static bool path_is_safe(struct ibid_span path)
+bool path_is_safe(struct ibid_span path)
 {
     unsigned depth = 0;
 
@@ -65,6 +74,20 @@ static bool path_is_safe(struct ibid_span path)
     return true;
 }
 
+static void take_kind_and_mode(struct record *record, uint64_t flags, uint64_t mode)
+{
+    const uint64_t type = flags & IS_DISPLACED ? mode & TYPE_BITS : 0;
+
+    record->kind = !(flags & IS_DELETION)   ? RECORD_FILE
+                   : type == TYPE_DIRECTORY ? RECORD_DIRECTORY
+                   : type == TYPE_LINK      ? RECORD_LINK
+                                            : RECORD_DELETION;
+    record->is_displaced = record->kind == RECORD_DELETION && (flags & IS_DISPLACED);
+    record->is_confirmed = record->kind == RECORD_DELETION && mode == CONFIRMED_MODE;
+    if (record->kind != RECORD_DELETION)
+        record->mode = (unsigned)(mode & (record->kind == RECORD_DIRECTORY ? DIRECTORY_MODE_BITS : 0777));
+}
+
 bool record_read(struct ibid_span bytes, struct record *record)
 {
     struct cursor in = {.rest = bytes};
@@ -73,11 +96,9 @@ bool record_read(struct ibid_span bytes, struct record *record)
     *record = (struct record){0};
     get_bytes(&in, &record->space, sizeof record->space);
     const uint64_t flags = get_number(&in);
-    record->is_deletion = flags & IS_DELETION;
-    record->is_displaced = flags & IS_DISPLACED;
     record->readers.everyone = flags & FOR_EVERYONE;
     record->readers.accounts = get_array(&in, sizeof(struct account), &record->readers.count);
-    record->mode = (unsigned)(get_number(&in) & 0777);
+    take_kind_and_mode(record, flags, get_number(&in));
     record->path = get_text(&in);
     record->signed_at = get_number(&in);
     record->modified.tv_sec = (time_t)get_number(&in);
@@ -94,6 +115,20 @@ bool record_read(struct ibid_span bytes, struct record *record)
            flags <= (IS_DELETION | FOR_EVERYONE | IS_DISPLACED) && record->readers.count <= MAX_READERS &&
            record->size <= MAX_FILE_SIZE && record->signed_at > 0 && record->signed_at < INT64_MAX &&
            path_is_safe(record->path);
+}
+
+struct digest record_content_id(const struct record *record)
+{
+    struct ibid_buffer content = {0};
+
+    put_number(&content, record->kind);
+    put_number(&content, record->mode);
+    put_number(&content, (uint64_t)record->modified.tv_sec);
+    put_number(&content, (uint64_t)record->modified.tv_nsec);
+    put_bytes(&content, record->chunks, record->chunk_count * sizeof *record->chunks);
+    const struct digest id = digest_of(ibid_buffer_span(&content));
+    ibid_buffer_free(&content);
+    return id;
 }
 
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner)

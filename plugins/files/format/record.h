@@ -9,8 +9,15 @@
 
 /* Where files wait, inside a folder that is being filled, until they are whole. */
 #define DRAFTS_FOLDER ".ibid-drafts"
+/* Where such a folder keeps what was replaced or deleted. */
+#define VERSIONS_FOLDER ".ibid-versions"
+/* The path of the record that has the mode of the folder's own directory. */
+#define TOP_PATH ".ibid-top"
 
 enum { MAX_READERS = 64, MAX_PATH_SIZE = 4000, MAX_DEPTH = 128, MAX_BLOB_SIZE = 8 << 20 };
+
+/* With the sticky bit, without which a directory that all may write to is more open than it was. */
+enum { DIRECTORY_MODE_BITS = 01777 };
 
 /* Who may read, besides the owner. */
 struct readers {
@@ -25,14 +32,18 @@ struct chunk {
     uint8_t size[4];
 };
 
+/* A link's content is its target. */
+enum record_kind { RECORD_FILE, RECORD_DELETION, RECORD_DIRECTORY, RECORD_LINK };
+
 /* Its pointers are into the bytes that it was read from. */
 struct record {
     struct digest space;
     uint64_t signed_at; /* milliseconds since 1970 */
     struct ibid_span path;
     struct readers readers;
-    bool is_deletion;
-    bool is_displaced; /* a deletion only to make way for another path, so the file is to be kept aside */
+    enum record_kind kind;
+    bool is_displaced; /* a deletion that only withdraws the last record, and removes nothing */
+    bool is_confirmed; /* a deletion that a person has agreed to */
     unsigned mode;
     struct timespec modified;
     uint64_t size; /* of its chunks together */
@@ -47,6 +58,17 @@ void record_write(const struct record *record, const struct own_key *owner, stru
 
 /* False if it is malformed, of a later version, or has a path that could leave its folder. */
 bool record_read(struct ibid_span bytes, struct record *record);
+
+/* Of what a record says of its path, which signing it again does not change. */
+struct digest record_content_id(const struct record *record);
+
+static inline bool record_has_content(const struct record *record)
+{
+    return record->kind == RECORD_FILE || record->kind == RECORD_LINK;
+}
+
+/* Whether it is relative, within the limits, and has no empty name, "." or "..". */
+bool path_is_safe(struct ibid_span path);
 
 /* Of bytes that record_read took. */
 bool record_is_signed_by(struct ibid_span bytes, const struct account *owner);

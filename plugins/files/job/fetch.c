@@ -202,7 +202,7 @@ static struct batch begin_batch(const struct fetching *fetching, const struct wa
     return batch;
 }
 
-bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error)
+static bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error)
 {
     struct fetching fetching = {.fetch = fetch,
                                 .error = error,
@@ -226,4 +226,21 @@ bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, stru
     }
     salvage(&fetching);
     return going;
+}
+
+bool fetch_wanted(struct fetch *fetch, struct ibid_buffer *wants, struct ibid_error *error)
+{
+    const bool fetched =
+        fetch_all(fetch, (const struct want *)wants->data, wants->size / sizeof(struct want), error);
+
+    ibid_buffer_free(wants);
+    return fetched;
+}
+
+void add_want(struct ibid_buffer *wants, const void *id, size_t size)
+{
+    struct want want = {.size = size};
+
+    memcpy(want.id, id, SHORT_ID_SIZE);
+    put_bytes(wants, &want, sizeof want);
 }

@@ -24,6 +24,9 @@ struct fetch {
     size_t absent; /* blobs that the peer did not give */
 };
 
-bool fetch_all(struct fetch *fetch, const struct want *wants, size_t count, struct ibid_error *error);
+void add_want(struct ibid_buffer *wants, const void *id, size_t size);
+
+/* Frees `wants`. */
+bool fetch_wanted(struct fetch *fetch, struct ibid_buffer *wants, struct ibid_error *error);
 
 #endif

@@ -1,20 +1,24 @@
-/* Writes a space's files into a directory. Each appears whole or not at all, and nothing that this node did
- * not put there is replaced or removed without a kept copy. */
+/* Writes a space's files into a directory. Each appears whole or not at all, and nothing is replaced or
+ * removed without a kept copy. */
 #ifndef FILES_JOB_PLACE_H
 #define FILES_JOB_PLACE_H
 
+#include "deletions.h"
 #include "job.h"
 
 struct placement {
     const char *directory;
     struct ibid_texts ignore;
     bool deletes;
+    struct deletion_guard guard;
 
     /* What came of it. */
     size_t written;
     size_t deleted;
     size_t unchanged;
-    size_t kept;
+    size_t edited;   /* of the unchanged: changed here, and left so */
+    size_t kept;     /* beside what took their place */
+    size_t retained; /* in VERSIONS_FOLDER */
 };
 
 /* Needs the space's claim. On success all is durable. A file that cannot be written is left out by name. */

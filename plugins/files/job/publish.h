@@ -2,12 +2,16 @@
 #ifndef FILES_JOB_PUBLISH_H
 #define FILES_JOB_PUBLISH_H
 
+#include "deletions.h"
 #include "job.h"
 
-/* What a peer has said that it holds. */
+/* What a peer has answered to an offer. */
 struct holding {
     bool is_known;
     uint64_t changes; /* of the space, at that time */
+    unsigned status;  /* 200 if it holds it all */
+    struct ibid_error refusal;
+    bool is_compared; /* it has no record that this node has forgotten */
 };
 
 struct publication {
@@ -16,21 +20,27 @@ struct publication {
     struct readers readers;
     struct ibid_texts ignore;
     bool deletes;
-    uint64_t settle;        /* a file changed more lately than this is left for next time */
-    int watch_fd;           /* an inotify descriptor to which each directory is added, or -1 */
-    struct holding holding; /* for a push, which brings it up to date */
+    bool follows_links;    /* that lead out of the directory */
+    uint64_t settle;       /* a file changed more lately than this is left for next time */
+    uint64_t longest_wait; /* unless it has been left for this long */
+    int watch_fd;          /* an inotify descriptor to which each directory is added, or -1 */
+
+    /* The caller keeps these from run to run. */
+    struct holding holding; /* for a push */
+    struct deletion_guard guard;
+    struct ibid_buffer unsettled; /* the caller frees it */
 
     /* What came of it. */
     struct space *space;
     size_t changed;
     size_t deleted;
     size_t unchanged;
-    bool is_news; /* some record is new */
-    bool unsettled;
-    bool unwatched;
+    bool is_news;       /* some record is new */
+    uint64_t next_look; /* by job_clock, when a file that was left for next time is due; or 0 */
+    uint64_t walk_time; /* how long it took to look, or 0 if files were read too */
 };
 
-/* A file that cannot be read, or changes meanwhile, is left out by name; false is for what stops it all. */
+/* What cannot be read or cannot travel is left out by name; false is for what stops it all. */
 bool publish(struct job *job, struct publication *publication, struct ibid_error *error);
 
 #endif

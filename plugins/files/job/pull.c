@@ -2,16 +2,22 @@
 
 #include "../format/calls.h"
 #include "../format/wire.h"
-#include "../reconcile/binary.h"
-#include "fetch.h"
+#include "../reconcile/reconcile.h"
 #include "greeting.h"
+#include "listing.h"
 #include "state.h"
 #include "tree.h"
 
 #include <search.h>
 #include <stdlib.h>
 
-enum { USUAL_RECORD_SIZE = 200, MOST_LISTINGS = 4 };
+enum { MOST_LISTINGS = 4 };
+
+struct pulling {
+    struct fetch fetch;
+    bool is_from_owner;
+    struct ibid_buffer forgotten; /* texts: paths whose record here its owner no longer knows */
+};
 
 static bool resolve(struct job *job, struct pull *pull, struct account *owner, struct ibid_error *error)
 {
@@ -36,63 +42,77 @@ static bool resolve(struct job *job, struct pull *pull, struct account *owner, s
     return resolved;
 }
 
-/* Replaces `ranges` with the next message, which is empty at the end. */
-static bool run_round(struct fetch *fetch, const struct set *held, struct ranges *ranges,
-                      struct ibid_buffer *lacking, struct ibid_error *error)
-{
-    struct ibid_buffer request = {0};
-    struct ibid_buffer reply = {0};
-    struct ranges answer = {0};
-
-    ibid_buffer_add_byte(&request, VERB_RECONCILE);
-    put_bytes(&request, &fetch->space->id, DIGEST_SIZE);
-    ranges_write(ranges, &request);
-    ranges_free(ranges);
-    const bool answered = converse(fetch->job, fetch->peer, &request, &reply, error) == 200 &&
-                          (ranges_read(ibid_buffer_span(&reply), &answer) ||
-                           ibid_fail(error, "%s sent malformed ranges", fetch->peer));
-    if (answered)
-        reconcile_continue(held, &answer, &binary_form, lacking, ranges);
-    ranges_free(&answer);
-    ibid_buffer_free(&reply);
-    return answered;
-}
-
-/* Only records are reconciled. They name their chunks, so those at time 0 are skipped. */
-static bool find_lacking_records(struct fetch *fetch, struct ibid_buffer *lacking, struct ibid_error *error)
-{
-    struct set held = {0};
-    struct ranges ranges = {0};
-    bool going = true;
-
-    IBID_LIST_EACH (version, &fetch->space->versions, struct version, link)
-        set_add(&held, version->record.signed_at, &version->place.digest);
-    set_seal(&held);
-    reconcile_begin(&held, &(struct bound){.time = 1}, &binary_form, &ranges);
-    for (unsigned round = 0; going && ranges.count; round++)
-        going = round < MAX_ROUNDS ? run_round(fetch, &held, &ranges, lacking, error)
-                                   : ibid_fail(error, "%s and this node still differ after %d rounds",
-                                               fetch->peer, MAX_ROUNDS);
-    ranges_free(&ranges);
-    set_free(&held);
-    return going;
-}
-
 static bool fail_at(struct ibid_span path, struct ibid_error *error)
 {
     return ibid_fail(error, "%.*s: %s", IBID_SPAN_ARGS(path), error->text);
 }
 
+/* The owner itself gives an older record than is held only if it has forgotten the newer. */
 static bool take_record(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
 {
+    struct pulling *pulling = IBID_OWNER(fetch, struct pulling, fetch);
+    const uint64_t changes = fetch->space->changes;
     struct record record;
 
-    if (record_read(blob, &record) && digests_equal(&record.space, &fetch->space->id) &&
-        record_is_signed_by(blob, &fetch->space->owner))
-        return space_add_record(fetch->space, blob, error) || fail_at(record.path, error);
-    return job_leave_out(
-        fetch->job, IBID_SPAN("a record"),
-        "it is malformed, has a path that is not safe, or is not signed by the folder's writer");
+    if (!space_read_record(fetch->space, blob, &record))
+        return job_leave_out(
+            fetch->job, IBID_SPAN("a record"),
+            "it is malformed, has a path that is not safe, or is not signed by the folder's writer");
+    if (!space_add_record(fetch->space, blob, error))
+        return fail_at(record.path, error);
+    if (fetch->space->changes != changes)
+        return true;
+    if (pulling->is_from_owner)
+        put_text(&pulling->forgotten, record.path);
+    else
+        job_say(fetch->job, IBID_CHANNEL_NOTE, "%.*s is older at %s, so it stays as it is here",
+                IBID_SPAN_ARGS(record.path), fetch->peer);
+    return true;
+}
+
+/* Shows the owner the records of the next paths, as many as fit in a call. Returns its status. */
+static unsigned remind_owner(struct fetch *fetch, struct cursor *paths, struct ibid_error *error)
+{
+    struct ibid_buffer request = {0};
+    struct ibid_buffer reply = {0};
+
+    ibid_buffer_add_byte(&request, VERB_REMIND);
+    put_bytes(&request, &fetch->space->id, DIGEST_SIZE);
+    const size_t empty_size = request.size;
+    for (struct cursor next = *paths; next.rest.size; *paths = next) {
+        const struct version *held = space_version(fetch->space, get_text(&next));
+        if (!held)
+            continue;
+        if (request.size > empty_size && request.size + held->place.size > MAX_MESSAGE_SIZE)
+            break;
+        put_text(&request, ibid_span(held->bytes, held->place.size));
+    }
+    const unsigned status = converse(fetch->job, fetch->peer, &request, &reply, error);
+    ibid_buffer_free(&reply);
+    return status;
+}
+
+/* Has the owner sign what it has now as later than what it forgot. Empties `forgotten` if it cannot. */
+static bool settle_forgotten(struct pulling *pulling, struct ibid_error *error)
+{
+    struct cursor paths = {.rest = ibid_buffer_span(&pulling->forgotten)};
+
+    while (paths.rest.size) {
+        struct cursor refused = paths;
+        const unsigned status = remind_owner(&pulling->fetch, &paths, error);
+        if (status == 200)
+            continue;
+        if (status != STATUS_UNKNOWN_CALL && status != STATUS_TOO_LARGE)
+            return false;
+        while (refused.rest.size)
+            job_leave_out(
+                pulling->fetch.job, get_text(&refused),
+                "the peer's version counts as older than the one here, as after a restore from a backup; "
+                "upgrade the peer and push from it");
+        pulling->forgotten.size = 0;
+        break;
+    }
+    return true;
 }
 
 /* Of the first file that has it. */
@@ -113,45 +133,17 @@ static bool take_chunk(struct fetch *fetch, struct ibid_span blob, struct ibid_e
            fail_at(path_of_chunk(fetch->space, &chunk), error);
 }
 
-static bool fetch_wanted(struct fetch *fetch, struct ibid_buffer *wants, struct ibid_error *error)
-{
-    const bool fetched =
-        fetch_all(fetch, (const struct want *)wants->data, wants->size / sizeof(struct want), error);
-
-    ibid_buffer_free(wants);
-    return fetched;
-}
-
-static void add_want(struct ibid_buffer *wants, const void *id, size_t size)
-{
-    struct want want = {.size = size};
-
-    memcpy(want.id, id, SHORT_ID_SIZE);
-    put_bytes(wants, &want, sizeof want);
-}
-
-static bool fetch_lacking_records(struct fetch *fetch, struct ibid_error *error)
-{
-    struct ibid_buffer lacking = {0};
-    struct ibid_buffer wants = {0};
-    const bool reconciled = find_lacking_records(fetch, &lacking, error);
-
-    for (size_t at = 0; reconciled && at < lacking.size; at += SHORT_ID_SIZE)
-        add_want(&wants, lacking.data + at, USUAL_RECORD_SIZE);
-    ibid_buffer_free(&lacking);
-    fetch->activity = "listing";
-    fetch->take = take_record;
-    return reconciled && fetch_wanted(fetch, &wants, error);
-}
-
 /* A record that is listed and then absent has been superseded meanwhile, and its file must not be missed. */
 static bool fetch_records(struct fetch *fetch, struct ibid_error *error)
 {
+    struct pulling *pulling = IBID_OWNER(fetch, struct pulling, fetch);
+
     for (unsigned listing = 0; listing < MOST_LISTINGS; listing++) {
-        fetch->absent = 0;
-        if (!fetch_lacking_records(fetch, error))
+        fetch->absent = pulling->forgotten.size = 0;
+        fetch->take = take_record;
+        if (!fetch_lacking_records(fetch, false, error) || !settle_forgotten(pulling, error))
             return false;
-        if (!fetch->absent)
+        if (!fetch->absent && !pulling->forgotten.size)
             return true;
     }
     return job_leave_out(fetch->job, IBID_SPAN("a record"), "it keeps changing at the peer");
@@ -219,23 +211,27 @@ static bool check_writer(const struct pull *pull, const struct account *owner, s
 
 bool pull(struct job *job, struct pull *pull, struct ibid_error *error)
 {
-    struct fetch fetch = {.job = job, .peer = pull->peer, .rate = pull->rate};
-    struct account owner;
+    struct pulling pulling = {.fetch = {.job = job, .peer = pull->peer, .rate = pull->rate}};
+    struct fetch *fetch = &pulling.fetch;
+    struct account peer, owner;
     uint64_t reclaimed;
 
-    if (!greet(job, pull->peer, &owner, error) || (!pull->owner && !resolve(job, pull, &owner, error)))
+    if (!greet(job, pull->peer, &peer, error) || (!pull->owner && !resolve(job, pull, &owner, error)))
         return false;
     if (pull->owner)
         owner = *pull->owner;
     if (!check_writer(pull, &owner, error) ||
-        !(fetch.space = library_get(&job->files->library, &owner, pull->name, error)) ||
-        !job_claim(job, fetch.space, error))
+        !(fetch->space = library_get(&job->files->library, &owner, pull->name, error)) ||
+        !job_claim(job, fetch->space, error))
         return false;
-    const bool pulled = fetch_folder(&fetch, pull->placement.ignore, error) &&
-                        space_save(fetch.space, false, &reclaimed, error) &&
-                        place(job, fetch.space, &pull->placement, error);
-    space_release(fetch.space);
-    pull->bytes = fetch.bytes;
-    pull->is_news = fetch.taken > 0;
-    return pulled;
+    pulling.is_from_owner = accounts_equal(&peer, &owner);
+    const bool fetched = fetch_folder(fetch, pull->placement.ignore, error) &&
+                         space_save(fetch->space, false, &reclaimed, error);
+    pull->space = fetched && !job->problems ? fetch->space : NULL;
+    const bool placed = fetched && place(job, fetch->space, &pull->placement, error);
+    space_release(fetch->space);
+    ibid_buffer_free(&pulling.forgotten);
+    pull->bytes = fetch->bytes;
+    pull->is_news = fetch->taken > 0;
+    return placed;
 }

@@ -17,6 +17,7 @@ struct pull {
     bool is_absent; /* the peer has nothing of that name that this node may read */
     bool is_news;
     uint64_t bytes;
+    struct space *space; /* NULL unless all that the peer listed was fetched */
 };
 
 /* Reconciles, fetches what is lacking, and places the files. */

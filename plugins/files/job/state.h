@@ -17,11 +17,18 @@ struct acquaintance {
     bool has_forgotten; /* this node's greeting */
 };
 
-/* All but the library and the ledgers belongs to the loop. */
+/* How much a directory that is received keeps of what was replaced or deleted. */
+struct retention {
+    uint64_t max_age;
+    uint64_t max_size;
+};
+
+/* All but the library, the ledgers and the retention belongs to the loop. */
 struct files {
     struct ibid_node *node;
     struct library library;
     struct ibid_map *ledgers;
+    struct retention retention;
     struct ibid_list acquaintances;
     struct ibid_list jobs;
     struct ibid_list folders;

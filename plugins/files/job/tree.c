@@ -1,5 +1,7 @@
 #include "tree.h"
 
+#include "../format/record.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -43,18 +45,39 @@ bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1])
     return renameat(spot->parent_fd, spot->name, spot->parent_fd, kept) == 0;
 }
 
-void tree_prune(int root_fd, struct ibid_span path)
+bool path_go_up(struct ibid_span *path)
 {
-    bool removed = true;
-    struct spot spot;
+    const char *slash = memrchr(path->data, '/', path->size);
 
-    for (const char *slash; removed && (slash = memrchr(path.data, '/', path.size));) {
-        path = ibid_span_between(path.data, slash);
-        if (!spot_open(root_fd, path, false, &spot))
-            return;
-        removed = unlinkat(spot.parent_fd, spot.name, AT_REMOVEDIR) == 0;
-        close(spot.parent_fd);
-    }
+    if (slash)
+        *path = ibid_span_between(path->data, slash);
+    return slash != NULL;
+}
+
+bool path_is_within(struct ibid_span path, struct ibid_span directory)
+{
+    if (path.size < directory.size || !ibid_span_equal(ibid_span(path.data, directory.size), directory))
+        return false;
+    return path.size == directory.size || directory.size == 0 || path.data[directory.size] == '/' ||
+           directory.data[directory.size - 1] == '/';
+}
+
+/* ".." after a name could go up from wherever a link of that name leads. */
+bool link_stays_inside(struct ibid_span path, struct ibid_span target)
+{
+    for (; ibid_span_starts_with(target, "../"); target = ibid_span_after(target, 3))
+        if (!path_go_up(&path))
+            return false;
+    return ibid_span_is(target, ".") || path_is_safe(target);
+}
+
+char *spot_real_path(int directory_fd, const char *name)
+{
+    char *path = ibid_format("/proc/self/fd/%d/%s", directory_fd, name);
+    char *real = realpath(path, NULL);
+
+    free(path);
+    return real;
 }
 
 int tree_make(const char *path)
@@ -71,10 +94,19 @@ int tree_make(const char *path)
     return made ? open(path, DIRECTORY_FLAGS) : -1;
 }
 
+static bool has_reserved_name(struct ibid_span path)
+{
+    for (struct ibid_span name; ibid_span_cut(&path, '/', &name);)
+        if (ibid_span_is_nocase(name, DRAFTS_FOLDER) || ibid_span_is_nocase(name, VERSIONS_FOLDER) ||
+            ibid_span_is(name, TOP_PATH))
+            return true;
+    return false;
+}
+
 bool path_is_ignored(struct ibid_texts patterns, struct ibid_span path)
 {
     char *text = patterns.count ? ibid_copy(path) : NULL;
-    bool ignored = false;
+    bool ignored = has_reserved_name(path);
 
     for (const char *from = text; from && !ignored; from = strchr(from, '/') ? strchr(from, '/') + 1 : NULL)
         for (size_t i = 0; i < patterns.count; i++)

@@ -19,13 +19,23 @@ bool spot_open(int root_fd, struct ibid_span path, bool create, struct spot *spo
 /* Renames what is there to a name beside it that is free, which it gives in `kept`. False with errno set. */
 bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1]);
 
-/* Removes the directories above `path` for as long as they are empty. */
-void tree_prune(int root_fd, struct ibid_span path);
+/* The absolute path of what `name` leads to, with no link in it. The caller frees it. NULL with errno set. */
+char *spot_real_path(int directory_fd, const char *name);
+
+/* Drops the last name, unless it is the only one. */
+bool path_go_up(struct ibid_span *path);
+
+/* Whether the path is the directory or lies in it, going by their spelling alone. */
+bool path_is_within(struct ibid_span path, struct ibid_span directory);
+
+/* Whether a symbolic link at `path` that has this target stays in the folder, whatever other links it has. */
+bool link_stays_inside(struct ibid_span path, struct ibid_span target);
 
 /* Opens a directory, making it and any above it. -1 with errno set on failure. */
 int tree_make(const char *path);
 
-/* Whether a pattern matches the path, or any one name in it, or a directory that it lies in. */
+/* Whether a pattern matches the path, or any one name in it, or a directory that it lies in. ibid's own
+ * names always match. */
 bool path_is_ignored(struct ibid_texts patterns, struct ibid_span path);
 
 #endif

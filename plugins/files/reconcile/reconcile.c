@@ -228,6 +228,14 @@ void reconcile_begin(const struct set *set, const struct bound *from, const stru
     split(&composer, set_rank(set, from), set->count, LAST_BOUND);
 }
 
+void reconcile_begin_whole(const struct set *set, const struct bound *from, struct ranges *out)
+{
+    ranges_add(out, &(struct range){.mode = RANGE_SKIP, .bound = *from});
+    ranges_add(out, &(struct range){.mode = RANGE_FINGERPRINT,
+                                    .bound = LAST_BOUND,
+                                    .fingerprint = set_fingerprint(set, set_rank(set, from), set->count)});
+}
+
 void reconcile_answer(const struct set *set, const struct ranges *asked, const struct form *form,
                       struct ranges *out)
 {

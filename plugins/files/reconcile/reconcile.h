@@ -54,6 +54,9 @@ bool ranges_next(struct range_walk *walk);
 void reconcile_begin(const struct set *set, const struct bound *from, const struct form *form,
                      struct ranges *out);
 
+/* The same as one fingerprint, for sets that are likely to be equal. `from` is above the lowest bound. */
+void reconcile_begin_whole(const struct set *set, const struct bound *from, struct ranges *out);
+
 /* The server's answer, whose lists point into `set`. */
 void reconcile_answer(const struct set *set, const struct ranges *asked, const struct form *form,
                       struct ranges *out);

@@ -74,6 +74,35 @@ static bool answer_fetch(struct library *library, const struct account *reader, 
     return true;
 }
 
+/* Only a record that this node signed has any effect, so a caller can prove what it says. */
+unsigned answer_reminder(struct library *library, struct ibid_span arguments, struct ibid_error *error)
+{
+    struct cursor in = {.rest = arguments};
+    struct record forgotten;
+    struct digest id;
+    uint64_t reclaimed;
+    bool saved = true;
+
+    get_bytes(&in, &id, sizeof id);
+    struct space *space = library_find(library, &id);
+    ibid_fail(error, "invalid-argument: those are not records of this node's");
+    if (!space || !accounts_equal(&space->owner, &library->own.account))
+        return 400;
+    for (struct cursor unchecked = in; unchecked.rest.size;)
+        if (!space_read_record(space, get_text(&unchecked), &forgotten))
+            return 400;
+    if (!in.rest.size)
+        return 400;
+    ibid_fail(error, "resource-exhausted: %s is being published; try again soon", space->name);
+    if (!space_claim(space))
+        return STATUS_EXHAUSTED;
+    while (saved && in.rest.size)
+        saved = space_outdate(space, get_text(&in), &library->own, error);
+    saved = saved && space_save(space, false, &reclaimed, error);
+    space_release(space);
+    return saved ? 200 : 500;
+}
+
 bool answer_call(struct library *library, const struct account *reader, struct ibid_span request,
                  struct ibid_buffer *reply)
 {

@@ -8,4 +8,7 @@
 bool answer_call(struct library *library, const struct account *reader, struct ibid_span request,
                  struct ibid_buffer *reply);
 
+/* Takes a Remind call. Returns the status, and sets `error` unless that is 200. */
+unsigned answer_reminder(struct library *library, struct ibid_span arguments, struct ibid_error *error);
+
 #endif

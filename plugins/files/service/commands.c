@@ -3,6 +3,7 @@
 #include "../job/progress.h"
 #include "../job/pull.h"
 #include "../job/push.h"
+#include "folder.h"
 #include "reconcile_json.h"
 #include "wave.h"
 
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 
 enum { EXIT_MISUSE = 2 };
+#define HOW_TO_CONFIRM "run this again with --confirm-deletes"
 
 struct order {
     struct job job;
@@ -23,6 +25,9 @@ struct order {
     const char **ignore;
     size_t ignore_count;
     bool deletes;
+    bool confirms_deletes;
+    bool follows_links;
+    size_t confirmed; /* files */
     uint64_t rate;
     bool is_news;
     bool is_abandoned;
@@ -42,17 +47,19 @@ static bool run_publish(struct order *order, struct ibid_error *error)
                                       .readers = order->accounts,
                                       .ignore = {order->ignore, order->ignore_count},
                                       .deletes = order->deletes,
+                                      .follows_links = order->follows_links,
+                                      .guard.is_confirmed = order->confirms_deletes,
                                       .watch_fd = -1};
     const bool succeeded = order->peer ? push(&order->job, order->peer, &publication, order->rate, error)
                                        : publish(&order->job, &publication, error);
-    const bool is_held = order->peer && !order->job.problems;
+    const bool is_held = order->peer && !order->job.problems && !publication.guard.waiting;
 
     order->is_news = publication.is_news;
     if (succeeded)
         job_say(&order->job, IBID_CHANNEL_OUTPUT, "%s: %zu changed, %zu deleted, %zu unchanged%s%s\n",
                 order->name, publication.changed, publication.deleted, publication.unchanged,
                 is_held ? "; held by " : "", is_held ? order->peer : "");
-    return succeeded;
+    return succeeded && deletions_are_done(&publication.guard, HOW_TO_CONFIRM, error);
 }
 
 static bool run_pull(struct order *order, struct ibid_error *error)
@@ -64,7 +71,8 @@ static bool run_pull(struct order *order, struct ibid_error *error)
                              order->accounts.count ? order->accounts : (struct readers){.everyone = true},
                          .placement = {.directory = order->directory,
                                        .ignore = {order->ignore, order->ignore_count},
-                                       .deletes = order->deletes}};
+                                       .deletes = order->deletes,
+                                       .guard.is_confirmed = order->confirms_deletes}};
     const struct placement *placed = &taken.placement;
     const bool succeeded = pull(&order->job, &taken, error);
 
@@ -74,7 +82,10 @@ static bool run_pull(struct order *order, struct ibid_error *error)
                 "%s: %zu written, %zu deleted, %zu unchanged, %zu kept as copies; %s fetched\n", order->name,
                 placed->written, placed->deleted, placed->unchanged, placed->kept,
                 size_text(taken.bytes).text);
-    return succeeded;
+    if (placed->retained)
+        job_say(&order->job, IBID_CHANNEL_NOTE, "%zu replaced or deleted, and kept in %s/" VERSIONS_FOLDER,
+                placed->retained, order->directory);
+    return succeeded && deletions_are_done(&placed->guard, HOW_TO_CONFIRM, error);
 }
 
 static bool print_line(struct order *order, char *text)
@@ -139,10 +150,29 @@ static bool run_reclaim(struct order *order, struct ibid_error *error)
            print_line(order, ibid_format("%s: %s reclaimed", order->name, size_text(reclaimed).text));
 }
 
+static void confirm_on_loop(void *context)
+{
+    struct order *order = context;
+
+    order->confirmed = folders_confirm_deletions(order->job.files, order->name);
+}
+
+static bool run_confirm(struct order *order, struct ibid_error *error)
+{
+    if (!job_on_loop(&order->job, confirm_on_loop, order, error))
+        return false;
+    if (!order->confirmed)
+        return ibid_fail(error, "no entry under `folders:` that is named %s has deletions waiting",
+                         order->name);
+    return print_line(order, ibid_format("%s: %zu will be deleted", order->name, order->confirmed));
+}
+
 static const struct verb_row verbs[] = {
-    {"publish", "NAME DIR", "--readers --deletes --ignore ", run_publish},
-    {"push", "PEER NAME DIR", "--readers --deletes --ignore --rate ", run_publish},
-    {"pull", "PEER NAME DIR", "--writers --deletes --ignore --rate ", run_pull},
+    {"publish", "NAME DIR", "--readers --deletes --confirm-deletes --follow-links --ignore ", run_publish},
+    {"push", "PEER NAME DIR", "--readers --deletes --confirm-deletes --follow-links --ignore --rate ",
+     run_publish},
+    {"pull", "PEER NAME DIR", "--writers --deletes --confirm-deletes --ignore --rate ", run_pull},
+    {"confirm-deletes", "NAME", "", run_confirm},
     {"account", "", "", run_account},
     {"scope", "NAME", "", run_scope},
     {"items", "NAME", "", run_items},
@@ -197,6 +227,15 @@ static bool takes_flag(const struct verb_row *verb, struct ibid_span flag)
     return false;
 }
 
+/* NULL for a flag that takes a value. */
+static bool *switch_of(struct order *order, struct ibid_span flag)
+{
+    return ibid_span_is(flag, "--deletes")           ? &order->deletes
+           : ibid_span_is(flag, "--confirm-deletes") ? &order->confirms_deletes
+           : ibid_span_is(flag, "--follow-links")    ? &order->follows_links
+                                                     : NULL;
+}
+
 static bool parse(struct order *order, struct ibid_error *error)
 {
     const char *const *word = order->command->words;
@@ -214,14 +253,16 @@ static bool parse(struct order *order, struct ibid_error *error)
                 return false;
         } else if (!takes_flag(order->verb, flag)) {
             return ibid_fail(error, "%s has no flag %.*s", order->verb->name, IBID_SPAN_ARGS(flag));
-        } else if (ibid_span_is(flag, "--deletes")) {
+        } else if (switch_of(order, flag)) {
             if ((*word)[flag.size])
-                return ibid_fail(error, "--deletes takes no value");
-            order->deletes = true;
+                return ibid_fail(error, "%.*s takes no value", IBID_SPAN_ARGS(flag));
+            *switch_of(order, flag) = true;
         } else if (!take_value(order, flag, (*word)[flag.size] ? *word + flag.size + 1 : *++word, error)) {
             return false;
         }
     }
+    if (order->confirms_deletes && !order->deletes)
+        return ibid_fail(error, "--confirm-deletes goes with --deletes");
     return !operands.size || ibid_fail(error, "%s needs %s", order->verb->name, order->verb->operands);
 }
 

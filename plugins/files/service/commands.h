@@ -5,11 +5,13 @@
 #include "../job/state.h"
 
 #define FILES_USAGE                                                                                          \
-    "publish -c FILE NAME DIR [--readers everyone|ACCOUNT,...] [--deletes] [--ignore PATTERN]...\n"          \
-    "push -c FILE PEER NAME DIR [--readers LIST] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"         \
-    "pull -c FILE PEER NAME DIR [--writers ACCOUNT,...] [--deletes] [--ignore PATTERN]... [--rate BYTES]\n"  \
+    "publish -c FILE NAME DIR [--readers everyone|ACCOUNT,...] [--follow-links] [--deletes "                 \
+    "[--confirm-deletes]] [--ignore PATTERN]...\n"                                                           \
+    "push -c FILE PEER NAME DIR [the flags of publish] [--rate BYTES]\n"                                     \
+    "pull -c FILE PEER NAME DIR [--writers ACCOUNT,...] [--deletes [--confirm-deletes]] [--ignore "          \
+    "PATTERN]... [--rate BYTES]\n"                                                                           \
     "account -c FILE\n"                                                                                      \
-    "scope|items|reclaim -c FILE NAME\n"
+    "confirm-deletes|scope|items|reclaim -c FILE NAME\n"
 
 void files_command(void *files, struct ibid_command *command);
 

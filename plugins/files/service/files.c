@@ -4,6 +4,7 @@
 #include "../job/greeting.h"
 #include "commands.h"
 #include "folder.h"
+#include "folder_settings.h"
 #include "wave.h"
 
 #include <ibid/http.h>
@@ -12,18 +13,34 @@
 struct settings {
     const char *listen;
     struct ibid_groups folders;
+    struct retention versions;
+};
+
+static const struct ibid_options version_options = {
+    .size = sizeof(struct retention),
+    .rows =
+        (const struct ibid_option[]){
+            {IBID_OPTION(struct retention, max_age, DURATION), .fallback = "30d",
+             .most = 3650 * 86400 * IBID_SECOND, .help = "How long each is kept"},
+            {IBID_OPTION(struct retention, max_size, SIZE), .fallback = "1GiB",
+             .help = "The most that they take in each directory"},
+            {0},
+        },
 };
 
 static const struct ibid_option rows[] = {
     {IBID_OPTION(struct settings, listen, ADDRESS), .help = "Where to serve Reconcile as JSON, at POST /rpc"},
     {IBID_OPTION(struct settings, folders, GROUPS), .group = &folder_options,
      .help = "Kept in step continuously"},
+    {IBID_OPTION(struct settings, versions, GROUP), .group = &version_options,
+     .help = "What is kept of received files that were replaced or deleted"},
     {0},
 };
 
-static bool check(const void *settings, struct ibid_error *error)
+static bool check(const void *settings, const struct ibid_surroundings *surroundings,
+                  struct ibid_error *error)
 {
-    return folders_check(((const struct settings *)settings)->folders, error);
+    return folders_check(((const struct settings *)settings)->folders, surroundings, error);
 }
 
 static void answer_peer(void *files, struct ibid_port *asker, const char *peer)
@@ -112,6 +129,7 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
     struct files *files = ibid_alloc(sizeof *files);
 
     files->node = node;
+    files->retention = settings->versions;
     ibid_list_init(&files->acquaintances);
     ibid_list_init(&files->jobs);
     ibid_list_init(&files->folders);
@@ -131,6 +149,6 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 }
 
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
-             .options = {rows, sizeof(struct settings), check}, .start = start, .drain = drain, .stop = stop,
-             .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE, .command = files_command,
-             .report = report, .is_sole = true);
+             .options = {rows, sizeof(struct settings)}, .check_surroundings = check, .start = start,
+             .drain = drain, .stop = stop, .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE,
+             .command = files_command, .report = report, .is_sole = true);

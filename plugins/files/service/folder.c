@@ -3,6 +3,8 @@
 #include "../job/progress.h"
 #include "../job/pull.h"
 #include "../job/push.h"
+#include "folder_settings.h"
+#include "lookout.h"
 #include "wave.h"
 
 #include <errno.h>
@@ -13,117 +15,51 @@
 
 #define FIRST_RETRY IBID_SECOND
 #define LONGEST_RETRY (1800 * IBID_SECOND)
-#define UNWATCHED_INTERVAL (60 * IBID_SECOND)
 #define LEAST_DELAY (50 * IBID_MILLISECOND)
-
-enum direction { SEND, RECEIVE };
-
-struct settings {
-    const char *name;
-    const char *dir;
-    unsigned direction;
-    const char *peer;
-    struct ibid_texts readers;
-    struct ibid_texts writers;
-    struct ibid_texts ignore;
-    bool deletes;
-    uint64_t settle;
-    uint64_t rate;
-};
+/* After a change, however long `settle` is: a file's wait begins when it is first seen. */
+#define LONGEST_DELAY (10 * IBID_SECOND)
+/* A large folder is rescanned less often, so as to spend only that share of the time on it. */
+#define SHORTEST_RESCAN (30 * IBID_SECOND)
+#define LONGEST_RESCAN (600 * IBID_SECOND)
+enum { RESCAN_SHARE = 100 };
 
 struct folder {
     struct files *files;
     struct ibid_list link;
-    const struct settings *settings;
+    const struct folder_settings *settings;
     struct readers accounts; /* its readers if it sends, and its writers if it receives */
     struct account room[MAX_READERS];
 
     int watch_fd;
     struct ibid_watch *watch;
-    struct ibid_timer timer;
+    struct lookout lookout;
+    struct ibid_timer timer; /* for a change that is known of */
     uint64_t timer_due;
-    uint64_t retry;
+    struct ibid_timer rescan;
+    struct ibid_timer retry;
+    uint64_t retry_pause;
     bool is_due;
-    struct holding holding;
+    bool needs_placing; /* again, from what is held */
     struct ibid_list offers;
 
+    /* From run to run. A job has copies. */
+    struct holding holding;
+    struct deletion_guard guard;
+    struct space *fetched; /* by the last pull, if it got all */
+    char *waiting_sender;  /* was told that a person is needed, and does not ask again by itself */
     bool has_run;
     struct ibid_error failure; /* of the last job; empty if it succeeded */
 
     bool is_running;
     struct job job;
+    bool only_places;
+    bool was_confirmed;    /* when it began */
+    bool has_reconnected;  /* since then */
+    bool has_completed;    /* though it may have left files out, or be waiting for a person */
     struct inquiry *offer; /* that the job is for, if any */
     struct publication publication;
     struct pull pull;
 };
-
-static bool read_accounts(struct ibid_texts texts, struct readers *accounts, struct account room[MAX_READERS],
-                          struct ibid_error *error)
-{
-    for (size_t i = 0; i < texts.count; i++)
-        if (!readers_add(accounts, room, ibid_span_of(texts.items[i]), error))
-            return false;
-    return true;
-}
-
-static bool check_folder(const void *given, struct ibid_error *error)
-{
-    const struct settings *settings = given;
-    const bool sends = settings->direction == SEND;
-    struct account room[MAX_READERS];
-
-    if (!folder_name_check(ibid_span_of(settings->name), error))
-        return ibid_fail(error, "\"name\": %s", error->text);
-    if (sends && settings->writers.count)
-        return ibid_fail(error,
-                         "\"writers\" is for a folder that is received; one that is sent has only this node");
-    if (!sends && settings->readers.count)
-        return ibid_fail(error,
-                         "\"readers\" is for a folder that is sent; its writer signs them into every record");
-    if (!sends && !settings->peer && !settings->writers.count)
-        return ibid_fail(
-            error, "a folder that is received needs \"peer\", to follow, or \"writers\", who may push to it");
-    return read_accounts(sends ? settings->readers : settings->writers, &(struct readers){0}, room, error) ||
-           ibid_fail(error, "\"%s\": %s", sends ? "readers" : "writers", error->text);
-}
-
-const struct ibid_options folder_options = {
-    .size = sizeof(struct settings),
-    .check = check_folder,
-    .rows =
-        (const struct ibid_option[]){
-            {IBID_OPTION(struct settings, name, TEXT), .required = true, .help = "what both ends call it"},
-            {IBID_OPTION(struct settings, dir, PATH), .required = true, .help = "the directory here"},
-            {IBID_OPTION(struct settings, direction, CHOICE), .choices = "send|receive", .required = true,
-             .help = "send or receive"},
-            {IBID_OPTION(struct settings, peer, TEXT), .help = "The node to push it to, or to follow"},
-            {IBID_OPTION(struct settings, readers, TEXTS),
-             .help = "Accounts that may read it besides the peer, or everyone"},
-            {IBID_OPTION(struct settings, writers, TEXTS),
-             .help = "Accounts whose folder of this name is accepted"},
-            {IBID_OPTION(struct settings, ignore, TEXTS),
-             .help = "Patterns of names or paths to leave alone"},
-            {IBID_OPTION(struct settings, deletes, BOOL), .fallback = "false",
-             .help = "Whether deletions travel"},
-            {IBID_OPTION(struct settings, settle, DURATION), .fallback = "2s", .most = 86400 * IBID_SECOND,
-             .help = "How long a file must rest before it is sent"},
-            {IBID_OPTION(struct settings, rate, SIZE), .help = "The most bytes a second to transfer"},
-            {0},
-        },
-};
-
-bool folders_check(struct ibid_groups entries, struct ibid_error *error)
-{
-    const struct settings *all = entries.items;
-
-    for (size_t i = 0; i < entries.count; i++)
-        for (size_t k = 0; k < i; k++)
-            if (all[i].direction == SEND && all[k].direction == SEND && strcmp(all[i].name, all[k].name) == 0)
-                return ibid_fail(error,
-                                 "\"folders\" sends %s twice; list more \"readers\", and have them follow it",
-                                 all[i].name);
-    return true;
-}
 
 static struct folder *folder_of(struct job *job)
 {
@@ -150,75 +86,197 @@ static void look_within(struct folder *folder, uint64_t delay)
     ibid_timer_start(&folder->timer, delay);
 }
 
+static bool can_reach_peer(const struct folder *folder)
+{
+    uint8_t binding[IBID_BINDING_SIZE];
+
+    return !folder->settings->peer || ibid_node_binding(folder->files->node, folder->settings->peer, binding);
+}
+
+/* For what inotify cannot see. It costs nothing on the link unless a file has changed. */
+static void on_rescan(void *context)
+{
+    struct folder *folder = context;
+
+    if (can_reach_peer(folder))
+        on_timer(folder);
+}
+
+static void on_retry(void *context)
+{
+    struct folder *folder = context;
+
+    folder->holding.is_known &= folder->holding.status == 200;
+    on_timer(folder);
+}
+
+static void run_again(struct folder *folder)
+{
+    folder->needs_placing = folder->fetched != NULL;
+    if (folder->needs_placing)
+        advance(folder);
+    else if (folder->settings->direction == SEND || folder->settings->peer)
+        look_within(folder, 0);
+}
+
+/* A directory that has only gone missing is not filled again, since it may be where a disk should be. */
+static void on_replaced(struct lookout *lookout)
+{
+    struct folder *folder = IBID_OWNER(lookout, struct folder, lookout);
+
+    if (folder->settings->direction == SEND || (!lookout->is_missing && folder->has_run))
+        run_again(folder);
+}
+
+static bool place_again(struct folder *folder, struct ibid_error *error)
+{
+    if (!job_claim(&folder->job, folder->pull.space, error))
+        return false;
+    const bool placed = place(&folder->job, folder->pull.space, &folder->pull.placement, error);
+    space_release(folder->pull.space);
+    return placed;
+}
+
+static bool synchronise(struct folder *folder, struct ibid_error *error)
+{
+    const struct folder_settings *settings = folder->settings;
+
+    if (folder->only_places)
+        return place_again(folder, error);
+    if (settings->direction == RECEIVE)
+        return pull(&folder->job, &folder->pull, error) || folder->pull.is_absent;
+    return settings->peer ? push(&folder->job, settings->peer, &folder->publication, settings->rate, error)
+                          : publish(&folder->job, &folder->publication, error);
+}
+
+static struct deletion_guard *guard_of_job(struct folder *folder)
+{
+    return folder->settings->direction == SEND ? &folder->publication.guard : &folder->pull.placement.guard;
+}
+
 static bool run(struct job *job, struct ibid_error *error)
 {
     struct folder *folder = folder_of(job);
-    const struct settings *settings = folder->settings;
+    char *remedy = ibid_format("run `ibid files confirm-deletes -c FILE %s` on %s", folder->settings->name,
+                               ibid_node_name(folder->files->node));
 
-    if (settings->direction == RECEIVE)
-        return pull(job, &folder->pull, error) || folder->pull.is_absent;
-    return settings->peer ? push(job, settings->peer, &folder->publication, settings->rate, error)
-                          : publish(job, &folder->publication, error);
+    folder->has_completed = synchronise(folder, error);
+    const bool succeeded = folder->has_completed && deletions_are_done(guard_of_job(folder), remedy, error);
+    free(remedy);
+    return succeeded;
 }
 
+/* While it stays out of step, each rescan would name the same files again. */
 static void say(struct job *job, enum ibid_channel channel, struct ibid_span text)
 {
-    ibid_log(channel == IBID_CHANNEL_PROBLEM ? IBID_WARNING
-             : channel == IBID_CHANNEL_NOTE  ? IBID_INFO
-                                             : IBID_DEBUG,
-             "%s: %.*s", folder_of(job)->settings->name, IBID_SPAN_ARGS(text));
+    const struct folder *folder = folder_of(job);
+    const bool is_repeat = folder->failure.text[0] && folder->settings->direction == SEND;
+
+    ibid_log(channel == IBID_CHANNEL_PROBLEM && !is_repeat ? IBID_WARNING
+             : channel == IBID_CHANNEL_NOTE                ? IBID_INFO
+                                                           : IBID_DEBUG,
+             "%s: %.*s", folder->settings->name, IBID_SPAN_ARGS(text));
 }
 
-static void report(const struct folder *folder)
+static void report(const struct folder *folder, const char *why)
 {
     const struct publication *sent = &folder->publication;
     const struct placement *placed = &folder->pull.placement;
+    const char *name = folder->settings->name;
 
     if (sent->changed || sent->deleted)
-        ibid_log(IBID_INFO, "%s: published %zu changed and %zu deleted", folder->settings->name,
-                 sent->changed, sent->deleted);
+        ibid_log(IBID_INFO, "%s: published %zu changed and %zu deleted", name, sent->changed, sent->deleted);
     if (placed->written || placed->deleted)
-        ibid_log(IBID_INFO, "%s: received %zu changed and %zu deleted", folder->settings->name,
-                 placed->written, placed->deleted);
+        ibid_log(IBID_INFO, "%s: received %zu changed and %zu deleted%s", name, placed->written,
+                 placed->deleted, placed->retained ? "; what was there is in " VERSIONS_FOLDER : "");
+    if (why && !folder->files->stopped && strcmp(why, folder->failure.text) != 0)
+        ibid_log(IBID_WARNING, "%s is not in step: %s", name, why);
+}
+
+static void answer_offer(struct folder *folder, const char *why)
+{
+    const struct placement *placed = &folder->pull.placement;
+    const char *node = ibid_node_name(folder->files->node);
+    const bool needs_a_person = folder->has_completed && !folder->job.problems && (why || placed->edited);
+
+    free(folder->waiting_sender);
+    folder->waiting_sender = needs_a_person ? ibid_copy(ibid_span_of(folder->offer->peer)) : NULL;
+    if (why)
+        inquiry_conclude(folder->offer, needs_a_person ? STATUS_NEEDS_A_PERSON : 500, "%s: %s", node, why);
+    else if (placed->edited)
+        inquiry_conclude(
+            folder->offer, STATUS_NEEDS_A_PERSON,
+            "%s: files differ that were changed there (%zu, named in its log); the rest arrived. Move "
+            "them away to have the sender's",
+            node, placed->edited);
+    else
+        inquiry_conclude(folder->offer, 200, "%s", "");
+    folder->offer = NULL;
+}
+
+/* An offer is tried again by whoever made it, a peer that is down when it returns, and a file that could not
+ * be read at the next rescan. */
+static bool is_worth_retrying(const struct folder *folder)
+{
+    if (folder->settings->direction == RECEIVE)
+        return folder->settings->peer && (!folder->has_completed || folder->job.problems);
+    return !folder->has_completed &&
+           !(folder->holding.is_known && folder->holding.status == STATUS_NEEDS_A_PERSON);
+}
+
+static void plan_next_run(struct folder *folder, bool was_offered)
+{
+    const struct publication *sent = &folder->publication;
+    const uint64_t now = job_clock();
+
+    if (!is_worth_retrying(folder)) {
+        folder->retry_pause = 0;
+        ibid_timer_stop(&folder->retry);
+    } else if (!was_offered && can_reach_peer(folder) && !ibid_timer_running(&folder->retry)) {
+        folder->retry_pause = MIN(MAX(2 * folder->retry_pause, FIRST_RETRY), LONGEST_RETRY);
+        ibid_timer_start(&folder->retry, folder->retry_pause);
+    }
+    if (sent->next_look)
+        look_within(folder, MAX(sent->next_look, now) - now + LEAST_DELAY);
+    /* A run that did not get as far as the directory failed on the link, where another would cost bytes. */
+    if (sent->space)
+        ibid_timer_start(&folder->rescan,
+                         MIN(MAX(RESCAN_SHARE * sent->walk_time, SHORTEST_RESCAN), LONGEST_RESCAN));
 }
 
 static void done(struct job *job, const char *why)
 {
     struct folder *folder = folder_of(job);
-    const struct settings *settings = folder->settings;
     const bool was_offered = folder->offer != NULL;
-    uint8_t binding[IBID_BINDING_SIZE];
+    const bool is_newly_confirmed = folder->guard.is_confirmed && !folder->was_confirmed;
 
-    report(folder);
-    if (why && !folder->files->stopped)
-        ibid_log(IBID_WARNING, "%s is not in step: %s", settings->name, why);
-    if (was_offered && why)
-        inquiry_conclude(folder->offer, 500, "%s: %s", ibid_node_name(folder->files->node), why);
-    else if (was_offered)
-        inquiry_conclude(folder->offer, 200, "%s", "");
-    folder->offer = NULL;
+    report(folder, why);
+    if (was_offered)
+        answer_offer(folder, why);
     folder->is_running = false;
     folder->has_run = true;
     ibid_fail(&folder->failure, "%s", why ? why : "");
-    folder->holding = why ? (struct holding){0} : folder->publication.holding;
+    folder->holding = folder->has_reconnected ? (struct holding){0} : folder->publication.holding;
+    folder->guard = *guard_of_job(folder);
+    folder->guard.is_confirmed |= is_newly_confirmed;
+    folder->fetched = folder->pull.space;
     if (folder->publication.is_news || folder->pull.is_news)
         wave_soon(folder->files);
-
-    /* An offer is tried again by whoever made it, and a peer that is down when it returns. */
-    folder->retry = why ? MIN(MAX(2 * folder->retry, FIRST_RETRY), LONGEST_RETRY) : 0;
-    if (why && !was_offered &&
-        (!settings->peer || ibid_node_binding(folder->files->node, settings->peer, binding)))
-        look_within(folder, folder->retry);
-    if (folder->publication.unsettled)
-        look_within(folder, settings->settle);
-    if (folder->publication.unwatched)
-        look_within(folder, UNWATCHED_INTERVAL);
+    if (folder->fetched)
+        lookout_expect_new(&folder->lookout);
+    if (folder->waiting_sender && !why && !folder->pull.placement.edited && !folder->files->stopped) {
+        tell_peer(folder->files, folder->waiting_sender, VERB_ANEW, "");
+        free(folder->waiting_sender);
+        folder->waiting_sender = NULL;
+    }
+    if (!folder->files->stopped)
+        plan_next_run(folder, was_offered);
     advance(folder);
 }
 
 static void prepare(struct folder *folder)
 {
-    const struct settings *settings = folder->settings;
+    const struct folder_settings *settings = folder->settings;
     const struct inquiry *offer = folder->offer;
     const uint64_t offered_rate = offer ? offer->rate : 0;
 
@@ -227,9 +285,13 @@ static void prepare(struct folder *folder)
                                                .readers = folder->accounts,
                                                .ignore = settings->ignore,
                                                .deletes = settings->deletes,
+                                               .follows_links = settings->follow_links,
                                                .settle = settings->settle,
+                                               .longest_wait = MAX(settings->max_wait, settings->settle),
                                                .watch_fd = folder->watch_fd,
-                                               .holding = folder->holding};
+                                               .holding = folder->holding,
+                                               .guard = folder->guard,
+                                               .unsettled = folder->publication.unsettled};
     folder->pull = (struct pull){
         .peer = offer ? offer->peer : settings->peer,
         .name = settings->name,
@@ -238,8 +300,14 @@ static void prepare(struct folder *folder)
         .follows = true,
         .rate = settings->rate && offered_rate ? MIN(settings->rate, offered_rate)
                                                : settings->rate + offered_rate,
-        .placement = {.directory = settings->dir, .ignore = settings->ignore, .deletes = settings->deletes},
+        .placement = {.directory = settings->dir,
+                      .ignore = settings->ignore,
+                      .deletes = settings->deletes,
+                      .guard = folder->guard},
+        .space = folder->only_places ? folder->fetched : NULL,
     };
+    folder->was_confirmed = folder->guard.is_confirmed;
+    folder->has_completed = folder->has_reconnected = false;
 }
 
 static void advance(struct folder *folder)
@@ -250,11 +318,14 @@ static void advance(struct folder *folder)
     if (folder->is_running || folder->files->stopped)
         return;
     folder->offer = IBID_LIST_FIRST(&folder->offers, struct inquiry, in_queue);
-    if (!folder->offer && !folder->is_due)
+    folder->only_places = !folder->offer && !folder->is_due && folder->needs_placing && folder->fetched;
+    if (!folder->offer && !folder->is_due && !folder->only_places)
         return;
-    if (!folder->offer) {
+    folder->needs_placing = false;
+    if (!folder->offer && folder->is_due) {
         folder->is_due = false;
         ibid_timer_stop(&folder->timer);
+        ibid_timer_stop(&folder->rescan);
     }
     prepare(folder);
     folder->is_running = true;
@@ -269,10 +340,10 @@ static void on_change(void *context, unsigned events)
 
     (void)events;
     if (read(folder->watch_fd, notices, sizeof notices) > 0)
-        look_within(folder, folder->settings->settle + LEAST_DELAY);
+        look_within(folder, MIN(folder->settings->settle, LONGEST_DELAY) + LEAST_DELAY);
 }
 
-static bool open_folder(struct files *files, const struct settings *settings, struct ibid_error *error)
+static bool open_folder(struct files *files, const struct folder_settings *settings, struct ibid_error *error)
 {
     struct folder *folder = ibid_alloc(sizeof *folder);
     const bool sends = settings->direction == SEND;
@@ -283,23 +354,26 @@ static bool open_folder(struct files *files, const struct settings *settings, st
     ibid_list_append(&files->folders, &folder->link);
     ibid_list_init(&folder->offers);
     ibid_timer_init(&folder->timer, ibid_node_loop(files->node), on_timer, folder);
+    ibid_timer_init(&folder->rescan, ibid_node_loop(files->node), on_rescan, folder);
+    ibid_timer_init(&folder->retry, ibid_node_loop(files->node), on_retry, folder);
     if (sends && folder->watch_fd < 0)
-        return ibid_fail(error, "cannot watch %s: %s", settings->dir, strerror(errno));
-    if (sends) {
+        ibid_log(IBID_WARNING, "cannot watch %s, so changes wait for a rescan: %s", settings->dir,
+                 strerror(errno));
+    lookout_start(&folder->lookout, files, settings->dir, on_replaced);
+    if (folder->watch_fd >= 0) {
         folder->watch = ibid_watch_new(ibid_node_loop(files->node), folder->watch_fd, on_change, folder);
         ibid_watch_want(folder->watch, IBID_READABLE);
     }
     /* One with a peer begins when that connects. */
     if (sends && !settings->peer)
         look_within(folder, 0);
-    return read_accounts(sends ? settings->readers : settings->writers, &folder->accounts, folder->room,
-                         error);
+    return folder_read_accounts(settings, &folder->accounts, folder->room, error);
 }
 
 bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_error *error)
 {
     for (size_t i = 0; i < entries.count; i++)
-        if (!open_folder(files, (const struct settings *)entries.items + i, error))
+        if (!open_folder(files, (const struct folder_settings *)entries.items + i, error))
             return false;
     return true;
 }
@@ -310,9 +384,14 @@ void folders_close(struct files *files)
         IBID_LIST_EACH (offer, &folder->offers, struct inquiry, in_queue)
             inquiry_conclude(offer, 503, "%s is stopping", ibid_node_name(files->node));
         ibid_timer_stop(&folder->timer);
+        ibid_timer_stop(&folder->rescan);
+        ibid_timer_stop(&folder->retry);
+        lookout_stop(&folder->lookout);
         ibid_watch_free(folder->watch);
         if (folder->watch_fd >= 0)
             close(folder->watch_fd);
+        ibid_buffer_free(&folder->publication.unsettled);
+        free(folder->waiting_sender);
         free(folder);
     }
     ibid_list_init(&files->folders);
@@ -320,14 +399,15 @@ void folders_close(struct files *files)
 
 static const char *why_idle(const struct folder *folder)
 {
-    const char *peer = folder->settings->peer;
-    uint8_t binding[IBID_BINDING_SIZE];
-
-    if (peer && !ibid_node_binding(folder->files->node, peer, binding))
+    if (!can_reach_peer(folder))
         return "waiting for a link to its peer that allows bulk";
-    if (ibid_timer_running(&folder->timer) && !folder->publication.unwatched)
+    if (ibid_timer_running(&folder->timer))
         return "about to look for changes";
-    return folder->has_run && !folder->pull.is_absent ? "in step" : "nothing has been offered yet";
+    if (!folder->has_run || folder->pull.is_absent)
+        return "nothing has been offered yet";
+    if (folder->lookout.is_missing)
+        return "its directory is missing";
+    return folder->pull.placement.edited ? "up to date, but for files that were changed here" : "in step";
 }
 
 void folders_report(const struct files *files, struct ibid_report *report)
@@ -355,9 +435,23 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
         if (!is_with(folder, peer) || (folder->settings->direction == SEND && !has_connected))
             continue;
-        folder->holding.is_known = false;
+        folder->holding = (struct holding){0};
+        folder->has_reconnected = true;
         look_within(folder, 0);
     }
+}
+
+size_t folders_confirm_deletions(struct files *files, const char *name)
+{
+    size_t count = 0;
+
+    IBID_LIST_EACH (folder, &files->folders, struct folder, link)
+        if (folder->guard.waiting && strcmp(folder->settings->name, name) == 0) {
+            count += folder->guard.waiting;
+            folder->guard.is_confirmed = true;
+            run_again(folder);
+        }
+    return count;
 }
 
 void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name)
@@ -376,7 +470,7 @@ void folders_drop_offers(struct files *files, const char *peer, struct ibid_span
 void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name)
 {
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
-        const struct settings *settings = folder->settings;
+        const struct folder_settings *settings = folder->settings;
         const bool may_write = settings->writers.count ? readers_include(&folder->accounts, &offer->account)
                                                        : is_with(folder, offer->peer);
         if (settings->direction == RECEIVE && ibid_span_is(name, settings->name) && may_write) {

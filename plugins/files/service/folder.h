@@ -4,11 +4,6 @@
 
 #include "inquiry.h"
 
-extern const struct ibid_options folder_options;
-
-/* Whether the entries make sense together. */
-bool folders_check(struct ibid_groups entries, struct ibid_error *error);
-
 bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_error *error);
 
 /* Their jobs must have stopped. */
@@ -18,6 +13,9 @@ void folders_report(const struct files *files, struct ibid_report *report);
 
 /* The peer has sent a wave, or has just connected. */
 void folders_hear_from(struct files *files, const char *peer, bool has_connected);
+
+/* Lets the deletions that wait in folders of that name go ahead. Returns how many files they are. */
+size_t folders_confirm_deletions(struct files *files, const char *name);
 
 /* Concludes the inquiry, now or once its folder has been pulled. */
 void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name);

@@ -86,6 +86,12 @@ static void work(void *context)
         inquiry->status = reconcile_json_answer(library, request, &inquiry->reply);
         return;
     }
+    if (request.data[0] == VERB_REMIND) {
+        struct ibid_error error;
+        inquiry->status = answer_reminder(library, ibid_span_after(request, 1), &error);
+        ibid_buffer_add(&inquiry->reply, ibid_span_of(inquiry->status == 200 ? "" : error.text));
+        return;
+    }
     const bool valid = answer_call(library, &inquiry->account, request, &inquiry->reply);
     inquiry->status = valid ? 200 : 400;
     if (!valid)
@@ -188,6 +194,7 @@ static void take_call(struct inquiry *inquiry, unsigned verb, struct cursor in)
         break;
     case VERB_RECONCILE:
     case VERB_FETCH:
+    case VERB_REMIND:
         enqueue(inquiry);
         break;
     case VERB_OFFER:
@@ -204,7 +211,7 @@ static void take_call(struct inquiry *inquiry, unsigned verb, struct cursor in)
         send_reply(inquiry);
         break;
     default:
-        refuse(inquiry, 501, "unimplemented", "this node does not know that call");
+        refuse(inquiry, STATUS_UNKNOWN_CALL, "unimplemented", "this node does not know that call");
     }
 }
 
@@ -234,7 +241,7 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
     if (inquiry->status)
         return;
     if (inquiry->request.size + data.size > (inquiry->peer ? MAX_REQUEST_SIZE : MAX_MESSAGE_SIZE))
-        refuse(inquiry, 413, "resource-exhausted", "a message is at most 1 MiB");
+        refuse(inquiry, STATUS_TOO_LARGE, "resource-exhausted", "a message is at most 1 MiB");
     else
         ibid_buffer_add(&inquiry->request, data);
 }

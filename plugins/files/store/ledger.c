@@ -8,6 +8,17 @@
 
 enum { NOTE_VERSION = 1 };
 
+struct digest ledger_id(const struct digest *space, const char *directory)
+{
+    struct ibid_buffer both = {0};
+
+    put_bytes(&both, space, sizeof *space);
+    ibid_buffer_add(&both, ibid_span_of(directory));
+    const struct digest id = digest_of(ibid_buffer_span(&both));
+    ibid_buffer_free(&both);
+    return id;
+}
+
 void ledger_close(struct ledger *ledger)
 {
     ibid_buffer_free(&ledger->unsaved);
@@ -98,6 +109,29 @@ void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note 
 
     if (note)
         put_note(&value, note);
+    add_change(ledger, path, &value);
+}
+
+uint64_t ledger_find_number(struct ledger *ledger, struct ibid_span path)
+{
+    struct ibid_buffer value = {0};
+
+    fetch(ledger, path, &value);
+    struct cursor in = {.rest = ibid_buffer_span(&value)};
+    const uint64_t version = get_number(&in);
+    const uint64_t number = get_number(&in);
+    ibid_buffer_free(&value);
+    return version == NOTE_VERSION && cursor_finished(&in) ? number : 0;
+}
+
+void ledger_set_number(struct ledger *ledger, struct ibid_span path, uint64_t number)
+{
+    struct ibid_buffer value = {0};
+
+    if (number) {
+        put_number(&value, NOTE_VERSION);
+        put_number(&value, number);
+    }
     add_change(ledger, path, &value);
 }
 

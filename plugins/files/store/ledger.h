@@ -1,8 +1,8 @@
-/* What this node has put in a directory, so that it can tell its own files from those edited there. */
+/* What this node has put in a directory or read from it, so that it can tell what was changed there since. */
 #ifndef FILES_STORE_LEDGER_H
 #define FILES_STORE_LEDGER_H
 
-#include "../format/cid.h"
+#include "../format/record.h"
 
 #include <ibid/map.h>
 #include <sys/stat.h>
@@ -15,11 +15,14 @@ struct stamp {
 /* One is written before its file is moved into place, when that may still be the one before, and one after.
  */
 struct note {
-    struct digest content; /* of what the record says of the file, which signing it again does not change */
+    struct digest content; /* its record_content_id */
     struct stamp stamp;
     struct stamp stamp_before;
     bool is_placed;
 };
+
+/* So many changes are as much as one save should have. */
+enum { LEDGER_BATCH = 2048 };
 
 /* Set the first three, and zero the rest. */
 struct ledger {
@@ -33,6 +36,9 @@ struct ledger {
     struct ibid_error failure;
 };
 
+/* `directory` is "" for the ledger of what is published. */
+struct digest ledger_id(const struct digest *space, const char *directory);
+
 /* Drops what was not saved. */
 void ledger_close(struct ledger *ledger);
 
@@ -43,6 +49,10 @@ bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note
 /* A NULL note forgets the path. */
 void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note);
 
+/* A path may have a number in place of a note. 0 stands for none. */
+uint64_t ledger_find_number(struct ledger *ledger, struct ibid_span path);
+void ledger_set_number(struct ledger *ledger, struct ibid_span path, uint64_t number);
+
 /* Makes durable what was set. For want of room, it forgets other directories that no longer exist. */
 bool ledger_save(struct ledger *ledger, struct ibid_error *error);
 
@@ -50,6 +60,12 @@ static inline struct stamp stamp_of(const struct stat *status)
 {
     return (struct stamp){(uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
                           (uint64_t)status->st_mtim.tv_nsec};
+}
+
+static inline struct stamp stamp_of_record(const struct record *record)
+{
+    return (struct stamp){record->size, (uint64_t)record->modified.tv_sec,
+                          (uint64_t)record->modified.tv_nsec};
 }
 
 static inline bool stamps_equal(struct stamp a, struct stamp b)

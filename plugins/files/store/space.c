@@ -5,6 +5,7 @@
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Less than this is not worth rewriting a log for. */
 enum { LEAST_TO_RECLAIM = 1 << 20 };
@@ -168,6 +169,12 @@ void space_close(struct space *space)
     free(space);
 }
 
+bool space_read_record(const struct space *space, struct ibid_span bytes, struct record *record)
+{
+    return record_read(bytes, record) && digests_equal(&record->space, &space->id) &&
+           record_is_signed_by(bytes, &space->owner);
+}
+
 bool space_claim(struct space *space)
 {
     return !atomic_exchange(&space->claimed, true);
@@ -235,6 +242,35 @@ bool space_add_record(struct space *space, struct ibid_span bytes, struct ibid_e
     index_version(space, version);
     pthread_mutex_unlock(&space->lock);
     return true;
+}
+
+bool space_sign(struct space *space, struct record record, uint64_t after, const struct own_key *owner,
+                struct ibid_error *error)
+{
+    struct ibid_buffer bytes = {0};
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    record.space = space->id;
+    record.signed_at = MAX((uint64_t)MAX(now.tv_sec, 0) * 1000 + (uint64_t)now.tv_nsec / 1000000,
+                           MAX(space->latest, after) + 1);
+    record_write(&record, owner, &bytes);
+    const bool added = space_add_record(space, ibid_buffer_span(&bytes), error);
+    ibid_buffer_free(&bytes);
+    return added;
+}
+
+bool space_outdate(struct space *space, struct ibid_span forgotten, const struct own_key *owner,
+                   struct ibid_error *error)
+{
+    struct version *winner =
+        version_if_newest(space, &(struct place){.digest = digest_of(forgotten)}, forgotten);
+    const struct version *present = winner ? space_version(space, winner->record.path) : NULL;
+    const bool outdated =
+        !present || space_sign(space, present->record, winner->record.signed_at, owner, error);
+
+    free(winner);
+    return outdated;
 }
 
 /* With the lock held. */

@@ -21,7 +21,9 @@ struct version {
     struct place place; /* first, so that versions are found by id as chunks are */
     struct ibid_list link;
     struct record record;
-    bool seen; /* for the job that has the claim */
+    /* For the job that has the claim. */
+    bool seen;
+    uint64_t source_state; /* of the file when it was last known to match the record, or 0 */
     char bytes[];
 };
 
@@ -68,6 +70,9 @@ struct space *space_open(const char *path, const struct account *owner, const ch
                          struct ibid_error *error);
 void space_close(struct space *space);
 
+/* False unless it is a sound record of this space that its owner signed. */
+bool space_read_record(const struct space *space, struct ibid_span bytes, struct record *record);
+
 /* False if another job has it. */
 bool space_claim(struct space *space);
 void space_release(struct space *space);
@@ -80,6 +85,13 @@ bool space_add_chunk(struct space *space, const struct chunk *chunk, struct ibid
                      struct ibid_error *error);
 /* The record must be valid and of this space. One older than what is held is ignored. */
 bool space_add_record(struct space *space, struct ibid_span bytes, struct ibid_error *error);
+/* Signs it as later than every record held and than `after`, whatever the clock says. */
+bool space_sign(struct space *space, struct record record, uint64_t after, const struct own_key *owner,
+                struct ibid_error *error);
+/* `forgotten` is one of the owner's records that a peer holds. If it would win over the record of its path
+ * here, as after a restore from a backup, that one is signed again as later. */
+bool space_outdate(struct space *space, struct ibid_span forgotten, const struct own_key *owner,
+                   struct ibid_error *error);
 /* Adds to `out`. A chunk that is damaged is forgotten, so that it will be got again. */
 bool space_read_chunk(struct space *space, const struct chunk *chunk, struct ibid_buffer *out);
 /* Makes all durable. Then, if `always` or if most of the log is superseded, rewrites it without that. */

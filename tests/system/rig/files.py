@@ -3,12 +3,16 @@
 import contextlib
 import os
 import random
+import stat
 import subprocess
 
 from .case import Case
 from .tools import BUILD, IBID, PATIENCE, check_sanitizers, ibid, wait_until
 
 MOCKS = BUILD / "tests/mock/.libs"
+VERSIONS = ".ibid-versions"
+# Root reads and writes anything, unless it gives that up.
+BOUND_BY_MODES = ("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.geteuid() == 0 else ()
 
 
 def noise(size, seed=0):
@@ -22,13 +26,26 @@ def write(folder, files):
 
 
 def contents(folder):
-    """A node may be at work there, so what vanishes meanwhile is passed over."""
+    """Without its old versions. A node may be at work there, so what vanishes meanwhile is passed over."""
     found = {}
-    for parent, _, names in os.walk(folder):
+    for parent, directories, names in os.walk(folder):
+        directories[:] = set(directories) - {VERSIONS}
         for path in (folder / parent / name for name in names):
             with contextlib.suppress(FileNotFoundError):
                 found[str(path.relative_to(folder))] = path.read_bytes()
     return found
+
+
+def old_versions(folder):
+    """Gives the content of each path's, oldest first."""
+    found = {}
+    for name, content in sorted(contents(folder / VERSIONS).items()):
+        found.setdefault(name.rpartition("~")[0], []).append(content)
+    return found
+
+
+def mode_of(path):
+    return stat.S_IMODE(path.stat().st_mode)
 
 
 def await_contents(folder, expected):
@@ -88,6 +105,18 @@ class FilesCase(Case):
         self.plan_files(**plan)
         self.start_pair()
         self.await_link()
+
+    def follow(self, sending=None, receiving=None):
+        """Starts the two with an entry under `folders:` each."""
+        sending = {"settle": "10ms", **(sending or {})}
+        self.files_pair(shore={"folders": [entry("send", self.source, peer="ship", **sending)]},
+                        ship={"folders": [entry("receive", self.copy, peer="shore", **(receiving or {}))]})
+
+    def await_activity(self, node, words):
+        """Waits until the status of its first folder has the words."""
+        with node.showing_log():
+            wait_until(lambda: words in node.status()["services"][-1]["activities"][0]["detail"],
+                       f"its status says '{words}'")
 
     def files(self, node, verb, *words, status=0, **options):
         result = ibid("files", verb, "-c", node.file, *words, **options)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 from enum import IntEnum
 
@@ -11,7 +12,9 @@ from .tools import run
 ID_SIZE = 12
 LAST_BOUND = b"\0"
 FINGERPRINT, LIST = b"\1", b"\2"
-IS_DELETION, FOR_EVERYONE = 1, 2
+IS_DELETION, FOR_EVERYONE, IS_DISPLACED = 1, 2, 4
+# The DER of an Ed25519 key, up to its seed.
+PRIVATE_KEY_FRONT = bytes.fromhex("302e020100300506032b657004220420")
 
 
 class Verb(IntEnum):
@@ -20,6 +23,7 @@ class Verb(IntEnum):
     RECONCILE = 3
     FETCH = 4
     OFFER = 5
+    REMIND = 9
 
 
 def number(value):
@@ -45,9 +49,9 @@ def zstd_frame(content, declared_size=None):
 
 
 class Key:
-    def __init__(self, file):
+    def __init__(self, file, seed=None):
         self.file = file
-        self.openssl("genpkey", "-algorithm", "ed25519", "-out", file)
+        file.write_bytes(PRIVATE_KEY_FRONT + (seed or os.urandom(32)))
         public = file.with_suffix(".public")
         self.openssl("pkey", "-in", file, "-pubout", "-outform", "der", "-out", public)
         self.account = public.read_bytes()[-32:]
@@ -80,17 +84,17 @@ class Peer:
         answer = self.answers[verb](arguments)
         return answer if isinstance(answer, Reply) else Reply(answer)
 
-    def record(self, path, content=None, signer=None, folder=b"logs", version=1):
+    def record(self, path, content=None, signer=None, folder=b"logs", version=1, is_link=False):
         """Newer than any before it, and a deletion if it has no content. Its one chunk is held from now."""
         chunks = b""
         if content:
             chunks = digest(content) + len(content).to_bytes(4, "little")
             self.blobs[id_of(content)] = content
         self.clock += 1
-        signed = b"".join([number(version), digest(self.key.account + folder),
-                           number(FOR_EVERYONE | (IS_DELETION if content is None else 0)), text(b""),
-                           number(0o644), text(path), number(self.clock), number(self.clock), number(0),
-                           text(chunks)])
+        flags = IS_DELETION | IS_DISPLACED if is_link else IS_DELETION if content is None else 0
+        signed = b"".join([number(version), digest(self.key.account + folder), number(FOR_EVERYONE | flags),
+                           text(b""), number(0o120000 if is_link else 0o644), text(path), number(self.clock),
+                           number(self.clock), number(0), text(chunks)])
         return signed + (signer or self.key).sign(signed)
 
     def hold(self, *records):

@@ -1,0 +1,174 @@
+/* What is already at a path that a record names, and how it is kept. */
+#include "database.h"
+#include "old_versions.h"
+#include "placing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum finding placing_look(struct placing *placing, const struct record *record, const struct spot *spot,
+                          struct stat *status)
+{
+    struct note note;
+
+    if (fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
+    if (!(S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
+        !ledger_find(&placing->ledger, record->path, &note))
+        return FOUND_FOREIGN;
+    const struct digest content = record_content_id(record);
+    const bool is_current = digests_equal(&note.content, &content);
+    if (stamps_equal(note.stamp_before, stamp_of(status)))
+        return FOUND_OUR_OLD;
+    /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
+    if (stamps_equal(note.stamp, stamp_of(status)))
+        return !is_current ? FOUND_OUR_OLD : note.is_placed ? FOUND_CURRENT : FOUND_FOREIGN;
+    return is_current && note.is_placed && S_ISREG(status->st_mode) ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
+}
+
+enum finding placing_look_for(struct placing *placing, const struct record *record, struct stat *status)
+{
+    struct spot spot;
+
+    if (!spot_open(placing->root_fd, record->path, false, &spot))
+        return FOUND_NOTHING;
+    const enum finding finding = placing_look(placing, record, &spot, status);
+    close(spot.parent_fd);
+    return finding;
+}
+
+/* Whether all of the file at `spot` is how the record's content begins. */
+static bool is_start_of(struct placing *placing, const struct record *record, const struct spot *spot,
+                        const struct stat *status)
+{
+    const bool could =
+        record->kind == RECORD_FILE && S_ISREG(status->st_mode) && (uint64_t)status->st_size <= record->size;
+    const int fd =
+        could ? openat(spot->parent_fd, spot->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    struct ibid_buffer *bytes = &placing->bytes;
+    uint64_t unread = (uint64_t)status->st_size;
+    bool same = fd >= 0;
+
+    for (size_t i = 0; same && unread; i++) {
+        const size_t size = (size_t)MIN(unread, chunk_size(&record->chunks[i]));
+        bytes->size = 0;
+        same = space_read_chunk(placing->space, &record->chunks[i], bytes);
+        char *there = ibid_buffer_reserve(bytes, size);
+        same = same && read(fd, there, size) == (ssize_t)size && memcmp(there, bytes->data, size) == 0;
+        unread -= size;
+    }
+    if (fd >= 0)
+        close(fd);
+    return same;
+}
+
+static bool is_same_link(const struct record *record, const struct spot *spot)
+{
+    char target[PATH_MAX];
+    const ssize_t size = readlinkat(spot->parent_fd, spot->name, target, sizeof target);
+    const struct chunk chunk = chunk_of(ibid_span(target, (size_t)MAX(size, 0)));
+
+    return record->kind == RECORD_LINK && record->chunk_count == 1 &&
+           memcmp(&chunk, record->chunks, sizeof chunk) == 0;
+}
+
+static bool keep_beside(struct placing *placing, struct ibid_span path, const struct spot *spot,
+                        const char *why)
+{
+    char kept[NAME_MAX + 1];
+
+    if (!spot_keep_copy(spot, kept))
+        return false;
+    placing->placement->kept++;
+    job_say(placing->job, IBID_CHANNEL_NOTE, "%.*s %s; that version is kept beside it as %s",
+            IBID_SPAN_ARGS(path), why, kept);
+    return true;
+}
+
+bool placing_remove(struct placing *placing, struct ibid_span path, const struct spot *spot,
+                    const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode) || !status->st_size)
+        return unlinkat(spot->parent_fd, spot->name, 0) == 0;
+    const bool moved = old_version_move(placing->root_fd, path, spot);
+    placing->placement->retained += moved;
+    return moved;
+}
+
+bool placing_is_database(struct placing *placing, const struct record *record)
+{
+    placing->bytes.size = 0;
+    return record->kind == RECORD_FILE && record->size && database_could_have_size(record->size) &&
+           space_read_chunk(placing->space, &record->chunks[0], &placing->bytes) &&
+           database_begins_with(ibid_buffer_span(&placing->bytes));
+}
+
+/* SQLite would apply the log or journal of the database that was here to the one that takes its place. */
+static bool remove_companions(struct placing *placing, const struct record *record, const struct spot *spot)
+{
+    struct spot beside = {.parent_fd = spot->parent_fd};
+    struct stat status;
+    bool removed = true;
+
+    for (enum companion kind = 0; removed && kind < COMPANION_KINDS && database_could_have_size(record->size);
+         kind++) {
+        if (!companion_stat(spot->parent_fd, spot->name, kind, &status) ||
+            !placing_is_database(placing, record))
+            continue;
+        char *path = ibid_format("%.*s%s", IBID_SPAN_ARGS(record->path), companion_suffixes[kind]);
+        const struct version *sent = space_version(placing->space, ibid_span_of(path));
+        snprintf(beside.name, sizeof beside.name, "%s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+        if (!sent || sent->record.kind != RECORD_FILE)
+            removed = kind == COMPANION_SHM ? unlinkat(beside.parent_fd, beside.name, 0) == 0
+                                            : placing_remove(placing, ibid_span_of(path), &beside, &status);
+        free(path);
+    }
+    return removed;
+}
+
+static bool keep_what_is_there(struct placing *placing, const struct record *record, const struct spot *spot)
+{
+    struct stat status = {0};
+    const enum finding finding = placing_look(placing, record, spot, &status);
+
+    if (finding == FOUND_NOTHING)
+        return true;
+    if (finding == FOUND_FOREIGN || finding == FOUND_EDITED_CURRENT)
+        return ((uint64_t)status.st_size == record->size &&
+                (is_start_of(placing, record, spot, &status) || is_same_link(record, spot))) ||
+               keep_beside(placing, record->path, spot,
+                           S_ISDIR(status.st_mode) ? "was a directory" : "was changed here");
+    if (!record_has_content(record))
+        return placing_remove(placing, record->path, spot, &status);
+    if (S_ISLNK(status.st_mode) || is_start_of(placing, record, spot, &status))
+        return true;
+    const bool kept = old_version_link(placing->root_fd, record->path, spot);
+    placing->placement->retained += kept;
+    return kept;
+}
+
+bool placing_make_way(struct placing *placing, const struct record *record, const struct spot *spot)
+{
+    return (record->kind != RECORD_FILE || remove_companions(placing, record, spot)) &&
+           keep_what_is_there(placing, record, spot);
+}
+
+void placing_clear_above(struct placing *placing, struct ibid_span path)
+{
+    struct stat status;
+    struct spot spot;
+
+    while (path_go_up(&path)) {
+        const struct version *above = space_version(placing->space, path);
+        if (!above || above->record.kind != RECORD_DELETION ||
+            !spot_open(placing->root_fd, path, false, &spot))
+            continue;
+        if (fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+            keep_what_is_there(placing, &above->record, &spot);
+        close(spot.parent_fd);
+    }
+}

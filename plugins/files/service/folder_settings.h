@@ -1,0 +1,36 @@
+/* An entry under `folders:`, and what `ibid check` asks of it. */
+#ifndef FILES_SERVICE_FOLDER_SETTINGS_H
+#define FILES_SERVICE_FOLDER_SETTINGS_H
+
+#include "../format/record.h"
+
+#include <ibid/service.h>
+
+enum direction { SEND, RECEIVE };
+
+struct folder_settings {
+    const char *name;
+    const char *dir;
+    unsigned direction;
+    const char *peer;
+    struct ibid_texts readers;
+    struct ibid_texts writers;
+    struct ibid_texts ignore;
+    bool deletes;
+    bool follow_links;
+    uint64_t settle;
+    uint64_t max_wait;
+    uint64_t rate;
+};
+
+extern const struct ibid_options folder_options;
+
+/* Its readers if it sends, and its writers if it receives. */
+bool folder_read_accounts(const struct folder_settings *settings, struct readers *accounts,
+                          struct account room[MAX_READERS], struct ibid_error *error);
+
+/* Whether the entries make sense together, and with the rest of the config. */
+bool folders_check(struct ibid_groups entries, const struct ibid_surroundings *surroundings,
+                   struct ibid_error *error);
+
+#endif
