@@ -1,7 +1,10 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
+# Dates after 2038, on 32-bit systems too. Other libraries may lack them, so none but libc is handed a time_t.
+TIME_CPPFLAGS = -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64
+
 # Only the core and its tests add core/ to this, so a plugin cannot see a private header.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/core/include
+AM_CPPFLAGS = -D_GNU_SOURCE $(TIME_CPPFLAGS) -I$(srcdir)/core/include
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
 	-Wvla $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
 
@@ -37,3 +40,12 @@ include tests/bench/local.mk
 include tests/fuzz/local.mk
 include tests/soak/local.mk
 include system/local.mk
+
+# For a 32-bit build: what handles time or memory, or passes structures to another library.
+TESTS_OF_32_BITS = tests/core tests/socket_test tests/simulation tests/store_bdb \
+	tests/system/test_address_space.py tests/system/test_faults_clock.py tests/system/test_nats_security.py \
+	tests/system/test_restart.py tests/system/test_suspend.py
+
+.PHONY: check-32-bit
+check-32-bit:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TESTS_OF_32_BITS)'

@@ -169,6 +169,8 @@ static void on_finished_work(void *context, unsigned events)
         loop_finish_work(&reactor->loop, work);
 }
 
+_Static_assert(sizeof(time_t) == 8, "dates after 2038 need glibc 2.34, musl 1.2, or a 64-bit system");
+
 static time_t system_date(const struct ibid_loop *loop)
 {
     (void)loop;

@@ -15,13 +15,21 @@
 #include <unistd.h>
 
 /* The function that this library's own stands in front of. */
-#define NEXT(name)                                                                                           \
+#define NEXT(name) NEXT_AS(name, #name)
+#define NEXT_AS(name, symbol)                                                                                \
     ({                                                                                                       \
         static void *_Atomic found;                                                                          \
         if (!found)                                                                                          \
-            found = dlsym(RTLD_NEXT, #name);                                                                 \
+            found = dlsym(RTLD_NEXT, symbol);                                                                \
         (__typeof__(name) *)found;                                                                           \
     })
+
+/* Where a 64-bit time_t is not the system's first, its functions have symbols of their own. */
+#if __TIMESIZE == 32
+#define NEXT_OF_TIME(name) NEXT_AS(name, "__" #name "64")
+#else
+#define NEXT_OF_TIME(name) NEXT_AS(name, #name)
+#endif
 
 enum { MAX_DEPTH = 32, STACKS = 1 << 16, SECOND = 1000000000 };
 
@@ -107,7 +115,7 @@ static int64_t wall_clock_error(void)
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-    const int result = NEXT(clock_gettime)(clock, now);
+    const int result = NEXT_OF_TIME(clock_gettime)(clock, now);
     const int64_t stopped_at = orders ? orders->stopped_at : 0;
 
     if (stopped_at &&
@@ -122,7 +130,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 int gettimeofday(struct timeval *restrict now, void *restrict zone)
 {
-    const int result = NEXT(gettimeofday)(now, zone);
+    const int result = NEXT_OF_TIME(gettimeofday)(now, zone);
 
     now->tv_sec += wall_clock_error();
     return result;
@@ -130,7 +138,7 @@ int gettimeofday(struct timeval *restrict now, void *restrict zone)
 
 time_t time(time_t *place)
 {
-    const time_t now = NEXT(time)(NULL) + wall_clock_error();
+    const time_t now = NEXT_OF_TIME(time)(NULL) + wall_clock_error();
 
     if (place)
         *place = now;
