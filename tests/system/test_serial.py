@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rig import SOURCE, Case, Reply, ibid, readings, wait_until
 from rig.cable import Cable, End
+from rig.faults import SteadyClock
 from rig.reloading import Reloading
 
 BAUD = 230400
@@ -117,6 +118,21 @@ class Line(Serial):
 
             self.assert_writes_run_once(2, 100)
             self.origin.requests.clear()
+
+    def test_a_line_whose_packets_are_slow_is_given_longer_before_it_counts_as_dead(self):
+        self.plug()
+        self.plan_pair(air_rate=4800, mtu=1024)
+        self.shore.start()
+        clock = SteadyClock(self.ship, stopped=False)
+        self.await_link()
+        self.shore.kill()
+
+        def is_given_up():
+            clock.orders.slept += 20
+            return not self.ship.peer("shore")["up"]
+        wait_until(is_given_up, "the ship gives up")
+
+        self.ship.await_log("no sign of life for 51s")
 
     def test_the_wrong_secret_gets_nowhere(self):
         self.plug()

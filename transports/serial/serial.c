@@ -8,6 +8,9 @@
 /* A start bit, eight of data and a stop bit. A radio sends no such bits, but has framing of its own. */
 enum { BITS_PER_BYTE = 10 };
 
+/* The packets' time that a handshake can take, or a packet that is lost a few times over. */
+enum { PACKETS_OF_SILENCE = 24 };
+
 enum duplex { DUPLEX_FULL, DUPLEX_HALF };
 
 struct settings {
@@ -46,10 +49,8 @@ static void serial_send(void *state, struct ibid_span to, struct ibid_span packe
     device_write(serial->device, ibid_buffer_span(&serial->frame));
 }
 
-static void serial_describe(void *state, struct ibid_line *line)
+static void describe(const struct settings *settings, struct ibid_line *line)
 {
-    const struct serial *serial = state;
-    const struct settings *settings = serial->settings;
     const bool air_is_slower = settings->air_rate && settings->air_rate < settings->baud;
 
     line->mtu = settings->mtu;
@@ -57,6 +58,22 @@ static void serial_describe(void *state, struct ibid_line *line)
     line->rate = (air_is_slower ? settings->air_rate : settings->baud) / BITS_PER_BYTE;
     line->half_duplex = settings->duplex == DUPLEX_HALF;
     line->turnaround = line->half_duplex ? settings->turnaround : 0;
+}
+
+static void serial_describe(void *state, struct ibid_line *line)
+{
+    const struct serial *serial = state;
+
+    describe(serial->settings, line);
+}
+
+static uint64_t serial_longest_silence(const void *settings)
+{
+    struct ibid_line line;
+
+    describe(settings, &line);
+    const uint64_t one_packet = (line.mtu + line.overhead) * IBID_SECOND / line.rate + line.turnaround;
+    return PACKETS_OF_SILENCE * one_packet / IBID_SECOND * IBID_SECOND;
 }
 
 static void *serial_open(struct ibid_link *link, const void *given, struct ibid_error *error)
@@ -115,4 +132,4 @@ static const struct ibid_option options[] = {
 IBID_TRANSPORT(.name = "serial", .summary = "A serial cable or radio",
                .options = {options, sizeof(struct settings), check_settings}, .is_slow = true,
                .dials = serial_dials, .open = serial_open, .close = serial_close, .describe = serial_describe,
-               .send = serial_send);
+               .send = serial_send, .longest_silence = serial_longest_silence);

@@ -93,6 +93,10 @@ struct ibid_transport {
 
     /* Sends what it can of what was written, and frees the channel. The connection is gone. */
     void (*hang_up)(void *channel);
+
+    /* For either sort, and may be NULL. How long a sound line with these settings may bring nothing whole.
+     * The default of `dead_after` is raised to that. */
+    uint64_t (*longest_silence)(const void *settings);
 };
 
 #define IBID_TRANSPORT(...) IBID_PLUGIN_(ibid_transport, IBID_KIND_TRANSPORT, __VA_ARGS__)
