@@ -113,6 +113,12 @@ class Unit(Case):
         self.assertEqual(run(*reload[:-1], node.file).returncode, 0)
         self.assertEqual(node.status()["config"]["generation"], 2)
 
+    def test_it_has_nowhere_to_write_that_is_deleted_when_it_stops(self):
+        text = self.unit.read_text()
+
+        self.assertRegex(text, r"(?m)^ProtectSystem=strict$")
+        self.assertNotRegex(text, r"(?m)^(PrivateTmp|DynamicUser|TemporaryFileSystem|RuntimeDirectory)=")
+
     def test_systemd_rates_its_exposure_at_most_2_of_10(self):
         result = run("systemd-analyze", "security", "--offline=yes", "--threshold=20", self.unit)
 
