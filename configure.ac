@@ -15,6 +15,8 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_LN_S
 AC_SYS_LARGEFILE
+# As the system's libraries have it. Makefile.am widens it for ibid's own code.
+AC_CHECK_SIZEOF([time_t])
 LT_INIT([disable-static dlopen])
 PKG_INSTALLDIR
 
@@ -47,6 +49,7 @@ PKG_CHECK_MODULES([CORE], [libevent_core >= 2.1 openssl >= 3 liblz4 libzstd >= 1
 PKG_CHECK_MODULES([FILES], [libcrypto libzstd jansson])
 PKG_CHECK_MODULES([FOSSIL], [libcrypto zlib jansson])
 PKG_CHECK_MODULES([ADMIN], [libcrypto jansson])
+PKG_CHECK_MODULES([NATS], [openssl jansson])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 AC_SEARCH_LIBS([dlopen], [dl])
 
@@ -61,8 +64,6 @@ AC_DEFUN([IBID_OPTIONAL], [
 IBID_OPTIONAL([HAVE_BDB], [db.h], [db], [db_env_create], [the bdb store], [libdb-dev])
 IBID_OPTIONAL([HAVE_HTTP_PARSER], [http_parser.h], [http_parser], [http_parser_init],
               [the http and admin services], [libhttp-parser-dev])
-IBID_OPTIONAL([HAVE_NATS], [nats/nats.h], [nats], [natsOptions_SetIgnoreDiscoveredServers],
-              [the nats transport], [libnats-dev])
 IBID_OPTIONAL([HAVE_SQLITE], [sqlite3.h], [sqlite3], [sqlite3_prepare_v3], [the fossil service], [libsqlite3-dev])
 IBID_OPTIONAL([HAVE_CUNIT], [CUnit/CUnit.h], [cunit], [CU_initialize_registry], [the unit tests], [libcunit1-dev])
 

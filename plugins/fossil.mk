@@ -74,13 +74,8 @@ if HAVE_HTTP_PARSER
 plugin_LTLIBRARIES += plugins/fossil.la
 plugins_fossil_la_CPPFLAGS = $(FOSSIL_INCLUDES)
 plugins_fossil_la_LDFLAGS = $(PLUGIN_LINK)
-plugins_fossil_la_LIBADD = libfossil.la libibid-http.la libibid.la
-plugins_fossil_la_SOURCES = $(FOSSIL_SERVICE)
-if HAVE_NATS
-plugins_fossil_la_CPPFLAGS += -DHAVE_NATS
-plugins_fossil_la_LIBADD += libibid-nats.la
-plugins_fossil_la_SOURCES += $(FOSSIL_NATS)
-endif
+plugins_fossil_la_LIBADD = libfossil.la libibid-http.la libibid-nats.la libibid.la
+plugins_fossil_la_SOURCES = $(FOSSIL_SERVICE) $(FOSSIL_NATS)
 endif
 
 check_PROGRAMS += tests/fossil-feed

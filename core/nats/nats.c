@@ -57,48 +57,41 @@ static void on_ended(void *context, const char *why)
         nats->events->lost(nats->context, news.text);
 }
 
-static void on_connected(void *context, size_t max_payload)
+static bool on_connected(void *context, size_t max_payload, struct ibid_error *error)
 {
     struct ibid_nats *nats = context;
     struct candidate *candidate = &nats->candidates[nats->turn];
-    struct ibid_error error;
 
     nats->is_connected = true; /* already, since the owner may publish as it is told */
-    if (!nats->events->connected(nats->context, candidate->server.url, max_payload, &error)) {
+    if (!nats->events->connected(nats->context, candidate->server.url, max_payload, error)) {
         nats->is_connected = false;
-        on_ended(nats, error.text);
-        return;
+        return false;
     }
     ibid_timer_stop(&nats->timer);
     candidate->logged.text[0] = '\0';
     nats->connected_at = ibid_loop_now(nats->loop);
+    return true;
 }
 
 static void on_received(void *context, const struct ibid_nats_message *message)
 {
     const struct ibid_nats *nats = context;
 
-    if (nats->is_connected)
-        nats->events->received(nats->context, message);
+    nats->events->received(nats->context, message);
 }
 
 static void on_timer(void *context)
 {
     static const struct session_events events = {on_connected, on_received, on_ended};
     struct ibid_nats *nats = context;
-    struct ibid_error error;
 
     if (nats->session) {
         on_ended(nats, "it did not answer within connect_timeout");
         return;
     }
-    struct plan *plan =
-        plan_new(nats->settings, &nats->candidates[nats->turn].server, nats->interest->has_no_echo);
-    nats->session = session_open(nats->loop, plan, nats->interest, &events, nats, &error);
-    if (nats->session)
-        ibid_timer_start(&nats->timer, nats->settings->connect_timeout);
-    else
-        on_ended(nats, error.text);
+    nats->session = session_open(nats->loop, nats->settings, &nats->candidates[nats->turn].server,
+                                 nats->interest, &events, nats);
+    ibid_timer_start(&nats->timer, nats->settings->connect_timeout);
 }
 
 static bool files_are_readable(const struct ibid_nats_settings *settings, struct ibid_error *error)

@@ -15,24 +15,55 @@ static bool is_escape(struct ibid_span text, size_t at)
            isxdigit((unsigned char)text.data[at + 2]);
 }
 
+/* As `ibid keygen` writes one, of whatever version. */
+static bool holds_link_secret(struct ibid_span text)
+{
+    enum { TITLE_SIZE = sizeof "ibid1-" - 1, LEAST_DIGITS = 32 };
+
+    for (; text.size >= TITLE_SIZE + LEAST_DIGITS; text = ibid_span_after(text, 1)) {
+        size_t digits = 0;
+        if (!ibid_span_is_nocase(ibid_span(text.data, 4), "ibid") || !isdigit((unsigned char)text.data[4]) ||
+            text.data[5] != '-')
+            continue;
+        while (digits < LEAST_DIGITS && isxdigit((unsigned char)text.data[TITLE_SIZE + digits]))
+            digits++;
+        if (digits == LEAST_DIGITS)
+            return true;
+    }
+    return false;
+}
+
+/* Whoever runs the server, or listens on the way, would have a key that is meant to stay on this machine. */
+static bool check_fit_to_send(struct ibid_span text, struct ibid_error *error)
+{
+    if (holds_link_secret(text))
+        return ibid_fail(error, "it holds an ibid secret, which must not be sent to a server; name that in "
+                                "\"secret_file\", and give the NATS server a token or password of its own");
+    if (nkey_find_seed(text).size)
+        return ibid_fail(error, "it holds an nkey seed, which must not be sent as a token or password; name "
+                                "the whole .nk or .creds file in \"credentials_file\"");
+    return true;
+}
+
 static bool copy_credential(char *out, struct ibid_span text, bool is_escaped, struct ibid_error *error)
 {
     if (text.size > MAX_CREDENTIAL)
         return ibid_fail(error, "a user, password or token may have at most %d bytes", MAX_CREDENTIAL);
+    char *end = out;
     for (size_t at = 0; at < text.size; at++) {
         char byte = text.data[at];
         if (is_escaped && is_escape(text, at)) {
             byte = (char)strtol((char[]){text.data[at + 1], text.data[at + 2], '\0'}, NULL, 16);
             at += 2;
         }
-        /* The library puts credentials into JSON as they are. */
+        /* Credentials go into JSON as they are. */
         if (byte == '"' || byte == '\\' || iscntrl((unsigned char)byte))
             return ibid_fail(error, "a user, password or token must be one line, with no double quote, "
                                     "backslash or control character");
-        *out++ = byte;
+        *end++ = byte;
     }
-    *out = '\0';
-    return true;
+    *end = '\0';
+    return check_fit_to_send(ibid_span_of(out), error);
 }
 
 static bool login_parse(struct login *login, struct ibid_span text, bool is_escaped, struct ibid_error *error)
@@ -58,19 +89,28 @@ static struct ibid_span line_under(struct ibid_span text, const char *title)
     return ibid_span_trim(line);
 }
 
-/* The library can read a .creds file itself, but not one with CRLFs. */
+/* A .nk file may also have comments, and the public key. */
+static struct ibid_span seed_line(struct ibid_span text)
+{
+    for (struct ibid_span line; ibid_span_cut(&text, '\n', &line);) {
+        line = ibid_span_trim(line);
+        if (line.size && nkey_find_seed(line).data == line.data)
+            return line;
+    }
+    return IBID_SPAN("");
+}
+
 static bool parse_file(struct login *login, struct ibid_span text, struct ibid_error *error)
 {
     const struct ibid_span jwt = line_under(text, "BEGIN NATS USER JWT");
-    const struct ibid_span seed = line_under(text, "BEGIN USER NKEY SEED");
+    const struct ibid_span seed = seed_line(text);
 
-    login->is_jwt = jwt.size || seed.size;
-    if (!login->is_jwt)
-        return login_parse(login, text, false, error);
-    if (!jwt.size || !seed.size)
+    *login = (struct login){.has_key = seed.size > 0};
+    if (login->has_key)
+        return nkey_read(&login->key, seed, error) && copy_credential(login->user, jwt, false, error);
+    if (jwt.size)
         return ibid_fail(error, "a .creds file must hold both a user's JWT and its seed");
-    return copy_credential(login->user, jwt, false, error) &&
-           copy_credential(login->secret, seed, false, error);
+    return check_fit_to_send(text, error) && login_parse(login, text, false, error);
 }
 
 bool login_read(struct login *login, const char *path, struct ibid_error *error)
@@ -138,6 +178,8 @@ bool server_parse(struct server *server, const char *url, struct ibid_error *err
     struct ibid_span rest = ibid_span_trim(ibid_span_of(url));
 
     *server = (struct server){.is_tls = take_scheme(&rest, "tls://")};
+    if (!check_fit_to_send(rest, error))
+        return false;
     if (!server->is_tls)
         take_scheme(&rest, "nats://");
     if (memmem(rest.data, rest.size, "://", 3))

@@ -1,312 +1,327 @@
 #include "session.h"
 
-#include "mailbox.h"
+#include "credentials.h"
+#include "protocol.h"
+#include "stream.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
+#include <sys/param.h>
 
-struct subscription {
-    char *subject; /* NULL if unused */
-    char *queue;
-    natsSubscription *handle;
-};
+#define FIRST_RESUBSCRIBE_PAUSE IBID_SECOND
+
+enum { UNANSWERED_PINGS = 2, MOST_QUEUED = 8 << 20 };
+
+enum phase { AWAITING_INFO, AWAITING_PONG, CONNECTED, REDIALLING, ENDED };
 
 struct session {
-    /* The loop's. */
+    struct ibid_loop *loop;
+    const struct ibid_nats_settings *settings;
+    struct server *server;
+    const struct ibid_nats_interest *interest;
     const struct session_events *events;
     void *context;
-    struct ibid_watch *watch;
-    bool announced;
 
-    /* The thread's, or unchanging. */
-    struct plan *plan;
-    struct subscription subscriptions[IBID_NATS_MAX_SUBSCRIPTIONS];
-    int doorbell;
-
-    atomic_uint holders; /* the loop, the thread, and each library callback that may yet come */
-    atomic_bool complained;
-
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t changed;
-    struct ibid_buffer inbox;
-    struct ibid_buffer outbox;
-    size_t max_payload; /* 0 until connected */
-    bool is_over;
+    enum phase phase;
+    struct credentials_reading *reading;
+    struct login login;
+    struct stream *stream;
+    bool has_tls;
+    bool has_logged_in;
+    size_t max_payload;
+    struct ibid_task leave; /* the stream, which cannot be closed from inside its events */
     struct ibid_error why;
+
+    struct ibid_timer silence;
+    unsigned unanswered_pings;
+    uint64_t pinged_at;
+    uint64_t ahead_of_ping; /* what had been written before the first unanswered one */
+    uint64_t delivered;     /* when the silence was last looked into */
+
+    bool is_refused[IBID_NATS_MAX_SUBSCRIPTIONS];
+    struct ibid_timer resubscribe;
+    uint64_t resubscribe_pause;
+    bool has_logged_subscribing;
+    bool has_logged_publishing;
 };
 
-static void destroy(struct session *session)
+static bool is_live(const struct session *session)
 {
-    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++) {
-        free(session->subscriptions[i].subject);
-        free(session->subscriptions[i].queue);
-    }
-    plan_free(session->plan);
-    close(session->doorbell);
-    ibid_buffer_free(&session->inbox);
-    ibid_buffer_free(&session->outbox);
-    pthread_cond_destroy(&session->changed);
-    pthread_mutex_destroy(&session->lock);
-    free(session);
-    library_release();
-}
-
-static void release(void *context)
-{
-    struct session *session = context;
-
-    if (--session->holders == 0)
-        destroy(session);
+    return session->phase != REDIALLING && session->phase != ENDED;
 }
 
 /* The first cause stands. */
-static void end(struct session *session, const char *why)
-{
-    pthread_mutex_lock(&session->lock);
-    if (!session->is_over)
-        ibid_fail(&session->why, "%s", why);
-    session->is_over = true;
-    pthread_cond_signal(&session->changed);
-    pthread_mutex_unlock(&session->lock);
-    eventfd_write(session->doorbell, 1);
-}
-
-/* On the library's threads. */
-
-static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
-                       void *context)
-{
-    struct session *session = context;
-    const struct ibid_nats_message parts = {
-        .subject = ibid_span_of(natsMsg_GetSubject(message)),
-        .reply = ibid_span_of(natsMsg_GetReply(message)),
-        .body = ibid_span(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)),
-    };
-
-    (void)connection, (void)subscription;
-    pthread_mutex_lock(&session->lock);
-    if (session->inbox.size == 0)
-        eventfd_write(session->doorbell, 1);
-    mailbox_add(&session->inbox, IBID_SPAN(""), &parts);
-    pthread_mutex_unlock(&session->lock);
-    natsMsg_Destroy(message);
-}
-
-static const char *last_words(natsConnection *connection)
-{
-    const char *words = NULL;
-    const natsStatus status = natsConnection_GetLastError(connection, &words);
-
-    if (status == NATS_STALE_CONNECTION)
-        return "pings went unanswered";
-    return words && *words ? words : "the connection was closed";
-}
-
-/* Such as a subject that the server forbids, which it would say again for every packet. */
-static void on_trouble(natsConnection *connection, natsSubscription *subscription, natsStatus status,
-                       void *context)
+static void end(void *context, const char *why)
 {
     struct session *session = context;
 
-    (void)subscription;
-    if (!atomic_exchange(&session->complained, true))
-        ibid_log(IBID_WARNING, "nats: %s",
-                 status == NATS_NOT_PERMITTED ? last_words(connection) : natsStatus_GetText(status));
+    if (!is_live(session))
+        return;
+    session->phase = ENDED;
+    ibid_fail(&session->why, "%s", why);
+    ibid_task_post(&session->leave);
 }
 
-static void on_closed(natsConnection *connection, void *context)
+static void send_and_free(struct session *session, struct ibid_buffer *out)
 {
-    end(context, last_words(connection));
-    release(context);
+    stream_write(session->stream, ibid_buffer_span(out));
+    ibid_buffer_free(out);
 }
 
-/* On the session's thread. */
-
-/* A message may still be on its way to on_message after its subscription is destroyed. */
-static bool hold_for(struct session *session, natsSubscription *subscription, struct ibid_error *error)
+static size_t subscription_count(const struct session *session)
 {
-    session->holders++;
-    if (library_succeeded(natsSubscription_SetOnCompleteCB(subscription, release, session), error))
-        return true;
-    session->holders--;
-    return false;
+    size_t count = 0;
+
+    while (count < IBID_NATS_MAX_SUBSCRIPTIONS && session->interest->subscriptions[count].subject)
+        count++;
+    return count;
 }
 
-static bool subscribe(struct session *session, natsConnection *connection, struct ibid_error *error)
+static void add_subscription(const struct session *session, size_t id, struct ibid_buffer *out)
 {
-    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS && session->subscriptions[i].subject; i++) {
-        struct subscription *wanted = &session->subscriptions[i];
-        const natsStatus status =
-            wanted->queue
-                ? natsConnection_QueueSubscribe(&wanted->handle, connection, wanted->subject, wanted->queue,
-                                                on_message, session)
-                : natsConnection_Subscribe(&wanted->handle, connection, wanted->subject, on_message, session);
-        if (!library_succeeded(status, error) || !hold_for(session, wanted->handle, error))
-            return false;
-    }
-    return true;
+    subscribe_write(out, session->interest->subscriptions[id].subject,
+                    session->interest->subscriptions[id].queue, id);
 }
 
-static natsStatus publish_one(natsConnection *connection, struct ibid_nats_message message)
+/* The answer to the ping shows that the server has taken all the rest. */
+static void log_in(struct session *session, const char *nonce)
 {
-    const char *subject = message.subject.data;
-    const int size = (int)message.body.size;
+    struct ibid_buffer out = {0};
 
-    if (message.reply.size)
-        return natsConnection_PublishRequest(connection, subject, message.reply.data, message.body.data,
-                                             size);
-    return natsConnection_Publish(connection, subject, message.body.data, size);
+    connect_write(&out, &session->login, nonce, session->interest->has_no_echo);
+    for (size_t id = 0; id < subscription_count(session); id++)
+        add_subscription(session, id, &out);
+    ibid_buffer_add(&out, IBID_SPAN("PING\r\n"));
+    send_and_free(session, &out);
+    session->has_logged_in = true;
 }
 
-static bool publish(natsConnection *connection, struct ibid_span records, struct ibid_error *error)
+static void take_info(struct session *session, struct ibid_span json)
 {
-    while (records.size) {
-        const natsStatus status = publish_one(connection, mailbox_next(&records));
-        if (status == NATS_CONNECTION_CLOSED)
-            return ibid_fail(error, "%s", last_words(connection));
-        if (!library_succeeded(status, error))
-            return ibid_fail(error, "cannot send: %s", error->text);
-    }
-    return true;
-}
+    const bool came_by_tls = session->has_tls && !stream_awaits_tls(session->stream);
+    struct ibid_error error;
+    struct info info;
 
-static void publish_until_over(struct session *session, natsConnection *connection, struct ibid_error *error)
-{
-    for (bool carries_on = true; carries_on;) {
-        pthread_mutex_lock(&session->lock);
-        while (!session->is_over && session->outbox.size == 0)
-            pthread_cond_wait(&session->changed, &session->lock);
-        struct ibid_buffer records = mailbox_take_all(&session->outbox);
-        const bool is_last = session->is_over;
-        pthread_mutex_unlock(&session->lock);
-
-        carries_on = publish(connection, ibid_buffer_span(&records), error) && !is_last;
-        ibid_buffer_free(&records);
-    }
-}
-
-static bool announce(struct session *session, int64_t max_payload, struct ibid_error *error)
-{
-    if (max_payload <= 0)
-        return ibid_fail(error, "it states no max_payload");
-    pthread_mutex_lock(&session->lock);
-    session->max_payload = (size_t)max_payload;
-    pthread_mutex_unlock(&session->lock);
-    eventfd_write(session->doorbell, 1);
-    return true;
-}
-
-static void *run(void *context)
-{
-    static const struct connect_events events = {.troubled = on_trouble, .closed = on_closed};
-    struct session *session = context;
-    struct ibid_error error = {""};
-
-    session->holders++; /* for on_closed, which may come before the connection is returned */
-    natsConnection *connection = plan_connect(session->plan, &events, session, &error);
-    if (!connection) {
-        session->holders--;
-    } else if (subscribe(session, connection, &error) &&
-               announce(session, natsConnection_GetMaxPayload(connection), &error)) {
-        publish_until_over(session, connection, &error);
-    }
-    end(session, error.text);
-    /* Closing first saves the bytes of unsubscribing. */
-    natsConnection_Close(connection);
-    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++)
-        natsSubscription_Destroy(session->subscriptions[i].handle);
-    natsConnection_Destroy(connection);
-    nats_ReleaseThreadMemory();
-    release(session);
-    return NULL;
-}
-
-/* On the loop. */
-
-static void on_doorbell(void *context, unsigned ready)
-{
-    struct session *session = context;
-    struct ibid_buffer records = {0};
-    eventfd_t rings;
-
-    (void)ready;
-    pthread_mutex_lock(&session->lock);
-    const size_t max_payload = session->announced ? 0 : session->max_payload;
-    const bool is_over = session->is_over;
-    /* News of connecting goes by itself, and leaves the bell ringing for the rest. */
-    if (!max_payload) {
-        eventfd_read(session->doorbell, &rings);
-        records = mailbox_take_all(&session->inbox);
-    }
-    pthread_mutex_unlock(&session->lock);
-
-    if (max_payload) {
-        session->announced = true;
-        session->events->connected(session->context, max_payload);
+    if (!info_read(&info, json, &error)) {
+        end(session, error.text);
         return;
     }
-    for (struct ibid_span rest = ibid_buffer_span(&records); rest.size;) {
-        const struct ibid_nats_message message = mailbox_next(&rest);
-        session->events->received(session->context, &message);
+    if (!came_by_tls)
+        session->server->last_wanted = info.requires_tls ? WANTED_TLS : WANTED_CLEAR;
+    session->max_payload = info.max_payload;
+    session->phase = AWAITING_PONG;
+    if (!session->has_tls && info.requires_tls) {
+        session->phase = REDIALLING;
+        ibid_task_post(&session->leave);
+    } else if (session->has_tls && !came_by_tls && !info.requires_tls && !info.offers_tls) {
+        end(session, "it does not offer TLS");
+    } else if (session->login.has_key && !info.nonce[0]) {
+        end(session, "it takes no .creds files or nkeys");
+    } else if (!session->has_logged_in) {
+        log_in(session, info.nonce);
     }
-    ibid_buffer_free(&records);
-    if (is_over)
-        session->events->ended(session->context, session->why.text);
 }
 
-/* Nobody waits for the thread, which may be stuck in the library. Returns an errno value. */
-static int start_thread(struct session *session)
+static void on_silence(void *context)
 {
-    pthread_t thread;
-    const int failure = pthread_create(&thread, NULL, run, session);
+    struct session *session = context;
+    const uint64_t now = ibid_loop_now(session->loop);
+    const uint64_t heard_at = stream_heard_at(session->stream);
+    const uint64_t interval = session->settings->ping_interval;
+    const uint64_t delivered = stream_delivered(session->stream);
 
-    return failure ? failure : pthread_detach(thread);
+    if (heard_at > session->pinged_at)
+        session->unanswered_pings = 0;
+    if (now - heard_at < interval) {
+        ibid_timer_start(&session->silence, heard_at + interval - now);
+        return;
+    }
+    const bool is_ping_queued =
+        session->unanswered_pings && session->delivered < MIN(delivered, session->ahead_of_ping);
+    session->delivered = delivered;
+    ibid_timer_start(&session->silence, interval);
+    if (is_ping_queued)
+        return;
+    if (session->unanswered_pings == UNANSWERED_PINGS) {
+        end(session, "pings went unanswered");
+        return;
+    }
+    if (session->unanswered_pings++ == 0)
+        session->ahead_of_ping = stream_written(session->stream);
+    session->pinged_at = now;
+    stream_write(session->stream, IBID_SPAN("PING\r\n"));
 }
 
-struct session *session_open(struct ibid_loop *loop, struct plan *plan,
-                             const struct ibid_nats_interest *interest, const struct session_events *events,
-                             void *context, struct ibid_error *error)
+static void take_first_pong(struct session *session)
+{
+    struct ibid_error error;
+
+    session->phase = CONNECTED;
+    ibid_timer_start(&session->silence, session->settings->ping_interval);
+    if (!session->events->connected(session->context, session->max_payload, &error))
+        end(session, error.text);
+}
+
+static void resubscribe(void *context)
+{
+    struct session *session = context;
+    struct ibid_buffer out = {0};
+
+    for (size_t id = 0; id < subscription_count(session); id++) {
+        if (session->is_refused[id])
+            add_subscription(session, id, &out);
+        session->is_refused[id] = false;
+    }
+    send_and_free(session, &out);
+}
+
+/* A server says nothing when its permissions are mended, so the only way to find out is to ask again. */
+static void note_refused_subscription(struct session *session, struct ibid_span words)
+{
+    for (size_t id = 0; id < subscription_count(session); id++) {
+        char *quoted = ibid_format("\"%s\"", session->interest->subscriptions[id].subject);
+        session->is_refused[id] |= memmem(words.data, words.size, quoted, strlen(quoted)) != NULL;
+        free(quoted);
+    }
+    if (ibid_timer_running(&session->resubscribe))
+        return;
+    session->resubscribe_pause = MIN(session->resubscribe_pause, session->settings->reconnect_max);
+    ibid_timer_start(&session->resubscribe, session->resubscribe_pause);
+    session->resubscribe_pause += session->resubscribe_pause / 4;
+}
+
+/* Only a forbidden subject leaves the connection of any use. The server would name it at every try. */
+static void take_error(struct session *session, struct ibid_span words)
+{
+    const bool is_of_subscribing = ibid_span_starts_with(words, "Permissions Violation for Subscription");
+    bool *has_logged = is_of_subscribing ? &session->has_logged_subscribing : &session->has_logged_publishing;
+    const bool is_of_permissions = ibid_span_starts_with(words, "Permissions Violation");
+    struct ibid_error error;
+
+    ibid_fail(&error, "%.*s", IBID_SPAN_ARGS(words));
+    if (!is_of_permissions) {
+        end(session, error.text);
+        return;
+    }
+    if (is_of_subscribing)
+        note_refused_subscription(session, words);
+    if (!*has_logged)
+        ibid_log(IBID_WARNING, "nats: %s; will keep trying", error.text);
+    *has_logged = true;
+}
+
+static void take(struct session *session, const struct operation *operation)
+{
+    const enum verb verb = operation->verb;
+
+    if (verb == VERB_ERR && !stream_awaits_tls(session->stream))
+        take_error(session, operation->text);
+    else if (verb == VERB_INFO && session->phase == AWAITING_INFO)
+        take_info(session, operation->text);
+    else if (verb == VERB_MALFORMED || session->phase == AWAITING_INFO)
+        end(session, "what it sent is not the NATS protocol");
+    else if (verb == VERB_PING && stream_queued(session->stream) <= MOST_QUEUED)
+        stream_write(session->stream, IBID_SPAN("PONG\r\n"));
+    else if (verb == VERB_PONG && session->phase == AWAITING_PONG)
+        take_first_pong(session);
+    else if (verb == VERB_MSG && session->phase == CONNECTED)
+        session->events->received(session->context, &operation->message);
+}
+
+static struct ibid_span on_received(void *context, struct ibid_span bytes)
+{
+    struct session *session = context;
+
+    while (is_live(session)) {
+        const struct operation operation = operation_read(&bytes);
+        if (operation.verb == VERB_INCOMPLETE)
+            break;
+        take(session, &operation);
+    }
+    return bytes;
+}
+
+static void on_credentials(void *context, const struct login *login, struct tls *tls, const char *why)
+{
+    static const struct stream_events events = {.received = on_received, .failed = end};
+    struct session *session = context;
+
+    session->reading = NULL;
+    if (!login) {
+        end(session, why);
+        return;
+    }
+    session->login = *login;
+    session->has_tls = tls != NULL;
+    session->stream = stream_open(session->loop, server_address(session->server),
+                                  session->settings->connect_timeout, tls, &events, session);
+    /* A server allows two seconds for a login, which on a slow line its own INFO can take up. */
+    if (!tls && !login->has_key && session->server->last_wanted == WANTED_CLEAR)
+        log_in(session, "");
+}
+
+static void dial(struct session *session)
+{
+    const struct server *server = session->server;
+
+    session->phase = AWAITING_INFO;
+    session->has_logged_in = false;
+    session->reading =
+        credentials_read(session->loop, session->settings, server,
+                         server->is_tls || server->last_wanted == WANTED_TLS, on_credentials, session);
+}
+
+static void leave(void *context)
+{
+    struct session *session = context;
+
+    if (session->phase == ENDED) {
+        session->events->ended(session->context, session->why.text);
+        return;
+    }
+    stream_close(session->stream);
+    session->stream = NULL;
+    dial(session);
+}
+
+struct session *session_open(struct ibid_loop *loop, const struct ibid_nats_settings *settings,
+                             struct server *server, const struct ibid_nats_interest *interest,
+                             const struct session_events *events, void *context)
 {
     struct session *session = ibid_alloc(sizeof *session);
 
-    library_hold();
-    *session = (struct session){.events = events, .context = context, .plan = plan, .holders = 2};
-    for (size_t i = 0; i < IBID_NATS_MAX_SUBSCRIPTIONS; i++) {
-        session->subscriptions[i].subject = copy_or_null(interest->subscriptions[i].subject);
-        session->subscriptions[i].queue = copy_or_null(interest->subscriptions[i].queue);
-    }
-    pthread_mutex_init(&session->lock, NULL);
-    pthread_cond_init(&session->changed, NULL);
-    session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-
-    const int failure = session->doorbell < 0 ? errno : start_thread(session);
-    if (failure) {
-        ibid_fail(error, "%s", strerror(failure));
-        destroy(session);
-        return NULL;
-    }
-    session->watch = ibid_watch_new(loop, session->doorbell, on_doorbell, session);
-    ibid_watch_want(session->watch, IBID_READABLE);
+    *session = (struct session){.loop = loop,
+                                .settings = settings,
+                                .server = server,
+                                .interest = interest,
+                                .events = events,
+                                .context = context,
+                                .resubscribe_pause = FIRST_RESUBSCRIBE_PAUSE};
+    ibid_task_init(&session->leave, loop, leave, session);
+    ibid_timer_init(&session->silence, loop, on_silence, session);
+    ibid_timer_init(&session->resubscribe, loop, resubscribe, session);
+    dial(session);
     return session;
 }
 
 void session_send(struct session *session, struct ibid_span head, const struct ibid_nats_message *message)
 {
-    pthread_mutex_lock(&session->lock);
-    mailbox_add(&session->outbox, head, message);
-    pthread_cond_signal(&session->changed);
-    pthread_mutex_unlock(&session->lock);
+    const size_t queued = stream_queued(session->stream);
+    struct ibid_buffer out = {0};
+
+    if (queued && queued + head.size + message->body.size > MOST_QUEUED)
+        return;
+    publish_write(&out, head, message);
+    send_and_free(session, &out);
 }
 
 void session_close(struct session *session)
 {
     if (!session)
         return;
-    ibid_watch_free(session->watch);
-    end(session, "");
-    release(session);
+    credentials_cancel(session->reading);
+    stream_close(session->stream);
+    ibid_task_cancel(&session->leave);
+    ibid_timer_stop(&session->silence);
+    ibid_timer_stop(&session->resubscribe);
+    free(session);
 }

@@ -1,28 +1,28 @@
-/* One connection to one server, from the attempt to its end. Any call into the library may block, so a
- * session has a thread to make them, and trades messages with the loop through two bounded queues. */
+/* One connection to one server, from the attempt to its end. */
 #ifndef IBID_NATS_SESSION_H
 #define IBID_NATS_SESSION_H
 
-#include "connect.h"
+#include "server.h"
 
-#include <ibid/loop.h>
+#include <ibid/nats.h>
 
-/* Called on the loop. `connected` may close the session, `ended` must, and `received` must not. */
+/* Only `ended` may close the session, and it must. */
 struct session_events {
-    void (*connected)(void *context, size_t max_payload);
+    /* Returns false, with `error` set, to end it. */
+    bool (*connected)(void *context, size_t max_payload, struct ibid_error *error);
     void (*received)(void *context, const struct ibid_nats_message *message);
     void (*ended)(void *context, const char *why);
 };
 
-/* Takes `plan`. Returns NULL with `error` set if the system is out of threads or descriptors. */
-struct session *session_open(struct ibid_loop *loop, struct plan *plan,
-                             const struct ibid_nats_interest *interest, const struct session_events *events,
-                             void *context, struct ibid_error *error);
+/* The arguments must outlast it. It notes in `server` what it learns for the next attempt. */
+struct session *session_open(struct ibid_loop *loop, const struct ibid_nats_settings *settings,
+                             struct server *server, const struct ibid_nats_interest *interest,
+                             const struct session_events *events, void *context);
 
-/* Publishes `head` and the body, or drops them if the queue is full. */
+/* Publishes `head` and the body, or drops them if 8 MiB are waiting. Only after `connected`, or inside it. */
 void session_send(struct session *session, struct ibid_span head, const struct ibid_nats_message *message);
 
-/* Returns at once, and no event follows. The thread sends what is queued and tidies up. Accepts NULL. */
+/* Sends what it can first. No event follows. Accepts NULL. */
 void session_close(struct session *session);
 
 #endif

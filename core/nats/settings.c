@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <ibid/nats.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_SERVERS = 32, MAX_PREFIX = 64 };
 
@@ -36,6 +38,17 @@ static bool check_url(const struct ibid_nats_settings *settings, const char *url
     return true;
 }
 
+/* The file may be on the site's machine only, or be for the node's own user only. */
+static bool check_login_file(const char *path, struct ibid_error *error)
+{
+    struct stat status;
+    struct login login;
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || access(path, R_OK) != 0)
+        return true;
+    return login_read(&login, path, error) || ibid_fail(error, "\"credentials_file\": %s", error->text);
+}
+
 bool ibid_nats_check(const void *given, struct ibid_error *error)
 {
     const struct ibid_nats_settings *settings = given;
@@ -52,5 +65,5 @@ bool ibid_nats_check(const void *given, struct ibid_error *error)
     if (!settings->cert_file != !settings->key_file)
         return ibid_fail(error, "\"%s\" is half of a pair; give both cert_file and key_file",
                          settings->cert_file ? "cert_file" : "key_file");
-    return true;
+    return check_login_file(settings->credentials_file, error);
 }

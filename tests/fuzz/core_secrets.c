@@ -17,7 +17,7 @@ bool read_secrets(struct ibid_span bytes)
     return accepted;
 }
 
-/* nats.c puts them into JSON as they are. */
+/* They go into JSON as they are. */
 bool read_nats_credentials(struct ibid_span bytes)
 {
     struct login login = {0};

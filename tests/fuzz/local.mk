@@ -53,7 +53,6 @@ tests_fuzz_http_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) tests/fuzz/http_parser.c
 
 # The seeds of the config name every plugin.
 if HAVE_BDB
-if HAVE_NATS
 if HAVE_SQLITE
 FUZZERS += tests/fuzz-core
 tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
@@ -63,7 +62,7 @@ tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
 	-Wl,--wrap=ibid_socket_adopt,--wrap=ibid_socket_write,--wrap=ibid_socket_end,--wrap=ibid_socket_close
 tests_fuzz_core_LDADD = libcore.la
 EXTRA_tests_fuzz_core_DEPENDENCIES = $(plugin_LTLIBRARIES)
-tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) core/nats/server.c \
+tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) $(NATS_PROTOCOL) tests/fuzz/core_nats.c \
 	tests/fuzz/core_control.c tests/fuzz/core_control.h tests/fuzz/core_secrets.c tests/fuzz/core_secrets.h \
 	tests/fuzz/core_codec.c tests/fuzz/core_config.c tests/fuzz/core_frames.c tests/fuzz/core_node.c \
 	tests/fuzz/core_node.h tests/fuzz/core_packets.c tests/fuzz/core_rig.c tests/fuzz/core_rig.h \
@@ -71,9 +70,7 @@ tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) core/nats/s
 endif
 endif
 endif
-endif
 
-if HAVE_NATS
 if HAVE_SQLITE
 FUZZERS += tests/fuzz-fossil
 tests_fuzz_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) $(FUZZ_INCLUDES)
@@ -85,5 +82,4 @@ tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) $(FUZZ_LOOP) core/loop/lo
 	plugins/fossil/service/url.c plugins/fossil/service/visit.c plugins/fossil/service/nats/answerer.c \
 	plugins/fossil/service/nats/caller.c plugins/fossil/service/nats/channel.c \
 	plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/post.c
-endif
 endif

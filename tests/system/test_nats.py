@@ -84,7 +84,6 @@ class Outages(NatsCase):
         self.await_service()
         self.assertEqual(self.fetch(readings()).verdict, "same")
         self.ship.stop()
-        self.assertNotIn("not waiting", self.ship.log)
 
     def test_a_server_that_returns_with_a_lower_limit(self):
         server = self.server()
@@ -100,6 +99,37 @@ class Outages(NatsCase):
         ship = self.start_ship(server.url)
         wait_until(lambda: server.log.count("authentication error") >= 4, "the ship has tried again")
         self.assertEqual(ship.log.count("cannot connect to"), 1, ship.log)
+
+    def test_a_subscription_that_is_refused_or_withdrawn_is_tried_again(self):
+        def allow(subjects):
+            server.config["authorization"] = {"users": [
+                {"user": "ship", "password": "p"},
+                {"user": "shore", "password": "p", "permissions": {"subscribe": subjects}}]}
+
+        server = self.new_server()
+        allow("ibid.*")
+        server.start()
+        self.start_shore(f"nats://shore:p@{server.address}")
+        self.shore.await_log("Permissions Violation for Subscription")
+        self.start_ship(f"nats://ship:p@{server.address}")
+        allow("ibid.>")
+        server.reload()
+        self.await_service()
+
+        allow("other")
+        server.reload()
+        allow("ibid.>")
+        server.reload()
+        self.await_service()
+        self.assertEqual((self.shore.log.count("Violation"), self.shore.log.count("nats: connected")), (1, 1))
+
+    def test_what_is_no_nats_server_is_named(self):
+        address = self.address()
+        with address.listen() as listener:
+            ship = self.start_ship(str(address))
+            with listener.accept()[0] as stranger:
+                stranger.sendall(b"SSH-2.0-OpenSSH_9.2\r\n")
+                ship.await_log("what it sent is not the NATS protocol")
 
     def test_a_silent_server_is_left_for_the_next(self):
         first, second = self.server(), self.server()

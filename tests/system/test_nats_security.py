@@ -4,11 +4,13 @@ import base64
 import binascii
 import json
 import random
+import socket
+import ssl
 import unittest
 
 from rig import Reply, ibid
 from rig.nats import NatsCase, NatsTlsCase, needs_openssl, openssl
-from rig.relay import Relay
+from rig.relay import Relay, in_thread
 
 
 class Nkey:
@@ -90,6 +92,62 @@ class Login(NatsCase):
         self.start_ship(server.url, credentials_file=file).await_log("it takes no .creds files")
 
 
+@needs_openssl
+class Seeds(NatsCase):
+    def setUp(self):
+        super().setUp()
+        self.user, self.file = Nkey(self.folder, "U"), self.folder / "user.nk"
+
+    def test_a_seed_file_proves_its_key_and_is_not_sent(self):
+        server = self.server(authorization={"users": [{"nkey": self.user.public}]})
+        relay = self.closed_later(Relay(server.address))
+        seed = self.user.seed
+        for text in seed, f"{seed}\r\n{self.user.public}\r\n", f"-----BEGIN USER NKEY SEED-----\n{seed}\n":
+            self.file.write_text(text)
+            self.start_ship(f"nats://{relay.address}", credentials_file=self.file)
+            self.ship.await_log("nats: connected")
+            self.ship.stop()
+            self.assertNotIn(seed.encode(), relay.out.crossed)
+
+    def test_check_refuses_a_key_in_place_of_a_password(self):
+        seed, secret = self.user.seed, self.secret.read_text().strip()
+        mistyped = seed[:30] + ("B" if seed[30] == "A" else "A") + seed[31:]
+        for url, text, words in [
+                (f"{seed}@localhost", None, '.nk or .creds file in "credentials_file"'),
+                (f"crew:{seed[:-1]}@localhost", None, "nkey seed"),
+                (f"crew:%53{seed[1:]}@localhost", None, "nkey seed"),
+                (f"{seed}:x@localhost", None, "nkey seed"),
+                (f"{secret}@localhost", None, 'name that in "secret_file"'),
+                ("localhost", f"crew:{seed}", "nkey seed"),
+                ("localhost", f"-----BEGIN NATS USER JWT----- a.b.c -----BEGIN USER NKEY SEED----- {seed}",
+                 "nkey seed"),
+                ("localhost", f"# the link's\n{secret}\n", "ibid secret"),
+                ("localhost", mistyped, "its seed is damaged"),
+                ("localhost", Nkey(self.folder, "A").seed, "not a user's")]:
+            with self.subTest(url=url, text=text):
+                self.file.write_text(text or "")
+                options = {"credentials_file": self.file} if text else {}
+                node = self.new_node("ship", links=[self.link(url, **options)])
+                node.write_config()
+                result = ibid("check", "-c", node.file)
+                self.assertEqual(result.returncode, 2)
+                self.assertIn(words, result.stderr)
+                self.assertNotRegex(result.stderr, f"{seed[4:24]}|{secret[8:28]}")
+
+    def test_a_key_that_replaces_a_token_under_a_running_node_is_not_sent(self):
+        server = self.server(authorization={"token": "right"})
+        relay = self.closed_later(Relay(server.address))
+        self.file.write_text("wrong")
+        self.start_ship(f"nats://{relay.address}", credentials_file=self.file)
+        self.ship.await_log("Authorization Violation")
+
+        self.file.write_text(self.user.seed)
+        self.ship.await_log("it takes no .creds files or nkeys")
+        self.assertNotIn(b"CONNECT", relay.out.crossed)
+        self.file.write_bytes(self.secret.read_bytes())
+        self.ship.await_log("it holds an ibid secret")
+
+
 class Tls(NatsTlsCase):
     def assert_refused(self, url, words, **options):
         self.start_ship(url, **options).await_log(words)
@@ -105,9 +163,42 @@ class Tls(NatsTlsCase):
 
     def test_a_plain_server_is_told_nothing(self):
         relay = self.closed_later(Relay(self.server().address))
-        self.assert_refused(f"tls://crew:hunter2@{relay.address}", "Secure Connection not available")
+        self.assert_refused(f"tls://crew:hunter2@{relay.address}", "it does not offer TLS")
         self.ship.stop()
-        self.assertEqual(relay.out.crossed, b"")
+        self.assertNotRegex(bytes(relay.out.crossed), b"CONNECT|hunter2")
+
+    def test_a_server_that_requires_tls_gets_it_whatever_the_url_says(self):
+        relay = self.closed_later(Relay(self.server(tls=self.issue("server", "IP:127.0.0.1")).address))
+        self.assert_refused(f"nats://crew:hunter2@{relay.address}", "certificate is refused")
+
+        node = self.new_node("shore", links=[self.link(f"nats://crew:hunter2@{relay.address}")])
+        self.ship.stop()
+        node.start(environment={"SSL_CERT_FILE": self.authority["cert_file"]})
+        node.await_log("nats: connected")
+        self.assertNotIn(b"hunter2", relay.out.crossed)
+
+    def test_a_server_that_only_offers_tls(self):
+        server = self.server(tls=self.issue("server", "IP:127.0.0.1"), allow_non_tls=True)
+        self.start_ship(f"tls://{server.address}", ca_file=self.authority["cert_file"])
+        self.ship.await_log("nats: connected")
+
+    def test_a_proxy_that_begins_with_tls_is_told_the_name(self):
+        server, names, files = self.server(), [], self.issue("proxy", "DNS:localhost")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(files["cert_file"], files["key_file"])
+        context.sni_callback = lambda _, name, __: names.append(name)
+        listener = self.closed_later(socket.create_server(("127.0.0.1", 0)))
+
+        def pass_on_a_login():
+            near = self.closed_later(context.wrap_socket(listener.accept()[0], server_side=True))
+            far = self.closed_later(server.address.connect())
+            for source, sink in (far, near), (near, far), (far, near):
+                sink.sendall(source.recv(4096))
+        in_thread(pass_on_a_login)
+
+        self.start_ship(f"tls://localhost:{listener.getsockname()[1]}", ca_file=self.authority["cert_file"])
+        self.ship.await_log("nats: connected")
+        self.assertEqual(names, ["localhost"])
 
     def test_another_authority_is_refused(self):
         self.assert_refused(self.tls_url(), "certificate", ca_file=self.certificate("other")["cert_file"])

@@ -6,7 +6,6 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
-from unittest import mock
 
 from rig import SOURCE, nats
 
@@ -33,11 +32,6 @@ class Soak(unittest.TestCase):
 
     @unittest.skipUnless(nats.PROGRAM, "needs nats-server")
     def test_three_nodes_come_through_a_second_of_it(self):
-        # nats.c does not free the message that it was reading when a connection ends.
-        excuses = self.folder / "leaks"
-        excuses.write_text("leak:natsBuf_Create\n")
-        self.enterContext(mock.patch.dict("os.environ", LSAN_OPTIONS=f"suppressions={excuses}"))
-
         self.assertEqual(run.soak(self.folder, seconds=1, seed=1), [])
 
     def test_only_the_stated_window_excuses_a_second_run(self):

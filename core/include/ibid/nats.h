@@ -44,7 +44,7 @@ struct ibid_nats_settings {
      .help = "The longest pause between attempts to reach a server"}
 /* clang-format on */
 
-/* That table's `check`. */
+/* That table's `check`. It reads `credentials_file`, if it can. */
 bool ibid_nats_check(const void *settings, struct ibid_error *error);
 
 /* Whether `text` is only letters, digits, - and _, and so one literal token of a subject. */
@@ -88,7 +88,7 @@ struct ibid_nats *ibid_nats_open(struct ibid_loop *loop, const struct ibid_nats_
 void ibid_nats_publish(struct ibid_nats *nats, struct ibid_span head,
                        const struct ibid_nats_message *message);
 
-/* No event follows, but what was published is still sent. Accepts NULL. */
+/* No event follows. What was published is still sent, as far as the system will take it. Accepts NULL. */
 void ibid_nats_close(struct ibid_nats *nats);
 
 #endif

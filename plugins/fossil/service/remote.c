@@ -3,10 +3,7 @@
 #include <stdlib.h>
 
 static const struct scheme *const schemes[] = {
-    &scheme_http, &scheme_https, &scheme_ibid,
-#ifdef HAVE_NATS
-    &scheme_nats, &scheme_tls,
-#endif
+    &scheme_http, &scheme_https, &scheme_ibid, &scheme_nats, &scheme_tls,
 };
 
 static bool refuse_scheme(struct ibid_error *error)

@@ -38,13 +38,11 @@ static bool become_ready(struct site *site, struct hash project_code, struct ibi
     site->seed = NULL;
     site->desk = desk_new(ibid_node_loop(site->node), site->settings->repository, NULL, site);
     ibid_log(IBID_INFO, "fossil: serving %s, project %s", site->settings->repository, project_code.hex);
-#ifdef HAVE_NATS
     if (site->settings->nats.post.broker.url.count) {
         site->hub = hub_open(ibid_node_loop(site->node), &site->settings->nats, site->settings->repository,
                              project_code.hex, site->desk, error);
         return site->hub != NULL;
     }
-#endif
     (void)error;
     return true;
 }
@@ -108,9 +106,7 @@ static void site_stop(void *state)
     ibid_http_server_close(site->server);
     if (site->seed)
         seed_cancel(site->seed);
-#ifdef HAVE_NATS
     hub_close(site->hub);
-#endif
     if (site->desk)
         desk_close(site->desk);
     ibid_list_remove(&site->link);
@@ -163,10 +159,8 @@ static void site_report(void *state, struct ibid_report *report)
 
     if (site->seed)
         seed_report(site->seed, report);
-#ifdef HAVE_NATS
     else if (site->hub)
         hub_report(site->hub, site->name, report);
-#endif
     else if (site->name)
         ibid_report_add(report, &(struct ibid_activity){site->name, IBID_ACTIVITY_IDLE, .detail = "serving"});
     commands_report(site, report);
@@ -215,10 +209,8 @@ static const struct ibid_option options[] = {
      .help = "The certificate's private key, in PEM form and not encrypted"},
     {IBID_OPTION(struct site_settings, max_connections, NUMBER), .fallback = "256", .least = 1,
      .most = 1000000, .help = "HTTP clients connected at once; any more get 503"},
-#ifdef HAVE_NATS
     {IBID_OPTION(struct site_settings, nats, GROUP), .group = &hub_options,
      .help = "Keep in step with other hubs through a NATS server"},
-#endif
     {0},
 };
 

@@ -5,6 +5,7 @@ import json
 import os
 import queue
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -45,6 +46,12 @@ class NatsServer:
             self.process = subprocess.Popen([PROGRAM, "-c", self.file], stderr=log)
         wait_until(lambda: self.process.poll() is not None or "Server is ready" in self.log, "NATS is ready")
         assert self.process.poll() is None, self.log
+
+    def reload(self):
+        reloads = self.log.count("Reloaded server configuration")
+        self.file.write_text(json.dumps(self.config, default=str, indent=1))
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log.count("Reloaded server configuration") > reloads, "NATS has reloaded")
 
     def kill(self):
         if self.process:

@@ -32,6 +32,7 @@ static void on_news(struct channel *channel, enum channel_news news, const char 
     case CHANNEL_ARRIVED:
         if (!caller->hub.text[0])
             peer_id_of_mailbox(&caller->hub, ibid_span_of(channel->far.text));
+        caller->hub_is_ibid = channel->far_is_ibid;
         caller->has_been_answered = true;
         conclude(caller, CARRIED, "");
         break;
@@ -57,6 +58,7 @@ static void send_request(struct carrier *carrier, struct ibid_span request)
     }
     const struct subject subject = post_subject_of(caller->post, &caller->hub);
     channel_open(&caller->channel, caller->post, ibid_span_of(subject.text), on_news);
+    caller->channel.far_is_ibid = caller->hub_is_ibid;
     channel_send(&caller->channel, request);
 }
 

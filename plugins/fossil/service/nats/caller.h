@@ -8,6 +8,7 @@
 /* Keep it inside its owner. It holds nothing between a run's requests, and so needs no freeing. */
 struct caller {
     struct carrier carrier;
+    bool hub_is_ibid;
     bool has_been_answered;
     struct peer_id hub; /* stays empty if one that is not ibid answers */
 

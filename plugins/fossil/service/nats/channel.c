@@ -8,8 +8,8 @@
 #define LONGEST_SILENCE (5 * IBID_SECOND)
 
 enum {
-    LARGEST_PIECE = 16 << 10, /* small enough to show progress on a slow link */
-    WINDOW = 16 * LARGEST_PIECE,
+    LARGEST_PIECE = 4 << 10, /* small enough to show progress at 2,400 bits a second */
+    WINDOW = 256 << 10,
     HEAD_SIZE = 32,
 };
 
@@ -44,9 +44,11 @@ static void finish_sending(struct channel *channel)
 
 static void begin_sending(struct channel *channel)
 {
+    const size_t size = channel->outgoing.size;
+
     expect_progress(channel);
-    if (channel->outgoing.size > channel->post->max_payload) {
-        say_number(channel, "pieces", channel->outgoing.size, IBID_SPAN(""));
+    if (size > channel->post->max_payload || (channel->far_is_ibid && size > LARGEST_PIECE)) {
+        say_number(channel, "pieces", size, IBID_SPAN(""));
         return;
     }
     say(channel, IBID_SPAN(""), ibid_buffer_span(&channel->outgoing));
@@ -107,6 +109,7 @@ static void take_whole(struct channel *channel, struct ibid_span body)
 static void set_far(struct channel *channel, struct ibid_span far)
 {
     snprintf(channel->far.text, sizeof channel->far.text, "%.*s", IBID_SPAN_ARGS(far));
+    channel->far_is_ibid = peer_id_of_mailbox(&(struct peer_id){0}, far);
 }
 
 void channel_take(struct channel *channel, const struct ibid_nats_message *message)

@@ -36,6 +36,7 @@ struct channel {
     struct ibid_timer timer;
     size_t sent;
     bool awaits_connection;
+    bool far_is_ibid; /* and so takes pieces, which show progress as a whole message cannot */
     bool is_working;
 };
 
