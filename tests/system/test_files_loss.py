@@ -78,6 +78,19 @@ class OldVersions(FilesCase):
         self.assertEqual(old_versions(self.copy)["a"], [b"%d" % number for number in range(999, -1, -1)])
 
 
+class Edits(FilesCase):
+    def test_one_at_the_receiver_that_keeps_the_size_and_time_is_not_taken_for_the_senders_file(self):
+        self.files_pair(ship={"folders": [entry("receive", self.copy, writers=["everyone"])]})
+        self.push({"a": b"sent", "b": b"sent"})
+        self.push({})
+        for name, content in ("a", b"mine"), ("b", b"sent"):
+            write(self.copy, {name: content})
+            shutil.copystat(self.source / name, self.copy / name)
+        self.assertIn("changed there (1,", self.push({}, status=1).stderr)
+        self.push({"a": b"newer"})
+        self.assertEqual(old_versions(self.copy), {"a": [b"mine"]})
+
+
 class Deletions(FilesCase):
     def test_most_of_a_folder_is_deleted_only_once_a_person_says_so(self):
         self.files_pair(ship={"folders": [entry("receive", self.copy, peer="shore", deletes=True)]})

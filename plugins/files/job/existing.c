@@ -10,37 +10,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum finding placing_look(struct placing *placing, const struct record *record, const struct spot *spot,
-                          struct stat *status)
-{
-    struct note note;
-
-    if (fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
-    if (!(S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
-        !ledger_find(&placing->ledger, record->path, &note))
-        return FOUND_FOREIGN;
-    const struct digest content = record_content_id(record);
-    const bool is_current = digests_equal(&note.content, &content);
-    if (stamps_equal(note.stamp_before, stamp_of(status)))
-        return FOUND_OUR_OLD;
-    /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
-    if (stamps_equal(note.stamp, stamp_of(status)))
-        return !is_current ? FOUND_OUR_OLD : note.is_placed ? FOUND_CURRENT : FOUND_FOREIGN;
-    return is_current && note.is_placed && S_ISREG(status->st_mode) ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
-}
-
-enum finding placing_look_for(struct placing *placing, const struct record *record, struct stat *status)
-{
-    struct spot spot;
-
-    if (!spot_open(placing->root_fd, record->path, false, &spot))
-        return FOUND_NOTHING;
-    const enum finding finding = placing_look(placing, record, &spot, status);
-    close(spot.parent_fd);
-    return finding;
-}
-
 /* Whether all of the file at `spot` is how the record's content begins. */
 static bool is_start_of(struct placing *placing, const struct record *record, const struct spot *spot,
                         const struct stat *status)
@@ -64,6 +33,53 @@ static bool is_start_of(struct placing *placing, const struct record *record, co
     if (fd >= 0)
         close(fd);
     return same;
+}
+
+/* The file has the size and time that it was given. It is read only if its inode has been changed since. */
+static bool is_intact(struct placing *placing, const struct record *record, const struct spot *spot,
+                      const struct stat *status, struct note note)
+{
+    if (record->kind != RECORD_FILE || stamps_equal(note.stamp_before, change_stamp_of(status)))
+        return true;
+    if (!is_start_of(placing, record, spot, status))
+        return false;
+    note.stamp_before = change_stamp_of(status);
+    ledger_set(&placing->ledger, record->path, &note);
+    return true;
+}
+
+enum finding placing_look(struct placing *placing, const struct record *record, const struct spot *spot,
+                          struct stat *status)
+{
+    struct note note;
+
+    if (fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
+    if (!(S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
+        !ledger_find(&placing->ledger, record->path, &note))
+        return FOUND_FOREIGN;
+    const struct digest content = record_content_id(record);
+    const bool is_current = digests_equal(&note.content, &content);
+    if (stamps_equal(note.stamp_before, stamp_of(status)))
+        return FOUND_OUR_OLD;
+    const bool has_its_stamp = stamps_equal(note.stamp, stamp_of(status));
+    if (has_its_stamp && !is_current)
+        return FOUND_OUR_OLD;
+    /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
+    if (has_its_stamp && note.is_placed && is_intact(placing, record, spot, status, note))
+        return FOUND_CURRENT;
+    return is_current && note.is_placed && S_ISREG(status->st_mode) ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
+}
+
+enum finding placing_look_for(struct placing *placing, const struct record *record, struct stat *status)
+{
+    struct spot spot;
+
+    if (!spot_open(placing->root_fd, record->path, false, &spot))
+        return FOUND_NOTHING;
+    const enum finding finding = placing_look(placing, record, &spot, status);
+    close(spot.parent_fd);
+    return finding;
 }
 
 static bool is_same_link(const struct record *record, const struct spot *spot)

@@ -40,6 +40,7 @@ bool placing_leave_out(const struct placing *placing, struct ibid_span path)
 static void move_into_place(struct placing *placing, size_t number)
 {
     const struct record *record = &placing->drafts[number].version->record;
+    struct stat status = {0};
     struct spot spot;
 
     placing_clear_above(placing, record->path);
@@ -51,11 +52,14 @@ static void move_into_place(struct placing *placing, size_t number)
                        renameat(placing->drafts_fd, draft_name(number).text, spot.parent_fd, spot.name) == 0;
     if (!moved)
         placing_leave_out(placing, record->path);
+    else
+        fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW);
     close(spot.parent_fd);
     if (!moved)
         return;
     ledger_set(&placing->ledger, record->path,
-               &(struct note){record_content_id(record), placing->drafts[number].stamp, NO_STAMP, true});
+               &(struct note){record_content_id(record), placing->drafts[number].stamp,
+                              change_stamp_of(&status), true});
     placing->placement->written++;
 }
 
@@ -176,7 +180,7 @@ static bool place_file(struct placing *placing, const struct version *version)
                 IBID_SPAN_ARGS(version->record.path));
     if (finding == FOUND_CURRENT || finding == FOUND_EDITED_CURRENT) {
         placing->placement->unchanged++;
-        return true;
+        return placing->ledger.unsaved_count < 2 * (size_t)LEDGER_BATCH || placing_save(placing);
     }
     return draft(placing, version, finding == FOUND_OUR_OLD ? stamp_of(&status) : NO_STAMP);
 }

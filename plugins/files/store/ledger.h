@@ -17,7 +17,7 @@ struct stamp {
 struct note {
     struct digest content; /* its record_content_id */
     struct stamp stamp;
-    struct stamp stamp_before;
+    struct stamp stamp_before; /* or, once it is placed, its change_stamp_of */
     bool is_placed;
 };
 
@@ -60,6 +60,12 @@ static inline struct stamp stamp_of(const struct stat *status)
 {
     return (struct stamp){(uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
                           (uint64_t)status->st_mtim.tv_nsec};
+}
+
+/* Shows a write after which the time was set back. It is no file's stamp_of. */
+static inline struct stamp change_stamp_of(const struct stat *status)
+{
+    return (struct stamp){UINT64_MAX, (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec};
 }
 
 static inline struct stamp stamp_of_record(const struct record *record)
