@@ -64,7 +64,7 @@ AC_DEFUN([IBID_OPTIONAL], [
 IBID_OPTIONAL([HAVE_BDB], [db.h], [db], [db_env_create], [the bdb store], [libdb-dev])
 IBID_OPTIONAL([HAVE_HTTP_PARSER], [http_parser.h], [http_parser], [http_parser_init],
               [the http and admin services], [libhttp-parser-dev])
-IBID_OPTIONAL([HAVE_SQLITE], [sqlite3.h], [sqlite3], [sqlite3_prepare_v3], [the fossil service], [libsqlite3-dev])
+IBID_OPTIONAL([HAVE_SQLITE], [sqlite3.h], [sqlite3], [sqlite3_prepare_v3], [the files and fossil services], [libsqlite3-dev])
 IBID_OPTIONAL([HAVE_CUNIT], [CUnit/CUnit.h], [cunit], [CU_initialize_registry], [the unit tests], [libcunit1-dev])
 
 AC_CHECK_PROGS([PYTHON], [python3])

@@ -11,6 +11,7 @@ SYSTEM_TESTS = \
 	tests/system/test_faults_memory.py tests/system/test_files.py tests/system/test_files_busy.py \
 	tests/system/test_files_continuous.py tests/system/test_files_faulty.py \
 	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
+	tests/system/test_files_kinds.py tests/system/test_files_loss.py \
 	tests/system/test_files_killed.py tests/system/test_files_limits.py \
 	tests/system/test_files_links.py tests/system/test_handlers.py \
 	tests/system/test_https.py tests/system/test_init.py tests/system/test_install.py \
