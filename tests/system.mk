@@ -1,6 +1,6 @@
 # Whole-program tests, by what they need besides Python, the bdb store and the http service.
 SYSTEM_TESTS = \
-	tests/system/test_late_network.py tests/system/test_suspend.py \
+	tests/system/test_late_network.py tests/system/test_suspend.py tests/system/test_time_width.py \
 	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
 	tests/system/test_clones.py tests/system/test_users.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
@@ -32,7 +32,7 @@ FOSSIL_TESTS = \
 	tests/system/test_fossil_settings.py tests/system/test_fossil_stock.py tests/system/test_fossil_tables.py \
 	tests/system/test_fossil_unversioned.py tests/system/test_reload_fossil.py
 NATS_TESTS = \
-	tests/system/test_address_space.py \
+	tests/system/test_address_space.py tests/system/test_nats_slow.py \
 	tests/system/test_files_nats.py tests/system/test_nats.py tests/system/test_nats_cluster.py \
 	tests/system/test_nats_security.py tests/system/test_soak.py
 FOSSIL_AND_NATS_TESTS = \

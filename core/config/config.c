@@ -120,6 +120,10 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
         link->mode = MODE_SEMANTIC;
     if (transport->is_slow && !tree_get(entry, "bulk"))
         link->bulk = false;
+    const uint64_t silence =
+        transport->longest_silence ? transport->longest_silence(link->transport.settings) : 0;
+    if (silence > link->dead_after && !tree_get(entry, "dead_after"))
+        link->dead_after = silence;
     if (link->dials && !link->peer)
         return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
     if (link->peer && strcmp(link->peer, reading->config->node) == 0)

@@ -4,7 +4,20 @@
 #ifndef BDB_DATABASE_H
 #define BDB_DATABASE_H
 
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+/* Its handles have a time_t ahead of their methods, as wide as when it was built, which may be narrower than
+ * ours. The system headers that it includes come first, to keep theirs. */
+#if SIZEOF_TIME_T == 4
+#define time_t int32_t
+#endif
 #include <db.h>
+#undef time_t
+
 #include <stdbool.h>
 
 struct database {
