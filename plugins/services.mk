@@ -2,7 +2,7 @@ if HAVE_HTTP_PARSER
 plugin_LTLIBRARIES += plugins/http.la
 plugins_http_la_SOURCES = \
 	plugins/http/http.c plugins/http/mapping.c plugins/http/mapping.h plugins/http/origin.c plugins/http/origin.h \
-	plugins/http/url.c plugins/http/url.h
+	plugins/http/rewriting.c plugins/http/rewriting.h plugins/http/url.c plugins/http/url.h
 plugins_http_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_http_la_LIBADD = libibid-http.la libibid.la
 

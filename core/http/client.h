@@ -1,4 +1,4 @@
-/* A client has a call for each connection to its origin: busy with one exchange, or idle in the pool. */
+/* A client has a call for each exchange with its origin. Their connections come from a pool. */
 #ifndef HTTP_CLIENT_H
 #define HTTP_CLIENT_H
 
@@ -8,11 +8,12 @@
 struct ibid_http_client {
     struct ibid_loop *loop;
     struct ibid_http_client_settings settings;
-    struct ibid_list busy;
-    struct ibid_list idle; /* the most recently used is last */
+    struct ibid_list calls;
+    struct pool *pool;
+    struct ibid_list in_pool;
     struct ibid_buffer scratch;
-    struct ibid_buffer rewritten; /* a target, or a reply's headers */
-    struct ibid_tls *tls;         /* NULL until it is needed */
+    struct ibid_buffer target, request_headers, reply_headers; /* as rewritten */
+    struct ibid_tls *tls;                                      /* NULL until it is needed */
     bool closed;
 };
 
@@ -20,10 +21,10 @@ struct ibid_http_client {
 struct ibid_socket *client_dial(struct ibid_http_client *client, const struct ibid_socket_events *events,
                                 void *context, struct ibid_error *error);
 
-/* Each applies its callback in the settings. What `head` then points to lasts until the next of either.
- * `kept_host` is the request's own Host if that was sent, and otherwise empty. */
-void client_retarget(struct ibid_http_client *client, struct ibid_head *head);
-void client_relocate(struct ibid_http_client *client, struct ibid_span kept_host, struct ibid_head *head);
+/* Each applies its callbacks in the settings. What `head` then points to lasts until the next such call.
+ * `request` has the request's own Host and Origin headers. */
+void client_rewrite_request(struct ibid_http_client *client, struct ibid_head *head);
+void client_rewrite_reply(struct ibid_http_client *client, struct ibid_span request, struct ibid_head *head);
 
 /* Frees a closed client that has no call left. */
 void client_free_if_unused(struct ibid_http_client *client);

@@ -21,6 +21,8 @@ enum field_kind field_kind_of(struct ibid_span name)
         KNOWN("Trailer", FIELD_TRAILER),
         KNOWN("Transfer-Encoding", FIELD_TRANSFER_ENCODING),
         KNOWN("Upgrade", FIELD_UPGRADE),
+        KNOWN("WWW-Authenticate", FIELD_CHALLENGE),
+        KNOWN("Authorization", FIELD_AUTHORIZATION),
         KNOWN("Location", FIELD_LOCATION),
         KNOWN("Content-Location", FIELD_LOCATION),
     };
@@ -89,7 +91,9 @@ bool fields_remove(struct ibid_buffer *headers, unsigned kinds)
         return false;
     for (struct ibid_header header; ibid_headers_next(&rest, &header);) {
         const enum field_kind kind = field_kind_of(header.name);
-        if (kind == FIELD_OTHER ? !is_option(&options, header.name) : !(kind & kinds)) {
+        const bool is_optional =
+            kind == FIELD_OTHER || kind == FIELD_CHALLENGE || kind == FIELD_AUTHORIZATION;
+        if (is_optional ? !is_option(&options, header.name) : !(kind & kinds)) {
             memcpy(headers->data + headers->size, header.line.data, header.line.size);
             headers->size += header.line.size;
         }

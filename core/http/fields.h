@@ -15,6 +15,8 @@ enum field_kind {
     FIELD_UPGRADE = 1 << 6,
     FIELD_OTHER_HOP = 1 << 7,
     FIELD_LOCATION = 1 << 8, /* or Content-Location */
+    FIELD_CHALLENGE = 1 << 9,
+    FIELD_AUTHORIZATION = 1 << 10,
 
     /* What each hop writes for itself. */
     FIELDS_OF_HOP =
@@ -27,8 +29,8 @@ enum field_kind field_kind_of(struct ibid_span name);
 /* Finds which kinds are present. False if `headers` is not in the form that <ibid/head.h> lays down. */
 bool fields_survey(struct ibid_span headers, unsigned *kinds);
 
-/* Removes the headers of these kinds, and those of no kind that Connection names. False, with nothing
- * removed, if it names unreasonably many. */
+/* Removes the headers of these kinds, and those that Connection names and a hop can do without. False, with
+ * nothing removed, if it names unreasonably many. */
 bool fields_remove(struct ibid_buffer *headers, unsigned kinds);
 
 #endif

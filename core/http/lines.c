@@ -5,10 +5,14 @@
 static enum lines_result scan_byte(struct lines *lines, enum lines_goal goal, unsigned char byte)
 {
     if (byte == '\n') {
-        const bool whole = goal == LINES_ONE || !lines->in_line;
+        const bool whole = goal == LINES_ONE || goal == LINES_ANY_ONE || !lines->in_line;
         lines->count++;
         lines->in_line = lines->after_return = false;
         return whole ? LINES_WHOLE : LINES_PARTIAL;
+    }
+    if (goal == LINES_ANY_ONE || goal == LINES_ANY_UNTIL_BLANK) {
+        lines->in_line |= byte != '\r';
+        return LINES_PARTIAL;
     }
     if (lines->after_return)
         return LINES_CONTROL_BYTE;

@@ -14,7 +14,8 @@ struct lines {
     bool handed_over;
 };
 
-enum lines_goal { LINES_ONE, LINES_UNTIL_BLANK };
+/* The last two refuse no byte. To the last, a line that has only CRs is blank. */
+enum lines_goal { LINES_ONE, LINES_UNTIL_BLANK, LINES_ANY_ONE, LINES_ANY_UNTIL_BLANK };
 enum lines_result { LINES_WHOLE, LINES_PARTIAL, LINES_TOO_LONG, LINES_CONTROL_BYTE, LINES_FOLDED };
 
 /* Takes from `input` until the goal is met, up to IBID_MAX_HEAD_SIZE. `text` lasts until the next call to

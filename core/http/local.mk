@@ -3,7 +3,8 @@ pkginclude_HEADERS += core/include/ibid/http.h
 
 HTTP_FILES = \
 	core/http/call.c core/http/client.c core/http/client.h core/http/fields.c core/http/fields.h \
-	core/http/forwarded.c core/http/forwarded.h \
+	core/http/forwarded.c core/http/forwarded.h core/http/lenient.c core/http/lenient.h core/http/login.c \
+	core/http/login.h core/http/max_forwards.c core/http/max_forwards.h core/http/pool.c core/http/pool.h \
 	core/http/lines.c core/http/lines.h core/http/parser.c core/http/parser.h core/http/reply.c core/http/reply.h \
 	core/http/request.c core/http/request.h core/http/server.c core/http/server.h core/http/session.c \
 	core/http/writer.c core/http/writer.h

@@ -1,8 +1,10 @@
-/* The only file that knows http-parser. That library is lenient where a proxy must not be, so it is shown
- * only whole heads and lines that lines.c has passed, and what it reports is checked again. */
+/* The only file that knows http-parser, which reads requests. That library is lenient where a proxy must not
+ * be, so it is shown only whole heads and lines that lines.c has passed, and what it reports is checked
+ * again. It is also strict where devices are not, so the text of a reply is read by lenient.c. */
 #include "parser.h"
 
 #include "fields.h"
+#include "lenient.h"
 #include "lines.h"
 
 #include <http_parser.h>
@@ -17,6 +19,8 @@ struct parser {
     enum parser_role role;
     enum stage stage;
     bool no_body;
+    bool announced_trailers;
+    bool was_lenient;
     uint64_t left; /* of the body or the chunk */
     struct lines lines;
     struct ibid_buffer *scratch;
@@ -62,27 +66,11 @@ static int on_value(http_parser *library, const char *at, size_t size)
 
     if (kind == FIELD_TRANSFER_ENCODING && ((part->kinds & kind) || !ibid_span_is_nocase(value, "chunked")))
         return refuse(part, 400, "the only Transfer-Encoding supported is one \"chunked\"");
-    if (kind == FIELD_HOST && (part->kinds & kind) && reading->parser->role == PARSER_OF_REQUESTS)
+    if (kind == FIELD_HOST && (part->kinds & kind))
         return refuse(part, 400, "there is more than one Host header");
     part->kinds |= kind;
     ibid_headers_add(reading->parser->scratch, reading->name, value);
     return 0;
-}
-
-/* The library would believe the framing headers of these replies, and wait for a body. */
-static bool is_bodiless_reply(const struct parser *parser)
-{
-    const unsigned status = parser->library.status_code;
-
-    return parser->role == PARSER_OF_REPLIES &&
-           (parser->no_body || status < 200 || status == 204 || status == 304);
-}
-
-static int on_head(http_parser *library)
-{
-    const struct reading *reading = library->data;
-
-    return is_bodiless_reply(reading->parser);
 }
 
 static bool execute(struct parser *parser, struct ibid_span text, struct part *part)
@@ -91,7 +79,6 @@ static bool execute(struct parser *parser, struct ibid_span text, struct part *p
         .on_url = on_target,
         .on_header_field = on_name,
         .on_header_value = on_value,
-        .on_headers_complete = on_head,
     };
     struct reading reading = {.parser = parser, .part = part};
 
@@ -122,7 +109,7 @@ static enum part_kind gather(struct parser *parser, enum lines_goal goal, struct
     case LINES_TOO_LONG:
         break;
     }
-    if (goal == LINES_ONE)
+    if (parser->stage == CHUNK_SIZE || parser->stage == CHUNK_END)
         return refuse(part, 400, "a chunk's size line is over 60 KiB");
     if (parser->stage == HEAD && parser->lines.count == 0)
         return refuse(part, 414, "the first line is over 60 KiB");
@@ -143,19 +130,14 @@ static bool take_method(struct parser *parser, struct ibid_span *text, struct pa
                    part);
 }
 
-static enum stage stage_after_head(const struct parser *parser)
+/* `length` matters only to SIZED_BODY. */
+static enum part_kind begin_body(struct parser *parser, enum stage stage, uint64_t length, struct part *part)
 {
-    const http_parser *library = &parser->library;
-
-    if (library->status_code == 101)
-        return BODY_UNTIL_CLOSE;
-    if (is_bodiless_reply(parser))
-        return END;
-    if (library->flags & F_CHUNKED)
-        return CHUNK_SIZE;
-    if (library->flags & F_CONTENTLENGTH)
-        return library->content_length ? SIZED_BODY : END;
-    return parser->role == PARSER_OF_REQUESTS ? END : BODY_UNTIL_CLOSE;
+    parser->stage = stage == SIZED_BODY && length == 0 ? END : stage;
+    parser->left = length;
+    part->head.headers = ibid_buffer_span(parser->scratch);
+    part->head.length = stage == SIZED_BODY ? length : IBID_UNKNOWN_LENGTH;
+    return PART_HEAD;
 }
 
 static enum part_kind finish_head(struct parser *parser, struct part *part)
@@ -165,26 +147,20 @@ static enum part_kind finish_head(struct parser *parser, struct part *part)
 
     if (library->http_major != 1)
         return refuse(part, library->http_major ? 505 : 400, "the version is not HTTP/1.0 or HTTP/1.1");
-    if (parser->role == PARSER_OF_REPLIES && library->status_code < 100)
-        return refuse(part, 400, "the status is not of three digits");
     if (part->head.target.size + parser->scratch->size > IBID_MAX_HEAD_SIZE)
         return refuse(part, 431, "the headers are over 60 KiB");
     part->is_version_1_0 = library->http_minor == 0;
-    if (chunked != ((part->kinds & FIELD_TRANSFER_ENCODING) != 0) ||
-        (chunked && part->is_version_1_0 && parser->role == PARSER_OF_REQUESTS))
+    if (chunked != ((part->kinds & FIELD_TRANSFER_ENCODING) != 0) || (chunked && part->is_version_1_0))
         return refuse(part, 400, "the Transfer-Encoding is ambiguous");
 
     part->keep_alive = http_should_keep_alive(library);
-    part->head.status = library->status_code;
-    part->head.headers = ibid_buffer_span(parser->scratch);
-    parser->stage = stage_after_head(parser);
-    parser->left = parser->stage == SIZED_BODY ? library->content_length : 0;
-    part->head.length =
-        parser->stage == SIZED_BODY || parser->stage == END ? parser->left : IBID_UNKNOWN_LENGTH;
-    return PART_HEAD;
+    if (chunked)
+        return begin_body(parser, CHUNK_SIZE, 0, part);
+    return begin_body(parser, SIZED_BODY, library->flags & F_CONTENTLENGTH ? library->content_length : 0,
+                      part);
 }
 
-static enum part_kind read_head(struct parser *parser, struct ibid_span *input, struct part *part)
+static enum part_kind read_request_head(struct parser *parser, struct ibid_span *input, struct part *part)
 {
     struct ibid_span text;
 
@@ -195,10 +171,44 @@ static enum part_kind read_head(struct parser *parser, struct ibid_span *input, 
     if (gathered != PART_DATA)
         return gathered;
     parser->scratch->size = 0;
-    http_parser_init(&parser->library, parser->role == PARSER_OF_REQUESTS ? HTTP_REQUEST : HTTP_RESPONSE);
-    if (parser->role == PARSER_OF_REQUESTS && !take_method(parser, &text, part))
+    http_parser_init(&parser->library, HTTP_REQUEST);
+    if (!take_method(parser, &text, part))
         return PART_ERROR;
     return execute(parser, text, part) ? finish_head(parser, part) : PART_ERROR;
+}
+
+static enum part_kind take_reply_head(struct parser *parser, struct ibid_span text, struct part *part)
+{
+    struct lenient_head head;
+    const char *why = lenient_read_head(text, parser->no_body, parser->scratch, &head);
+
+    if (why)
+        return refuse(part, 502, why);
+    if (parser->scratch->size > IBID_MAX_HEAD_SIZE)
+        return refuse(part, 502, "the headers are over 60 KiB");
+    parser->was_lenient |= head.is_sloppy;
+    parser->announced_trailers = head.kinds & FIELD_TRAILER;
+    part->head.status = head.status;
+    part->kinds = head.kinds;
+    part->keep_alive = head.keep_alive;
+    if (head.length != IBID_UNKNOWN_LENGTH)
+        return begin_body(parser, SIZED_BODY, head.length, part);
+    return begin_body(parser, head.is_chunked ? CHUNK_SIZE : BODY_UNTIL_CLOSE, 0, part);
+}
+
+static enum part_kind read_reply_head(struct parser *parser, struct ibid_span *input, struct part *part)
+{
+    struct ibid_span text;
+
+    while (!lines_partial(&parser->lines) && input->size && lenient_is_padding(*input->data)) {
+        *input = ibid_span_after(*input, 1);
+        parser->was_lenient = true;
+    }
+    const enum part_kind gathered = gather(parser, LINES_ANY_UNTIL_BLANK, input, &text, part);
+    /* Whatever else it speaks may never send a blank line. */
+    if (!lenient_may_begin_reply(text))
+        return refuse(part, 502, "it does not begin with an HTTP status line");
+    return gathered == PART_DATA ? take_reply_head(parser, text, part) : gathered;
 }
 
 static enum part_kind read_data(struct parser *parser, struct ibid_span *input, struct part *part)
@@ -209,7 +219,8 @@ static enum part_kind read_data(struct parser *parser, struct ibid_span *input, 
         return PART_NONE;
     part->data = ibid_span(input->data, counted && parser->left < input->size ? parser->left : input->size);
     *input = ibid_span_after(*input, part->data.size);
-    if (parser->stage == CHUNK_DATA && !execute(parser, part->data, part))
+    if (parser->stage == CHUNK_DATA && parser->role == PARSER_OF_REQUESTS &&
+        !execute(parser, part->data, part))
         return PART_ERROR;
     if (counted && (parser->left -= part->data.size) == 0)
         parser->stage = parser->stage == CHUNK_DATA ? CHUNK_END : END;
@@ -217,7 +228,8 @@ static enum part_kind read_data(struct parser *parser, struct ibid_span *input, 
 }
 
 /* The library takes any two bytes for a line end here. */
-static enum part_kind read_chunk_line(struct parser *parser, struct ibid_span *input, struct part *part)
+static enum part_kind read_request_chunk_line(struct parser *parser, struct ibid_span *input,
+                                              struct part *part)
 {
     struct ibid_span line;
     const enum part_kind gathered = gather(parser, LINES_ONE, input, &line, part);
@@ -233,6 +245,24 @@ static enum part_kind read_chunk_line(struct parser *parser, struct ibid_span *i
     return PART_NONE;
 }
 
+static enum part_kind read_reply_chunk_line(struct parser *parser, struct ibid_span *input, struct part *part)
+{
+    struct ibid_span line;
+    const enum part_kind gathered = gather(parser, LINES_ANY_ONE, input, &line, part);
+
+    if (gathered != PART_DATA)
+        return gathered;
+    if (ibid_span_trim(line).size == 0) {
+        parser->was_lenient |= parser->stage != CHUNK_END || !ibid_span_is(line, "\r\n");
+        parser->stage = CHUNK_SIZE;
+        return PART_NONE;
+    }
+    if (parser->stage == CHUNK_END || !lenient_read_chunk_size(line, &parser->left, &parser->was_lenient))
+        return refuse(part, 502, "a chunk is not framed as its size says");
+    parser->stage = parser->left ? CHUNK_DATA : TRAILERS;
+    return PART_NONE;
+}
+
 static enum part_kind end_message(struct parser *parser)
 {
     lines_clear(&parser->lines);
@@ -242,14 +272,21 @@ static enum part_kind end_message(struct parser *parser)
 
 static enum part_kind read_trailers(struct parser *parser, struct ibid_span *input, struct part *part)
 {
+    const bool is_reply = parser->role == PARSER_OF_REPLIES;
     struct ibid_span text;
-    const enum part_kind gathered = gather(parser, LINES_UNTIL_BLANK, input, &text, part);
+    const enum part_kind gathered =
+        gather(parser, is_reply ? LINES_ANY_UNTIL_BLANK : LINES_UNTIL_BLANK, input, &text, part);
 
     if (gathered != PART_DATA)
         return gathered;
     parser->scratch->size = 0;
-    if (!execute(parser, text, part))
+    if (is_reply) {
+        const char *why = lenient_read_trailers(text, parser->scratch, &parser->was_lenient);
+        if (why)
+            return refuse(part, 502, why);
+    } else if (!execute(parser, text, part)) {
         return PART_ERROR;
+    }
     if (!fields_remove(parser->scratch, FIELDS_NOT_TRAILERS) || parser->scratch->size > IBID_MAX_HEAD_SIZE)
         return refuse(part, 431, "the trailers are too large");
     part->data = ibid_buffer_span(parser->scratch);
@@ -258,16 +295,18 @@ static enum part_kind read_trailers(struct parser *parser, struct ibid_span *inp
 
 static enum part_kind step(struct parser *parser, struct ibid_span *input, struct part *part)
 {
+    const bool is_reply = parser->role == PARSER_OF_REPLIES;
+
     switch (parser->stage) {
     case HEAD:
-        return read_head(parser, input, part);
+        return (is_reply ? read_reply_head : read_request_head)(parser, input, part);
     case SIZED_BODY:
     case BODY_UNTIL_CLOSE:
     case CHUNK_DATA:
         return read_data(parser, input, part);
     case CHUNK_SIZE:
     case CHUNK_END:
-        return read_chunk_line(parser, input, part);
+        return (is_reply ? read_reply_chunk_line : read_request_chunk_line)(parser, input, part);
     case TRAILERS:
         return read_trailers(parser, input, part);
     case END:
@@ -287,12 +326,57 @@ enum part_kind parser_next(struct parser *parser, struct ibid_span *input, struc
     return kind;
 }
 
+/* Some devices close in place of the blank line after a head that has no body. */
+static enum part_kind take_unended_head(struct parser *parser, struct part *part)
+{
+    if (!parser_in_head(parser) || parser->lines.in_line)
+        return PART_NONE;
+    const enum part_kind kind = take_reply_head(parser, ibid_buffer_span(&parser->lines.held), part);
+    lines_clear(&parser->lines);
+    if (kind == PART_HEAD && part->head.status >= 200 && part->head.length == 0 && !parser->no_body)
+        return PART_HEAD;
+    parser->stage = HEAD;
+    return PART_NONE;
+}
+
+enum part_kind parser_next_at_close(struct parser *parser, struct part *part)
+{
+    struct ibid_span line_end = IBID_SPAN("\n");
+
+    *part = (struct part){0};
+    switch (parser->stage) {
+    case HEAD:
+        return take_unended_head(parser, part);
+    case TRAILERS:
+        /* The last chunk has come, and only the blank line after it has not. */
+        if (parser->announced_trailers || parser->lines.in_line)
+            return PART_NONE;
+        return read_trailers(parser, &line_end, part);
+    case BODY_UNTIL_CLOSE:
+    case END:
+        return end_message(parser);
+    default:
+        return PART_NONE;
+    }
+}
+
+bool parser_was_lenient(const struct parser *parser)
+{
+    return parser->was_lenient;
+}
+
 struct parser *parser_new(enum parser_role role, struct ibid_buffer *scratch)
 {
     struct parser *parser = ibid_alloc(sizeof *parser);
 
     *parser = (struct parser){.role = role, .stage = HEAD, .scratch = scratch};
     return parser;
+}
+
+void parser_restart(struct parser *parser)
+{
+    end_message(parser);
+    parser->was_lenient = false;
 }
 
 void parser_free(struct parser *parser)
@@ -319,11 +403,6 @@ bool parser_in_head(const struct parser *parser)
 bool parser_in_body(const struct parser *parser)
 {
     return parser->stage != HEAD && parser->stage != END;
-}
-
-bool parser_reads_until_close(const struct parser *parser)
-{
-    return parser->stage == BODY_UNTIL_CLOSE;
 }
 
 const char *parser_reason_phrase(unsigned status)

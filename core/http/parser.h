@@ -1,4 +1,5 @@
-/* Reads a series of HTTP/1 messages, a part at a time. Each is a head, any data, then an end. */
+/* Reads a series of HTTP/1 messages, a part at a time. Each is a head, any data, then an end.
+ * Requests are read strictly, and replies leniently. */
 #ifndef HTTP_PARSER_WRAPPER_H
 #define HTTP_PARSER_WRAPPER_H
 
@@ -23,6 +24,9 @@ struct part {
 struct parser *parser_new(enum parser_role role, struct ibid_buffer *scratch);
 void parser_free(struct parser *parser);
 
+/* Forgets all input so far. */
+void parser_restart(struct parser *parser);
+
 /* Takes the next part off `input`. PART_NONE means that all of it was taken and more is needed. */
 enum part_kind parser_next(struct parser *parser, struct ibid_span *input, struct part *part);
 
@@ -32,11 +36,16 @@ void parser_expect_no_body(struct parser *parser, bool no_body);
 /* Makes all further input data. A 101 does that by itself. */
 void parser_begin_tunnel(struct parser *parser);
 
+/* Takes the end of a reply's input. Gives the parts that this completes, one at each call, and then
+ * PART_NONE. If none of them is PART_END, the reply was cut off. */
+enum part_kind parser_next_at_close(struct parser *parser, struct part *part);
+
+/* Whether a reply has broken a rule, so that whatever follows it on its connection is not to be trusted. */
+bool parser_was_lenient(const struct parser *parser);
+
 bool parser_in_head(const struct parser *parser);
 /* Whether the message needs more input after its head. */
 bool parser_in_body(const struct parser *parser);
-/* Whether the end of the input is the proper end of the message. */
-bool parser_reads_until_close(const struct parser *parser);
 
 /* The standard phrase for a status, or "". */
 const char *parser_reason_phrase(unsigned status);

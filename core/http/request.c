@@ -6,6 +6,9 @@
 
 enum { LONGEST_HOST = 300 };
 
+/* A body up to this size is not worth a round trip to learn whether it is wanted. */
+enum { SMALL_UPLOAD = 64 << 10 };
+
 static const char no_tunnels[] =
     "ibid does not tunnel TLS, which would hide what it needs to compare. Ask for an "
     "http:// URL, and give its pipeline `origin: https://HOST` at the far node";
@@ -120,6 +123,7 @@ bool request_accept(struct part *part, struct ibid_buffer *scratch, struct terms
         .keep_alive = part->keep_alive,
         .expects_continue = expects && !part->is_version_1_0 && head->length > 0,
     };
+    terms->forwards_expect = terms->expects_continue && head->length > SMALL_UPLOAD;
     if (ibid_span_is(head->method, "CONNECT") || has_scheme(head->target, IBID_SPAN("https://")))
         return refuse(part, 501, no_tunnels);
     if (!ibid_headers_find(head->headers, "Host", &host) && !part->is_version_1_0)
@@ -129,7 +133,8 @@ bool request_accept(struct part *part, struct ibid_buffer *scratch, struct terms
     if (expects && !ibid_headers_list(head->headers, "Expect", "100-continue"))
         return refuse(part, 417, "the only Expect supported is 100-continue");
 
-    const unsigned unwanted = FIELDS_OF_HOP | FIELD_EXPECT | (is_url ? FIELD_HOST : 0);
+    const unsigned unwanted =
+        FIELDS_OF_HOP | (terms->forwards_expect ? 0 : FIELD_EXPECT) | (is_url ? FIELD_HOST : 0);
     const unsigned removed = part->kinds & unwanted & ~(terms->upgrading ? FIELD_UPGRADE : 0u);
     if (removed && !fields_remove(scratch, removed))
         return refuse(part, 400, "Connection names too many headers");
@@ -159,7 +164,7 @@ static enum framing framing_of(const struct ibid_head *head, unsigned kinds, con
 bool request_write(struct writer *writer, const struct ibid_head *head, const char *host, bool keeps_host,
                    struct terms *terms)
 {
-    unsigned left_out = FIELDS_OF_HOP | FIELD_EXPECT;
+    unsigned left_out = FIELDS_OF_HOP | (head->length ? 0 : FIELD_EXPECT);
     unsigned kinds;
 
     if (!ibid_is_token(head->method) || !is_target(head->target) || !fields_survey(head->headers, &kinds))

@@ -12,6 +12,7 @@ struct terms {
     bool upgrading;
     bool keep_alive;
     bool expects_continue;
+    bool forwards_expect; /* so 100 Continue waits for the answerer */
 };
 
 /* Puts a parsed head into the form of <ibid/head.h>, using the parser's scratch buffer. False, with

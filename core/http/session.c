@@ -4,7 +4,10 @@
  * where a session is freed. It never runs inside another port's send. */
 #include "server.h"
 
+#include "fields.h"
 #include "forwarded.h"
+#include "login.h"
+#include "max_forwards.h"
 #include "reply.h"
 
 #include <stdlib.h>
@@ -34,6 +37,7 @@ struct session {
     struct ibid_task task;
 
     char *client;  /* its IP address, if requests are to carry that */
+    char *login;   /* its token, once it has begun a login that binds a connection */
     char *backlog; /* holds `unread` */
     struct ibid_span unread;
     uint64_t grace_ends; /* 0 once a request has begun */
@@ -117,6 +121,46 @@ static bool name_client(struct session *session, struct part *part)
     return part->head.target.size + headers->size <= IBID_MAX_HEAD_SIZE;
 }
 
+/* Adds the connection's token to a request, in `headers`, if it has or needs one. */
+static void name_login(struct session *session, struct part *part, struct ibid_buffer *headers)
+{
+    if (!session->login && (part->kinds & FIELD_AUTHORIZATION) &&
+        login_sign_in(part->head.headers, "Authorization") != LOGIN_NONE)
+        session->login = login_new_token();
+    if (!session->login)
+        return;
+    ibid_buffer_add(headers, part->head.headers);
+    ibid_headers_add(headers, IBID_SPAN(LOGIN_HEADER), ibid_span_of(session->login));
+    part->head.headers = ibid_buffer_span(headers);
+}
+
+static void pass_request_on(struct session *session, struct part *part)
+{
+    struct ibid_http_server *server = session->server;
+    struct ibid_buffer with_login = {0}, with_count = {0};
+    uint64_t forwards;
+    const bool is_counted = max_forwards_left(&part->head, &forwards);
+
+    name_login(session, part, &with_login);
+    if (is_counted && forwards > 0) {
+        max_forwards_write(&with_count, part->head.headers, forwards - 1);
+        part->head.headers = ibid_buffer_span(&with_count);
+    }
+    if (is_counted && forwards == 0)
+        max_forwards_answer(server->loop, &session->port);
+    else
+        server->ask(server->context, &session->port);
+    ibid_port_send_head(&session->port, &part->head);
+    ibid_buffer_free(&with_login);
+    ibid_buffer_free(&with_count);
+}
+
+static void send_continue(struct session *session)
+{
+    session->terms.expects_continue = false;
+    writer_put(&session->writer, IBID_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
+}
+
 static void begin_request(struct session *session, struct part *part)
 {
     struct ibid_http_server *server = session->server;
@@ -128,13 +172,12 @@ static void begin_request(struct session *session, struct part *part)
     }
     if (!server->listener)
         session->terms.keep_alive = false;
-    if (session->terms.expects_continue)
-        writer_put(&session->writer, IBID_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
+    if (session->terms.expects_continue && !session->terms.forwards_expect)
+        send_continue(session);
     session->grace_ends = 0;
     session->input = READING_BODY;
     session->joined = true;
-    server->ask(server->context, &session->port);
-    ibid_port_send_head(&session->port, &part->head);
+    pass_request_on(session, part);
 }
 
 static bool is_relaying(const struct session *session)
@@ -257,6 +300,7 @@ static void session_free(struct session *session)
     ibid_list_remove(&session->link);
     parser_free(session->parser);
     free(session->client);
+    free(session->login);
     free(session->backlog);
     free(session);
     server_release(server, was_refused);
@@ -270,6 +314,9 @@ static void advance(void *context)
         act_on_reply(session);
     if (session->backlog)
         consume_backlog(session);
+    if (session->terms.expects_continue && !session->status && ibid_port_open(&session->port) &&
+        !ibid_port_blocked(&session->port))
+        send_continue(session);
     if (is_idle(session) && !session->server->listener && !expects_request(session))
         begin_closing(session);
     if (session->client_ended)

@@ -7,12 +7,20 @@
 
 enum { FULL_QUEUE = 128 * 1024, LARGEST_COPY = 128 * 1024 };
 
+void writer_attach(struct writer *writer, struct ibid_socket *socket, bool copying)
+{
+    writer->socket = socket;
+    writer->holding = false;
+    writer->copying = copying && writer->copy.size <= LARGEST_COPY;
+    ibid_socket_write(socket, ibid_buffer_span(&writer->copy));
+}
+
 void writer_put(struct writer *writer, struct ibid_span bytes)
 {
     if (writer->socket)
         ibid_socket_write(writer->socket, bytes);
     writer->copying = writer->copying && writer->copy.size + bytes.size <= LARGEST_COPY;
-    if (writer->copying)
+    if (writer->copying || writer->holding)
         ibid_buffer_add(&writer->copy, bytes);
 }
 
@@ -113,6 +121,8 @@ bool writer_looks_whole(const struct writer *writer)
 
 size_t writer_queued(const struct writer *writer)
 {
+    if (writer->holding)
+        return writer->copy.size;
     return writer->socket ? ibid_socket_queued(writer->socket) : 0;
 }
 
@@ -143,9 +153,14 @@ bool writer_extend(struct writer *writer, struct ibid_timer *timer, uint64_t tim
     return true;
 }
 
+bool writer_must_reset(const struct writer *writer)
+{
+    return writer->framing == FRAMING_UNTIL_CLOSE && (!writer->finished || writer_queued(writer));
+}
+
 void writer_close(struct writer *writer)
 {
-    if (writer->framing == FRAMING_UNTIL_CLOSE && (!writer->finished || writer_queued(writer)))
+    if (writer_must_reset(writer))
         ibid_socket_reset(writer->socket);
     else
         ibid_socket_close(writer->socket);

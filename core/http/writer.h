@@ -16,8 +16,12 @@ struct writer {
 
     /* While `copying`, `copy` gets all that is written. Too much turns it off. */
     bool copying;
+    bool holding; /* it has no socket yet, so `copy` gets all, and counts as queued */
     struct ibid_buffer copy;
 };
+
+/* Sends what was held. With `copying`, the copy is kept and goes on. */
+void writer_attach(struct writer *writer, struct ibid_socket *socket, bool copying);
 
 void writer_put(struct writer *writer, struct ibid_span bytes);
 void writer_put_decimal(struct writer *writer, uint64_t number);
@@ -48,7 +52,10 @@ void writer_watch(struct writer *writer, struct ibid_timer *timer, uint64_t time
  * the kernel's buffers can hide a slow reader's progress for minutes. */
 bool writer_extend(struct writer *writer, struct ibid_timer *timer, uint64_t timeout);
 
-/* Closes the socket: by a reset, if a plain close would make a partial message look whole. */
+/* Whether a plain close would make a partial message look whole. */
+bool writer_must_reset(const struct writer *writer);
+
+/* Closes the socket, by a reset if it must. */
 void writer_close(struct writer *writer);
 
 #endif

@@ -11,6 +11,8 @@ struct shield {
     SSL *ssl;
     char *host;
     char *failure;
+    struct certificate_pin pin;
+    unsigned char shown[SHA256_DIGEST_LENGTH]; /* the digest of the server's certificate */
     bool established;
     bool ended;
 };
@@ -36,6 +38,8 @@ struct shield *shield_new(struct ibid_tls *tls, const char *host)
 
     shield->ssl = ibid_allocated(SSL_new(tls->context));
     if (host) {
+        shield->pin = tls->pin;
+        SSL_set_app_data(shield->ssl, shield);
         shield->host = ibid_copy(ibid_span_of(host));
         expect_host(shield->ssl, shield->host);
         SSL_set_connect_state(shield->ssl);
@@ -55,10 +59,23 @@ void shield_free(struct shield *shield)
     free(shield);
 }
 
-static char *explain_distrust(const struct shield *shield, long verdict)
+bool shield_verify(struct shield *shield, X509_STORE_CTX *chain)
+{
+    const bool has_digest = X509_digest(X509_STORE_CTX_get0_cert(chain), EVP_sha256(), shield->shown, NULL);
+
+    if (!shield->pin.is_set)
+        return X509_verify_cert(chain) > 0;
+    const bool matches = has_digest && memcmp(shield->shown, shield->pin.digest, sizeof shield->shown) == 0;
+    X509_STORE_CTX_set_error(chain, matches ? X509_V_OK : X509_V_ERR_CERT_REJECTED);
+    return matches;
+}
+
+static char *explain_verdict(const struct shield *shield, long verdict)
 {
     const char *words = X509_verify_cert_error_string(verdict);
 
+    if (shield->pin.is_set)
+        return ibid_format("its certificate is not the pinned one");
     switch (verdict) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
@@ -67,10 +84,21 @@ static char *explain_distrust(const struct shield *shield, long verdict)
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
-        return ibid_format("its certificate is from no trusted authority (%s); see ca_file", words);
+        return ibid_format("its certificate is from no trusted authority (%s)", words);
     default:
         return ibid_format("its certificate is refused: %s", words);
     }
+}
+
+static char *explain_distrust(const struct shield *shield, long verdict)
+{
+    char fingerprint[2 * sizeof shield->shown + 1];
+    char *cause = explain_verdict(shield, verdict);
+
+    OPENSSL_buf2hexstr_ex(fingerprint, sizeof fingerprint, NULL, shield->shown, sizeof shield->shown, '\0');
+    char *text = ibid_format("%s" IBID_FINGERPRINT_IS "%s", cause, fingerprint);
+    free(cause);
+    return text;
 }
 
 static char *explain(const struct shield *shield, int cause)
@@ -131,7 +159,15 @@ ssize_t shield_receive(struct shield *shield, char *place, size_t room)
 
     if (SSL_read_ex(prepared(shield), place, room, &size))
         return (ssize_t)size;
-    return SSL_get_error(shield->ssl, 0) == SSL_ERROR_ZERO_RETURN ? 0 : note_setback(shield, 0);
+    if (SSL_get_error(shield->ssl, 0) != SSL_ERROR_ZERO_RETURN)
+        return note_setback(shield, 0);
+    /* Told to accept a bare close, OpenSSL accepts one anywhere. "RB" means that it was reading a body. */
+    if (!SSL_has_pending(shield->ssl) && strcmp(SSL_rstate_string(shield->ssl), "RB") != 0)
+        return 0;
+    if (!shield->failure)
+        shield->failure = ibid_format("it closed the connection in the middle of a TLS record");
+    errno = EPROTO;
+    return -1;
 }
 
 ssize_t shield_send(struct shield *shield, struct ibid_span bytes)

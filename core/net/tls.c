@@ -1,5 +1,7 @@
 #include "net/tls.h"
 
+#include "net/shield.h"
+
 #include <errno.h>
 #include <ibid/socket.h>
 #include <openssl/err.h>
@@ -72,11 +74,43 @@ static bool trust_file(SSL_CTX *context, const char *file, struct ibid_error *er
     return SSL_CTX_load_verify_file(context, file) || fail_to_load(error, "ca_file", file, "certificate");
 }
 
-struct ibid_tls *ibid_tls_for_client(const char *ca_file, struct ibid_error *error)
+static int verify(X509_STORE_CTX *chain, void *unused)
+{
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
+
+    (void)unused;
+    return shield_verify(SSL_get_app_data(ssl), chain);
+}
+
+static struct ibid_tls *client_new(void)
 {
     struct ibid_tls *tls = tls_new();
 
     SSL_CTX_set_verify(tls->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(tls->context, verify, NULL);
+    return tls;
+}
+
+struct ibid_tls *ibid_tls_for_pinned(const char *fingerprint, struct ibid_error *error)
+{
+    struct certificate_pin pin = {.is_set = true};
+    size_t size = 0;
+
+    if (!OPENSSL_hexstr2buf_ex(pin.digest, sizeof pin.digest, &size, fingerprint, ':') ||
+        size != sizeof pin.digest) {
+        ERR_clear_error();
+        ibid_fail(error, "a SHA-256 fingerprint is 64 hexadecimal digits, with or without colons");
+        return NULL;
+    }
+    struct ibid_tls *tls = client_new();
+    tls->pin = pin;
+    return tls;
+}
+
+struct ibid_tls *ibid_tls_for_client(const char *ca_file, struct ibid_error *error)
+{
+    struct ibid_tls *tls = client_new();
+
     if (ca_file ? trust_file(tls->context, ca_file, error) : trust_system_roots(tls->context, error))
         return tls;
     ibid_tls_free(tls);

@@ -2,10 +2,19 @@
 #ifndef NET_TLS_H
 #define NET_TLS_H
 
+#include <openssl/sha.h>
 #include <openssl/ssl.h>
+#include <stdbool.h>
+
+/* The one certificate that a client trusts, if it has such. */
+struct certificate_pin {
+    bool is_set;
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+};
 
 struct ibid_tls {
     SSL_CTX *context;
+    struct certificate_pin pin;
 };
 
 /* The first error that OpenSSL has noted on this thread, in its words. Forgets them all. */

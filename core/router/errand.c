@@ -270,6 +270,8 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     struct errand *errand = of_near(port);
 
     errand->request = ibid_head_copy(head);
+    if (head->length && ibid_headers_find(head->headers, "Expect", NULL))
+        ibid_port_pause(port);
     await_peer(errand, 0);
 }
 

@@ -41,9 +41,57 @@ void mapping_write_target(const struct mapping *mapping, struct ibid_span target
     ibid_buffer_add(out, target);
 }
 
+/* The client's scheme is not known here, so either will do. */
+bool mapping_names_client_host(const struct hosts *hosts, const struct url *url)
+{
+    if (hosts->client.size == 0)
+        return false;
+    const struct endpoint asked = url_endpoint(hosts->client, url->secure);
+    const struct endpoint named = url_endpoint(url->authority, url->secure);
+    return ibid_span_equal_nocase(named.host, asked.host) && named.port == asked.port && named.port;
+}
+
+void mapping_write_site(const struct mapping *mapping, const struct hosts *hosts, struct ibid_span url,
+                        struct ibid_buffer *out)
+{
+    struct url parts = {0};
+
+    url_split(url, &parts);
+    if (ibid_span_equal_nocase(hosts->client, hosts->sent)) {
+        ibid_buffer_add(out, ibid_span(url.data, url.size - parts.rest.size));
+    } else {
+        ibid_buffer_add(out, mapping->origin.secure ? IBID_SPAN("https://") : IBID_SPAN("http://"));
+        ibid_buffer_add(out, hosts->sent);
+    }
+}
+
+static bool begins_with_stripped(const struct mapping *mapping, struct ibid_span path)
+{
+    const struct ibid_span stripped = mapping->stripped;
+
+    if (path.size < stripped.size || !ibid_span_equal(ibid_span(path.data, stripped.size), stripped))
+        return false;
+    return path.size == stripped.size || begins_with_one_of(ibid_span_after(path, stripped.size), "/?");
+}
+
+bool mapping_write_url(const struct mapping *mapping, const struct hosts *hosts, struct ibid_span text,
+                       struct ibid_buffer *out)
+{
+    struct url url = {.rest = text};
+    const bool has_host = url_split(text, &url);
+
+    if (!(has_host ? mapping_names_client_host(hosts, &url) : ibid_span_starts_with(text, "/")) ||
+        !begins_with_stripped(mapping, url.rest))
+        return false;
+    if (has_host)
+        mapping_write_site(mapping, hosts, text, out);
+    mapping_write_target(mapping, url.rest, out);
+    return true;
+}
+
 /* A server names itself by its address or by the Host it was sent, to which some add their own port. A
  * change of scheme is meant, and to undo it would make a loop. */
-static bool names_origin(const struct mapping *mapping, struct ibid_span host, const struct url *url)
+bool mapping_names_origin(const struct mapping *mapping, struct ibid_span host, const struct url *url)
 {
     const bool secure = mapping->origin.secure;
     const struct endpoint own = url_endpoint(mapping->origin.authority, secure);
@@ -68,12 +116,37 @@ static bool skip_base(const struct mapping *mapping, struct ibid_span *path)
     return path->size == 0 || begins_with_one_of(*path, "/?#");
 }
 
+/* Whether a cookie for `path` goes with every request under the base. */
+static bool covers_base(const struct mapping *mapping, struct ibid_span path)
+{
+    const struct ibid_span base = bare_base(mapping);
+
+    path.size -= path.data[path.size - 1] == '/';
+    return path.size <= base.size && ibid_span_equal(path, ibid_span(base.data, path.size)) &&
+           (path.size == base.size || base.data[path.size] == '/');
+}
+
+void mapping_write_cookie_path(const struct mapping *mapping, struct ibid_span path, struct ibid_buffer *out)
+{
+    struct ibid_span rest = path;
+
+    if (covers_base(mapping, path)) {
+        ibid_buffer_add(out, mapping->stripped.size ? mapping->stripped : IBID_SPAN("/"));
+    } else {
+        if (skip_base(mapping, &rest))
+            ibid_buffer_add(out, mapping->stripped);
+        else
+            rest = path;
+        ibid_buffer_add(out, rest);
+    }
+}
+
 void mapping_write_location(const struct mapping *mapping, struct ibid_span host, struct ibid_span location,
                             struct ibid_buffer *out)
 {
     struct url url = {.secure = mapping->origin.secure, .rest = location};
-    const bool is_own =
-        url_split(location, &url) ? names_origin(mapping, host, &url) : ibid_span_starts_with(location, "/");
+    const bool is_own = url_split(location, &url) ? mapping_names_origin(mapping, host, &url)
+                                                  : ibid_span_starts_with(location, "/");
 
     if (!is_own || !skip_base(mapping, &url.rest)) {
         ibid_buffer_add(out, location);

@@ -2,7 +2,7 @@
  * head that is accepted must be one that the far end of a link accepts too. */
 #include "fuzz.h"
 
-#include "../../plugins/http/mapping.h"
+#include "../../plugins/http/rewriting.h"
 #include "http/fields.h"
 #include "http/forwarded.h"
 #include "http/reply.h"
@@ -20,7 +20,7 @@ struct reading {
 /* An origin that lies under a path, behind pipelines that strip theirs and that do not. */
 static void map_addresses(const struct ibid_head *head)
 {
-    struct mapping mapping = {0};
+    struct mapping mapping = {.host = IBID_SPAN("origin:8080")};
     struct ibid_buffer mapped = {0};
     struct ibid_span location = {0};
 
@@ -32,6 +32,12 @@ static void map_addresses(const struct ibid_head *head)
     mapping.stripped = IBID_SPAN("/app");
     mapping_write_location(&mapping, IBID_SPAN("ship"), fuzz_copy(location), &mapped);
     mapping_write_target(&mapping, fuzz_copy(head->target), &mapped);
+
+    mapped.size = 0;
+    rewriting_of_request(&mapping, fuzz_copy(head->headers), &mapped);
+    rewriting_of_reply(&mapping, IBID_SPAN("Host: ship\r\nOrigin: http://ship\r\n"), fuzz_copy(head->headers),
+                       &mapped);
+    REQUIRE(fields_survey(ibid_buffer_span(&mapped), &(unsigned){0}));
     ibid_buffer_free(&mapped);
 }
 

@@ -55,7 +55,7 @@ static void reply(void *context)
     ibid_port_send_data(&visit->port, ibid_span(body.data, visit->first_part));
     ibid_timer_init(&visit->timer, visit->timer.loop, finish_reply, visit);
     if (visit->dawdles)
-        ibid_timer_start(&visit->timer, SECONDS(3));
+        ibid_timer_start(&visit->timer, SECONDS(9));
     else
         finish_reply(visit);
 }

@@ -38,9 +38,9 @@ class Addressing(Case):
 class Redirects(Case):
     def assert_rewritten(self, target, cases):
         for sent, expected in cases.items():
-            self.origin.serve("", 302, {"Location": sent, "content-location": sent, "Link": sent})
+            self.origin.serve("", 302, {"Location": sent, "content-location": sent, "X-Next": sent})
             headers = self.ship.get(target).headers
-            self.assertEqual([headers["Location"], headers["Content-Location"], headers["Link"]],
+            self.assertEqual([headers["Location"], headers["Content-Location"], headers["X-Next"]],
                              [expected or sent, expected or sent, sent])
 
     def test_the_origins_own_address_becomes_a_path_and_others_are_left(self):
@@ -66,6 +66,67 @@ class Redirects(Case):
         self.assert_rewritten("/", {
             "http://Station:80/x": "/x", f"http://station:{self.origin.port}/x": "/x",
             "http://station:1/x": None, "https://station/x": None})
+
+
+class OtherHeaders(Case):
+    def mount(self):
+        self.pair(shore_pipeline={"match": {"path": "/dav"}, "strip_path": True,
+                                  "origin": f"{self.origin.url}/v1"})
+
+    def assert_sent(self, target, *cases):
+        for name, given, expected in cases:
+            self.ship.get(target, {name: given})
+            self.assertEqual(self.origin.requests[-1].headers[name], expected or given, given)
+
+    def assert_returned(self, target, *cases, asked=None):
+        for name, given, expected in cases:
+            self.origin.serve("", 200, {name: given})
+            self.assertEqual(self.ship.get(target, asked).headers[name], expected or given, given)
+
+    def test_a_requests_own_host_follows_host_and_no_other_does(self):
+        self.pair()
+        own = self.origin.url
+        self.assert_sent(
+            "/", ("Destination", "http://Station:80/b?c", f"{own}/b?c"), ("Destination", "/b", None),
+            ("Origin", "https://station", own), ("Referer", "http://station/page", f"{own}/page"),
+            ("If", '<http://station/a> (<urn:uuid:1> ["<http://station/>"]) <http://other/a> (Not <x>)',
+             f'<{own}/a> (<urn:uuid:1> ["<http://station/>"]) <http://other/a> (Not <x>)'),
+            *((name, foreign, None) for name in ("Origin", "Referer", "Destination") for foreign in (
+                "null", "http://other", "http://station.other", "http://station:81", "http://station@other",
+                "http://station:x", "ftp://station", "http://")))
+
+    def test_a_requests_paths_follow_its_target(self):
+        self.mount()
+        own = self.origin.url
+        self.assert_sent(
+            "/dav/a", ("Destination", "http://station/dav/b", f"{own}/v1/b"),
+            ("Destination", "/dav/b", "/v1/b"),
+            ("Destination", "http://station/david", None), ("Origin", "http://station", own),
+            ("Referer", "http://station/dav?x", f"{own}/v1?x"), ("Referer", "http://station/x", f"{own}/x"))
+
+    def test_a_host_that_is_kept_is_kept_everywhere(self):
+        self.pair(shore_pipeline={"host_header": "client"})
+        self.assert_sent("/", ("Origin", "https://station", None), ("Destination", "https://station/b", None))
+        self.assert_returned("/", ("Set-Cookie", "a=1; Domain=station; Path=/", None))
+
+    def test_a_replys_addresses_are_put_in_the_clients_terms(self):
+        self.mount()
+        own = self.origin.url
+        self.assert_returned(
+            "/dav/", ("Refresh", f"5; URL={own}/v1/x", "5; URL=/dav/x"), ("Refresh", "5", None),
+            ("Refresh", "0;url='/v1/x'", "0;url='/dav/x'"), ("Refresh", "0; url=http://other/v1", None),
+            ("Link", f'<{own}/v1/2>; rel=next; title="</v1>", <http://other/v1>, </v1/9>',
+             '</dav/2>; rel=next; title="</v1>", <http://other/v1>, </dav/9>'),
+            ("Set-Cookie", "a=/v1; path=/v1/x; Domain=127.0.0.1; Secure", "a=/v1; path=/dav/x; Secure"),
+            ("Set-Cookie", "a=1; Path=/", "a=1; Path=/dav"), ("Set-Cookie", "a=1;Path=/v1/", "a=1;Path=/dav"),
+            ("Set-Cookie", "a=1; Path=/v10; Domain=other", None), ("Set-Cookie", "__Host-a=1; Path=/", None))
+
+    def test_only_the_clients_own_origin_is_allowed_in_the_origins_name(self):
+        self.pair()
+        allow, own = "Access-Control-Allow-Origin", self.origin.url
+        self.assert_returned("/", (allow, own, "https://station"), (allow, "*", None),
+                             (allow, "http://other", None), asked={"Origin": "https://station"})
+        self.assert_returned("/", (allow, own, None), asked={"Origin": "http://other"})
 
 
 class ForwardedFor(RawCase):

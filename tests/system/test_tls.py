@@ -112,7 +112,7 @@ class Origins(TlsCase):
         self.secure_pair(timeout="200ms")
         self.assert_fault(self.client(request()), 503, "handshake took too long")
 
-    def test_a_reply_that_ends_with_its_connection_is_whole_only_after_close_notify(self):
+    def test_a_reply_that_ends_with_its_connection_is_whole_with_or_without_close_notify(self):
         self.secure_pair()
         client, origin = self.begin(request())
         origin.say(head(OK), b"whole")
@@ -120,9 +120,9 @@ class Origins(TlsCase):
         self.assertEqual(client.hear_message(), b"whole")
 
         client, origin = self.begin(request())
-        origin.say(head(OK), b"part")
+        origin.say(head(OK), b"bare")
         origin.end()
-        self.assert_cut_off(client)
+        self.assertEqual(client.hear_message(), b"bare")
 
     def test_large_bodies_wait_for_their_readers(self):
         self.secure_pair()

@@ -42,6 +42,22 @@ class Semantic(RawCase):
         headers = self.exchange(request(), reply(b"hello", "Server: quay", date)).headers
         self.assertEqual((headers.get_all("Server"), len(headers.get_all("Date"))), (["quay"], 1))
 
+    def test_max_forwards_is_counted_down_for_trace_and_options_alone(self):
+        for method, sent, seen in ("TRACE", "5", "4"), ("OPTIONS", "1", "0"), ("GET", "0", "0"):
+            client, origin = self.begin(request(f"{method} /", f"max-forwards: {sent}"))
+            self.assertEqual(origin.headers.get_all("Max-Forwards"), [seen])
+            origin.say(reply(b"", "Connection: close"))
+            client.hear_message()
+
+    def test_the_node_answers_when_max_forwards_is_spent(self):
+        client = self.client(
+            request("OPTIONS *", "Max-Forwards: 0"),
+            request("TRACE /x", "Max-Forwards: 0", "Cookie: a=1", "Authorization: Basic eDp5"))
+        self.assertEqual((client.hear_message(), client.status), (b"", 200))
+        self.assertEqual(client.hear_message(), request("TRACE /x", "Max-Forwards: 0"))
+        self.assertEqual(client.headers["Content-Type"], "message/http")
+        self.assert_origin_undisturbed()
+
     def test_a_reply_to_head_keeps_its_length(self):
         client = self.exchange(request("HEAD /"), head(OK, "Content-Length: 1234"))
         self.assertEqual(client.headers["Content-Length"], "1234")
@@ -67,7 +83,7 @@ class Semantic(RawCase):
         origin.await_hang_up()
         self.assert_in_step(client)
 
-    def test_100_continue_does_not_wait_for_the_origin(self):
+    def test_100_continue_for_a_small_body_does_not_wait_for_the_origin(self):
         client = self.client(request("POST /", "Expect: 100-continue", "Content-Length: 4"))
         self.assertEqual(client.hear_head().status, 100)
         client.say(b"body")

@@ -98,12 +98,13 @@ TEST(pipelined_requests_take_turns_on_one_connection_even_after_a_half_close)
     finish();
 }
 
-TEST(expect_is_answered_here_and_chunks_stream_with_their_trailers)
+TEST(the_origin_answers_expect_and_chunks_stream_with_their_trailers)
 {
     start();
     talker_say(&user, POST "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n");
-    hear(&user, "HTTP/1.1 100 Continue\r\n\r\n");
-    hear(origin, POST "Transfer-Encoding: chunked\r\n\r\n");
+    hear(origin, POST "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n");
+    CU_ASSERT(user.heard.size == 0);
+    pass(origin, &user, "HTTP/1.1 100 Continue\r\n\r\n");
     pass(&user, origin, "2\r\nup\r\n0\r\nSum: 1\r\n\r\n");
     talker_say(origin, "HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n");
     pass(origin, &user, "HTTP/1.1 200 OK\r\nTrailer: Sum\r\nTransfer-Encoding: chunked\r\n\r\n");

@@ -68,7 +68,22 @@ struct ibid_http_client_settings {
     void (*relocate)(void *context, struct ibid_span host, struct ibid_span location,
                      struct ibid_buffer *out);
     void *context;
-    IBID_SPARE(8);
+    union {
+        IBID_SPARE(8);
+        struct {
+            /* To `address` at once, by all of the loop's clients together. The least holds, and 0 is none. */
+            uint64_t max_connections;
+            const char *server_name;    /* to send and verify in place of the host in `address`, or NULL */
+            const char *pinned_cert;    /* as for ibid_tls_for_pinned, in place of `ca_file`; or NULL */
+            const char *pinning_advice; /* ends a fault that gives a fingerprint; may be NULL */
+
+            /* Each adds to `out` what should go in place of all `headers`. `request` has the request's own
+             * Host and Origin headers. Either may be NULL. The second takes the place of `relocate`. */
+            void (*rewrite_request)(void *context, struct ibid_span headers, struct ibid_buffer *out);
+            void (*rewrite_reply)(void *context, struct ibid_span request, struct ibid_span headers,
+                                  struct ibid_buffer *out);
+        };
+    };
 };
 
 /* A pool of connections to one address, none opened until it is needed. Copies the texts of `settings`. */

@@ -6,6 +6,9 @@
  * nothing, and each port gets `closed`, exactly once and never from inside a call to this header. A joined
  * port must last until its `closed`, and may be freed or joined again there. So no send can free its caller.
  *
+ * A request with Expect is an upload whose client waits to be told to go on. An answerer that may refuse it
+ * by its head pauses in `head`, and resumes if it wants the body. Others need do nothing.
+ *
  * A request with Upgrade has no body, but stays open. After a 101 both directions carry the new protocol,
  * and each end is a half-close. After any other reply the asker just ends it. */
 #ifndef IBID_PORT_H

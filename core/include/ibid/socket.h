@@ -36,6 +36,13 @@ struct ibid_socket *ibid_socket_dial(struct ibid_loop *loop, const char *address
 struct ibid_tls *ibid_tls_for_client(const char *ca_file, struct ibid_error *error);
 struct ibid_tls *ibid_tls_for_server(const char *cert_file, const char *key_file, struct ibid_error *error);
 
+/* A client that trusts one certificate, whatever its names, dates and issuer. `fingerprint` is the SHA-256 of
+ * that in hexadecimal, with or without colons. Returns NULL with `error` set if it is malformed. */
+struct ibid_tls *ibid_tls_for_pinned(const char *fingerprint, struct ibid_error *error);
+
+/* In `failed`, these words are followed by the fingerprint of a certificate that was refused. */
+#define IBID_FINGERPRINT_IS "; its SHA-256 fingerprint is "
+
 /* Its sockets may outlast it. Accepts NULL. */
 void ibid_tls_free(struct ibid_tls *tls);
 

@@ -1,6 +1,7 @@
 #include "link/exchange/answerer.h"
 
 #include "link/exchange/courier.h"
+#include "link/exchange/dates.h"
 #include "link/exchange/delivery.h"
 #include "link/exchange/outflow.h"
 #include "link/session/session.h"
@@ -168,6 +169,17 @@ static void on_overflow(struct gathering *gathering)
     stream_or_refuse(IBID_OWNER(gathering, struct answer, gathering), NULL);
 }
 
+static void recall_ending(struct answer *answer)
+{
+    const struct reference *reference = answer->turn.reference;
+    struct gathering *gathering = &answer->gathering;
+
+    gathering->ending_key = outcomes_key_of_target(&reference->request->message.head);
+    gathering->ended_last_time = outcomes_find(&answer->session->answerer.endings, gathering->ending_key);
+    if (gathering->ended_last_time == OUTCOME_UNKNOWN && reference->replies[0])
+        gathering->ended_last_time = OUTCOME_YES;
+}
+
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct answer *answer = IBID_OWNER(port, struct answer, port);
@@ -176,9 +188,11 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     if (is_signed || head->status == 206)
         answer->likeness = LIKENESS_EXACT;
     answer->status = head->status;
+    if (answer->semantic && head->status < 400 && head->length)
+        recall_ending(answer);
     gathering_begin(&answer->gathering, head, answer->semantic);
-    text_add_headers(&answer->gathering.text, head->headers, VERDICT_HEADER,
-                     answer->semantic && !is_signed ? "Date" : NULL);
+    dates_write_headers(answer->session, answer->semantic && !is_signed ? &answer->turn : NULL, head,
+                        &answer->gathering.text);
     gathering_end_head(&answer->gathering, head);
 }
 
@@ -376,4 +390,5 @@ void answerer_end(struct session *session)
         ibid_port_abort(&answer->port, IBID_CANCELLED, "lost the link to %s", session->peer->name);
         retire(answer);
     }
+    outcomes_free(&session->answerer.endings);
 }

@@ -3,6 +3,7 @@
 #ifndef LINK_ANSWERER_H
 #define LINK_ANSWERER_H
 
+#include "link/exchange/outcomes.h"
 #include "link/wire/frame.h"
 
 #include <ibid/list.h>
@@ -14,6 +15,7 @@ struct answerer {
     size_t count;
     size_t weight; /* bytes of the messages that its answers keep */
     uint32_t next_seq;
+    struct outcomes endings; /* whether a reply that was slow ended in time to have crossed whole */
 };
 
 void answerer_init(struct answerer *answerer);

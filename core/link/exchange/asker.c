@@ -196,6 +196,19 @@ static void on_overflow(struct gathering *gathering)
     stream_or_refuse(IBID_OWNER(gathering, struct ask, gathering), NULL);
 }
 
+/* Only a stream can send its head first, and a stream has no reference. So an upload that could be a
+ * difference goes whole if the origin took the last with the very same head. A queued write has been accepted
+ * already. */
+static bool must_await_continue(struct ask *ask, const struct ibid_head *head)
+{
+    if (head->length == 0 || !ask->session->compact || ask->terms->mark.series ||
+        !ibid_headers_find(head->headers, "Expect", NULL))
+        return false;
+    if (ask->semantic && (head->length <= MOST_IF_SEMANTIC || head->length == IBID_UNKNOWN_LENGTH))
+        ask->gathering.upload_key = outcomes_key_of_head(head);
+    return outcomes_find(&ask->session->asker.uploads, ask->gathering.upload_key) != OUTCOME_YES;
+}
+
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
@@ -204,8 +217,11 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->terms->service);
     gathering_begin(&ask->gathering, head, ask->semantic);
     write_terms(ask);
-    text_add_headers(&ask->gathering.text, head->headers, TERMS_HEADER, NULL);
+    const bool awaits_continue = must_await_continue(ask, head);
+    text_add_headers(&ask->gathering.text, head->headers, TERMS_HEADER, awaits_continue ? NULL : "Expect");
     gathering_end_head(&ask->gathering, head);
+    if (awaits_continue)
+        gathering_await_continue(&ask->gathering);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
@@ -318,6 +334,7 @@ static bool receive_error(struct ask *ask, const struct frame *frame)
         send_again(ask);
         return true;
     }
+    outcomes_note(&ask->session->asker.uploads, ask->gathering.upload_key, false);
     ibid_port_abort(&ask->port, truthful(ask, status), "%.*s", IBID_SPAN_ARGS(why));
     retire(ask);
     return true;
@@ -346,6 +363,7 @@ static void receive_semantic(struct ask *ask, const struct packet *packet)
             .why_full =
                 why_full_of(&ask->turn, reply, ask->stage == RECOVERING || ask->turn.misses, had_base),
         };
+        outcomes_note(&session->asker.uploads, ask->gathering.upload_key, reply->message.head.status < 300);
         deliver(&ask->gathering.tab, &ask->port, &reply->message, &delivery);
     } else {
         ibid_port_abort(&ask->port, 502, "%s: the reply from %s does not verify", own_name(session),
@@ -460,4 +478,5 @@ void asker_end(struct session *session)
     fail_all(&session->asker.parked, session);
     fail_all(&session->asker.asks, session);
     table_free(&session->asker.by_seq);
+    outcomes_free(&session->asker.uploads);
 }

@@ -2,6 +2,7 @@
 #ifndef LINK_ASKER_H
 #define LINK_ASKER_H
 
+#include "link/exchange/outcomes.h"
 #include "link/peer.h"
 #include "link/wire/frame.h"
 
@@ -11,7 +12,8 @@ struct asker {
     size_t outstanding;      /* on their way to the wire, or awaiting a reply */
     struct table by_seq;
     uint32_t next_seq;
-    bool resetting; /* SEQ_RESET has yet to be echoed */
+    bool resetting;          /* SEQ_RESET has yet to be echoed */
+    struct outcomes uploads; /* whether the origin took one that came with Expect */
 };
 
 void asker_init(struct asker *asker);

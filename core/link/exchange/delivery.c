@@ -1,5 +1,7 @@
 #include "link/exchange/delivery.h"
 
+#include "link/exchange/dates.h"
+
 const struct delivery delivery_fast = {.reply = VERDICT_FULL, .request = VERDICT_FULL, .why_full = WHY_FAST};
 
 enum why_full why_full_of(const struct turn *turn, struct document *reply, bool missed, bool had_base)
@@ -28,9 +30,7 @@ void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const str
     struct ibid_buffer headers = {0};
 
     ibid_buffer_reserve(&headers, head.headers.size + 256);
-    ibid_buffer_add(&headers, head.headers);
-    if (!ibid_headers_find(head.headers, "Date", NULL))
-        ibid_headers_add_date(&headers, ibid_loop_date(tab->peer->network->loop));
+    dates_restore_headers(tab->peer->session, head.headers, &headers);
     head.headers = ibid_buffer_span(&headers);
     tab_add_http(tab, head_http_size(&head));
     tab_add_reply(tab, delivery->reply, delivery->why_full);

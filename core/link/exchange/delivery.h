@@ -20,7 +20,7 @@ extern const struct delivery delivery_fast;
  */
 enum why_full why_full_of(const struct turn *turn, struct document *reply, bool missed, bool had_base);
 
-/* Each adds a Date if the reply has none, and counts it on the tab. */
+/* Each gives the reply its Date, and counts it on the tab, whose peer must have a session. */
 void deliver(const struct tab *tab, struct ibid_port *port, const struct message *reply,
              const struct delivery *delivery);
 void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const struct ibid_head *reply,

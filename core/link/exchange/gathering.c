@@ -2,6 +2,8 @@
 
 #include "link/session/session.h"
 
+#include <sys/param.h>
+
 /* Once a session holds this much, only small messages are gathered. Strict refuses the rest, so it holds
  * more. */
 enum { MOST_HELD = 16 << 20, MOST_HELD_IF_STRICT = 64 << 20, ALWAYS_GATHERED = 16 << 10 };
@@ -10,6 +12,8 @@ enum { MOST_HELD = 16 << 20, MOST_HELD_IF_STRICT = 64 << 20, ALWAYS_GATHERED = 1
 enum { LARGEST_POLL = 512 << 10, KEPT_FOR_POLLS = 8 << 20 };
 
 #define LONGEST_SILENCE (400 * IBID_MILLISECOND)
+#define LONGEST_SILENCE_IN_PAGE (6 * IBID_SECOND)
+#define LONGEST_WAIT_FOR_RECORDS (200 * IBID_MILLISECOND)
 #define LONGEST_WAIT (2 * IBID_SECOND)
 #define LONGEST_WAIT_IF_STRICT (60 * IBID_SECOND)
 
@@ -20,6 +24,7 @@ static void on_timer(void *context)
     if (!gathering->why) {
         gathering->why = "it is taking too long to end";
         gathering->status = 408;
+        outcomes_note(&gathering->session->answerer.endings, gathering->ending_key, false);
     }
     if (ibid_port_open(gathering->port))
         gathering->overflowed(gathering);
@@ -70,16 +75,44 @@ static bool hold(struct gathering *gathering, uint64_t size)
     return !gathering->why;
 }
 
-static void wait_for_more(struct gathering *gathering)
+/* Waiting for a page saves most of its bytes next time, but keeps a stream's reader waiting. */
+static bool is_worth_waiting_for(const struct gathering *gathering)
+{
+    if (!gathering->ending_key)
+        return false;
+    if (gathering->ended_last_time != OUTCOME_UNKNOWN)
+        return gathering->ended_last_time == OUTCOME_YES;
+    return pace_is_mid_page(gathering->pace,
+                            ibid_span_after(ibid_buffer_span(&gathering->text), gathering->body_at));
+}
+
+static void wait_until(struct gathering *gathering, uint64_t deadline, uint64_t longest_silence)
 {
     const uint64_t now = ibid_loop_now(gathering->timer.loop);
-    const uint64_t left = gathering->deadline > now ? gathering->deadline - now : 0;
+    const uint64_t left = deadline > now ? deadline - now : 0;
     const bool open_ended = gathering->length == IBID_UNKNOWN_LENGTH;
 
-    if (gathering->session->compact)
-        ibid_timer_start(&gathering->timer, open_ended && left > LONGEST_SILENCE ? LONGEST_SILENCE : left);
-    else if (open_ended)
-        ibid_timer_start(&gathering->timer, left);
+    ibid_timer_start(&gathering->timer, open_ended && left > longest_silence ? longest_silence : left);
+}
+
+static void wait_for_more(struct gathering *gathering)
+{
+    const uint64_t began_at = gathering->began_at;
+
+    if (!gathering->session->compact) {
+        if (gathering->length == IBID_UNKNOWN_LENGTH)
+            wait_until(gathering, began_at + LONGEST_WAIT_IF_STRICT, LONGEST_WAIT_IF_STRICT);
+    } else if (gathering->pace == PACE_RECORDS) {
+        wait_until(gathering, began_at + LONGEST_WAIT_FOR_RECORDS, LONGEST_WAIT_FOR_RECORDS);
+    } else if (is_worth_waiting_for(gathering)) {
+        gathering->doubted_at = 0;
+        wait_until(gathering, began_at + LONGEST_WAIT_FOR_PAGE, LONGEST_SILENCE_IN_PAGE);
+    } else {
+        if (!gathering->doubted_at)
+            gathering->doubted_at = ibid_loop_now(gathering->timer.loop);
+        wait_until(gathering, MIN(gathering->doubted_at + LONGEST_WAIT, began_at + LONGEST_WAIT_FOR_PAGE),
+                   LONGEST_SILENCE);
+    }
 }
 
 void gathering_begin(struct gathering *gathering, const struct ibid_head *head, bool semantic)
@@ -92,12 +125,12 @@ void gathering_begin(struct gathering *gathering, const struct ibid_head *head, 
 
 void gathering_end_head(struct gathering *gathering, const struct ibid_head *head)
 {
-    const bool compact = gathering->session->compact;
-
     text_end_head(&gathering->text);
     gathering->body_at = gathering->text.size;
-    gathering->deadline =
-        ibid_loop_now(gathering->timer.loop) + (compact ? LONGEST_WAIT : LONGEST_WAIT_IF_STRICT);
+    gathering->began_at = ibid_loop_now(gathering->timer.loop);
+    gathering->pace = head->length == IBID_UNKNOWN_LENGTH ? pace_of(head->headers) : PACE_PAGE;
+    if (gathering->pace == PACE_RECORDS || gathering->pace == PACE_ENDLESS)
+        gathering->ending_key = 0;
     gathering->http_size = head_http_size(head);
     if (head->length == 0)
         return;
@@ -106,11 +139,17 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
             ibid_buffer_reserve(&gathering->text, (size_t)head->length);
     } else if (ibid_headers_find(head->headers, "Upgrade", NULL)) {
         overflow(gathering, 501, "it changes protocol");
-    } else if (ibid_headers_list(head->headers, "Content-Type", "text/event-stream")) {
-        overflow(gathering, 501, "it is an event stream");
+    } else if (gathering->pace == PACE_ENDLESS) {
+        overflow(gathering, 501, "it is an event stream or a camera's");
     }
     if (!gathering->why)
         wait_for_more(gathering);
+}
+
+void gathering_await_continue(struct gathering *gathering)
+{
+    gathering->awaits_continue = true;
+    overflow(gathering, 501, "it waits for 100 Continue");
 }
 
 void gathering_add(struct gathering *gathering, struct ibid_span data)

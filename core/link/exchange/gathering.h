@@ -3,12 +3,17 @@
 #define LINK_GATHERING_H
 
 #include "link/costs.h"
+#include "link/exchange/outcomes.h"
+#include "link/exchange/pace.h"
 #include "message/text.h"
 
 #include <ibid/port.h>
 
 /* Only a whole message can become a reference, which is worth some memory. In fast mode nothing is gained. */
 enum { MOST_IF_FAST = 64 << 10, MOST_IF_SEMANTIC = 4 << 20 };
+
+/* How long a reply may take and still cross whole, if it seems to be a page. */
+#define LONGEST_WAIT_FOR_PAGE (8 * IBID_SECOND)
 
 struct session;
 
@@ -27,7 +32,15 @@ struct gathering {
     const char *why;    /* it cannot cross whole; NULL while it can */
     unsigned status;    /* for refusing a request on that account */
 
-    uint64_t deadline;
+    /* The owner sets these before the head, for a reply that may become a reference. */
+    uint64_t ending_key;
+    enum outcome ended_last_time;
+
+    uint64_t upload_key;  /* among the asker's `uploads`, or 0 */
+    bool awaits_continue; /* it is a request whose body must wait for the origin to agree */
+    enum pace pace;
+    uint64_t began_at;
+    uint64_t doubted_at; /* since when it has not looked like part of a page; 0 while it does */
     struct ibid_timer timer;
     size_t counted; /* in the session's `held` */
 };
@@ -38,6 +51,8 @@ void gathering_init(struct gathering *gathering, struct session *session, struct
 
 void gathering_begin(struct gathering *gathering, const struct ibid_head *head, bool semantic);
 void gathering_end_head(struct gathering *gathering, const struct ibid_head *head);
+/* After `end_head`, for a request on the compact wire: its head crosses at once, and alone. */
+void gathering_await_continue(struct gathering *gathering);
 void gathering_add(struct gathering *gathering, struct ibid_span data);
 
 /* Returns whether the message can cross whole after all. */

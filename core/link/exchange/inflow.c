@@ -1,6 +1,7 @@
 #include "link/exchange/inflow.h"
 
 #include "link/exchange/delivery.h"
+#include "link/exchange/outflow.h"
 #include "link/session/session.h"
 #include "message/port.h"
 
@@ -15,11 +16,26 @@ static bool may_double(const struct session *session, size_t window)
     return window < LARGEST_WINDOW && (!budget || 2 * window <= budget->allowance.limit / 100);
 }
 
+static void write_window(const struct stream *stream, size_t more)
+{
+    struct ibid_buffer *out = connection_output(stream->session->connection);
+    const size_t start = frame_begin(out, OP_STREAM_WINDOW);
+
+    put_big(out, stream->id, 4);
+    put_big(out, more, 4);
+    frame_end(out, start);
+}
+
 void inflow_grant(struct stream *stream)
 {
     struct inflow *in = &stream->in;
     struct session *session = stream->session;
 
+    /* A window that opens by nothing stands for 100 Continue. */
+    if (in->owes_continue && ibid_port_open(&stream->port) && !ibid_port_blocked(&stream->port)) {
+        in->owes_continue = false;
+        write_window(stream, 0);
+    }
     if (!ibid_port_open(&stream->port) || in->ended || in->ungranted < in->window / 2)
         return;
     if (ibid_port_blocked(&stream->port)) {
@@ -29,12 +45,8 @@ void inflow_grant(struct stream *stream)
     const bool grows = !in->was_blocked && may_double(session, in->window) &&
                        session->streams.extra_window + in->window <= MOST_EXTRA_WINDOW;
     const size_t extra = grows ? in->window : 0;
-    struct ibid_buffer *out = connection_output(session->connection);
-    const size_t start = frame_begin(out, OP_STREAM_WINDOW);
 
-    put_big(out, stream->id, 4);
-    put_big(out, in->ungranted + extra, 4);
-    frame_end(out, start);
+    write_window(stream, in->ungranted + extra);
     session->streams.extra_window += extra;
     in->window += extra;
     in->ungranted = 0;
@@ -64,6 +76,7 @@ static void deliver_head(struct stream *stream, const struct ibid_head *head, en
     const struct delivery delivery = {.reply = VERDICT_FULL, .request = request, .why_full = WHY_STREAM};
 
     begin(stream, head);
+    outcomes_note(&stream->session->asker.uploads, stream->upload_key, head->status < 300);
     deliver_reply_head(&stream->tab, &stream->port, head, &delivery);
 }
 
@@ -92,6 +105,8 @@ static bool receive_request(struct session *session, uint32_t id, struct reader 
     ibid_port_send_head(&stream->port, &head);
     stream->parcel.priority = terms.priority;
     stream->parcel.essential = terms.essential;
+    stream->in.owes_continue = ibid_headers_find(head.headers, "Expect", NULL);
+    inflow_grant(stream);
     return true;
 }
 
@@ -107,6 +122,7 @@ bool inflow_receive_reply(struct session *session, const struct frame *frame, co
     if (!stream)
         return false;
     stream->tab = asked->tab;
+    stream->upload_key = asked->upload_key;
     stream->parcel.priority = whole->priority;
     stream->parcel.essential = whole->essential;
     stream->out.ended = stream->out.done = true;
@@ -178,6 +194,8 @@ static bool receive_on(struct stream *stream, unsigned opcode, struct reader *in
         return receive_end(stream, in->rest);
     case OP_STREAM_WINDOW:
         stream->out.window += take_big(in, 4);
+        if (stream->out.awaits_continue)
+            outflow_continue(stream);
         return reader_finished(in);
     case OP_STREAM_ABORT:
         return receive_abort(stream, in->rest);

@@ -41,7 +41,7 @@ static bool has_frame(const struct stream *stream)
 
     if (out->head.size || must_abort(stream))
         return true;
-    return backlog(out) ? out->window > 0 : out->ended && !out->done;
+    return backlog(out) ? out->window > 0 && !out->awaits_continue : out->ended && !out->done;
 }
 
 void outflow_post(struct stream *stream)
@@ -184,7 +184,36 @@ void outflow_on_end(struct ibid_port *port, struct ibid_span trailers)
     struct stream *stream = stream_of(port);
 
     note_end(&stream->out, trailers);
+    if (stream->session &&
+        ibid_loop_now(stream->session->peer->network->loop) - stream->began_at < LONGEST_WAIT_FOR_PAGE)
+        outcomes_note(&stream->session->answerer.endings, stream->ending_key, true);
     stream_advance(stream);
+}
+
+void outflow_continue(struct stream *stream)
+{
+    ibid_timer_stop(&stream->out.continue_timer);
+    stream->out.awaits_continue = false;
+    if (backlog(&stream->out) < PAUSE_AT)
+        ibid_port_resume(&stream->port);
+}
+
+static void continue_unbidden(void *stream)
+{
+    outflow_continue(stream);
+    stream_advance(stream);
+}
+
+/* A peer of release 0.1.0 passes a refusal back, but says nothing of an origin that is willing. */
+static void await_continue(struct stream *stream)
+{
+    const struct peer *peer = stream->session->peer;
+
+    stream->out.awaits_continue = true;
+    if (stream->session->their_clock.is_set)
+        return;
+    ibid_timer_init(&stream->out.continue_timer, peer->network->loop, continue_unbidden, stream);
+    ibid_timer_start(&stream->out.continue_timer, IBID_SECOND + 2 * peer->engagement.rtt);
 }
 
 static struct stream *open_stream(struct gathering *gathered, const struct ibid_span *trailers,
@@ -202,6 +231,9 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     gathering_note_sent(gathered);
     stream->tab = gathered->tab;
     stream->semantic = gathered->semantic;
+    stream->upload_key = gathered->upload_key;
+    stream->ending_key = gathered->ending_key;
+    stream->began_at = gathered->began_at;
     stream->parcel.priority = whole->priority;
     stream->parcel.essential = whole->essential;
     stream->out.head_opcode = opcode;
@@ -217,7 +249,9 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     stream->port_joined = !(stream->answers && trailers);
     if (stream->port_joined)
         port_hand_over(gathered->port, &stream->port);
-    if (backlog(&stream->out) < PAUSE_AT)
+    if (gathered->awaits_continue)
+        await_continue(stream);
+    if (backlog(&stream->out) < PAUSE_AT && !gathered->awaits_continue)
         ibid_port_resume(&stream->port);
     else
         ibid_port_pause(&stream->port);

@@ -21,6 +21,9 @@ extern const struct parcel_type outflow_parcel_type;
 /* Puts the stream's parcel in the outbox, if it has a frame to send. */
 void outflow_post(struct stream *stream);
 
+/* Lets a request's body go, if it was waiting for the origin to agree. */
+void outflow_continue(struct stream *stream);
+
 /* Bytes of data that wait to be sent. */
 size_t outflow_backlog(const struct stream *stream);
 /* Whether it is a request that the other end has yet to hear of. */

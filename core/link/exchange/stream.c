@@ -49,6 +49,7 @@ static void retire(struct stream *stream)
 {
     struct streams *streams = &stream->session->streams;
 
+    ibid_timer_stop(&stream->out.continue_timer);
     outflow_release_gathered(stream);
     set_load(stream, 0);
     streams->counts[stream->id & 1]--;

@@ -34,6 +34,8 @@ struct outflow {
     size_t taken;
     size_t gathered; /* counted in the session's `held`, until little of it is left */
     uint64_t window;
+    bool awaits_continue; /* no data is sent meanwhile */
+    struct ibid_timer continue_timer;
     struct chunks chunks;
     struct ibid_buffer trailers;
     bool ended;     /* at the port */
@@ -49,6 +51,7 @@ struct inflow {
     size_t window;
     size_t ungranted; /* received since the last grant */
     bool was_blocked;
+    bool owes_continue;
     struct chunks chunks;
 };
 
@@ -65,6 +68,11 @@ struct stream {
     bool answers; /* this end sends the reply */
     bool semantic;
     bool aborted; /* on the link, by either end */
+
+    /* As in the gathering that it carries on. */
+    uint64_t upload_key;
+    uint64_t ending_key;
+    uint64_t began_at;
 
     struct tab tab;
     struct parcel parcel;
