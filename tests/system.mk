@@ -5,7 +5,9 @@ SYSTEM_TESTS = \
 	tests/system/test_clones.py tests/system/test_users.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
 	tests/system/test_doc_commands.py tests/system/test_doc_configs.py tests/system/test_doc_pages.py \
-	tests/system/test_estimate.py \
+	tests/system/test_connections.py tests/system/test_dates.py tests/system/test_estimate.py \
+	tests/system/test_expect.py tests/system/test_logins.py tests/system/test_pauses.py \
+	tests/system/test_sloppy.py \
 	tests/system/test_exporter.py tests/system/test_fairness.py tests/system/test_faults_clock.py \
 	tests/system/test_faults_damage.py tests/system/test_faults_disk.py tests/system/test_faults_handler.py \
 	tests/system/test_faults_memory.py tests/system/test_files.py tests/system/test_files_busy.py \

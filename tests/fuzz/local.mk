@@ -49,7 +49,8 @@ tests_fuzz_http_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_http_LDADD = libcore.la -lhttp_parser
 tests_fuzz_http_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) tests/fuzz/http_parser.c \
 	core/http/fields.c core/http/forwarded.c core/http/lines.c core/http/parser.c core/http/reply.c \
-	core/http/request.c core/http/writer.c plugins/http/mapping.c plugins/http/url.c
+	core/http/lenient.c core/http/request.c core/http/writer.c plugins/http/mapping.c \
+	plugins/http/rewriting.c plugins/http/url.c
 
 # The seeds of the config name every plugin.
 if HAVE_BDB
