@@ -26,7 +26,7 @@ struct ibid_nats {
     struct candidate *candidates;
     size_t turn;
     struct session *session;
-    struct ibid_timer timer; /* ends the attempt if there is a session, and the pause if not */
+    struct ibid_timer timer; /* ends the pause between attempts */
     uint64_t pause;
     unsigned char haste; /* random, and shortens each pause, so that a fleet does not return all at once */
     uint64_t connected_at;
@@ -67,7 +67,6 @@ static bool on_connected(void *context, size_t max_payload, struct ibid_error *e
         nats->is_connected = false;
         return false;
     }
-    ibid_timer_stop(&nats->timer);
     candidate->logged.text[0] = '\0';
     nats->connected_at = ibid_loop_now(nats->loop);
     return true;
@@ -85,13 +84,8 @@ static void on_timer(void *context)
     static const struct session_events events = {on_connected, on_received, on_ended};
     struct ibid_nats *nats = context;
 
-    if (nats->session) {
-        on_ended(nats, "it did not answer within connect_timeout");
-        return;
-    }
     nats->session = session_open(nats->loop, nats->settings, &nats->candidates[nats->turn].server,
                                  nats->interest, &events, nats);
-    ibid_timer_start(&nats->timer, nats->settings->connect_timeout);
 }
 
 static bool files_are_readable(const struct ibid_nats_settings *settings, struct ibid_error *error)

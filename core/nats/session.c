@@ -28,6 +28,7 @@ struct session {
     bool has_tls;
     bool has_logged_in;
     size_t max_payload;
+    struct ibid_timer connecting;
     struct ibid_task leave; /* the stream, which cannot be closed from inside its events */
     struct ibid_error why;
 
@@ -59,6 +60,11 @@ static void end(void *context, const char *why)
     session->phase = ENDED;
     ibid_fail(&session->why, "%s", why);
     ibid_task_post(&session->leave);
+}
+
+static void on_connect_timeout(void *context)
+{
+    end(context, "it did not answer within connect_timeout");
 }
 
 static void send_and_free(struct session *session, struct ibid_buffer *out)
@@ -156,6 +162,7 @@ static void take_first_pong(struct session *session)
     struct ibid_error error;
 
     session->phase = CONNECTED;
+    ibid_timer_stop(&session->connecting);
     ibid_timer_start(&session->silence, session->settings->ping_interval);
     if (!session->events->connected(session->context, session->max_payload, &error))
         end(session, error.text);
@@ -250,6 +257,8 @@ static void on_credentials(void *context, const struct login *login, struct tls 
         end(session, why);
         return;
     }
+    /* Only from here, or a slow disk would make attempts pile up behind each other's reading. */
+    ibid_timer_start(&session->connecting, session->settings->connect_timeout);
     session->login = *login;
     session->has_tls = tls != NULL;
     session->stream = stream_open(session->loop, server_address(session->server),
@@ -278,6 +287,7 @@ static void leave(void *context)
         session->events->ended(session->context, session->why.text);
         return;
     }
+    ibid_timer_stop(&session->connecting);
     stream_close(session->stream);
     session->stream = NULL;
     dial(session);
@@ -297,6 +307,7 @@ struct session *session_open(struct ibid_loop *loop, const struct ibid_nats_sett
                                 .context = context,
                                 .resubscribe_pause = FIRST_RESUBSCRIBE_PAUSE};
     ibid_task_init(&session->leave, loop, leave, session);
+    ibid_timer_init(&session->connecting, loop, on_connect_timeout, session);
     ibid_timer_init(&session->silence, loop, on_silence, session);
     ibid_timer_init(&session->resubscribe, loop, resubscribe, session);
     dial(session);
@@ -321,6 +332,7 @@ void session_close(struct session *session)
     credentials_cancel(session->reading);
     stream_close(session->stream);
     ibid_task_cancel(&session->leave);
+    ibid_timer_stop(&session->connecting);
     ibid_timer_stop(&session->silence);
     ibid_timer_stop(&session->resubscribe);
     free(session);
