@@ -329,6 +329,19 @@ class Pieces(HubCase):
         self.assertIn(sha3(NOISE), hashes(repositories[1]))
         assert_sound(repositories[1])
 
+    def test_an_artifact_crosses_in_pieces_that_a_slow_line_carries_well_within_the_timeout(self):
+        broker, mine, other = self.server(), self.blank("mine"), self.blank("other")
+        self.members(broker, 1)
+        onlooker = self.client(broker, ">")
+        self.commit_noise(mine)
+
+        self.ibid_fossil("push", mine, self.nats_url(broker))
+        self.ibid_fossil("pull", other, self.nats_url(broker))
+
+        self.assertIn(sha3(NOISE), hashes(other))
+        wait_until(lambda: sum(len(heard.body) for heard in onlooker.heard) > 2 * len(NOISE), "all is heard")
+        self.assertLess(max(len(heard.body) for heard in onlooker.heard), 15 * 2400 / 8)
+
     def test_bad_pieces_and_stalls_end_only_their_own_exchange(self):
         broker = self.server()
         self.members(broker, 1, timeout="300ms")
