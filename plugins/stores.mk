@@ -7,7 +7,9 @@ if HAVE_BDB
 plugin_LTLIBRARIES += plugins/bdb.la
 plugins_bdb_la_SOURCES = \
 	plugins/bdb/bdb.c plugins/bdb/database.c plugins/bdb/database.h plugins/bdb/folder.c plugins/bdb/folder.h \
-	plugins/bdb/records.c plugins/bdb/records.h
+	plugins/bdb/overlay.c plugins/bdb/overlay.h plugins/bdb/records.c plugins/bdb/records.h \
+	plugins/bdb/reserve.c plugins/bdb/reserve.h plugins/bdb/rewrite.c plugins/bdb/rewrite.h \
+	plugins/bdb/system.c plugins/bdb/system.h
 plugins_bdb_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_bdb_la_LIBADD = libibid.la -ldb
 endif

@@ -1,10 +1,18 @@
 /* bdb: a store on disk, in Berkeley DB. This file decides what each failure means for the data. */
 #include "folder.h"
 #include "records.h"
+#include "reserve.h"
+#include "rewrite.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum {
+    FULL_DISK_ALLOWANCE = 16 << 10, /* by which a store may still grow once the disk is full */
+    LEAST_TO_SHRINK = 1 << 20,      /* a B-tree's file above this size is rewritten when... */
+    SHRINK_RATIO = 16,              /* ...it is this many times what it holds */
+};
 
 struct settings {
     uint64_t max_size;
@@ -13,14 +21,17 @@ struct settings {
 struct store {
     struct folder folder;
     struct database database; /* closed by a failure, and opened again by the next call */
+    struct reserve reserve;
     uint64_t max_size;
+    uint64_t full_size;      /* what it may hold while the disk is full; otherwise 0 */
+    uint64_t shrink_refused; /* what it held when it last failed to shrink; otherwise 0 */
     bool checked; /* every page is read once, and not again each time a full disk closes the database */
 };
 
 /* Closes the database after a failure, and returns what lay behind it. */
 static int abandon(struct store *store, int status)
 {
-    const int cause = store->database.panic_cause ? store->database.panic_cause : status;
+    const int cause = database_cause(&store->database, status);
 
     database_close(&store->database);
     return cause;
@@ -43,6 +54,11 @@ static bool is_damage(int cause)
     }
 }
 
+static bool is_lack_of_room(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT;
+}
+
 static bool explain(const struct store *store, int cause, struct ibid_error *error)
 {
     const char *path = store->folder.path;
@@ -59,26 +75,17 @@ static bool explain(const struct store *store, int cause, struct ibid_error *err
 /* The old data moves only once its successor is whole, so a disk that takes no writes never costs any. */
 static int start_afresh(struct store *store)
 {
-    int status = folder_begin_draft(&store->folder);
+    const int status = rewrite_draft(&store->folder, NULL, NULL, 0);
 
-    if (!status)
-        status = database_open(&store->database, store->folder.draft, true);
-    if (!status)
-        status = records_create(&store->database);
-    if (status)
-        return abandon(store, status);
-    database_close(&store->database);
-    return folder_adopt_draft(&store->folder);
+    return status ? status : folder_adopt_draft(&store->folder);
 }
 
 /* Says in `error` what happened. Returns true if it was damage, and an empty store has taken its place. */
-static bool handle_failure(struct store *store, int status, struct ibid_error *error)
+static bool handle_failure(struct store *store, int cause, struct ibid_error *error)
 {
-    const int cause = abandon(store, status);
-
     if (!is_damage(cause))
         return explain(store, cause, error);
-    status = start_afresh(store);
+    const int status = start_afresh(store);
     if (status)
         return explain(store, status, error);
     ibid_fail(error, "the store was damaged (%s); it is set aside in %s, and starts again empty",
@@ -87,70 +94,177 @@ static bool handle_failure(struct store *store, int status, struct ibid_error *e
     return true;
 }
 
-static int open_data(struct store *store)
+/* From here on a status other than 0 is a cause, as `abandon` gives. */
+static int open_data(struct store *store, enum database_mode mode)
 {
+    database_close(&store->database);
     int status =
         folder_lacks_data(&store->folder) ? start_afresh(store) : folder_check_format(&store->folder);
 
     if (!status)
-        status = database_open(&store->database, store->folder.data, false);
+        status = database_open(&store->database, store->folder.data, mode);
     if (!status && !store->checked)
         status = database_check_pages(&store->database);
-    if (status)
-        return status;
-    store->checked = true;
-    return database_trim_logs(&store->database);
+    store->checked |= !status;
+    if (!status && mode == DATABASE_WRITE)
+        status = database_trim_logs(&store->database);
+    return status ? abandon(store, status) : 0;
 }
 
-static bool make_ready(struct store *store, struct ibid_error *error)
+static int make_writable(struct store *store)
 {
-    int status = store->database.environment ? 0 : open_data(store);
+    struct ibid_error error;
 
-    if (!status)
-        return true;
-    if (!handle_failure(store, status, error))
-        return false;
-    status = open_data(store);
-    return !status || explain(store, abandon(store, status), error);
+    if (store->database.environment && !store->database.overlay)
+        return 0;
+    const int cause = open_data(store, DATABASE_WRITE);
+    return is_damage(cause) && handle_failure(store, cause, &error) ? open_data(store, DATABASE_WRITE)
+                                                                    : cause;
+}
+
+static int make_readable(struct store *store)
+{
+    if (store->database.environment || make_writable(store) == 0)
+        return 0;
+    return open_data(store, DATABASE_READ);
 }
 
 static void bdb_close(void *opened)
 {
     struct store *store = opened;
 
+    database_enter(&store->database);
     database_close(&store->database);
+    reserve_free(&store->reserve);
     folder_release(&store->folder);
     free(store);
 }
 
+/* A disk's trouble may pass, so each later call tries again and reports it. */
 static void *bdb_open(const void *settings, const char *folder, struct ibid_error *error)
 {
     struct store *store = ibid_alloc(sizeof *store);
 
     store->max_size = ((const struct settings *)settings)->max_size;
-    if (folder_claim(&store->folder, folder, error) && make_ready(store, error))
-        return store;
+    database_enter(&store->database);
+    if (folder_claim(&store->folder, folder, error)) {
+        const int cause = make_readable(store);
+        reserve_init(&store->reserve, store->folder.path);
+        if (cause != FOLDER_TOO_NEW) {
+            folder_drop_draft(&store->folder);
+            return store;
+        }
+        explain(store, cause, error);
+    }
     bdb_close(store);
     return NULL;
+}
+
+struct batch {
+    const struct ibid_change *changes;
+    size_t count;
+    bool durable;
+};
+
+static int apply_in_place(struct store *store, struct batch batch)
+{
+    int status = make_writable(store);
+
+    if (status)
+        return status;
+    status = records_apply(&store->database, batch.changes, batch.count, batch.durable, store->max_size);
+    if (status && status != RECORDS_FULL)
+        return abandon(store, status);
+    /* A refused batch fills the log too. And a batch that is made stays made, even if its logs must stay. */
+    const int trimming = database_trim_logs(&store->database);
+    const int cause = trimming ? abandon(store, trimming) : 0;
+    return is_damage(cause) ? cause : status;
+}
+
+/* Replaces the files with new ones that hold the `size` bytes left by the batch, and no free pages or old
+ * logs. If it fails, the old files are as good as they were. Leaves the reserve to be filled again. */
+static bool apply_by_rewriting(struct store *store, struct batch batch, uint64_t size)
+{
+    reserve_release(&store->reserve);
+    if (size > folder_free_space(&store->folder) / 2 || make_readable(store) != 0 ||
+        rewrite_draft(&store->folder, &store->database, batch.changes, batch.count) != 0)
+        return false;
+    database_close(&store->database);
+    const bool swapped = folder_swap_draft(&store->folder) == 0;
+    folder_drop_draft(&store->folder);
+    return swapped;
+}
+
+static int measure(struct store *store, struct batch batch, struct totals *totals)
+{
+    int status = make_readable(store);
+
+    if (status)
+        return status;
+    status = records_measure(&store->database, batch.changes, batch.count, totals);
+    return status ? abandon(store, status) : 0;
+}
+
+/* What is removed makes room inside the files for as much again, but the store does not grow. */
+static int apply_on_full_disk(struct store *store, struct batch batch)
+{
+    struct totals totals;
+    int cause = measure(store, batch, &totals);
+
+    if (cause)
+        return cause;
+    if (!store->full_size)
+        store->full_size = totals.before + FULL_DISK_ALLOWANCE;
+    if (totals.after > totals.before && totals.after > store->max_size)
+        return RECORDS_FULL;
+    if (totals.after > store->full_size)
+        return ENOSPC;
+    reserve_release_most(&store->reserve);
+    /* The log takes a copy of what is removed. */
+    const bool may_fit = totals.before < totals.after + folder_free_space(&store->folder);
+    cause = may_fit || totals.before <= totals.after ? apply_in_place(store, batch) : ENOSPC;
+    if (is_lack_of_room(cause) && apply_by_rewriting(store, batch, totals.after))
+        cause = 0;
+    reserve_fill(&store->reserve);
+    return cause;
+}
+
+/* Berkeley DB never gives space back by itself. */
+static void shrink_if_mostly_free(struct store *store)
+{
+    const uint64_t file_size = folder_tree_size(&store->folder);
+    const struct batch nothing = {0};
+    struct totals totals;
+
+    if (file_size <= LEAST_TO_SHRINK || measure(store, nothing, &totals) != 0)
+        return;
+    if (totals.after > file_size / SHRINK_RATIO) {
+        store->shrink_refused = 0;
+    } else if (!store->shrink_refused || totals.after < store->shrink_refused / 2) {
+        store->shrink_refused = apply_by_rewriting(store, nothing, totals.after) ? 0 : totals.after + 1;
+        reserve_fill(&store->reserve);
+    }
 }
 
 static bool bdb_apply(void *opened, const struct ibid_change *changes, size_t count, bool durable,
                       struct ibid_error *error)
 {
     struct store *store = opened;
+    const struct batch batch = {changes, count, durable};
 
-    if (!make_ready(store, error))
-        return false;
-    const int status = records_apply(&store->database, changes, count, durable, store->max_size);
-    if (status && status != RECORDS_FULL) {
-        handle_failure(store, status, error);
-        return false;
-    }
-    /* A refused batch fills the log too. And a batch that is made stays made, even if its logs must stay. */
-    const int trimming = database_trim_logs(&store->database);
-    if (trimming && handle_failure(store, trimming, error))
-        return false;
-    return !status || explain(store, status, error);
+    database_enter(&store->database);
+    if (durable)
+        reserve_create(&store->reserve);
+    int cause = reserve_fill(&store->reserve) ? apply_in_place(store, batch) : ENOSPC;
+    if (!cause)
+        store->full_size = 0;
+    else if (is_lack_of_room(cause))
+        cause = apply_on_full_disk(store, batch);
+    if (cause)
+        handle_failure(store, cause, error);
+    else if (count && changes[0].remove)
+        shrink_if_mostly_free(store);
+    return !cause;
 }
 
 static bool bdb_scan(void *opened, struct ibid_span from, ibid_store_visitor *visit, void *context,
@@ -158,12 +272,15 @@ static bool bdb_scan(void *opened, struct ibid_span from, ibid_store_visitor *vi
 {
     struct store *store = opened;
 
-    if (!make_ready(store, error))
-        return false;
-    const int status = records_scan(&store->database, from, visit, context);
-    if (status)
-        handle_failure(store, status, error);
-    return !status;
+    database_enter(&store->database);
+    int cause = make_readable(store);
+    /* A store that could not be made yet holds nothing. */
+    if (cause)
+        return folder_lacks_data(&store->folder) || explain(store, cause, error);
+    cause = records_scan(&store->database, from, visit, context);
+    if (cause)
+        handle_failure(store, abandon(store, cause), error);
+    return !cause;
 }
 
 static const struct ibid_option options[] = {

@@ -1,5 +1,7 @@
 #include "database.h"
 
+#include "system.h"
+
 #include <ibid/log.h>
 
 #include <dirent.h>
@@ -8,23 +10,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, CACHE_BYTES = 512 * 1024, LOG_FILE_BYTES = 1024 * 1024, FILE_MODE = 0600 };
-
-static _Thread_local bool recovering;
-
-static void on_error(const DB_ENV *environment, const char *prefix, const char *message)
-{
-    const struct database *database = environment->app_private;
-
-    (void)prefix;
-    /* What follows a panic only repeats it. */
-    ibid_log(database->panic_cause ? IBID_DEBUG : IBID_WARNING, "bdb: %s", message);
-}
+enum { CACHE_BYTES = 512 * 1024, LOG_FILE_BYTES = 1024 * 1024, FILE_MODE = 0600, READ_AHEAD_PAGES = 32 };
 
 static void on_message(const DB_ENV *environment, const char *message)
 {
     (void)environment;
     ibid_log(IBID_DEBUG, "bdb: %s", message);
+}
+
+static void on_error(const DB_ENV *environment, const char *prefix, const char *message)
+{
+    (void)prefix;
+    /* The failed call gives the cause, and a full disk would repeat this at every try. */
+    on_message(environment, message);
 }
 
 static void on_event(DB_ENV *environment, uint32_t event, void *detail)
@@ -38,38 +36,6 @@ static void on_event(DB_ENV *environment, uint32_t event, void *detail)
     database->panic_cause = cause == WRONG_CHECKSUM ? DB_VERIFY_BAD : cause;
 }
 
-/* Berkeley DB skips the checksum of a page of zeros, and then returns wrong data or crashes. Only recovery
- * has reason to meet such a page; at any other time it is made to fail the checksum. */
-static ssize_t read_page(int file, void *page, size_t size, off_t offset)
-{
-    static const char zeros[PAGE_BYTES];
-    const ssize_t got = pread(file, page, size, offset);
-
-    if (!recovering && got == PAGE_BYTES && memcmp(page, zeros, PAGE_BYTES) == 0)
-        memset(page, 0xff, PAGE_BYTES);
-    return got;
-}
-
-/* Berkeley DB does not survive every failed allocation, and can report one as damage. Its recovery does
- * survive an exit. */
-static void *reallocate(void *old, size_t size)
-{
-    return ibid_resize(old, size, 1);
-}
-
-static void *allocate(size_t size)
-{
-    return reallocate(NULL, size);
-}
-
-/* These are for the whole process, so they are set before any store's thread runs. */
-__attribute__((constructor)) static void replace_functions(void)
-{
-    db_env_set_func_pread(read_page);
-    db_env_set_func_malloc(allocate);
-    db_env_set_func_realloc(reallocate);
-}
-
 /* A log file begins with a record of fixed size, whose second word is that size, or else with zeros if it was
  * never written. Berkeley DB trusts the word, and crashes if it is wrong. */
 static int check_log(int directory, const char *name)
@@ -80,6 +46,7 @@ static int check_log(int directory, const char *name)
 
     if (file < 0)
         return errno;
+    posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM); /* for the reason in system.c */
     int status = read(file, header, sizeof header) < 0 ? errno : 0;
     close(file);
     if (header[1] != sizeof header && memcmp(header, unwritten, sizeof header) != 0)
@@ -131,19 +98,33 @@ static int open_tree(struct database *database, bool create)
     status = tree->set_flags(tree, DB_CHKSUM);
     if (!status)
         status = tree->set_pagesize(tree, PAGE_BYTES);
-    return status ? status : tree->open(tree, NULL, "records.db", NULL, DB_BTREE, flags, FILE_MODE);
+    return status ? status : tree->open(tree, NULL, TREE_FILE, NULL, DB_BTREE, flags, FILE_MODE);
 }
 
-int database_open(struct database *database, const char *directory, bool create)
+void database_enter(const struct database *database)
+{
+    system_context = (struct system_context){.overlay = database->overlay};
+}
+
+int database_cause(const struct database *database, int status)
+{
+    if (system_context.write_error)
+        return system_context.write_error;
+    return database->panic_cause ? database->panic_cause : status;
+}
+
+int database_open(struct database *database, const char *directory, enum database_mode mode)
 {
     int status = check_logs(directory);
 
     if (status)
         return status;
-    recovering = true;
+    if (mode == DATABASE_READ)
+        system_context.overlay = database->overlay = overlay_new(directory);
+    system_context.recovering = true;
     status = open_environment(database, directory);
-    recovering = false;
-    return status ? status : open_tree(database, create);
+    system_context.recovering = false;
+    return status ? status : open_tree(database, mode == DATABASE_CREATE);
 }
 
 /* Fetching a page verifies its checksum. A page of zeros that recovery read but could not rebuild has become
@@ -153,11 +134,15 @@ int database_check_pages(const struct database *database)
     enum { TYPE_OFFSET = 25, HASH_TYPE = 13 }; /* from the file format; <db.h> has no names for them */
     DB_MPOOLFILE *file = database->tree->get_mpf(database->tree);
     db_pgno_t last = 0;
-    int status = file->get_last_pgno(file, &last);
+    int descriptor = -1, status = file->get_last_pgno(file, &last);
 
+    database->tree->fd(database->tree, &descriptor);
     for (db_pgno_t number = 0; !status && number <= last; number++) {
         unsigned char *page;
 
+        if (number % READ_AHEAD_PAGES == 0)
+            posix_fadvise(descriptor, (off_t)number * PAGE_BYTES, (off_t)READ_AHEAD_PAGES * PAGE_BYTES,
+                          POSIX_FADV_WILLNEED);
         status = file->get(file, &number, NULL, 0, &page);
         if (status)
             return status;
@@ -190,13 +175,16 @@ void database_close(struct database *database)
 {
     DB_ENV *environment = database->environment;
 
-    if (!environment)
-        return;
     /* Unless told to ignore a panic, closing frees nothing. */
     if (database->panic_cause)
         environment->set_flags(environment, DB_NOPANIC | DB_NOFLUSH, 1);
     if (database->tree)
         database->tree->close(database->tree, database->panic_cause ? DB_NOSYNC : 0);
-    environment->close(environment, 0);
+    if (environment)
+        environment->close(environment, 0);
+    if (database->overlay)
+        system_context.overlay = NULL;
+    system_context.write_error = 0;
+    overlay_free(database->overlay);
     *database = (struct database){0};
 }

@@ -20,15 +20,30 @@
 
 #include <stdbool.h>
 
+#define TREE_FILE "records.db"
+
 struct database {
     DB_ENV *environment; /* NULL while closed */
     DB *tree;
+    struct overlay *overlay; /* only while it is open for reading alone */
     int panic_cause; /* after a panic every call says only DB_RUNRECOVERY, even if the disk is merely full */
     uint32_t checkpoint_log; /* the number of the log file at the last checkpoint */
 };
 
+enum database_mode {
+    DATABASE_WRITE,
+    DATABASE_CREATE,
+    DATABASE_READ, /* changes no file, so it works on a disk that is full or read-only */
+};
+
 /* Recovers from the logs first. `database` must not move, and needs closing even after a failure. */
-int database_open(struct database *database, const char *directory, bool create);
+int database_open(struct database *database, const char *directory, enum database_mode mode);
+
+/* Comes first whenever a thread takes up a database, open or not. */
+void database_enter(const struct database *database);
+
+/* What lay behind a status other than 0. Ask before closing. */
+int database_cause(const struct database *database, int status);
 
 /* Reads every page, to find damage before a search stumbles on it. */
 int database_check_pages(const struct database *database);

@@ -1,5 +1,8 @@
 #include "folder.h"
 
+#include "database.h"
+#include "system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -7,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* The format has a file of its own because merely opening a database writes to it. */
@@ -32,13 +36,6 @@ static int close_with(int file, int status)
     return status;
 }
 
-static int sync_directory(const char *path)
-{
-    const int directory = open_in(path, ".", O_RDONLY);
-
-    return directory < 0 ? errno : close_with(directory, status_of(fsync(directory)));
-}
-
 static int remove_entry(const char *path, const struct stat *details, int type, struct FTW *place)
 {
     (void)details;
@@ -62,12 +59,12 @@ bool folder_claim(struct folder *folder, const char *path, struct ibid_error *er
         .draft = ibid_format("%s/new", path),
         .damaged = ibid_format("%s/damaged", path),
     };
-    folder->lock = open_in(path, "lock", O_RDWR | O_CREAT);
+    folder->lock = open_in(path, ".", O_RDONLY);
     if (folder->lock >= 0 && flock(folder->lock, LOCK_EX | LOCK_NB) == 0)
         return true;
     if (errno == EWOULDBLOCK)
         return ibid_fail(error, "the store in %s is in use by another process", path);
-    return ibid_fail(error, "cannot lock %s/lock: %m", path);
+    return ibid_fail(error, "cannot lock %s: %m", path);
 }
 
 void folder_release(struct folder *folder)
@@ -102,9 +99,14 @@ int folder_check_format(const struct folder *folder)
     return format > FORMAT ? FOLDER_TOO_NEW : 0;
 }
 
+int folder_drop_draft(const struct folder *folder)
+{
+    return remove_directory(folder->draft);
+}
+
 int folder_begin_draft(const struct folder *folder)
 {
-    const int status = remove_directory(folder->draft);
+    const int status = folder_drop_draft(folder);
 
     if (status)
         return status;
@@ -131,4 +133,30 @@ int folder_adopt_draft(const struct folder *folder)
     if (!status)
         status = status_of(rename(folder->draft, folder->data));
     return status ? status : sync_directory(folder->path);
+}
+
+int folder_swap_draft(const struct folder *folder)
+{
+    int status = sync_directory(folder->draft);
+
+    if (!status)
+        status = status_of(renameat2(AT_FDCWD, folder->draft, AT_FDCWD, folder->data, RENAME_EXCHANGE));
+    return status ? status : sync_directory(folder->path);
+}
+
+uint64_t folder_tree_size(const struct folder *folder)
+{
+    char *path = ibid_format("%s/" TREE_FILE, folder->data);
+    struct stat details;
+    const bool found = stat(path, &details) == 0;
+
+    free(path);
+    return found ? (uint64_t)details.st_size : 0;
+}
+
+uint64_t folder_free_space(const struct folder *folder)
+{
+    struct statvfs disk;
+
+    return fstatvfs(folder->lock, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : 0;
 }

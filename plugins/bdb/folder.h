@@ -31,4 +31,14 @@ int folder_begin_draft(const struct folder *folder);
 /* Renames new/ to data/. If there was a data/, it replaces damaged/. */
 int folder_adopt_draft(const struct folder *folder);
 
+/* Exchanges new/ and data/ in one step. */
+int folder_swap_draft(const struct folder *folder);
+
+/* Removes new/, if it is there. */
+int folder_drop_draft(const struct folder *folder);
+
+/* In bytes, or 0 if that cannot be told: the B-tree's file in data/, and what the disk has left. */
+uint64_t folder_tree_size(const struct folder *folder);
+uint64_t folder_free_space(const struct folder *folder);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* The first byte of a key in the tree. The total sorts last, so every scan ends on it. */
 enum { RECORD_TAG = 'r', TOTAL_TAG = 't' };
@@ -128,6 +129,27 @@ int records_apply(const struct database *database, const struct ibid_change *cha
     const int status = begin(&batch, database, durable);
 
     return status ? status : finish(&batch, make_changes(&batch, changes, count, max_size));
+}
+
+int records_measure(const struct database *database, const struct ibid_change *changes, size_t count,
+                    struct totals *totals)
+{
+    struct batch batch = {.tree = database->tree};
+    uint64_t added = 0, removed = 0;
+    int status = read_total(&batch);
+
+    for (const struct ibid_change *change = changes; !status && count--; change++) {
+        uint32_t old_size;
+
+        set_key(&batch.key, RECORD_TAG, change->key);
+        status = get(&batch, NULL, 0, &old_size);
+        removed += status ? 0 : change->key.size + old_size;
+        added += change->remove ? 0 : change->key.size + change->value.size;
+        status = status == DB_NOTFOUND ? 0 : status;
+    }
+    ibid_buffer_free(&batch.key);
+    *totals = (struct totals){batch.total, batch.total + added - MIN(removed, batch.total + added)};
+    return status;
 }
 
 /* The memory that a cursor would supply outlives it, and so would keep an idle node large. */

@@ -18,4 +18,12 @@ int records_apply(const struct database *database, const struct ibid_change *cha
 int records_scan(const struct database *database, struct ibid_span from, ibid_store_visitor *visit,
                  void *context);
 
+/* The bytes of keys and values that the tree holds, and would hold after the changes. The second is exact
+ * unless they name a key twice. */
+struct totals {
+    uint64_t before, after;
+};
+int records_measure(const struct database *database, const struct ibid_change *changes, size_t count,
+                    struct totals *totals);
+
 #endif

@@ -118,3 +118,31 @@ TEST(the_disk_stays_flat_under_overwrites_and_refusals)
     }
     store_end();
 }
+
+TEST(a_store_that_is_nearly_emptied_gives_its_space_back)
+{
+    static const char large[3 * MIB];
+
+    store_begin(ROOMY);
+    CU_ASSERT(APPLY(PUT("a", "1"), {.key = IBID_SPAN("b"), .value = ibid_span(large, sizeof large)},
+                    PUT("c", "3")));
+    CU_ASSERT(bytes_on_disk() > sizeof large);
+    CU_ASSERT(APPLY(REMOVE("b")));
+    CU_ASSERT(bytes_on_disk() < MIB + 64 * KIB);
+    store_close();
+    CU_ASSERT_FATAL(store_open(4));
+    CU_ASSERT(STORE_HOLDS("a=1 c=3 ") && !APPLY(PUT("d", "")));
+    store_end();
+}
+
+TEST(opening_a_store_takes_next_to_no_space)
+{
+    struct stat log;
+
+    store_begin(ROOMY);
+    CU_ASSERT(APPLY(PUT("a", "1")));
+    store_close();
+    CU_ASSERT_FATAL(store_open(ROOMY));
+    CU_ASSERT(stat("data/log.0000000001", &log) == 0 && (size_t)log.st_blocks * S_BLKSIZE < 64 * KIB);
+    store_end();
+}

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, NOBODY = 65534 };
@@ -155,7 +156,7 @@ TEST(only_the_latest_damaged_copy_is_kept)
         CU_ASSERT_EQUAL(details_of("damaged/records.db").st_size, size);
     }
     CU_ASSERT_FATAL(glob("*", 0, NULL, &entries) == 0);
-    CU_ASSERT_EQUAL(entries.gl_pathc, 3); /* damaged, data, lock */
+    CU_ASSERT_EQUAL(entries.gl_pathc, 2); /* damaged and data */
     globfree(&entries);
     store_end();
 }
@@ -191,7 +192,9 @@ TEST(a_refused_permission_is_not_damage)
     for (size_t i = 0; i < IBID_COUNT_OF(files); i++) {
         leave_closed_store();
         CU_ASSERT(chmod(files[i], 0) == 0);
-        CU_ASSERT(!store_open(ROOMY) && store_said("Permission denied"));
+        CU_ASSERT_FATAL(store_open(ROOMY));
+        CU_ASSERT(!store_holds(original) && store_said("Permission denied"));
+        store_close();
         CU_ASSERT(chmod(files[i], 0600) == 0);
         end_with_nothing_lost();
     }
@@ -216,5 +219,36 @@ TEST(a_full_disk_is_not_damage)
         CU_ASSERT(store_holds(original) && store_write(original));
         store_close();
         end_with_nothing_lost();
+    }
+}
+
+/* The writer's last pages are only in its logs, so reading them takes a recovery. */
+static void leave_killed_store(struct edition edition)
+{
+    int status;
+
+    store_begin(ROOMY);
+    store_close();
+    const pid_t writer = fork();
+    if (writer == 0)
+        _exit(store_open(ROOMY) && store_write(original) && store_write(edition) ? 0 : 1);
+    CU_ASSERT(waitpid(writer, &status, 0) == writer && status == 0);
+}
+
+TEST(a_store_is_recovered_and_read_on_a_disk_that_takes_no_writes)
+{
+    struct rlimit usual;
+
+    signal(SIGXFSZ, SIG_IGN);
+    CU_ASSERT_FATAL(getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    for (size_t count = 12; count < 1000; count *= 3) {
+        const struct edition last = {3, count, 10 * KIB};
+        leave_killed_store(last);
+        CU_ASSERT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, usual.rlim_max}) == 0);
+        const bool was_read = store_open(ROOMY) && store_holds(last) && !APPLY(PUT("a", "1")) &&
+                              store_said("File too large") && store_holds(last);
+        CU_ASSERT(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+        CU_ASSERT(was_read && store_holds(last) && APPLY(PUT("a", "1")) && !was_set_aside());
+        store_end();
     }
 }

@@ -21,7 +21,8 @@ struct ibid_store {
     IBID_PLUGIN_MEMBERS;
 
     /* `folder` exists, and belongs to this store. Damaged data is set aside with a warning, and the store
-     * opens empty; failure is for what the operator must mend, such as a second process. */
+     * opens empty; failure is for what the operator must mend, such as a second process. If the disk
+     * takes no writes, the store should still open, and be scanned if it can. */
     void *(*open)(const void *settings, const char *folder, struct ibid_error *error);
 
     /* Makes all the changes, in order, or none. They survive the process on return; if `durable`, a power
