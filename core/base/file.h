@@ -10,10 +10,15 @@ bool file_read(const char *path, size_t limit, struct ibid_buffer *out, struct i
 /* Whether that is why the last call failed, going by errno. It passes, so the call is worth trying again. */
 bool descriptors_ran_short(void);
 
-/* Makes a folder for its owner alone, and any missing above it. One that exists is no error. */
+/* Makes a folder for its owner alone, and any missing above it. Each that it makes outlasts a power cut. One
+ * that exists is no error. A failure leaves its cause in errno too. */
 bool folder_make(const char *path, struct ibid_error *error);
 
 /* Makes a file's contents, or a folder's list of names, outlast a power cut. */
 bool path_sync(const char *path, struct ibid_error *error);
+
+/* False, with the reason, if `folder` is on a disk that is all but full, or cannot be written to. If it does
+ * not exist, the nearest folder above it is judged. Writes nothing. */
+bool disk_has_room(const char *folder, struct ibid_error *error);
 
 #endif

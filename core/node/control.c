@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define SOCKET_NAME "control"
+#define RETRY_PAUSE (2 * IBID_SECOND)
 enum { MAX_COMMAND_SIZE = 1 << 20 };
 
 struct control {
@@ -24,8 +25,10 @@ struct control {
     const struct ibid_node *node;
     void (*reload)(void *context, struct ibid_command *command);
     void *reload_context;
-    int folder_fd;
-    struct ibid_listener *listener;
+    char *state_dir;
+    int folder_fd;                  /* locked; -1 until the folder can be made */
+    struct ibid_listener *listener; /* NULL until the socket can be */
+    struct ibid_timer retry;
     struct ibid_list callers;
 };
 
@@ -172,24 +175,72 @@ static int listen_in(int folder_fd)
     return -1;
 }
 
+static bool fail_in_folder(const struct control *control, struct ibid_error *error)
+{
+    return ibid_fail(error, "cannot use the state_dir %s: %s", control->state_dir,
+                     errno == EWOULDBLOCK ? "it is locked, since another node is running there"
+                                          : strerror(errno));
+}
+
+static bool lock_folder(struct control *control, struct ibid_error *error)
+{
+    const int fd = open(control->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        control->folder_fd = fd;
+        return true;
+    }
+    fail_in_folder(control, error);
+    if (fd >= 0)
+        close(fd);
+    return false;
+}
+
+static bool begin_listening(struct control *control, struct ibid_error *error)
+{
+    const int fd = listen_in(control->folder_fd);
+
+    if (fd < 0)
+        return fail_in_folder(control, error);
+    control->listener = listener_adopt(control->loop, fd, on_accepted, control);
+    return true;
+}
+
+static void try_again(void *context)
+{
+    struct control *control = context;
+    struct ibid_error error;
+
+    if ((control->folder_fd >= 0 ||
+         (folder_make(control->state_dir, &error) && lock_folder(control, &error))) &&
+        begin_listening(control, &error))
+        ibid_log(IBID_INFO, "the node takes commands again");
+    else
+        ibid_timer_start(&control->retry, RETRY_PAUSE);
+}
+
+/* A state_dir that is forbidden or misnamed is a mistake in the config, and will not mend by itself. */
+static bool is_disk_trouble(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT || cause == EROFS || cause == EIO;
+}
+
 struct control *control_open(struct ibid_loop *loop, const char *state_dir, struct ibid_error *error)
 {
-    if (!folder_make(state_dir, error))
-        return NULL;
-    const int folder_fd = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const int fd = folder_fd >= 0 && flock(folder_fd, LOCK_EX | LOCK_NB) == 0 ? listen_in(folder_fd) : -1;
-    if (fd < 0) {
-        ibid_fail(error, "cannot use the state_dir %s: %s", state_dir,
-                  errno == EWOULDBLOCK ? "it is locked, since another node is running there"
-                                       : strerror(errno));
-        if (folder_fd >= 0)
-            close(folder_fd);
+    struct control *control = ibid_alloc(sizeof *control);
+
+    *control =
+        (struct control){.loop = loop, .state_dir = ibid_copy(ibid_span_of(state_dir)), .folder_fd = -1};
+    ibid_list_init(&control->callers);
+    ibid_timer_init(&control->retry, loop, try_again, control);
+    if (folder_make(state_dir, error) ? !lock_folder(control, error) : !is_disk_trouble(errno)) {
+        control_close(control);
         return NULL;
     }
-    struct control *control = ibid_alloc(sizeof *control);
-    *control = (struct control){.loop = loop, .folder_fd = folder_fd};
-    ibid_list_init(&control->callers);
-    control->listener = listener_adopt(loop, fd, on_accepted, control);
+    if (control->folder_fd < 0 || !begin_listening(control, error)) {
+        ibid_log(IBID_WARNING, "the node takes no commands until it can make its socket: %s", error->text);
+        ibid_timer_start(&control->retry, RETRY_PAUSE);
+    }
     return control;
 }
 
@@ -205,8 +256,13 @@ void control_close(struct control *control)
 {
     IBID_LIST_EACH (caller, &control->callers, struct caller, link)
         dismiss(caller);
-    ibid_listener_close(control->listener);
-    unlinkat(control->folder_fd, SOCKET_NAME, 0);
-    close(control->folder_fd);
+    ibid_timer_stop(&control->retry);
+    if (control->listener) {
+        ibid_listener_close(control->listener);
+        unlinkat(control->folder_fd, SOCKET_NAME, 0);
+    }
+    if (control->folder_fd >= 0)
+        close(control->folder_fd);
+    free(control->state_dir);
     free(control);
 }

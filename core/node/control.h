@@ -18,7 +18,8 @@ struct sockaddr_un control_address(int folder_fd);
 
 struct control;
 
-/* Makes the folder if need be. Returns NULL with `error` set on failure. */
+/* Makes the folder if need be. Returns NULL with `error` set on failure. A disk that takes no writes is no
+ * failure: the socket is then made as soon as it can be. */
 struct control *control_open(struct ibid_loop *loop, const char *state_dir, struct ibid_error *error);
 
 /* In place of a service's name, this asks for a reload. */

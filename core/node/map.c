@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "node/node.h"
 
 #include <ibid/map.h>
@@ -20,6 +21,9 @@ struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struc
         ibid_map_close(map);
         map = NULL;
     }
+    /* The service may have made its folder itself. A disk that cannot sync fails the first durable change. */
+    if (map)
+        path_sync(ibid_node_state_dir(node), &(struct ibid_error){0});
     free(path);
     return map;
 }

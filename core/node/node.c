@@ -4,6 +4,7 @@
 #include "link/link.h"
 #include "link/session/ration.h"
 #include "loop/loop.h"
+#include "node/reference_store.h"
 #include "node/services.h"
 
 #include <stdlib.h>
@@ -59,8 +60,7 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
         node->mesh = mesh_new(&node->router, &node->network);
     if (!logbook_check_version(config->state_dir, error))
         return false;
-    if (!store_open(&node->store, &config->store.plugin->store, config->store.settings, config->state_dir,
-                    error))
+    if (!reference_store_open(&node->store, config, error))
         return config_blame(config, &config->store, error);
     budgets_configure(&node->budgets, config);
     for (size_t i = 0; i < config->link_count; i++)
@@ -73,7 +73,7 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
     queues_review(node->queues);
     for (size_t i = 0; i < config->service_count; i++) {
         node->tenures[i] = (struct tenure){config_hold(config), &config->services[i]};
-        if (!(node->services[i] = tenure_start(&node->tenures[i], node, error)))
+        if (!service_start_or_postpone(node, i, error))
             return false;
     }
     return true;
@@ -95,13 +95,14 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
     budgets_open(&node->budgets, loop, config->state_dir, ration_review, &node->network);
     node->network.budgets = &node->budgets;
-    services_watch_peers(node);
+    services_init(node);
     *started = open_all(node, error);
     return node;
 }
 
 void node_drain(struct ibid_node *node)
 {
+    ibid_timer_stop(&node->service_retry);
     queues_drain(node->queues);
     router_drain(&node->router);
     reloads_drain(&node->reloads);
@@ -130,6 +131,7 @@ bool node_is_drained(const struct ibid_node *node)
 
 void node_stop(struct ibid_node *node)
 {
+    ibid_timer_stop(&node->service_retry);
     queues_stop(node->queues);
     router_abort_all(&node->router);
     loop_settle(node->loop);

@@ -19,9 +19,11 @@ struct ibid_node {
     struct network network;
     struct router router;
     struct queues *queues;
-    struct mesh *mesh;      /* NULL if it has never been on */
-    void **services;        /* their states; NULL for one that is not running */
-    struct tenure *tenures; /* one for each of those */
+    struct mesh *mesh;                 /* NULL if it has never been on */
+    void **services;                   /* their states; NULL for one that is not running */
+    struct tenure *tenures;            /* one for each of those */
+    struct ibid_timer service_retry;   /* runs while one of them has yet to start */
+    struct ibid_error service_failure; /* why, for the last that was tried */
     struct peer_watcher watcher;
     struct amendments amendments;
     struct reloads reloads;

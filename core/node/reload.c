@@ -4,7 +4,7 @@
 #include "link/session/session.h"
 #include "loop/loop.h"
 #include "net/listener.h"
-#include "node/node.h"
+#include "node/services.h"
 
 #include <stdlib.h>
 
@@ -212,19 +212,9 @@ static bool open_what_is_new(struct change *change)
            replace_services_that_cannot_overlap(change) && open_links(change, true);
 }
 
-static void tell_of_peers(const struct ibid_node *node, const struct tenure *tenure, void *state)
-{
-    const struct ibid_service *service = &tenure->use->plugin->service;
-
-    IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
-        if (service->peer_up && peer->session && peer->session->announced && peer->session->config->bulk)
-            service->peer_up(state, peer->name);
-}
-
 static void turn_back(const struct change *change)
 {
     struct ibid_node *node = change->node;
-    struct ibid_error error;
 
     routing_release(change->routing);
     for (size_t i = 0; i < change->config->link_count; i++)
@@ -237,10 +227,11 @@ static void turn_back(const struct change *change)
         if (node->services[i])
             continue;
         let_workers_finish(change);
-        if ((node->services[i] = tenure_start(&node->tenures[i], node, &error)))
-            tell_of_peers(node, &node->tenures[i], node->services[i]);
+        if ((node->services[i] = tenure_start(&node->tenures[i], node, &node->service_failure)))
+            service_tell_of_peers(node, i);
         else
-            ibid_log(IBID_ERROR, "a service stays stopped until the next reload: %s", error.text);
+            ibid_log(IBID_ERROR, "a service stays stopped until it can start again: %s",
+                     node->service_failure.text);
     }
 }
 
@@ -302,7 +293,7 @@ static void switch_services(struct change *change)
         const struct plugin_use *use = node->tenures[i].use;
         if (is_new_service(change, i)) {
             config_hold(change->config);
-            tell_of_peers(node, &node->tenures[i], node->services[i]);
+            service_tell_of_peers(node, i);
         } else if (use->plugin->service.refresh) {
             use->plugin->service.refresh(node->services[i], use->settings);
         }
@@ -361,6 +352,7 @@ static bool apply(struct change *change)
     change->links = ibid_alloc(config->link_count * sizeof(struct ibid_link *));
     change->services = ibid_alloc(config->service_count * sizeof *change->services);
     change->tenures = ibid_alloc(config->service_count * sizeof *change->tenures);
+    ibid_timer_stop(&change->node->service_retry);
     find_what_stays(change);
     listeners_hold_new(true);
     offer_addresses(change, true);
@@ -371,6 +363,7 @@ static bool apply(struct change *change)
     else
         turn_back(change);
     listeners_hold_new(false);
+    services_retry_later(change->node);
     free((void *)change->links);
     free((void *)change->services);
     free(change->tenures);

@@ -1,8 +1,11 @@
 #include "node/services.h"
 
+#include "base/file.h"
 #include "link/session/session.h"
 
 #include <stdlib.h>
+
+#define SERVICE_RETRY_PAUSE (5 * IBID_SECOND)
 
 const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state)
 {
@@ -118,8 +121,59 @@ static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
     }
 }
 
-void services_watch_peers(struct ibid_node *node)
+void service_tell_of_peers(const struct ibid_node *node, size_t index)
 {
+    const struct ibid_service *service = &node->tenures[index].use->plugin->service;
+
+    IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
+        if (service->peer_up && peer->session && peer->session->announced && peer->session->config->bulk)
+            service->peer_up(node->services[index], peer->name);
+}
+
+bool service_start_or_postpone(struct ibid_node *node, size_t index, struct ibid_error *error)
+{
+    struct ibid_error trouble;
+
+    node->services[index] = tenure_start(&node->tenures[index], node, error);
+    if (node->services[index])
+        return true;
+    if (disk_has_room(node->config->state_dir, &trouble))
+        return false;
+    ibid_log(IBID_ERROR, "a service will start when it can, since %s: %s", trouble.text, error->text);
+    node->service_failure = *error;
+    services_retry_later(node);
+    return true;
+}
+
+void services_retry_later(struct ibid_node *node)
+{
+    for (size_t i = 0; i < node->config->service_count; i++)
+        if (!node->services[i])
+            ibid_timer_start(&node->service_retry, SERVICE_RETRY_PAUSE);
+}
+
+static void start_postponed(void *context)
+{
+    struct ibid_node *node = context;
+
+    for (size_t i = 0; i < node->config->service_count; i++) {
+        struct ibid_error error;
+        if (node->services[i])
+            continue;
+        node->services[i] = tenure_start(&node->tenures[i], node, &error);
+        if (node->services[i]) {
+            ibid_log(IBID_INFO, "the %s service has started", node->tenures[i].use->plugin->name);
+            service_tell_of_peers(node, i);
+        } else {
+            node->service_failure = error;
+        }
+    }
+    services_retry_later(node);
+}
+
+void services_init(struct ibid_node *node)
+{
+    ibid_timer_init(&node->service_retry, node->loop, start_postponed, node);
     node->watcher.changed = on_peer_changed;
     ibid_list_append(&node->network.watchers, &node->watcher.in_network);
 }

@@ -101,6 +101,7 @@ char *ibid_node_status(const struct ibid_node *node)
         json_pack("{ss ss sI sI}", "node", node->config->node, "version", PACKAGE_VERSION, "uptime_s",
                   (json_int_t)(uptime / IBID_SECOND), "active_requests", (json_int_t)node->router.active);
 
+    json_object_set_new(status, "health", status_of_health(node));
     status_add_peers(status, node);
     json_object_set_new(status, "templates", status_of_templates(&node->network.costs));
     json_object_set_new(status, "budgets", status_of_budgets(node));

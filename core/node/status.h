@@ -10,6 +10,7 @@
 void status_add_peers(json_t *status, const struct ibid_node *node);
 
 json_t *status_of_templates(const struct costs *costs);
+json_t *status_of_health(const struct ibid_node *node);
 json_t *status_of_budgets(const struct ibid_node *node);
 json_t *status_of_services(const struct ibid_node *node);
 

@@ -1,21 +1,27 @@
 /* What the node has been doing: its costliest templates, and its services' activities. */
 #include "node/status.h"
+#include "queue/redact.h"
+
+#include <stdlib.h>
 
 enum { TEMPLATES_SHOWN = 40 };
 
 static json_t *template_status(const struct template_cost *cost)
 {
     json_t *whys = json_object();
+    char *path = redact_tokens(ibid_span_of(cost->path));
 
     for (enum why_full why = 0; why < WHYS; why++)
         if (cost->whys[why])
             json_object_set_new(whys, why_full_name(why), json_integer((json_int_t)cost->whys[why]));
-    return json_pack("{ss ss ss ss ss sI sI sI sI sI so}", "peer", cost->peer->name, "role",
-                     cost->role == ROLE_ASKER ? "asked" : "answered", "method", cost->method, "host",
-                     cost->host, "path", cost->path, "bytes", (json_int_t)cost->bytes, "http_bytes",
-                     (json_int_t)cost->http_bytes, "same", (json_int_t)cost->verdicts[VERDICT_SAME], "diff",
-                     (json_int_t)cost->verdicts[VERDICT_DIFF], "full",
-                     (json_int_t)cost->verdicts[VERDICT_FULL], "full_reasons", whys);
+    json_t *status = json_pack(
+        "{ss ss ss ss ss sI sI sI sI sI so}", "peer", cost->peer->name, "role",
+        cost->role == ROLE_ASKER ? "asked" : "answered", "method", cost->method, "host", cost->host, "path",
+        path, "bytes", (json_int_t)cost->bytes, "http_bytes", (json_int_t)cost->http_bytes, "same",
+        (json_int_t)cost->verdicts[VERDICT_SAME], "diff", (json_int_t)cost->verdicts[VERDICT_DIFF], "full",
+        (json_int_t)cost->verdicts[VERDICT_FULL], "full_reasons", whys);
+    free(path);
+    return status;
 }
 
 json_t *status_of_templates(const struct costs *costs)

@@ -2,6 +2,7 @@
 #include "base/date.h"
 #include "queue/dispatch.h"
 #include "queue/record.h"
+#include "queue/redact.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -73,19 +74,14 @@ static void add_tamed(struct ibid_buffer *out, struct ibid_span text)
     }
 }
 
-static void describe(struct message request, struct ibid_buffer *out)
+static void describe(const struct message *request, struct ibid_buffer *out)
 {
-    ibid_buffer_printf(out, "%.*s ", IBID_SPAN_ARGS(request.head.method));
-    add_tamed(out, request.head.target);
-    for (struct ibid_header header; ibid_headers_next(&request.head.headers, &header);) {
-        const bool is_secret =
-            ibid_span_is_nocase(header.name, "Authorization") || ibid_span_is_nocase(header.name, "Cookie");
-        ibid_buffer_printf(out, "\n%.*s: ", IBID_SPAN_ARGS(header.name));
-        add_tamed(out, is_secret ? IBID_SPAN("(hidden)") : header.value);
-    }
-    ibid_buffer_add(out, IBID_SPAN("\n\n"));
-    add_tamed(out, request.body);
+    struct ibid_buffer shown = {0};
+
+    redact_request(request, &shown);
+    add_tamed(out, ibid_buffer_span(&shown));
     ibid_buffer_add_byte(out, '\n');
+    ibid_buffer_free(&shown);
 }
 
 static void on_fetched(struct vault_job *job)
@@ -97,7 +93,7 @@ static void on_fetched(struct vault_job *job)
     if (job->failed) {
         fail(chore->command, job->error.text);
     } else if (contents_read(chore->queue->queues, ibid_buffer_span(&job->value), &contents)) {
-        describe(contents.request, &out);
+        describe(&contents.request, &out);
         succeed(chore->command, &out);
     } else {
         fail(chore->command, "the write cannot be read with this key");
@@ -124,19 +120,21 @@ static bool is_chosen(const struct write *write, uint64_t choice)
     return write->state == IDLE && (choice == EVERY || write->number == choice);
 }
 
-static bool holds(const struct queue *queue, enum shelf shelf, uint64_t number)
+/* NULL if the shelf has none of that number. */
+static const struct write *find(const struct queue *queue, enum shelf shelf, uint64_t number)
 {
     IBID_LIST_EACH (write, &queue->piles[shelf].writes, struct write, on_shelf)
         if (write->number == number)
-            return true;
-    return false;
+            return write;
+    return NULL;
 }
 
 static void show(struct queue *queue, struct ibid_command *command, uint64_t number)
 {
+    const struct write *rejected = find(queue, REJECTED, number);
     struct chore *chore = chore_new(queue, command);
 
-    chore->job.get = write_key(queue, holds(queue, REJECTED, number) ? REJECTED : WAITING, number);
+    chore->job.get = write_key(queue, rejected ? rejected->stored_on : WAITING, number);
     chore->job.done = on_fetched;
     vault_submit(&queue->queues->vault, &chore->job);
 }
@@ -171,7 +169,7 @@ static void retry(struct queue *queue, struct ibid_command *command, uint64_t ch
     IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf) {
         if (is_chosen(write, choice)) {
             chore->pending++;
-            write_move(queue, REJECTED, write, 0, on_requeued, chore);
+            write_move(queue, REJECTED, WAITING, write, 0, on_requeued, chore);
         }
     }
     conclude_retry(chore);
@@ -181,6 +179,9 @@ static void on_discarded(struct vault_job *job)
 {
     struct chore *chore = IBID_OWNER(job, struct chore, job);
 
+    if (job->vault->unremoved.size)
+        ibid_command_say(chore->command, IBID_CHANNEL_NOTE,
+                         IBID_SPAN("the disk has yet to record this, so a restart now would undo it"));
     report(chore->command, "discarded", chore->done);
     free(chore);
 }
@@ -225,7 +226,7 @@ static void obey(void *state, struct ibid_command *command)
     struct queue *queue = queue_find(state, ibid_span_of(command->words[1]));
     if (!queue)
         fail(command, "there is no queue of that name; see `ibid queue list`");
-    else if (names_one && !holds(queue, REJECTED, choice) && !(shows && holds(queue, WAITING, choice)))
+    else if (names_one && !find(queue, REJECTED, choice) && !(shows && find(queue, WAITING, choice)))
         fail(command, "the queue has no rejected write of that number; see `ibid queue list`");
     else if (shows)
         show(queue, command, choice);

@@ -2,7 +2,9 @@
 
 #include "message/relay.h"
 #include "queue/intake.h"
+#include "queue/outcome.h"
 #include "queue/record.h"
+#include "queue/redact.h"
 #include "router/match.h"
 
 #include <inttypes.h>
@@ -10,6 +12,7 @@
 #include <sys/param.h>
 
 #define FIRST_PAUSE (100 * IBID_MILLISECOND)
+#define UNKNOWN_FATE "the origin may or may not have acted on it"
 enum { MAX_BYTES_AHEAD = 1 << 20 };
 
 /* One attempt at one write. */
@@ -72,12 +75,9 @@ static void note_delivery(struct queue *queue)
 static void on_rejected(struct queue *queue, void *context, const char *failure)
 {
     (void)context;
-    if (failure) {
-        queue_complain(queue, IBID_ERROR, "cannot set a rejected write aside: %s", failure);
-        queue->halted = true;
-    } else {
-        note_progress(queue);
-    }
+    if (failure)
+        queue_complain(queue, IBID_ERROR, "cannot record that a write is rejected: %s", failure);
+    note_progress(queue);
     dispatch(queue);
 }
 
@@ -87,7 +87,7 @@ static void reject(struct queue *queue, struct write *write, unsigned status, co
                    "write %" PRIu64 " is rejected and kept (%u: %s); see `ibid queue list`", write->number,
                    status, why);
     intake_release(write);
-    write_move(queue, WAITING, write, status, on_rejected, NULL);
+    write_move(queue, WAITING, REJECTED, write, status, on_rejected, NULL);
 }
 
 /* The write is not to blame, so it is tried for as long as it takes. */
@@ -113,12 +113,6 @@ static void strike(const struct flight *flight, struct write *write, unsigned st
     queue->halted = queue->struck_last = true;
 }
 
-/* The other redirections follow a write that was taken. */
-static bool is_refusal(unsigned status)
-{
-    return status >= 400 || status == 301 || status == 307 || status == 308;
-}
-
 /* A client that hears the outcome decides for itself what to do about it, so the queue is done. */
 static bool hand_to_client(struct flight *flight, struct write *write)
 {
@@ -135,20 +129,25 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     struct flight *flight = of_far(port);
     struct queue *queue = flight->queue;
     struct write *write = land(flight);
+    const bool is_remembered_unknown =
+        head->status == 409 && ibid_headers_find(head->headers, FATE_HEADER, NULL);
 
-    if (!is_refusal(head->status))
+    if (status_is_delivery(head->status))
         note_delivery(queue);
     if (head->status == 503 || head->status == 429) {
         hold_up(queue, write, "the origin is too busy");
+    } else if (is_remembered_unknown) {
+        reject(queue, write, 502, UNKNOWN_FATE);
     } else if (hand_to_client(flight, write)) {
         ibid_port_send_head(&flight->relay.near, head);
-    } else if (status_is_transient(head->status)) {
-        strike(flight, write, head->status, "the origin failed");
-    } else if (is_refusal(head->status)) {
-        reject(queue, write, head->status, "the origin refused it");
-    } else {
+    } else if (status_is_delivery(head->status)) {
         write_remove(queue, WAITING, write);
         note_progress(queue);
+    } else if (status_is_transient(head->status, flight->terms.mark.idempotent)) {
+        strike(flight, write, head->status, "the origin failed");
+    } else {
+        reject(queue, write, head->status,
+               status_leaves_fate_unknown(head->status) ? UNKNOWN_FATE : "the origin did not take it");
     }
     if (!flight->relay.near_joined)
         ibid_port_abort(port, IBID_CANCELLED, "only the status was wanted");
@@ -186,13 +185,15 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
     if (flight->write) {
         struct write *write = land(flight);
         const bool is_blameless = is_outage(flight, fault->status);
+        char *why = redact_tokens(ibid_span_of(fault->why));
         /* Only the first write in line uses up attempts. */
         if (!is_blameless && hand_to_client(flight, write))
-            queue_complain(queue, IBID_INFO, "%s", fault->why);
+            queue_complain(queue, IBID_INFO, "%s", why);
         else if (is_blameless || flight->terms.mark.follows)
-            hold_up(queue, write, fault->why);
+            hold_up(queue, write, why);
         else
-            strike(flight, write, fault->status, fault->why);
+            strike(flight, write, fault->status, why);
+        free(why);
     }
     if (fault)
         ibid_port_abort(&flight->relay.near, fault->status, "%s", fault->why);
@@ -318,6 +319,7 @@ void dispatch(struct queue *queue)
     if (!queue->piles[WAITING].count) {
         queue->halted = false;
         ibid_timer_stop(&queue->retry);
+        vault_retry_removals(&queue->queues->vault);
         return;
     }
     if (queue->queues->stopping || ibid_timer_running(&queue->retry))

@@ -105,6 +105,26 @@ bool intake_hand_over(struct write *write, struct ibid_port *heir)
     return true;
 }
 
+static void refuse_for_disk(struct client *client, const char *why)
+{
+    client->queue->refused++;
+    client->queues->vault.trouble.has_refused = true;
+    queue_complain(client->queue, IBID_ERROR, "cannot store a write: %s", why);
+    ibid_port_abort(&client->port, 503, "%s: the queue cannot store the write; its log says why",
+                    own_name(client));
+}
+
+/* A sync that failed may have left the write in the store. If not, its number can be used again. */
+static void withdraw(struct queue *queue, struct write *write, bool left_nothing)
+{
+    if (!left_nothing) {
+        write_remove(queue, WAITING, write);
+        return;
+    }
+    queue->last_number -= write->number == queue->last_number;
+    write_forget(queue, WAITING, write);
+}
+
 static void on_stored(struct vault_job *job)
 {
     struct client *client = IBID_OWNER(job, struct client, job);
@@ -114,13 +134,9 @@ static void on_stored(struct vault_job *job)
     client->storing = false;
     write->state = IDLE;
     if (job->failed) {
-        queue->refused++;
-        queue_complain(queue, IBID_ERROR, "cannot store a write: %s", job->error.text);
-        ibid_port_abort(&client->port, 503, "%s: the queue cannot store the write; its log says why",
-                        own_name(client));
+        refuse_for_disk(client, job->error.text);
         part_from_write(client);
-        /* A sync that failed may have left it there. */
-        write_remove(queue, WAITING, write);
+        withdraw(queue, write, job->left_nothing);
     } else if (client->waits) {
         ibid_timer_start(&client->patience, client->config.reply_wait);
     } else {
@@ -183,6 +199,8 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 
     if (trailers.size)
         ibid_port_abort(port, 501, "%s: a queued write cannot have trailers", own_name(client));
+    else if (!queues->open && ibid_port_open(port))
+        refuse_for_disk(client, queues->vault.trouble.error.text);
     if (!ibid_port_open(port) || !has_room(client, 0))
         return;
     label_write(label, &job->value);

@@ -2,10 +2,11 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
+#include "queue/outcome.h"
 
 #include <stdlib.h>
 
-enum { FORMAT = 1 };
+enum { FORMAT_WITHOUT_RANGES = 1, FORMAT = 2 };
 
 struct book {
     struct ibid_list in_ledger;
@@ -75,8 +76,11 @@ bool ledger_restore(struct ledger *ledger, struct ibid_span key, struct ibid_spa
     const uint64_t use = take_big(&in, 8);
     const uint64_t settled = take_big(&in, 8);
     struct reader statuses = {.rest = take(&in, sizeof(uint16_t) * REMEMBERED)};
+    const size_t range_count = version == FORMAT ? (size_t)take_big(&in, 1) : 0;
+    struct reader ranges = {.rest = take(&in, range_count * 2 * sizeof(uint64_t))};
 
-    if (version != FORMAT || in.overrun)
+    if ((version != FORMAT && version != FORMAT_WITHOUT_RANGES) || range_count > MAX_UNDELIVERED_RANGES ||
+        in.overrun)
         return false;
     if (find(ledger, key))
         return true;
@@ -86,6 +90,11 @@ bool ledger_restore(struct ledger *ledger, struct ibid_span key, struct ibid_spa
     account->saved = true;
     for (size_t i = 0; i < REMEMBERED; i++)
         account->statuses[i] = (uint16_t)take_big(&statuses, 2);
+    account->undelivered_count = range_count;
+    for (size_t i = 0; i < range_count; i++) {
+        account->undelivered[i].first = take_big(&ranges, 8);
+        account->undelivered[i].last = take_big(&ranges, 8);
+    }
     if (use > ledger->uses)
         ledger->uses = use;
     return true;
@@ -107,8 +116,28 @@ struct account *ledger_account(struct ledger *ledger, uint64_t series, const cha
     return account;
 }
 
+static void note_undelivered(struct account *account, struct number_range range)
+{
+    struct number_range *ranges = account->undelivered;
+    size_t *count = &account->undelivered_count;
+
+    if (*count && ranges[*count - 1].last + 1 == range.first) {
+        ranges[*count - 1].last = range.last;
+        return;
+    }
+    if (*count == MAX_UNDELIVERED_RANGES) {
+        ranges[1].first = ranges[0].first;
+        memmove(ranges, ranges + 1, --*count * sizeof *ranges);
+    }
+    ranges[(*count)++] = range;
+}
+
 void account_settle(struct account *account, uint64_t number, unsigned status)
 {
+    const uint64_t last_undelivered = number - status_is_delivery(status);
+
+    if (last_undelivered > account->settled)
+        note_undelivered(account, (struct number_range){account->settled + 1, last_undelivered});
     for (uint64_t back = 1; back < REMEMBERED && back < number - account->settled; back++)
         account->statuses[(number - back) % REMEMBERED] = 0;
     account->statuses[number % REMEMBERED] = (uint16_t)status;
@@ -120,19 +149,32 @@ unsigned account_status(const struct account *account, uint64_t number)
 {
     const unsigned status = account->statuses[number % REMEMBERED];
 
-    return account->settled - number >= REMEMBERED ? 208 : status ? status : 409;
+    if (account->settled - number < REMEMBERED)
+        return status ? status : 409;
+    for (size_t i = 0; i < account->undelivered_count; i++)
+        if (number >= account->undelivered[i].first && number <= account->undelivered[i].last)
+            return 409;
+    return 208;
 }
 
 void ledger_save(struct ledger *ledger, struct account *account, struct vault_job *job)
 {
     account->use = ++ledger->uses;
-    ibid_buffer_add(&job->put, ibid_buffer_span(&account->key));
+    struct account stored = *account;
+    if (stored.begun)
+        account_settle(&stored, stored.begun, 502);
+    ibid_buffer_add(&job->put, ibid_buffer_span(&stored.key));
     put_big(&job->value, FORMAT, 1);
-    put_big(&job->value, account->use, 8);
-    put_big(&job->value, account->settled, 8);
+    put_big(&job->value, stored.use, 8);
+    put_big(&job->value, stored.settled, 8);
     for (size_t i = 0; i < REMEMBERED; i++)
-        put_big(&job->value, account->statuses[i], 2);
-    ibid_buffer_add(&job->value, ibid_span_of(account->book->neighbour));
+        put_big(&job->value, stored.statuses[i], 2);
+    put_big(&job->value, stored.undelivered_count, 1);
+    for (size_t i = 0; i < stored.undelivered_count; i++) {
+        put_big(&job->value, stored.undelivered[i].first, 8);
+        put_big(&job->value, stored.undelivered[i].last, 8);
+    }
+    ibid_buffer_add(&job->value, ibid_span_of(stored.book->neighbour));
     vault_submit(&ledger->vault, job);
 }
 

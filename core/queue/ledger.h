@@ -2,7 +2,10 @@
  * latest statuses.
  *
  *     key:   series:8
- *     value: version:1, use:8, settled:8, statuses:2 each, the neighbour that brought them
+ *     value: version:1, use:8, settled:8, statuses:2 each, count:1, that many ranges of first:8 and last:8,
+ *            the neighbour that brought them
+ *
+ * Version 1 has no count and no ranges.
  */
 #ifndef QUEUE_LEDGER_H
 #define QUEUE_LEDGER_H
@@ -13,6 +16,12 @@
 #include "queue/vault.h"
 
 enum { REMEMBERED = 2 * QUEUE_WINDOW, MAX_ACCOUNTS = 4096 /* for each neighbour */ };
+
+enum { MAX_UNDELIVERED_RANGES = 16 };
+
+struct number_range {
+    uint64_t first, last;
+};
 
 struct failure {
     uint64_t number; /* 0 if there is none */
@@ -28,6 +37,11 @@ struct account {
 
     uint64_t settled;              /* no write up to this number will be run */
     uint16_t statuses[REMEMBERED]; /* by number; 0 for one that its sender passed over */
+    /* Every settled write that was not delivered, oldest first. When they are too many, the two oldest are
+     * joined, and take in delivered ones. */
+    struct number_range undelivered[MAX_UNDELIVERED_RANGES];
+    size_t undelivered_count;
+    uint64_t begun; /* 0, or a write that is saved as of unknown fate, so that it can be run */
     bool saved;
     bool stalled;          /* the last write that was run is to be run again */
     struct failure untold; /* its reply was cut off, so its sender may have taken it for an outage */

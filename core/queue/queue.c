@@ -92,7 +92,7 @@ struct write *write_add(struct queue *queue, enum shelf shelf, uint64_t number, 
     struct pile *pile = &queue->piles[shelf];
     struct write *write = ibid_alloc(sizeof *write);
 
-    *write = (struct write){.number = number, .label = label, .size = (uint32_t)size};
+    *write = (struct write){.number = number, .label = label, .size = (uint32_t)size, .stored_on = shelf};
     ibid_list_append(&pile->writes, &write->on_shelf);
     pile->count++;
     pile->bytes += size;
@@ -112,7 +112,7 @@ void write_forget(struct queue *queue, enum shelf shelf, struct write *write)
 
 void write_remove(struct queue *queue, enum shelf shelf, struct write *write)
 {
-    vault_discard(&queue->queues->vault, write_key(queue, shelf, write->number));
+    vault_discard(&queue->queues->vault, write_key(queue, write->stored_on, write->number));
     write_forget(queue, shelf, write);
 }
 
@@ -122,43 +122,56 @@ struct move {
     enum shelf from, to;
     struct write *old, *new;
     struct label label;
+    struct mark was; /* which gave it its Idempotency-Key */
     write_moved *done;
     void *context;
 };
 
 static void relabel(struct vault_job *job)
 {
-    label_write(IBID_OWNER(job, struct move, job)->label, &job->value);
+    const struct move *move = IBID_OWNER(job, struct move, job);
+
+    if (move->to == WAITING)
+        contents_keep_key(move->queue->queues, move->was, &job->value);
+    label_write(move->label, &job->value);
 }
 
 static void on_moved(struct vault_job *job)
 {
     struct move *move = IBID_OWNER(job, struct move, job);
     struct queue *queue = move->queue;
+    const bool has_moved = !job->failed || (move->to == REJECTED && !job->absent);
 
     move->old->state = move->new->state = IDLE;
     queue->lost += job->absent;
-    if (!job->failed || job->absent)
+    if (job->failed) {
+        move->new->stored_on = move->old->stored_on;
+    } else {
+        queue->piles[move->to].bytes += (uint64_t)job->value.size - move->new->size;
+        move->new->size = (uint32_t)job->value.size;
+    }
+    if (has_moved || job->absent)
         write_forget(queue, move->from, move->old);
-    if (job->failed)
+    if (!has_moved)
         write_forget(queue, move->to, move->new);
     else if (move->to == REJECTED)
         move->new->summary = contents_summary(queue->queues, ibid_buffer_span(&job->value));
-    move->done(queue, move->context, job->failed ? job->error.text : NULL);
+    if (move->done)
+        move->done(queue, move->context, job->failed ? job->error.text : NULL);
     vault_job_clear(job);
     free(move);
 }
 
-void write_move(struct queue *queue, enum shelf from, struct write *write, unsigned status, write_moved *done,
-                void *context)
+void write_move(struct queue *queue, enum shelf from, enum shelf to, struct write *write, unsigned status,
+                write_moved *done, void *context)
 {
-    const enum shelf to = from == WAITING ? REJECTED : WAITING;
     const uint64_t number = to == WAITING ? queue->last_number + 1 : write->number;
-    const struct label label = {queue->series, ibid_loop_date(queue->queues->router->loop), status};
+    const struct label label = {to == WAITING ? queue->series : write->label.series,
+                                ibid_loop_date(queue->queues->router->loop), status};
     struct move *move = ibid_alloc(sizeof *move);
 
-    *move = (struct move){.job = {.get = write_key(queue, from, write->number),
-                                  .remove = write_key(queue, from, write->number),
+    *move = (struct move){.job = {.get = write_key(queue, write->stored_on, write->number),
+                                  .remove = write_key(queue, write->stored_on, write->number),
                                   .put = write_key(queue, to, number),
                                   .amend = relabel,
                                   .done = on_moved},
@@ -168,8 +181,16 @@ void write_move(struct queue *queue, enum shelf from, struct write *write, unsig
                           .old = write,
                           .new = write_add(queue, to, number, label, write->size),
                           .label = label,
+                          .was = {.series = write->label.series, .number = write->number},
                           .done = done,
                           .context = context};
     move->old->state = move->new->state = AT_DISK;
     vault_submit(&queue->queues->vault, &move->job);
+}
+
+void queue_record_rejections(struct queue *queue)
+{
+    IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf)
+        if (write->state == IDLE && write->stored_on != REJECTED)
+            write_move(queue, REJECTED, REJECTED, write, write->label.status, NULL, NULL);
 }

@@ -23,6 +23,7 @@ struct write {
     uint64_t number;
     struct label label;
     uint32_t size;
+    enum shelf stored_on; /* a rejected write is still stored as waiting if the disk failed to record that */
     enum { IDLE, FLYING, AT_DISK } state; /* only an idle one may be freed by another hand */
     struct client *client;                /* who waits for its reply, or NULL */
     char *summary;                        /* of a rejected one: "METHOD PATH" */
@@ -66,7 +67,8 @@ struct queues {
     struct ibid_list all;
     struct vault vault;
     uint8_t key[KEY_SIZE];
-    bool open;
+    bool open;           /* the store has been read, and has its key */
+    bool is_known_empty; /* though it is not open */
     bool was_damaged;
     bool stopping;
     struct usher *usher;
@@ -96,11 +98,15 @@ void write_forget(struct queue *queue, enum shelf shelf, struct write *write);
 /* From memory and from disk. */
 void write_remove(struct queue *queue, enum shelf shelf, struct write *write);
 
-/* `failure` is NULL, or why the write is still where it was. */
+/* `failure` is NULL, or why the disk has not recorded the move. */
 typedef void write_moved(struct queue *queue, void *context, const char *failure);
 
-/* Moves a waiting write among the rejected, or a rejected one to the end of the queue as a new write. */
-void write_move(struct queue *queue, enum shelf from, struct write *write, unsigned status, write_moved *done,
-                void *context);
+/* Moves a write among the rejected, which holds in memory even after a failure. Or moves a rejected one to
+ * the end of the queue, under a new number but with its old Idempotency-Key. `done` may be NULL. */
+void write_move(struct queue *queue, enum shelf from, enum shelf to, struct write *write, unsigned status,
+                write_moved *done, void *context);
+
+/* Records the rejections that the disk failed to. */
+void queue_record_rejections(struct queue *queue);
 
 #endif

@@ -11,6 +11,28 @@ static bool can_wait(const struct ibid_head *request)
            !ibid_headers_find(request->headers, "Upgrade", NULL);
 }
 
+/* Whether a write is better sent at once, like one with no queue: the disk may not keep it, a link is up, and
+ * it would overtake nothing. */
+static bool is_better_unqueued(const struct queues *queues, const struct pipeline_config *pipeline)
+{
+    if (!queues->vault.trouble.error.text[0] || !(queues->open || queues->is_known_empty))
+        return false;
+    const struct queue *queue = queue_find(queues, ibid_span_of(pipeline->queue.name));
+    if (queue && queue->piles[WAITING].count)
+        return false;
+    struct errands *errands = &queues->router->errands;
+    for (size_t i = 0; i < pipeline->via.count; i++) {
+        const char *via = pipeline->via.items[i];
+        const struct peer *peer =
+            strcmp(via, VIA_MESH) == 0
+                ? errands->directory->next_hop(errands->directory, ibid_span_of(pipeline->match.host))
+                : peer_find(errands->network, ibid_span_of(via));
+        if (peer && peer->session)
+            return true;
+    }
+    return false;
+}
+
 /* A write that another node has queued is only relayed, so that it has one keeper. */
 static bool take(struct depot *depot, struct passage *passage, const struct ibid_head *request)
 {
@@ -20,7 +42,7 @@ static bool take(struct depot *depot, struct passage *passage, const struct ibid
 
     if (is_marked && pipeline->origin)
         usher_ask(queues->usher, &passage->relay.far, passage->from, &passage->terms);
-    else if (!is_marked && pipeline->queue.max && can_wait(request))
+    else if (!is_marked && pipeline->queue.max && can_wait(request) && !is_better_unqueued(queues, pipeline))
         intake_ask(queues, &passage->relay.far, &pipeline->queue, passage->terms.hops);
     else
         return false;
@@ -57,6 +79,16 @@ void queues_review(struct queues *queues)
             queue_get(queues, ibid_span_of(config->pipelines[i].queue.name));
     IBID_LIST_EACH (queue, &queues->all, struct queue, in_queues)
         dispatch_now(queue);
+}
+
+const struct store_trouble *queues_trouble(const struct queues *queues)
+{
+    return &queues->vault.trouble;
+}
+
+const struct store_trouble *queues_ledger_trouble(const struct queues *queues)
+{
+    return usher_trouble(queues->usher);
 }
 
 void queues_drain(struct queues *queues)

@@ -12,17 +12,18 @@ enum {
     QUEUE_WINDOW = 32, /* how far a queue sends ahead of its oldest unanswered write */
 };
 
-/* Whether a reply with this status asks for the write to be run again. */
-static inline bool status_is_transient(unsigned status)
-{
-    return status >= 500 || status == 408 || status == 429;
-}
+/* Why a store of the queues does not work. */
+struct store_trouble {
+    struct ibid_error error; /* empty while it does */
+    bool has_refused;        /* a write has been turned away for it */
+};
 
 /* Becomes the router's depot. */
 struct queues *queues_new(struct router *router);
 
-/* Opens the store if `config` has a queue, or an earlier one had. Blocks the first time. Call it before
- * `config` becomes the router's... */
+/* Opens the store if `config` has a queue, or an earlier one had. Blocks the first time. A disk that fails is
+ * no failure here: the store is then opened as soon as it can be. Call it before `config` becomes the
+ * router's... */
 bool queues_prepare(struct queues *queues, struct config *config, struct ibid_error *error);
 /* ...and this after. */
 void queues_review(struct queues *queues);
@@ -36,6 +37,10 @@ void queues_free(struct queues *queues);
 
 /* A JSON array, or NULL if there is no queue. */
 struct json_t *queues_status(const struct queues *queues);
+
+/* Of the store of this node's own writes, and of its record of other nodes'. */
+const struct store_trouble *queues_trouble(const struct queues *queues);
+const struct store_trouble *queues_ledger_trouble(const struct queues *queues);
 
 /* `ibid queue ...`, in the form of a service whose state is the queues. */
 extern const struct ibid_service queue_commands;

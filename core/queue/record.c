@@ -1,6 +1,10 @@
 #include "queue/record.h"
 
 #include "base/bytes.h"
+#include "queue/idempotency.h"
+#include "queue/redact.h"
+
+#include <stdlib.h>
 
 enum { FORMAT = 1, MAX_SUMMARY = 200 };
 
@@ -67,6 +71,26 @@ bool contents_read(const struct queues *queues, struct ibid_span value, struct c
     return text_parse(in.rest, &contents->request);
 }
 
+void contents_keep_key(const struct queues *queues, struct mark mark, struct ibid_buffer *value)
+{
+    struct contents contents;
+    struct ibid_buffer headers = {0}, plain = {0};
+
+    if (contents_read(queues, ibid_buffer_span(value), &contents)) {
+        struct ibid_head request = contents.request.head;
+        ibid_buffer_add(&headers, request.headers);
+        idempotency_key_add(&headers, mark.series, mark.number);
+        request.headers = ibid_buffer_span(&headers);
+        contents_begin(&plain, contents.hops, &request);
+        ibid_buffer_add(&plain, contents.request.body);
+        value->size = LABEL_SIZE;
+        seal(queues->key, ibid_buffer_span(&plain), value);
+    }
+    ibid_buffer_free(&headers);
+    ibid_buffer_free(&plain);
+    ibid_buffer_free(&contents.plain);
+}
+
 char *contents_summary(const struct queues *queues, struct ibid_span value)
 {
     struct contents contents;
@@ -76,9 +100,10 @@ char *contents_summary(const struct queues *queues, struct ibid_span value)
         method = contents.request.head.method;
         path = bare_path(contents.request.head.target);
     }
-    char *summary =
-        ibid_format("%.*s %.*s", (int)(method.size < MAX_SUMMARY ? method.size : MAX_SUMMARY), method.data,
-                    (int)(path.size < MAX_SUMMARY ? path.size : MAX_SUMMARY), path.data);
+    char *shown = redact_tokens(path);
+    char *summary = ibid_format("%.*s %.*s", (int)(method.size < MAX_SUMMARY ? method.size : MAX_SUMMARY),
+                                method.data, MAX_SUMMARY, shown);
+    free(shown);
     for (char *c = summary; *c; c++)
         if ((unsigned char)*c > '~')
             *c = '?';

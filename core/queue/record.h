@@ -34,7 +34,11 @@ struct contents {
 /* The caller frees `plain`, even on failure. */
 bool contents_read(const struct queues *queues, struct ibid_span value, struct contents *contents);
 
-/* "METHOD PATH" in ASCII, without the query, which may hold a secret. The caller frees it. */
+/* Writes into a stored request the Idempotency-Key that `mark` gave it, so that it keeps that under another
+ * number. One that has a key, or cannot be read, is left as it is. Any thread may call this. */
+void contents_keep_key(const struct queues *queues, struct mark mark, struct ibid_buffer *value);
+
+/* "METHOD PATH" in ASCII, without the query or any token in the path. The caller frees it. */
 char *contents_summary(const struct queues *queues, struct ibid_span value);
 
 #endif

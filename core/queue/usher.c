@@ -2,7 +2,9 @@
 
 #include "base/version.h"
 #include "message/relay.h"
+#include "queue/idempotency.h"
 #include "queue/ledger.h"
+#include "queue/outcome.h"
 
 #include <stdlib.h>
 
@@ -85,9 +87,14 @@ static void turn_all_away(struct ibid_list *guests, const char *why)
         turn_away(guest, why);
 }
 
-static void refuse_for_disk(struct ibid_list *guests, const char *why)
+static void refuse_for_disk(struct usher *usher, struct ibid_list *guests, const char *why)
 {
-    ibid_log(IBID_ERROR, "queued writes are refused, since this node cannot remember them: %s", why);
+    struct store_trouble *trouble = &usher->ledger.vault.trouble;
+
+    if (!trouble->has_refused)
+        ibid_log(IBID_ERROR, "queued writes are refused, since this node cannot remember them: %s", why);
+    trouble->has_refused = true;
+    ibid_fail(&trouble->error, "%s", why);
     turn_all_away(guests, "it cannot remember which queued writes it has run; its log says why");
 }
 
@@ -106,9 +113,10 @@ static void on_saved(struct vault_job *job)
     line->busy = false;
     line->account->saved = !job->failed;
     if (job->failed) {
-        refuse_for_disk(&line->guests, job->error.text);
+        refuse_for_disk(line->usher, &line->guests, job->error.text);
         free_line(line);
     } else {
+        line->usher->ledger.vault.trouble.has_refused = false;
         advance(line);
     }
 }
@@ -119,7 +127,7 @@ static void conclude(struct guest *guest, unsigned status)
 
     guest->line = NULL;
     line->busy = false;
-    line->account->stalled = status_is_transient(status);
+    line->account->stalled = status_is_transient(status, guest->terms.mark.idempotent);
     if (line->account->stalled)
         turn_all_away(&line->guests, "an earlier write has yet to be taken by the origin");
     else
@@ -147,15 +155,24 @@ static struct account *account_of(const struct guest *guest)
  * reply, which counts against the write. If a reply has begun, that must wait for the resend. */
 static void pass_on_fault(struct guest *guest, const struct ibid_fault *fault)
 {
-    if (status_is_transient(guest->status) && ibid_port_open(&guest->relay.near))
+    if (status_is_transient(guest->status, guest->terms.mark.idempotent) &&
+        ibid_port_open(&guest->relay.near))
         account_of(guest)->untold = (struct failure){guest->terms.mark.number, guest->status};
-    if (!guest->status && (fault->status == 502 || fault->status == 504))
+    if (!guest->status && status_leaves_fate_unknown(fault->status))
         ibid_port_send(&guest->relay.near,
                        &(struct ibid_head){.status = fault->status,
                                            .headers = IBID_SPAN("Content-Type: text/plain\r\n")},
                        ibid_span_of(fault->why));
     else
         ibid_port_abort(&guest->relay.near, fault->status, "%s", fault->why);
+}
+
+/* For a write that got no reply. Any other fault comes before the origin is reached. */
+static unsigned status_after(const struct ibid_fault *fault)
+{
+    if (fault && status_leaves_fate_unknown(fault->status))
+        return fault->status;
+    return !fault || fault->status == IBID_CANCELLED ? 502 : 503;
 }
 
 static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault)
@@ -165,7 +182,7 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
     if (fault)
         pass_on_fault(guest, fault);
     if (guest->line)
-        conclude(guest, 503);
+        conclude(guest, status_after(fault));
     guest->relay.far_joined = false;
     free_if_unused(guest);
 }
@@ -173,19 +190,29 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
 static void run(struct guest *guest)
 {
     struct terms unmarked = guest->terms;
+    struct ibid_head request = *guest->request;
+    struct ibid_buffer headers = {0};
 
+    ibid_buffer_add(&headers, request.headers);
+    idempotency_key_add(&headers, guest->terms.mark.series, guest->terms.mark.number);
+    request.headers = ibid_buffer_span(&headers);
     unmarked.mark = (struct mark){0};
     unmarked.was_admitted = true;
     ibid_list_remove(&guest->in_line);
     guest->line->busy = guest->relay.far_joined = true;
     router_ask(guest->usher->router, &guest->relay.far, guest->from->name, &unmarked);
-    ibid_port_send(&guest->relay.far, guest->request, ibid_buffer_span(&guest->body));
+    ibid_port_send(&guest->relay.far, &request, ibid_buffer_span(&guest->body));
+    ibid_buffer_free(&headers);
 }
 
 static void answer_from_memory(struct guest *guest, unsigned status)
 {
+    struct ibid_head reply = {.status = status};
+
+    if (status_leaves_fate_unknown(status) && !guest->terms.mark.idempotent)
+        reply = (struct ibid_head){.status = 409, .headers = IBID_SPAN(UNKNOWN_FATE_LINE)};
     leave_line(guest);
-    ibid_port_send(&guest->relay.near, &(struct ibid_head){.status = status}, IBID_SPAN(""));
+    ibid_port_send(&guest->relay.near, &reply, IBID_SPAN(""));
 }
 
 /* Answers the guests that have been run before, and returns the earliest of the rest. */
@@ -209,13 +236,17 @@ static bool is_due(const struct guest *guest)
     return !guest->terms.mark.follows || guest->terms.mark.number == guest->line->account->settled + 1;
 }
 
-/* Nothing runs while the account is unsaved, so a crash can forget only one write. May free the line. */
+/* Nothing runs while the account is unsaved, and a write is saved as begun before it runs, so a crash leaves
+ * it of unknown fate. One save serves for both when the next write is already here. May free the line. */
 static void advance(struct line *line)
 {
     if (line->busy)
         return;
     struct guest *next = sift(line);
-    if (!line->account->saved) {
+    const uint64_t begins =
+        next && is_due(next) && !next->terms.mark.idempotent ? next->terms.mark.number : 0;
+    if (!line->account->saved || line->account->begun != begins) {
+        line->account->begun = begins;
         line->busy = true;
         line->saving = (struct vault_job){.done = on_saved};
         ledger_save(&line->usher->ledger, line->account, &line->saving);
@@ -288,7 +319,8 @@ static void on_read(struct vault_job *job)
 
     usher->state = job->failed || usher->met_stranger ? UNREAD : READ;
     if (usher->state == UNREAD)
-        refuse_for_disk(&usher->lobby, job->failed ? job->error.text : "its records are " LATER_VERSION);
+        refuse_for_disk(usher, &usher->lobby,
+                        job->failed ? job->error.text : "its records are " LATER_VERSION);
     IBID_LIST_EACH (guest, &usher->lobby, struct guest, in_line)
         join_line(guest);
 }
@@ -300,7 +332,7 @@ static void read_ledger(struct usher *usher)
 
     if (!vault->config &&
         !vault_init(vault, usher->router->loop, usher->router->routing->config, "ledger", &error)) {
-        refuse_for_disk(&usher->lobby, error.text);
+        refuse_for_disk(usher, &usher->lobby, error.text);
         return;
     }
     usher->state = READING;
@@ -388,6 +420,11 @@ struct usher *usher_new(struct router *router)
     ledger_init(&usher->ledger);
     ibid_list_init(&usher->lobby);
     return usher;
+}
+
+const struct store_trouble *usher_trouble(const struct usher *usher)
+{
+    return &usher->ledger.vault.trouble;
 }
 
 void usher_free(struct usher *usher)

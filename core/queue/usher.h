@@ -3,13 +3,15 @@
 #ifndef QUEUE_USHER_H
 #define QUEUE_USHER_H
 
-#include "router/router.h"
+#include "queue/queues.h"
 
 /* Touches no file until a write comes. */
 struct usher *usher_new(struct router *router);
 
 /* Joins `asker`, which brings a marked write from the peer `from`. */
 void usher_ask(struct usher *usher, struct ibid_port *asker, const char *from, const struct terms *terms);
+
+const struct store_trouble *usher_trouble(const struct usher *usher);
 
 /* Every exchange must be over, and the loop have no work left. */
 void usher_free(struct usher *usher);

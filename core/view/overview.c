@@ -292,6 +292,7 @@ void overview_write(struct ibid_buffer *out, const json_t *status, const json_t 
     write_summary(out, status, &totals);
     if (earlier)
         write_rates(out, &totals, totals_of(earlier), seconds);
+    add_note(out, "Needs attention: ", json_object_get(status, "health"), "problems");
     add_note(out, "The last reload was refused: ", json_object_get(status, "config"), "error");
     for (const struct section *section = sections; section < sections + IBID_COUNT_OF(sections); section++) {
         json_t *member = json_object_get(status, section->member);

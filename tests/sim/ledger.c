@@ -19,7 +19,7 @@ static struct ibid_buffer spell(const struct message *message)
     if (message->head.status)
         text_add_headers(&text, message->head.headers, "Date", VERDICT_HEADER);
     else
-        text_add_headers(&text, message->head.headers, "Accept-Encoding", NULL);
+        text_add_headers(&text, message->head.headers, "Accept-Encoding", "Idempotency-Key");
     text_end_head(&text);
     ibid_buffer_add(&text, message->body);
     return text;

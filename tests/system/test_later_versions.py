@@ -23,9 +23,9 @@ class Downgrade(Case):
         file.write_bytes(later := file.read_bytes().replace(old, new, 1))
         return later
 
-    def advance_records(self, store, chosen=lambda key: True):
+    def advance_records(self, store, chosen=lambda key: True, step=1):
         """A record's first byte is its version."""
-        later = {key: bytes([value[0] + 1]) + value[1:]
+        later = {key: bytes([value[0] + step]) + value[1:]
                  for key, value in state.records(store).items() if chosen(key)}
         self.assertTrue(later)
         return state.records(store, later)
@@ -69,7 +69,7 @@ class Downgrade(Case):
 
     def test_a_node_runs_without_the_rest(self):
         state.move_notes(self.ship, self.facts["owner"])
-        stores = {store: self.advance_records(store) for store in
+        stores = {store: self.advance_records(store, step=100) for store in
                   (self.ship.state_dir / "bdb", self.ship.state_dir / "files/bdb",
                    self.shore.state_dir / "ledger/bdb")}
         [space] = self.shore.state_dir.glob("files/charts-*.space")

@@ -25,11 +25,26 @@ class Rejection(QueueCase):
                          [2, "POST", "/bad", 422])
         self.assertRegex(self.command("list"), r"^/: 0 waiting .*1 rejected\n +2 .* 422  POST /bad\n$")
         self.assertRegex(self.command("show", "/", "2"),
-                         r"(?s)^POST /bad\?key=k\n.*Authorization: \(hidden\)\n\nb\\x1b\n$")
+                         r"(?s)^POST /bad\?key=\(hidden\)\n.*Authorization: \(hidden\)\n\nb\\x1b\n$")
         self.origin.serve("")
         self.assertEqual(self.command("retry", "/", "2"), "queued 1 write\n")
         self.await_empty()
         self.assertEqual((self.received(), self.queue()["rejected"]), (["a", "b\x1b", "c", "b\x1b"], 0))
+
+    def test_no_view_shows_a_credential(self):
+        secret = "s3Sa9mE7x2Qp4LrT8vZ1"
+        self.cut_off()
+        self.origin.serve("", 401)
+        self.store(f'{{"cm": 7, "password": "{secret}"}}', target=f"/api/{secret}/log;id={secret}?k={secret}",
+                   headers={"X-Sensor-Code": secret, "Referer": f"http://ada:{secret}@hub/"})
+        self.deliver()
+        views = [self.command("show", "/", "1"), self.command("list")]
+        for node in self.ship, self.shore:
+            views += [node.log, ibid("status", "-c", node.file).stdout,
+                      *(ask(node.admin, "GET", page).text for page in ("/status", "/metrics"))]
+        self.assertIn('"cm": 7', views[0])
+        self.assertIn("POST /api/(hidden)/log\n", views[1])
+        self.assertNotIn(secret, "".join(views))
 
     def test_the_terminal_and_the_metrics_show_it(self):
         self.reject_the_middle_one()

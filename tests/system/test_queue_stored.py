@@ -162,20 +162,6 @@ class Receiver(QueueCase):
         self.await_empty()
         self.assertEqual(self.received(), ["a"])
 
-    def test_the_window_is_the_one_write_at_the_origin_when_the_receiver_dies(self):
-        self.cut_off()
-        self.origin.hold("/held")
-        self.store("a", "b")
-        self.store("c", target="/held")
-        self.store("d")
-        self.relay.mend()
-        self.origin.await_requests(3)
-        self.shore.kill()
-        self.origin.release()
-        self.shore.start()
-        self.await_empty()
-        self.assertEqual(self.received(), ["a", "b", "c", "c", "d"])
-
     def test_a_receiver_that_cannot_remember_runs_nothing(self):
         self.connected()
         obstacle = self.shore.state_dir / "ledger"
@@ -183,6 +169,7 @@ class Receiver(QueueCase):
         self.store("a")
         self.shore.await_log("cannot remember")
         self.assertEqual(self.received(), [])
+        self.assertEqual(self.shore.status()["health"]["state"], "failing")
         obstacle.unlink()
         self.await_empty()
         self.assertEqual(self.received(), ["a"])

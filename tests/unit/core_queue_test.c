@@ -1,6 +1,7 @@
 #include "core_rig.h"
 #include "queue/ledger.h"
 #include "queue/record.h"
+#include "queue/redact.h"
 
 TEST(an_account_remembers_its_latest_statuses)
 {
@@ -16,9 +17,22 @@ TEST(an_account_remembers_its_latest_statuses)
     CU_ASSERT(account_status(&account, 103 - REMEMBERED) == 208);
 }
 
+TEST(no_old_write_that_was_not_delivered_is_told_as_delivered)
+{
+    struct account account = {0};
+
+    for (uint64_t number = 1; number <= 1000; number++)
+        if (number != 950 - REMEMBERED)
+            account_settle(&account, number, number % 20 == 0 ? 302 : 200);
+    for (uint64_t number = 20; number < 1000 - REMEMBERED; number += 20)
+        CU_ASSERT(account_status(&account, number) == 409);
+    CU_ASSERT(account_status(&account, 950 - REMEMBERED) == 409);
+    CU_ASSERT(account_status(&account, 19) == 208 && account_status(&account, 901) == 208);
+}
+
 TEST(an_account_of_a_later_version_is_refused)
 {
-    char value[1 + 8 + 8 + 2 * REMEMBERED] = {2, [16] = 7};
+    char value[1 + 8 + 8 + 2 * REMEMBERED + 1] = {3, [16] = 7};
     const struct ibid_span key = IBID_SPAN("\0\0\0\0\0\0\0\5");
     struct ledger ledger = {0};
 
@@ -42,4 +56,55 @@ TEST(a_write_of_a_later_version_is_refused)
     value.data[0]++;
     CU_ASSERT(!label_read(ibid_buffer_span(&value), &label));
     ibid_buffer_free(&value);
+}
+
+static void assert_shown(const char *target, const char *headers, const char *body, const char *expected)
+{
+    const struct message request = {.head = {.method = IBID_SPAN("PUT"),
+                                             .target = ibid_span_of(target),
+                                             .headers = ibid_span_of(headers)},
+                                    .body = ibid_span_of(body)};
+    struct ibid_buffer shown = {0};
+
+    redact_request(&request, &shown);
+    ibid_buffer_add_byte(&shown, '\0');
+    if (!strstr(shown.data, expected) || strstr(shown.data, "sesame"))
+        ibid_log(IBID_ERROR, "expected %s in %s", expected, shown.data);
+    CU_ASSERT(strstr(shown.data, expected) && !strstr(shown.data, "sesame"));
+    ibid_buffer_free(&shown);
+}
+
+TEST(a_head_is_shown_without_credentials)
+{
+    assert_shown("/a?k=sesame&sesame&sesame==", "", "", "/a?k=(hidden)&(hidden)&(hidden)\n");
+    assert_shown("/a;id=sesame", "", "", "/a;id=(hidden)\n");
+    assert_shown("/bot12:sesameA1b2C3d4E5f6/send", "", "", "/bot12:(hidden)/send");
+    assert_shown("/station-1048/WaterLevelReadings/2026-01-31", "", "",
+                 "/station-1048/WaterLevelReadings/2026");
+    assert_shown("/", "X-Odd: sesame\r\ncontent-type: text/csv\r\n", "",
+                 "X-Odd: (hidden)\ncontent-type: text/csv");
+}
+
+TEST(a_body_is_shown_without_credentials)
+{
+    static const char *const cases[][2] = {
+        {"{\"apiKey\": \"a\\\"sesame\", \"cm\": 7}", "{\"apiKey\": (hidden), \"cm\": 7}"},
+        {"{\"auth\":{\"u\":\"}\",\"p\":[\"sesame\"]},\"cm\":7}", "{\"auth\":(hidden),\"cm\":7}"},
+        {"{\"pin\":1234,\"cm\":7}", "{\"pin\":(hidden),\"cm\":7}"},
+        {"{\"in\":\"{\\\"token\\\":\\\"sesame\\\"}\",\"cm\":7}", "(hidden)}\",\"cm\":7}"},
+        {"[{\"name\":\"password\",\"value\":\"sesame\"}]", "\"value\":(hidden)}]"},
+        {"{\"to\":\"https://ada:sesame@hub/a?k=sesame\"}", "https://(hidden)@hub/a?k=(hidden)\""},
+        {"user%5Bpass%5D=a%26sesame&cm=7", "user[pass]=(hidden)&cm=7"},
+        {"data=%7B%22secret%22%3A%22sesame%22%7D&cm=7", "data={\"secret\":(hidden)}&cm=7"},
+        {"<a><w:Password Type=\"t\">sesame</w:Password><cm>7</cm></a>", "(hidden)</w:Password><cm>7</cm>"},
+        {"<a key='sesame' cm='7'/>", "<a key=(hidden) cm='7'/>"},
+        {"token: open sesame\ncm: 7", "token: (hidden)\ncm: 7"},
+        {"--b\r\nContent-Disposition: form-data; name=\"key\"\r\n\r\nsesame\r\n--b--",
+         "\"key\"(hidden)\r\n--b--"},
+        {"\x81\xa3key\xa6sesame", "(hidden: 12 bytes that are not text)"},
+        {"caf\xc3\xa9,7", "caf\xc3\xa9,7"},
+    };
+
+    for (size_t i = 0; i < IBID_COUNT_OF(cases); i++)
+        assert_shown("/", "", cases[i][0], cases[i][1]);
 }
