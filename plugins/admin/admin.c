@@ -1,4 +1,5 @@
 /* A read-only view of the node over HTTP, for people and for monitoring. */
+#include "hosts.h"
 #include "metrics.h"
 #include "page.h"
 #include "targets.h"
@@ -9,23 +10,43 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
-struct visit {
-    struct ibid_port port;
+enum { MAX_OPTIONS = 32 };
+
+struct admin {
     const struct ibid_node *node;
+    const struct admin_settings *settings;
+    struct ibid_http_server *server;
 };
 
-static void write_health(struct ibid_buffer *page, const struct ibid_node *node)
+struct visit {
+    struct ibid_port port;
+    const struct admin *admin; /* for the request's head, which comes at once */
+};
+
+/* Each page's writer returns the reply's status. */
+static unsigned write_health(struct ibid_buffer *page, const struct ibid_node *node)
 {
-    (void)node;
-    ibid_buffer_add(page, IBID_SPAN("ok"));
+    char *text = ibid_node_status(node);
+    json_t *status = json_loads(text, 0, NULL);
+    const json_t *health = json_object_get(status, "health"), *problems = json_object_get(health, "problems");
+    const struct ibid_span state = ibid_span_of(json_string_value(json_object_get(health, "state")));
+    const bool is_failing = ibid_span_is(state, "failing");
+
+    ibid_buffer_add(page, json_array_size(problems) ? state : IBID_SPAN("ok"));
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        ibid_buffer_printf(page, "%s%s\n", i ? "" : "\n", json_string_value(json_array_get(problems, i)));
+    json_decref(status);
+    free(text);
+    return is_failing ? 503 : 200;
 }
 
-static void write_status(struct ibid_buffer *page, const struct ibid_node *node)
+static unsigned write_status(struct ibid_buffer *page, const struct ibid_node *node)
 {
     char *status = ibid_node_status(node);
 
     ibid_buffer_add(page, ibid_span_of(status));
     free(status);
+    return 200;
 }
 
 static void write_from_status(struct ibid_buffer *page, const struct ibid_node *node,
@@ -39,33 +60,37 @@ static void write_from_status(struct ibid_buffer *page, const struct ibid_node *
     free(text);
 }
 
-static void write_metrics(struct ibid_buffer *page, const struct ibid_node *node)
+static unsigned write_metrics(struct ibid_buffer *page, const struct ibid_node *node)
 {
     write_from_status(page, node, metrics_write);
+    return 200;
 }
 
-static void write_targets(struct ibid_buffer *page, const struct ibid_node *node)
+static unsigned write_targets(struct ibid_buffer *page, const struct ibid_node *node)
 {
     write_from_status(page, node, targets_write);
+    return 200;
 }
 
-static void write_page(struct ibid_buffer *page, const struct ibid_node *node)
+static unsigned write_page(struct ibid_buffer *page, const struct ibid_node *node)
 {
     (void)node;
     page_write(page);
+    return 200;
 }
 
 static const struct route {
     const char *path;
     const char *type;
-    void (*write)(struct ibid_buffer *page, const struct ibid_node *node);
+    unsigned (*write)(struct ibid_buffer *page, const struct ibid_node *node);
     const char *summary;
+    bool is_scraped;
 } routes[] = {
-    {"/", "text/html; charset=utf-8", write_page, "the node at a glance, for a browser"},
-    {"/healthz", PLAIN_TEXT, write_health, "\"ok\" while the node runs"},
-    {"/status", "application/json", write_status, "peers and their traffic, as JSON"},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, "the same, for Prometheus"},
-    {"/targets", "application/json", write_targets, "the peers, for Prometheus to discover"},
+    {"/", "text/html; charset=utf-8", write_page, "the node at a glance, for a browser", false},
+    {"/healthz", PLAIN_TEXT, write_health, "\"ok\", or what is wrong", true},
+    {"/status", "application/json", write_status, "peers and their traffic, as JSON", false},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, "the same, for Prometheus", true},
+    {"/targets", "application/json", write_targets, "the peers, for Prometheus to discover", true},
 };
 
 static void write_index(struct ibid_buffer *page, const struct ibid_node *node)
@@ -88,14 +113,23 @@ static const struct route *find_route(struct ibid_span target)
 
 static void on_head(struct ibid_port *port, const struct ibid_head *request)
 {
-    const struct ibid_node *node = IBID_OWNER(port, struct visit, port)->node;
+    const struct admin *admin = IBID_OWNER(port, struct visit, port)->admin;
+    const struct ibid_node *node = admin->node;
     const struct route *route = find_route(request->target);
     struct ibid_head reply = {.status = 200};
     const char *type = PLAIN_TEXT;
     struct ibid_buffer headers = {0};
     struct ibid_buffer page = {0};
+    struct ibid_span host = {0};
 
-    if (!route) {
+    ibid_headers_find(request->headers, "Host", &host);
+    if (!hosts_admit(admin->settings, node, host, route && route->is_scraped)) {
+        reply.status = 421;
+        ibid_buffer_printf(&page,
+                           "the admin service does not answer to \"%.*s\"; use its address, or add the name "
+                           "to its \"hosts\"\n",
+                           IBID_SPAN_ARGS(host));
+    } else if (!route) {
         reply.status = 404;
         write_index(&page, node);
     } else if (!ibid_span_is(request->method, "GET") && !ibid_span_is(request->method, "HEAD")) {
@@ -104,7 +138,7 @@ static void on_head(struct ibid_port *port, const struct ibid_head *request)
         ibid_buffer_add(&page, IBID_SPAN("the admin service is read-only\n"));
     } else {
         type = route->type;
-        route->write(&page, node);
+        reply.status = route->write(&page, node);
         if (route->write == write_page)
             page_add_policy(&headers);
     }
@@ -130,44 +164,71 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     free(IBID_OWNER(port, struct visit, port));
 }
 
-static void begin_visit(void *node, struct ibid_port *asker)
+static void begin_visit(void *context, struct ibid_port *asker)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = ignore, .end = ignore, .closed = on_closed};
     struct visit *visit = ibid_alloc(sizeof *visit);
 
-    *visit = (struct visit){.port.events = &events, .node = node};
-    ibid_port_join(ibid_node_loop(node), asker, &visit->port);
+    *visit = (struct visit){.port.events = &events, .admin = context};
+    ibid_port_join(ibid_node_loop(visit->admin->node), asker, &visit->port);
 }
 
 static void *admin_start(struct ibid_node *node, const void *settings, struct ibid_error *error)
 {
-    return ibid_http_server_open(ibid_node_loop(node), ibid_node_name(node), settings, begin_visit, node,
-                                 error);
+    struct admin *admin = ibid_alloc(sizeof *admin);
+
+    *admin = (struct admin){.node = node, .settings = settings};
+    admin->server = ibid_http_server_open(ibid_node_loop(node), ibid_node_name(node), &admin->settings->http,
+                                          begin_visit, admin, error);
+    if (admin->server)
+        return admin;
+    free(admin);
+    return NULL;
 }
 
-static void admin_refresh(void *server, const void *settings)
+static void admin_refresh(void *admin, const void *settings)
 {
-    ibid_http_server_refresh(server, settings);
+    ibid_http_server_refresh(((struct admin *)admin)->server, settings);
 }
 
-static bool admin_is_drained(const void *server)
+static bool admin_is_drained(const void *admin)
 {
-    return ibid_http_server_is_drained(server);
+    return ibid_http_server_is_drained(((const struct admin *)admin)->server);
 }
 
-static void admin_drain(void *server)
+static void admin_drain(void *admin)
 {
-    ibid_http_server_drain(server);
+    ibid_http_server_drain(((struct admin *)admin)->server);
 }
 
-static void admin_stop(void *server)
+static void admin_stop(void *admin)
 {
-    ibid_http_server_close(server);
+    ibid_http_server_close(((struct admin *)admin)->server);
+    free(admin);
+}
+
+static bool check_settings(const void *settings, struct ibid_error *error)
+{
+    return ibid_http_server_check(settings, error) &&
+           hosts_check(((const struct admin_settings *)settings)->hosts, error);
+}
+
+static struct ibid_option options[MAX_OPTIONS + 1];
+
+/* The server's rows come from a library, so they cannot be copied until it is loaded. */
+__attribute__((constructor)) static void list_options(void)
+{
+    size_t count = 0;
+
+    for (; ibid_http_server_options[count].name && count < MAX_OPTIONS - 1; count++)
+        options[count] = ibid_http_server_options[count];
+    options[count] =
+        (struct ibid_option){IBID_OPTION(struct admin_settings, hosts, TEXTS),
+                             .help = "More names to answer to, besides its addresses and its own"};
 }
 
 IBID_SERVICE(.name = "admin", .summary = "Health, status and Prometheus metrics, read-only",
-             .options = {ibid_http_server_options, sizeof(struct ibid_http_server_settings),
-                         ibid_http_server_check},
-             .start = admin_start, .drain = admin_drain, .is_drained = admin_is_drained, .stop = admin_stop,
+             .options = {options, sizeof(struct admin_settings), check_settings}, .start = admin_start,
+             .drain = admin_drain, .is_drained = admin_is_drained, .stop = admin_stop,
              .refresh = admin_refresh, .may_overlap = true);

@@ -21,6 +21,8 @@ static const struct metric node_metrics[] = {
     {"ibid_omitted_peers", "Peers that have no series, since too many are not named in the config.",
      .member = "omitted_peers"},
     {"ibid_reload_refused", "Whether the last reload was refused.", .member = "reload_refused"},
+    {"ibid_health_problems", "Things that keep the node from storing what it should.",
+     .member = "problem_count"},
     {0},
 };
 
@@ -171,7 +173,9 @@ static json_t *node_rows(const json_t *status, size_t omitted_peers)
     json_t *row = json_pack("{sI sI sb}", "omitted_peers", (json_int_t)omitted_peers, "route_count",
                             (json_int_t)json_array_size(json_object_get(status, "routes")), "reload_refused",
                             *text_of(json_object_get(status, "config"), "error") != '\0');
+    const json_t *problems = json_object_get(json_object_get(status, "health"), "problems");
 
+    json_object_set_new(row, "problem_count", json_integer((json_int_t)json_array_size(problems)));
     json_object_update(row, (json_t *)status);
     return json_pack("[o]", row);
 }

@@ -154,11 +154,12 @@ const tables = [
 ].map(addTable);
 
 // What an operator should not have to scroll to find.
-function notices({config, budgets, queues}) {
+function notices({health, config, budgets, queues}) {
   const strained = (budgets ?? []).filter((budget) => budget.stage !== "ok");
   const worst = strained.reduce((a, b) => (b.used / b.limit > a.used / a.limit ? b : a), strained[0]);
   const rejected = sum(queues ?? [], (queue) => queue.rejected);
   return [
+    ...(health?.problems ?? []).map((problem) => [health.state === "failing" ? "bad" : "warn", "Needs attention: ", code(problem)]),
     config?.error && ["bad", "The last reload was refused, so the config before it still runs. ", code(config.error)],
     worst && [stageOf(worst)[0], `${stageOf(worst)[1]}: the link to ${worst.peer ?? "any peer"} has carried ` +
       `${bytes(worst.used)} of its ${bytes(worst.limit)}.`,
