@@ -2,7 +2,8 @@
 SYSTEM_TESTS = \
 	tests/system/test_late_network.py tests/system/test_suspend.py tests/system/test_time_width.py \
 	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
-	tests/system/test_clones.py tests/system/test_users.py \
+	tests/system/test_clones.py tests/system/test_flaws.py tests/system/test_users.py \
+	tests/system/test_wear.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
 	tests/system/test_doc_commands.py tests/system/test_doc_configs.py tests/system/test_doc_pages.py \
 	tests/system/test_connections.py tests/system/test_dates.py tests/system/test_estimate.py \

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "cli/allocators.h"
 #include "cli/flags.h"
+#include "node/flaws.h"
 #include "queue/queues.h"
 #include "secret/keyring.h"
 
@@ -34,8 +35,15 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
+static void print_flaw(const char *flaw)
+{
+    fprintf(stderr, "%s\n", flaw);
+}
+
 static int command_check(const struct invocation *invocation)
 {
+    if (config_find_flaws(invocation->config, print_flaw))
+        return EXIT_MISTAKE;
     printf("%s: ok\n", invocation->config->file);
     return EXIT_SUCCESS;
 }

@@ -4,9 +4,16 @@
 #include "codec/record.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* One transaction's worth, which bounds the memory that sealed copies take. */
-enum { BATCH_WEIGHT = 2 << 20, BATCH_RECORDS = 256 };
+enum { MOST_BATCH_COST = 4 << 20, BATCH_RECORDS = 256 };
+
+/* A batch takes this share of an hour's writes, unless it is one record. One record may take up to half. */
+enum { BATCHES_IN_AN_HOUR = 120, SECONDS_IN_AN_HOUR = 3600 };
+
+/* A store writes whole pages, and writes both the old and the new value twice: to its log, and in place. */
+enum { PAGE = 4096, BATCH_COST = 4 * PAGE, COPIES = 2 };
 
 struct batch {
     struct store_job job;
@@ -14,6 +21,7 @@ struct batch {
     struct ibid_buffer forgotten;
     struct record records[BATCH_RECORDS];
     size_t count;
+    uint64_t cost; /* about the bytes that it makes the store write */
     bool written;
     struct ibid_error error;
 };
@@ -21,7 +29,7 @@ struct batch {
 static void write_batch(struct store_job *job, const struct store *store)
 {
     struct batch *batch = IBID_OWNER(job, struct batch, job);
-    const uint64_t *forgotten = (const uint64_t *)batch->forgotten.data;
+    const struct forgotten *forgotten = (const struct forgotten *)batch->forgotten.data;
     const size_t removals = batch->forgotten.size / sizeof *forgotten;
     const size_t count = removals + batch->count;
     struct ibid_change *changes = ibid_resize(NULL, count, sizeof *changes);
@@ -29,7 +37,7 @@ static void write_batch(struct store_job *job, const struct store *store)
     struct ibid_buffer values[BATCH_RECORDS] = {0};
 
     for (size_t i = 0; i < count; i++) {
-        record_key(i < removals ? forgotten[i] : batch->records[i - removals].number, keys[i]);
+        record_key(i < removals ? forgotten[i].number : batch->records[i - removals].number, keys[i]);
         changes[i] = (struct ibid_change){.key = ibid_span(keys[i], RECORD_KEY_SIZE), .remove = i < removals};
     }
     for (size_t i = 0; i < batch->count; i++) {
@@ -54,9 +62,12 @@ static bool has_changes(const struct archive *archive)
 static void schedule(struct reference_pool *pool)
 {
     struct archive *archive = IBID_OWNER(pool, struct archive, pool);
+    const uint64_t now = ibid_loop_now(archive->timer.loop);
 
     if (!archive->writing && !ibid_timer_running(&archive->timer))
-        ibid_timer_start(&archive->timer, archive->write_after);
+        ibid_timer_start(&archive->timer,
+                         archive->hurried ? 0
+                                          : MAX(now + archive->pace.write_after, archive->rested_at) - now);
 }
 
 static void finish_batch(struct store_job *job)
@@ -73,46 +84,84 @@ static void finish_batch(struct store_job *job)
         record_clear(&batch->records[i]);
     ibid_buffer_free(&batch->forgotten);
     free(batch);
-    if (archive->backlog)
-        ibid_timer_start(&archive->timer, 0);
-    else if (has_changes(archive))
+    if (has_changes(archive))
         schedule(&archive->pool);
 }
 
+static uint64_t cost_of(size_t old_size, size_t new_size)
+{
+    return COPIES * (old_size + new_size) + (old_size || new_size > PAGE / 4 ? 2 * PAGE : 0);
+}
+
+/* Counts a change in the batch if it fits. One that could never fit waits for the node to stop. */
+static bool take_on(struct batch *batch, uint64_t cost)
+{
+    const struct archive *archive = batch->archive;
+    const uint64_t hourly = archive->hurried ? UINT64_MAX : archive->pace.hourly_writes;
+
+    if (cost > hourly / 2 ||
+        (batch->cost > BATCH_COST && batch->cost + cost > MIN(hourly / BATCHES_IN_AN_HOUR, MOST_BATCH_COST)))
+        return false;
+    batch->cost += cost;
+    return true;
+}
+
+static void take_forgotten(struct batch *batch, struct reference_pool *pool)
+{
+    struct forgotten *all = (struct forgotten *)pool->forgotten.data;
+    size_t left = 0;
+
+    for (size_t i = 0; i < pool->forgotten.size / sizeof *all; i++) {
+        if (take_on(batch, cost_of(all[i].size, 0)))
+            ibid_buffer_add(&batch->forgotten, ibid_span(&all[i], sizeof *all));
+        else
+            all[left++] = all[i];
+    }
+    pool->forgotten.size = left * sizeof *all;
+}
+
+static void take_unsaved(struct batch *batch, struct reference_pool *pool)
+{
+    IBID_LIST_EACH (reference, &pool->unsaved, struct reference, unsaved) {
+        const size_t size = record_size_of(reference);
+        if (batch->count == BATCH_RECORDS)
+            return;
+        if (!take_on(batch, cost_of(reference->stored_size, size)))
+            continue;
+        if (!reference->stored_as)
+            reference->stored_as = ++batch->archive->last_number;
+        reference->stored_size = size;
+        record_from_reference(&batch->records[batch->count++], reference);
+        ibid_list_remove(&reference->unsaved);
+    }
+}
+
+/* Removals go first, so that the store never holds much more than the pool. */
 static void start_batch(void *context)
 {
     struct archive *archive = context;
     struct batch *batch = ibid_alloc(sizeof *batch);
-    size_t weight = 0;
 
-    /* A round takes only what had changed when it began, so a busy node still writes once per interval. */
-    if (!archive->backlog)
-        IBID_LIST_EACH (reference, &archive->pool.unsaved, struct reference, unsaved)
-            archive->backlog++;
-    IBID_LIST_EACH (reference, &archive->pool.unsaved, struct reference, unsaved) {
-        if (!archive->backlog || batch->count == BATCH_RECORDS || weight > BATCH_WEIGHT)
-            break;
-        if (!reference->stored_as)
-            reference->stored_as = ++archive->last_number;
-        record_from_reference(&batch->records[batch->count++], reference);
-        ibid_list_remove(&reference->unsaved);
-        weight += reference->weight;
-        archive->backlog--;
-    }
-    if (ibid_list_empty(&archive->pool.unsaved))
-        archive->backlog = 0;
     batch->job = (struct store_job){.run = write_batch, .done = finish_batch};
     batch->archive = archive;
-    batch->forgotten = archive->pool.forgotten;
-    archive->pool.forgotten = (struct ibid_buffer){0};
+    batch->cost = BATCH_COST;
+    take_forgotten(batch, &archive->pool);
+    take_unsaved(batch, &archive->pool);
+    if (batch->cost == BATCH_COST) {
+        free(batch);
+        return;
+    }
+    archive->rested_at = ibid_loop_now(archive->timer.loop) + batch->cost * SECONDS_IN_AN_HOUR * 1000 /
+                                                                  archive->pace.hourly_writes *
+                                                                  IBID_MILLISECOND;
     archive->writing = true;
     store_submit(archive->store, &batch->job);
 }
 
 void archive_init(struct archive *archive, struct store *store, const struct handler_list *handlers,
-                  size_t limit, uint64_t write_after)
+                  size_t limit, struct archive_pace pace)
 {
-    *archive = (struct archive){.store = store, .write_after = write_after};
+    *archive = (struct archive){.store = store, .pace = pace};
     reference_pool_init(&archive->pool, handlers, limit);
     archive->pool.changed = schedule;
     ibid_timer_init(&archive->timer, store->loop, start_batch, archive);
@@ -139,7 +188,7 @@ static bool gather(void *context, struct ibid_span key, struct ibid_span value)
     } else if (record_read(&record, value, restoring->keyring)) {
         ibid_buffer_add(&restoring->records, ibid_span(&record, sizeof record));
     } else {
-        ibid_buffer_add(&restoring->archive->pool.forgotten, ibid_span(&record.number, sizeof record.number));
+        reference_pool_forget(&restoring->archive->pool, record.number, value.size);
         restoring->unreadable++;
         record_clear(&record);
     }
@@ -161,7 +210,7 @@ static void adopt(struct references *references, const struct record *record)
     struct reference *reference = lane_add(lane, record->request);
 
     if (reference->stored_as)
-        ibid_buffer_add(&pool->forgotten, ibid_span(&reference->stored_as, sizeof reference->stored_as));
+        reference_pool_forget(pool, reference->stored_as, reference->stored_size);
     references->secret = record->secret;
     reference->stored_as = record->number;
     reference->asked_at = record->asked_at;
@@ -178,6 +227,7 @@ static void adopt(struct references *references, const struct record *record)
     }
     if (pool->clock < record->asked_at)
         pool->clock = record->asked_at;
+    reference->stored_size = record_size_of(reference);
     reference_changed(reference);
     ibid_list_remove(&reference->unsaved);
     reference_release(reference);
@@ -219,9 +269,10 @@ void archive_restore(struct archive *archive, const struct keyring *keyring, arc
 
 void archive_hurry(struct archive *archive)
 {
-    archive->write_after = 0;
-    if (ibid_timer_running(&archive->timer))
-        ibid_timer_start(&archive->timer, 0);
+    archive->hurried = true;
+    ibid_timer_stop(&archive->timer);
+    if (has_changes(archive))
+        schedule(&archive->pool);
 }
 
 bool archive_is_idle(const struct archive *archive)

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { KEY_PREFIX = 'r', RECORD_VERSION = 1 };
+enum { KEY_PREFIX = 'r', RECORD_VERSION = 1, FIXED_SIZE = 75 };
 
 void record_key(uint64_t number, uint8_t key[RECORD_KEY_SIZE])
 {
@@ -15,6 +15,15 @@ void record_key(uint64_t number, uint8_t key[RECORD_KEY_SIZE])
 uint64_t record_number(struct ibid_span key)
 {
     return key.size == RECORD_KEY_SIZE && key.data[0] == KEY_PREFIX ? load_big(key.data + 1, 8) : 0;
+}
+
+size_t record_size_of(const struct reference *reference)
+{
+    size_t size = FIXED_SIZE + strlen(reference->lane->owner->peer) + reference->request->text.size;
+
+    for (unsigned slot = 0; slot < REPLY_SLOTS; slot++)
+        size += reference->replies[slot] ? reference->replies[slot]->text.size : 0;
+    return size;
 }
 
 void record_from_reference(struct record *record, const struct reference *reference)

@@ -23,6 +23,9 @@ void record_key(uint64_t number, uint8_t key[RECORD_KEY_SIZE]);
 /* 0 if `key` is not a record's. */
 uint64_t record_number(struct ibid_span key);
 
+/* About the size of the value that a reference is stored as. */
+size_t record_size_of(const struct reference *reference);
+
 void record_from_reference(struct record *record, const struct reference *reference);
 void record_clear(struct record *record);
 

@@ -15,6 +15,11 @@ void reference_pool_init(struct reference_pool *pool, const struct handler_list 
     ibid_list_init(&pool->unsaved);
 }
 
+void reference_pool_forget(struct reference_pool *pool, uint64_t number, size_t size)
+{
+    ibid_buffer_add(&pool->forgotten, ibid_span(&(struct forgotten){number, size}, sizeof(struct forgotten)));
+}
+
 void references_init(struct references *references, struct reference_pool *pool, const char *peer,
                      enum role role)
 {
@@ -148,7 +153,7 @@ static void forget(struct reference *reference)
     struct reference_pool *pool = reference->lane->owner->pool;
 
     if (reference->stored_as) {
-        ibid_buffer_add(&pool->forgotten, ibid_span(&reference->stored_as, sizeof reference->stored_as));
+        reference_pool_forget(pool, reference->stored_as, reference->stored_size);
         notify(pool);
     }
     discard(reference);
@@ -282,8 +287,7 @@ static void mark_unsaved(struct reference *reference)
 {
     struct reference_pool *pool = reference->lane->owner->pool;
 
-    if (ibid_list_empty(&reference->unsaved))
-        ibid_list_append(&pool->unsaved, &reference->unsaved);
+    ibid_list_append(&pool->unsaved, &reference->unsaved);
     notify(pool);
 }
 

@@ -52,7 +52,14 @@ struct reference {
     uint16_t sketch[SKETCH_SIZE]; /* hashes of the request's fields; zero until they are needed */
 
     uint64_t stored_as; /* its number in the store; 0 if it is not there */
+    size_t stored_size;
     struct ibid_list unsaved;
+};
+
+/* A stored reference that is gone. */
+struct forgotten {
+    uint64_t number;
+    size_t size;
 };
 
 /* All of a node's references, under one limit. */
@@ -65,8 +72,8 @@ struct reference_pool {
     size_t member_count;
 
     /* For the archive. */
-    struct ibid_list unsaved;
-    struct ibid_buffer forgotten; /* the uint64_t numbers of stored references that are gone */
+    struct ibid_list unsaved;                     /* the one that has held still longest first */
+    struct ibid_buffer forgotten;                 /* of struct forgotten */
     void (*changed)(struct reference_pool *pool); /* may be NULL */
 };
 
@@ -85,6 +92,9 @@ struct references {
 };
 
 void reference_pool_init(struct reference_pool *pool, const struct handler_list *handlers, size_t limit);
+
+/* Notes a record that is to be removed from the store. */
+void reference_pool_forget(struct reference_pool *pool, uint64_t number, size_t size);
 
 /* `peer` must last until references_destroy, by when nothing may be in use. */
 void references_init(struct references *references, struct reference_pool *pool, const char *peer,

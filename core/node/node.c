@@ -4,6 +4,7 @@
 #include "link/link.h"
 #include "link/session/ration.h"
 #include "loop/loop.h"
+#include "node/flaws.h"
 #include "node/reference_store.h"
 #include "node/services.h"
 
@@ -52,6 +53,7 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
 {
     struct config *config = node->config;
 
+    config_warn_of_flaws(config);
     if (!router_open(&node->router, config, node, &node->network, error))
         return false;
     amendments_init(&node->amendments, &node->network, &node->router.desks);
@@ -91,7 +93,7 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     node->first_config = config_hold(config);
     reloads_init(node);
     archive_init(&node->archive, &node->store, &node->reloads.handlers, config->references.max_size,
-                 config->references.write_after);
+                 archive_pace_of(config));
     network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
     budgets_open(&node->budgets, loop, config->state_dir, ration_review, &node->network);
     node->network.budgets = &node->budgets;

@@ -45,4 +45,9 @@ bool node_is_stopped(const struct ibid_node *node);
 /* ...and once it is stopped, it is freed before the loop runs again. */
 void node_free(struct ibid_node *node);
 
+static inline struct archive_pace archive_pace_of(const struct config *config)
+{
+    return (struct archive_pace){config->references.write_after, config->references.hourly_writes};
+}
+
 #endif

@@ -4,6 +4,7 @@
 #include "link/session/session.h"
 #include "loop/loop.h"
 #include "net/listener.h"
+#include "node/flaws.h"
 #include "node/services.h"
 
 #include <stdlib.h>
@@ -321,10 +322,11 @@ static void commit(struct change *change)
     struct ibid_node *node = change->node;
     struct config *old = node->config, *config = change->config;
 
+    config_warn_of_flaws(config);
     see_off_services(change);
     node->network.config = node->config = config_hold(config);
     node->archive.pool.limit = config->references.max_size;
-    node->archive.write_after = config->references.write_after;
+    node->archive.pace = archive_pace_of(config);
     enrol_handlers(change);
     if (config->mesh.entry && !node->mesh)
         node->mesh = mesh_new(&node->router, &node->network);

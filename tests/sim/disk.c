@@ -20,8 +20,10 @@ static bool disk_apply(void *store, const struct ibid_change *changes, size_t co
 {
     struct disk *disk = store;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         disk->removals += changes[i].remove;
+        disk->written += changes[i].value.size;
+    }
     return disk->forgetful || memory->apply(disk->records, changes, count, durable, error);
 }
 

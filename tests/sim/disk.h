@@ -8,6 +8,7 @@ struct disk {
     void *records;
     bool forgetful; /* it reports changes as made and drops them, so it is stale at the next start */
     size_t removals;
+    uint64_t written; /* bytes of values */
 };
 
 const struct ibid_stamp *disk_plugin(void);

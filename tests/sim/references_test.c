@@ -114,6 +114,34 @@ TEST_ON_BOTH_WIRES(a_reply_to_a_client_that_gave_up_still_becomes_a_reference)
     EXPECT(world, call_came(pair_ask(pair, GET_TANKS), "same"));
 }
 
+/* The store itself writes about four bytes for each. */
+TEST(polling_stores_little_in_an_hour_and_a_stop_is_warm_all_the_same)
+{
+    static const unsigned sizes[] = {200, 8000, 2000000};
+
+    for (size_t i = 0; i < IBID_COUNT_OF(sizes); i++) {
+        struct pair *pair = pair_on_wire("compact");
+        struct world *world = pair->world;
+        const struct request poll = {.target = "/chart"};
+        struct resource *chart = resource_add(
+            world,
+            (struct resource){.path = "/chart", .format = FORMAT_BINARY, .rows = sizes[i] / BINARY_ROW_SIZE});
+        for (const uint64_t end = world_now(world) + HOURS(1); world_now(world) < end; chart->version++) {
+            pair_ask(pair, poll);
+            world_run(world, SECONDS(5 + sizes[i] / 4000));
+        }
+        EXPECT(world, pair->ship->disk.written < 2000000 && pair->shore->disk.written < 2000000);
+        EXPECT(world, (pair->ship->disk.written > 10000) == (sizes[i] < 1000000));
+
+        pair_ask(pair, poll);
+        site_stop(pair->ship);
+        site_stop(pair->shore);
+        pair_start(pair);
+        EXPECT(world, call_came(pair_ask(pair, poll), "same"));
+        world_end(world);
+    }
+}
+
 /* So it is when the references that were to be stored have gone meanwhile. */
 TEST_ON_BOTH_WIRES(a_node_that_stops_waits_for_a_batch_with_nothing_in_it)
 {

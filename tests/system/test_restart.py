@@ -16,7 +16,7 @@ class Restart(Case):
         self.plan_pair()
         for node in self.ship, self.shore:
             del node.config["store"]
-            node.config["references"] = {"write_after": "10ms"}
+            node.config["references"] = {"write_after": "10ms", "hourly_writes": "10GB"}
         self.start_pair()
         self.await_link()
 

@@ -1,0 +1,236 @@
+#include "node/flaws.h"
+
+#include "base/words.h"
+#include "router/desk.h"
+#include "router/match.h"
+
+#include <dirent.h>
+#include <ibid/socket.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* No peer has this name, so a pipeline that takes it takes every peer. */
+#define ANY_PEER "*"
+
+/* An address or a device that only one entry can have. */
+struct claim {
+    const char *what;
+    bool is_address;
+    unsigned line;
+};
+
+struct search {
+    const struct config *config;
+    void (*report)(const char *flaw);
+    bool has_found;
+    struct ibid_buffer claims;
+};
+
+IBID_PRINTF(3, 4) static void found(struct search *search, unsigned line, const char *format, ...)
+{
+    struct ibid_error what, flaw;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(what.text, sizeof what.text, format, arguments);
+    va_end(arguments);
+    ibid_fail(&flaw, "%s:%u: %s", search->config->file, line, what.text);
+    search->report(flaw.text);
+    search->has_found = true;
+}
+
+static void check_private(struct search *search, const char *path, unsigned line)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & (S_IROTH | S_IWOTH)))
+        found(search, line, "every user of this machine can %s the secret in %s; mend that with `chmod o-rw`",
+              status.st_mode & S_IROTH ? "read" : "change", path);
+}
+
+static void check_secrets_dir(struct search *search, const char *path, unsigned line)
+{
+    DIR *folder = opendir(path);
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *suffix = strrchr(entry->d_name, '.');
+        char *file = ibid_format("%s/%s", path, entry->d_name);
+        if (suffix && strcmp(suffix, ".secret") == 0)
+            check_private(search, file, line);
+        free(file);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* Listening on [::] takes the port for IPv4 too. */
+static bool host_includes(struct ibid_span wide, struct ibid_span host)
+{
+    return ibid_span_equal_nocase(wide, host) || ibid_span_is(wide, "::") ||
+           (ibid_span_is(wide, "0.0.0.0") && !memchr(host.data, ':', host.size)) ||
+           (ibid_span_is_nocase(wide, "localhost") && ibid_span_is(host, "127.0.0.1"));
+}
+
+static bool overlap(const struct claim *one, const struct claim *other)
+{
+    struct ibid_span host, other_host;
+    unsigned port, other_port;
+    struct ibid_error unused;
+
+    if (!one->is_address || !other->is_address)
+        return strcmp(one->what, other->what) == 0;
+    return ibid_address_split(one->what, &host, &port, &unused) &&
+           ibid_address_split(other->what, &other_host, &other_port, &unused) && port == other_port &&
+           (host_includes(host, other_host) || host_includes(other_host, host));
+}
+
+static void check_claim(struct search *search, struct claim claim)
+{
+    const struct claim *claims = (const struct claim *)search->claims.data;
+
+    for (size_t i = 0; i < search->claims.size / sizeof claim; i++) {
+        if (overlap(&claims[i], &claim)) {
+            found(search, claim.line, "%s is already in use, by the entry on line %u; choose another %s",
+                  claim.what, claims[i].line, claim.is_address ? "port" : "device");
+            return;
+        }
+    }
+    ibid_buffer_add(&search->claims, ibid_span(&claim, sizeof claim));
+}
+
+static bool names_secret(const char *option)
+{
+    return strstr(option, "key") || strstr(option, "secret") || strstr(option, "token") ||
+           strstr(option, "password") || strstr(option, "cred");
+}
+
+/* Plugins are judged by the names of their options. A transport of packets has ports of another protocol. */
+static void check_options(struct search *search, const struct ibid_options *options, const void *settings,
+                          const struct plugin_use *use)
+{
+    const bool is_of_packets = use->plugin->stamp.kind == IBID_KIND_TRANSPORT && use->plugin->transport.send;
+
+    for (const struct ibid_option *row = options->rows; row && row->name; row++) {
+        const void *member = (const char *)settings + row->offset;
+        const bool is_address = row->type == IBID_OPTION_ADDRESS, is_path = row->type == IBID_OPTION_PATH;
+        const char *text = is_address || is_path ? *(const char *const *)member : NULL;
+        if (row->type == IBID_OPTION_GROUP)
+            check_options(search, row->group, member, use);
+        else if (text && strcmp(row->name, is_path ? "device" : "listen") == 0 && (is_path || !is_of_packets))
+            check_claim(search, (struct claim){text, is_address, use->line});
+        else if (text && is_path && names_secret(row->name))
+            check_private(search, text, use->line);
+    }
+}
+
+static void check_link(struct search *search, const struct link_config *link, const struct tree *entry)
+{
+    if (link->secrets_dir)
+        check_secrets_dir(search, link->secrets_dir, tree_line_of(entry, "secrets_dir"));
+    else if (link->secret_file != search->config->secret_file)
+        check_private(search, link->secret_file, tree_line_of(entry, "secret_file"));
+    check_options(search, &link->transport.plugin->options, link->transport.settings, &link->transport);
+}
+
+/* The line of an earlier pipeline that takes all of this one's requests from `from`, or 0. */
+static unsigned line_of_cover(const struct config *config, size_t index, const char *from)
+{
+    for (size_t i = 0; i < index; i++)
+        if (pipeline_covers(&config->pipelines[i], &config->pipelines[index],
+                            strcmp(from, "local") == 0 ? NULL : from))
+            return config->pipeline_entries->items[i]->line;
+    return 0;
+}
+
+static void check_is_reached(struct search *search, size_t index, unsigned line)
+{
+    static const char *const usual[] = {"local", ANY_PEER};
+    const struct pipeline_config *pipeline = &search->config->pipelines[index];
+    const struct ibid_texts sources = pipeline->match.from.items
+                                          ? pipeline->match.from
+                                          : (struct ibid_texts){usual, pipeline->origin ? 2 : 1};
+    unsigned cover = 0;
+
+    for (size_t i = 0; i < sources.count; i++)
+        if (!(cover = line_of_cover(search->config, index, sources.items[i])))
+            return;
+    if (cover)
+        found(search, line,
+              "no request reaches this pipeline, since the one on line %u matches first; put the narrower "
+              "one above the wider",
+              cover);
+    else
+        found(search, line, "no request reaches this pipeline, since its \"from\" is empty");
+}
+
+static void check_match(struct search *search, const struct match *match, unsigned line)
+{
+    const struct ibid_span host = ibid_span_of(match->host);
+
+    if (host.size && host.data[host.size - 1] == '.')
+        found(search, line, "\"host\" never matches with a final dot; leave the dot out");
+    if (ibid_span_is_nocase(host, DESK_HOST))
+        found(search, line, "the host " DESK_HOST " is reserved, and never matches");
+    if (path_has_dot_segment(ibid_span_of(match->path)))
+        found(search, line, "\"path\" never matches, since a request with a . or .. segment is refused");
+}
+
+static void check_handlers(struct search *search, const struct handler_list *handlers, unsigned line)
+{
+    for (size_t i = 0; i + 1 < handlers->count; i++) {
+        const struct ibid_handler *plugin = handlers->items[i]->plugin;
+        if (!plugin->sniff && !plugin->split)
+            found(search, line, "the %s handler takes every body, so %s is never tried; put %s last",
+                  plugin->name, handlers->items[i + 1]->plugin->name, plugin->name);
+    }
+}
+
+static void check_pipeline(struct search *search, size_t index)
+{
+    const struct config *config = search->config;
+    const struct pipeline_config *pipeline = &config->pipelines[index];
+    const struct tree *entry = config->pipeline_entries->items[index];
+    const struct plugin_use *service = &pipeline->origin_service;
+
+    check_is_reached(search, index, entry->line);
+    check_match(search, &pipeline->match, tree_line_of(entry, "match"));
+    check_handlers(search, &pipeline->handlers, tree_line_of(entry, "handlers"));
+    for (size_t i = 0; i < pipeline->via.count; i++)
+        if (strcmp(pipeline->via.items[i], config->node) == 0)
+            found(search, tree_line_of(entry, "via"),
+                  "\"via\" names this node itself; name the node at the other end, or use \"origin\"");
+    if (service->plugin)
+        check_options(search, &service->plugin->service.origin->options, service->settings, service);
+}
+
+bool config_find_flaws(const struct config *config, void (*report)(const char *flaw))
+{
+    struct search search = {.config = config, .report = report};
+    struct stat status;
+
+    if (stat(config->state_dir, &status) == 0 && !S_ISDIR(status.st_mode))
+        found(&search, tree_line_of(config->root, "state_dir"), "%s is not a folder", config->state_dir);
+    if (config->secret_file)
+        check_private(&search, config->secret_file, tree_line_of(config->root, "secret_file"));
+    for (size_t i = 0; i < config->link_count; i++)
+        check_link(&search, &config->links[i], config->link_entries->items[i]);
+    for (const struct plugin_use *use = config->services; use < config->services + config->service_count;
+         use++)
+        check_options(&search, &use->plugin->options, use->settings, use);
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        check_pipeline(&search, i);
+    ibid_buffer_free(&search.claims);
+    return search.has_found;
+}
+
+static void warn(const char *flaw)
+{
+    ibid_log(IBID_WARNING, "%s", flaw);
+}
+
+void config_warn_of_flaws(const struct config *config)
+{
+    config_find_flaws(config, warn);
+}
