@@ -56,6 +56,15 @@ struct peer *peer_find_nocase(const struct network *network, struct ibid_span na
     return found;
 }
 
+const struct peer *peer_find_namesake(const struct network *network, const char *name)
+{
+    TABLE_EACH (peer, &network->by_name, hash_nocase(ibid_span_of(name)), struct peer, by_name)
+        if (peer->session && strcmp(peer->name, name) != 0 &&
+            ibid_span_is_nocase(ibid_span_of(name), peer->name))
+            return peer;
+    return NULL;
+}
+
 struct peer *peer_get(struct network *network, const char *name)
 {
     struct peer *peer = peer_find(network, ibid_span_of(name));

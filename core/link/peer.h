@@ -93,6 +93,9 @@ struct peer *peer_find(const struct network *network, struct ibid_span name);
 /* For a name taken from a host. An exact match comes first. */
 struct peer *peer_find_nocase(const struct network *network, struct ibid_span name);
 
+/* A peer that is up, and whose name differs from `name` only in case; or NULL. */
+const struct peer *peer_find_namesake(const struct network *network, const char *name);
+
 /* Makes the peer if it is new. `name` must be valid. */
 struct peer *peer_get(struct network *network, const char *name);
 

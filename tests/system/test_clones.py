@@ -31,6 +31,12 @@ class Clones(Case):
         self.assertEqual({self.hub.post("/", "command").text for _ in range(50)}, {"hello"})
         self.assertEqual((self.relay.connections, self.other_origin.requests), (1, []))
 
+    def test_a_name_that_differs_only_in_case_is_refused(self):
+        other = self.node("Buoy", links=[self.dialling("hub", self.hub_address)])
+
+        other.await_log("differs from that name only in case")
+        self.assertFalse(self.hub.peer("Buoy")["up"])
+
     def test_a_site_that_restarts_takes_over_from_its_silent_connection(self):
         self.relay.delay = 3600
 

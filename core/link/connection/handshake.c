@@ -128,6 +128,13 @@ static void finish(struct ibid_connection *connection)
                           MAX_PEERS);
         return;
     }
+    /* A host has no case, so requests for one would go to the other. */
+    const struct peer *namesake = peer_find_namesake(network, handshake->name);
+    if (namesake) {
+        connection_refuse(connection, "%s is connected, and %s differs from that name only in case",
+                          namesake->name, handshake->name);
+        return;
+    }
     if (connection->tls)
         tls_export_binding(connection->tls, &handshake->transcript);
     sha256(ibid_buffer_span(&handshake->transcript), connection->binding);
