@@ -375,6 +375,49 @@ TEST(what_is_bulk_to_the_end_that_answers_is_refused_at_no_cost)
     world_end(pair->world);
 }
 
+/* Whoever pays, whichever way it goes, and whether it would cross whole or as a stream. */
+TEST(bulk_ends_at_its_stop_however_much_the_line_holds)
+{
+    static const unsigned sizes[] = {700000, 3000000, 6000000};
+
+    for (unsigned variant = 0; variant < 8 * IBID_COUNT_OF(sizes); variant++) {
+        struct pair *pair = charted_pair(variant & 4 ? "mode: fast" : LINK);
+        struct site *payer = variant & 1 ? pair->shore : pair->ship;
+        const unsigned size = sizes[variant / 8];
+        struct ibid_buffer noise = {0};
+
+        pair->line->rate = 100000000;
+        pair->line->window = 8 << 20;
+        resource_find(pair->world, IBID_SPAN("/chart"))->rows = size / BINARY_ROW_SIZE;
+        resource_write(resource_find(pair->world, IBID_SPAN("/chart")), 0, &noise);
+        give_budget(payer, "1MB/month");
+        put_first(pair->shore, "- {match: {path: /chart}, origin: \"sim://\", priority: bulk}\n");
+        put_first(pair->ship, "- {match: {path: /alarm}, via: shore, priority: bulk}\n");
+        pair_start(pair);
+        struct call *calls[3];
+        for (unsigned i = 0; i < IBID_COUNT_OF(calls); i++) {
+            const char *headers = arena_keep(&pair->world->arena, ibid_format("Cookie: %u\r\n", i));
+            calls[i] =
+                pair_begin(pair, variant & 2 ? (struct request){.method = "POST",
+                                                                .target = "/alarm",
+                                                                .headers = headers,
+                                                                .body = ibid_buffer_span(&noise)}
+                                             : (struct request){.target = "/chart", .headers = headers});
+        }
+        unsigned served = 0;
+        for (unsigned i = 0; i < IBID_COUNT_OF(calls); i++)
+            served += call_await(calls[i])->status == 200;
+        world_run(pair->world, SECONDS(10));
+
+        EXPECT(pair->world, used_at(payer) < 920000 && !is_refused(pair) && pair->line->dials == 1);
+        /* What is known not to fit is not begun. */
+        if (!(variant & 4))
+            EXPECT(pair->world, served == (size < 900000) && used_at(payer) < served * size + 50000);
+        world_end(pair->world);
+        ibid_buffer_free(&noise);
+    }
+}
+
 TEST(a_link_that_is_dialled_rarely_is_dialled_at_once_when_it_has_room)
 {
     struct pair *pair = charted_pair(LINK ", redial_max: 1s");

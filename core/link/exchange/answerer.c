@@ -25,6 +25,7 @@ struct answer {
     struct gathering gathering;
     bool complete;
     bool is_large;
+    bool is_refused;        /* an error goes in place of the reply */
     struct document *reply; /* takes the text's place if it is semantic */
 
     struct courier courier;
@@ -101,9 +102,20 @@ static void write_reply(struct courier *courier, const struct packet *packet, st
     frame_write_reply(out, answer_of(courier)->seq, packet);
 }
 
+static void refuse_reply(struct courier *courier, const char *why, struct ibid_buffer *out)
+{
+    answer_of(courier)->is_refused = true;
+    frame_write_error(out, &answer_of(courier)->seq, 502, why);
+}
+
 static void reply_sent(struct courier *courier, const struct encoding *encoding)
 {
     struct answer *answer = answer_of(courier);
+
+    if (answer->is_refused) {
+        retire(answer);
+        return;
+    }
     struct peer *peer = answer->session->peer;
     const enum verdict verdict = packet_verdict(&encoding->packet);
     const enum why_full why =
@@ -146,10 +158,13 @@ static void stream_or_refuse(struct answer *answer, const struct ibid_span *trai
 {
     const struct session *session = answer->session;
     const struct gathering *gathering = &answer->gathering;
+    struct ibid_error why;
 
     if (abort_if_barred(answer))
         return;
-    if (!session->compact) {
+    if (!ration_has_room(session, &answer->courier.parcel, gathering_least_useful(gathering), &why)) {
+        ibid_port_abort(&answer->port, 502, "%s", why.text);
+    } else if (!session->compact) {
         ibid_port_abort(&answer->port, 502,
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this reply cannot cross whole: %s",
@@ -242,8 +257,11 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    static const struct courier_type courier_type = {
-        .plan = plan_reply, .write = write_reply, .sent = reply_sent, .returned = courier_returned};
+    static const struct courier_type courier_type = {.plan = plan_reply,
+                                                     .write = write_reply,
+                                                     .refuse = refuse_reply,
+                                                     .sent = reply_sent,
+                                                     .returned = courier_returned};
     struct answer *answer = ibid_alloc(sizeof *answer);
 
     answer->port.events = &events;

@@ -137,6 +137,12 @@ static void write_request(struct courier *courier, const struct packet *packet, 
     frame_write_request(out, packet);
 }
 
+static void refuse_request(struct courier *courier, const char *why, struct ibid_buffer *out)
+{
+    (void)out;
+    ibid_port_abort(&ask_of(courier)->port, truthful(ask_of(courier), 503), "%s", why);
+}
+
 static void request_sent(struct courier *courier, const struct encoding *encoding)
 {
     struct ask *ask = ask_of(courier);
@@ -176,8 +182,11 @@ static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
 {
     const struct session *session = ask->session;
     const struct gathering *gathering = &ask->gathering;
+    struct ibid_error why;
 
-    if (!session->compact) {
+    if (!ration_has_room(session, &ask->courier.parcel, gathering_least_useful(gathering), &why)) {
+        ibid_port_abort(&ask->port, 503, "%s", why.text);
+    } else if (!session->compact) {
         ibid_port_abort(&ask->port, gathering->status,
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this request cannot cross whole: %s",
@@ -278,8 +287,11 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    static const struct courier_type courier_type = {
-        .plan = plan_request, .write = write_request, .sent = request_sent, .returned = courier_returned};
+    static const struct courier_type courier_type = {.plan = plan_request,
+                                                     .write = write_request,
+                                                     .refuse = refuse_request,
+                                                     .sent = request_sent,
+                                                     .returned = courier_returned};
     struct ask *ask = ibid_alloc(sizeof *ask);
 
     ask->port.events = &events;

@@ -1,5 +1,7 @@
 #include "link/exchange/courier.h"
 
+#include "link/session/session.h"
+
 static struct courier *courier_of(struct parcel *parcel)
 {
     return IBID_OWNER(parcel, struct courier, parcel);
@@ -57,6 +59,7 @@ static void write_parcel(struct parcel *parcel, struct ibid_buffer *out, size_t 
     struct encoding *encoding = &courier->encoding;
     struct lane *lane = encoding->done ? NULL : courier->type->plan(courier, encoding);
     const size_t start = out->size;
+    struct ibid_error why;
 
     if (encoding_is_heavy(encoding)) {
         courier->working = claim(courier, lane);
@@ -69,8 +72,13 @@ static void write_parcel(struct parcel *parcel, struct ibid_buffer *out, size_t 
     encoding->packet.passing = lane && lane->busy && encoding->packet.form != FORM_NAMED;
     courier->type->write(courier, &encoding->packet, out);
     courier->frame_size = out->size - start;
-    if (lane && courier->frame_size > room && !claim(courier, lane))
+    if (!ration_has_room(IBID_OWNER(courier->outbox, struct session, outbox), parcel, courier->frame_size,
+                         &why)) {
         out->size = start;
+        courier->type->refuse(courier, why.text, out);
+    } else if (lane && courier->frame_size > room && !claim(courier, lane)) {
+        out->size = start;
+    }
 }
 
 static void parcel_sent(struct parcel *parcel)

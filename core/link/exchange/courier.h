@@ -15,6 +15,8 @@ struct courier_type {
     /* Fills in the empty encoding, and returns the lane to claim if it takes long, or NULL for none. */
     struct lane *(*plan)(struct courier *courier, struct encoding *encoding);
     void (*write)(struct courier *courier, const struct packet *packet, struct ibid_buffer *out);
+    /* A budget has no room for the frame. It may add one to `out` instead, for which `sent` is called. */
+    void (*refuse)(struct courier *courier, const char *why, struct ibid_buffer *out);
     /* The courier may be posted again or freed. */
     void (*sent)(struct courier *courier, const struct encoding *encoding);
     /* The other thread has finished with a courier that was recalled. */

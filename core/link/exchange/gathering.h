@@ -58,6 +58,13 @@ void gathering_add(struct gathering *gathering, struct ibid_span data);
 /* Returns whether the message can cross whole after all. */
 bool gathering_end(struct gathering *gathering, struct ibid_span trailers);
 
+/* How much of it must cross to be of any use, as far as is known. A service's calls are never semantic, and a
+ * service can use part of a reply. */
+static inline uint64_t gathering_least_useful(const struct gathering *gathering)
+{
+    return gathering->semantic && gathering->length != IBID_UNKNOWN_LENGTH ? gathering->length : 0;
+}
+
 /* Puts what was gathered on the tab, once it crosses. Harmless a second time. */
 void gathering_note_sent(struct gathering *gathering);
 

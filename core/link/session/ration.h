@@ -40,7 +40,7 @@ static inline bool ration_allows_parcel(const struct session *session, const str
  * such stop ahead. */
 uint64_t ration_room_for_bulk(const struct session *session);
 
-/* Whether a parcel that cannot be stopped halfway may begin to send `size` bytes. If not, `why` says so. */
+/* Whether a parcel may begin to send `size` bytes. If not, `why` says so. */
 bool ration_has_room(const struct session *session, const struct parcel *parcel, uint64_t size,
                      struct ibid_error *why);
 
