@@ -80,7 +80,6 @@ libcore_la_SOURCES = \
 	core/router/sharing.c core/router/sharing.h \
 	core/mesh/gazetteer.c core/mesh/gazetteer.h core/mesh/mesh.c core/mesh/mesh.h core/mesh/paths.c \
 	core/mesh/paths.h core/mesh/waves.c core/mesh/waves.h \
-	core/node/flaws.c core/node/flaws.h \
 	core/estimate/anatomy.c core/estimate/anatomy.h core/estimate/escape.c core/estimate/escape.h \
 	core/estimate/fetch.c core/estimate/fetch.h core/estimate/question.c core/estimate/question.h \
 	core/estimate/rehearsal.c core/estimate/rehearsal.h core/estimate/report.c core/estimate/report.h \

@@ -409,7 +409,7 @@ TEST(bulk_ends_at_its_stop_however_much_the_line_holds)
             served += call_await(calls[i])->status == 200;
         world_run(pair->world, SECONDS(10));
 
-        EXPECT(pair->world, used_at(payer) < 920000 && !is_refused(pair) && pair->line->dials == 1);
+        EXPECT(pair->world, used_at(payer) < 905000 && !is_refused(pair) && pair->line->dials == 1);
         /* What is known not to fit is not begun. */
         if (!(variant & 4))
             EXPECT(pair->world, served == (size < 900000) && used_at(payer) < served * size + 50000);
@@ -434,6 +434,27 @@ TEST(a_link_that_is_dialled_rarely_is_dialled_at_once_when_it_has_room)
     world_run(pair->world, SECONDS(5));
     EXPECT(pair->world, sites_are_linked(pair->ship, pair->shore));
     world_end(pair->world);
+}
+
+TEST(packets_without_the_secret_spend_none_of_a_budget)
+{
+    struct world *world = world_new(0);
+    struct site *buoy = site_new(world, "buoy");
+    struct site *base = site_new(world, "base");
+    struct radio *radio = radio_new(buoy, base, 115200, LINK);
+    char junk[200] = {0};
+
+    give_budget(base, "50KB/month");
+    site_start(base);
+    site_start(buoy);
+    AWAIT(world, sites_are_linked(buoy, base));
+    for (unsigned count = 0; count < 1000; count++) {
+        junk[0] = (char)count;
+        radio_inject(radio, DIALLER, ibid_span(junk, sizeof junk));
+    }
+    world_run(world, SECONDS(60));
+    EXPECT(world, used_at(base) < LIMIT / 10 && sites_are_linked(buoy, base));
+    world_end(world);
 }
 
 TEST(a_packet_link_counts_its_resends_and_stops_at_the_limit)

@@ -62,7 +62,9 @@ bool gathering_end(struct gathering *gathering, struct ibid_span trailers);
  * service can use part of a reply. */
 static inline uint64_t gathering_least_useful(const struct gathering *gathering)
 {
-    return gathering->semantic && gathering->length != IBID_UNKNOWN_LENGTH ? gathering->length : 0;
+    if (!gathering->semantic)
+        return 0;
+    return gathering->length == IBID_UNKNOWN_LENGTH ? gathering->text.size : gathering->length;
 }
 
 /* Puts what was gathered on the tab, once it crosses. Harmless a second time. */

@@ -23,9 +23,14 @@ void outlet_spend(const struct outlet *outlet, size_t size)
 
 size_t outlet_send(struct outlet *outlet, struct ibid_span address)
 {
+    outlet_spend(outlet, outlet->packet.size);
+    return outlet_send_uncounted(outlet, address);
+}
+
+size_t outlet_send_uncounted(struct outlet *outlet, struct ibid_span address)
+{
     const struct ibid_span packet = ibid_buffer_span(&outlet->packet);
 
-    outlet_spend(outlet, packet.size);
     outlet->transport->send(outlet->state, address, packet);
     outlet->packet.size = 0;
     return packet.size;
@@ -94,7 +99,7 @@ static void pump_pending(struct conversation *conversation)
     }
     conversation->owes_accept = false;
     accept_write(&conversation->seal, conversation->our_nonce, &conversation->outlet->packet);
-    outlet_send(conversation->outlet, conversation_address(conversation));
+    outlet_send_uncounted(conversation->outlet, conversation_address(conversation));
     ibid_timer_start(&conversation->timer, PENDING_PATIENCES * sender_patience(&conversation->sender));
 }
 

@@ -22,8 +22,10 @@ struct outlet {
 /* Counts a packet, sent or received, and its framing against the link's budget. */
 void outlet_spend(const struct outlet *outlet, size_t size);
 
-/* Sends and empties the outlet's packet, and returns its size. */
+/* Sends and empties the outlet's packet, and returns its size. The second is for an answer to a caller that
+ * has not proved the secret, who must not be able to spend the budget. */
 size_t outlet_send(struct outlet *outlet, struct ibid_span address);
+size_t outlet_send_uncounted(struct outlet *outlet, struct ibid_span address);
 
 struct conversation {
     struct outlet *outlet;

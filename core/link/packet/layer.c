@@ -167,7 +167,7 @@ static void send_unknown(void *context)
     struct layer *layer = context;
 
     unknown_write(&layer->outlet.packet);
-    outlet_send(&layer->outlet, ibid_buffer_span(&layer->stranger));
+    outlet_send_uncounted(&layer->outlet, ibid_buffer_span(&layer->stranger));
 }
 
 /* Answers one stranger at a time, once the line has had time to fall quiet. */
@@ -190,6 +190,7 @@ static void receive_flow(struct layer *layer, struct ibid_span from, struct ibid
         address_is_known |= conversation->connection != NULL;
         if (!conversation_reads(conversation, packet, &flow))
             continue;
+        outlet_spend(&layer->outlet, packet.size);
         if (conversation->is_pending)
             establish(layer, conversation, NULL);
         conversation_receive(conversation, &flow);
@@ -203,7 +204,6 @@ void ibid_link_received(struct ibid_link *link, struct ibid_span from, struct ib
 {
     struct layer *layer = link->state;
 
-    outlet_spend(&layer->outlet, packet.size);
     if (from.size > IBID_MAX_ADDRESS || packet.size > IBID_MOST_MTU)
         return;
     switch (packet_kind(packet)) {

@@ -164,7 +164,10 @@ bool session_fill(struct session *session, struct ibid_buffer *out, size_t credi
 {
     const uint64_t room = ration_room_for_bulk(session);
 
-    return outbox_fill(&session->outbox, out, room && room < credit ? (size_t)room : credit, room > 0);
+    /* A fill may add twice its credit. */
+    if (room && room / 2 < credit)
+        credit = (size_t)(room / 2 + 1);
+    return outbox_fill(&session->outbox, out, credit, room > 0);
 }
 
 void session_note_sent(struct session *session, size_t size)
