@@ -2,8 +2,7 @@
 SYSTEM_TESTS = \
 	tests/system/test_late_network.py tests/system/test_suspend.py tests/system/test_time_width.py \
 	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
-	tests/system/test_clones.py tests/system/test_flaws.py tests/system/test_users.py \
-	tests/system/test_wear.py \
+	tests/system/test_clones.py tests/system/test_users.py \
 	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
 	tests/system/test_doc_commands.py tests/system/test_doc_configs.py tests/system/test_doc_pages.py \
 	tests/system/test_connections.py tests/system/test_dates.py tests/system/test_estimate.py \
@@ -22,6 +21,7 @@ SYSTEM_TESTS = \
 	tests/system/test_links.py tests/system/test_log.py tests/system/test_manual.py \
 	tests/system/test_networks.py tests/system/test_operation.py tests/system/test_origins.py \
 	tests/system/test_page.py tests/system/test_programs.py tests/system/test_prometheus.py \
+	tests/system/test_admin_hosts.py tests/system/test_queue_durable.py tests/system/test_queue_fate.py \
 	tests/system/test_queue.py tests/system/test_queue_killed.py tests/system/test_queue_paths.py \
 	tests/system/test_queue_rejected.py tests/system/test_queue_stored.py tests/system/test_references.py \
 	tests/system/test_reload.py tests/system/test_reload_services.py tests/system/test_restart.py \

@@ -1,26 +1,8 @@
 """Judges the writes of one route, by what its client was told and what its origin ran."""
 
 import threading
-from dataclasses import dataclass
 
 from .journal import Journal
-
-# Seconds from a write's run to its answer being on disk, at the very most.
-LONGEST_WINDOW = 3
-
-
-@dataclass
-class Life:
-    """One process of a node."""
-
-    killed_at: float | None = None
-
-
-@dataclass
-class Run:
-    number: int
-    life: Life
-    time: float
 
 
 class Ledger:
@@ -42,13 +24,13 @@ class Ledger:
             self.journal.expect(status != 200 or number in self.ran,
                                 f"{self.name}: write {number} got 200 without having run")
 
-    def record(self, run: Run) -> None:
+    def record(self, number: int) -> None:
         with self.lock:
-            self.judge(run)
-            self.ran.add(run.number)
+            self.judge(number)
+            self.ran.add(number)
 
-    def judge(self, run: Run) -> None:
-        self.journal.expect(run.number not in self.ran, f"{self.name}: write {run.number} ran twice")
+    def judge(self, number: int) -> None:
+        self.journal.expect(number not in self.ran, f"{self.name}: write {number} ran twice")
 
     def close(self) -> None:
         lost, intruders = sorted(self.accepted - self.ran), sorted(self.refused & self.ran)
@@ -57,22 +39,17 @@ class Ledger:
 
 
 class QueueLedger(Ledger):
-    """Queued writes also keep their order, and have the one window of doc/queue.md."""
+    """Queued writes also keep their order, until those that were set aside are retried."""
 
-    latest: Run | None = None
+    latest = -1
+    retries = 0  # how many more runs are a person's doing
 
-    def judge(self, run: Run) -> None:
-        latest, self.latest = self.latest, run
-        if latest and is_in_window(latest, run):
-            self.journal.count("queued writes", "run again in the window")
-        elif latest and run.number < latest.number and run.number not in self.ran:
-            self.journal.fail(f"{self.name}: write {run.number} ran after {latest.number}")
+    def judge(self, number: int) -> None:
+        latest, self.latest = self.latest, number
+        if self.retries:
+            self.retries -= 1
+            self.journal.count("queued writes", "set aside and retried")
+        elif number < latest and number not in self.ran:
+            self.journal.fail(f"{self.name}: write {number} ran after {latest}")
         else:
-            super().judge(run)
-
-
-def is_in_window(latest: Run, run: Run) -> bool:
-    """Whether `run` repeats the last write of a far node that was killed just as it ran it."""
-    killed_at = latest.life.killed_at
-    return (run.number == latest.number and run.life is not latest.life and killed_at is not None and
-            killed_at - latest.time < LONGEST_WINDOW)
+            super().judge(number)

@@ -1,7 +1,7 @@
 """A triangle: ship to shore by TCP, ship to buoy by a noisy serial cable, and buoy to shore by NATS."""
 
 import contextlib
-import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from rig.relay import Relay
 from rig.tools import Address, ibid
 
 from .folders import Folder
-from .ledger import Life
 from .origin import Origin
 from .route import Route
 
@@ -43,7 +42,7 @@ class Network(contextlib.ExitStack):
         super().__init__()
         self.folder, self.origin, self.folders = folder, origin, folders
         self.nodes: dict[str, Node] = {}
-        self.lives: dict[str, Life] = {}
+        self.kills: Counter[str] = Counter()
 
     def address(self) -> Address:
         return self.enter_context(contextlib.closing(Address()))
@@ -79,13 +78,12 @@ class Network(contextlib.ExitStack):
 
     def start(self, name: str) -> None:
         node = self.nodes[name]
-        self.lives[name], url = self.origin.new_life()
-        node.config["pipelines"] = pipelines(name, list(self.origin.routes.values()), url)
-        node.log_file = node.folder / f"log-{len(self.origin.lives)}"
+        node.config["pipelines"] = pipelines(name, list(self.origin.routes.values()), self.origin.url)
+        node.log_file = node.folder / f"log-{self.kills[name]}"
         node.start()
 
     def kill(self, name: str) -> None:
-        self.lives[name].killed_at = time.monotonic()
+        self.kills[name] += 1
         self.nodes[name].kill()
         if name in CABLE_ENDS:
             self.cable.ends[CABLE_ENDS.index(name)].forget_owner()

@@ -11,7 +11,6 @@ from rig.tools import HOST
 
 from . import content
 from .journal import Journal
-from .ledger import Life, Run
 from .route import Route
 
 STREAM_PIECES = 8
@@ -25,13 +24,8 @@ class Origin(http.server.ThreadingHTTPServer):
         self.routes = {route.host: route for route in routes}
         self.journal = journal
         self.chance = random.Random(seed)
-        self.lives: list[Life] = []
+        self.url = f"http://{HOST}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
-
-    def new_life(self) -> tuple[Life, str]:
-        """Returns it with its URL."""
-        self.lives.append(Life())
-        return self.lives[-1], f"http://{HOST}:{self.server_port}/{len(self.lives) - 1}"
 
     def close(self) -> None:
         self.shutdown()
@@ -49,7 +43,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def answer(self) -> None:
         target = urlsplit(self.path)
-        _, life, kind = target.path.split("/")[:3]
+        kind = target.path.split("/")[1]
         self.route = self.server.routes[self.headers["Host"]]
         self.query = dict(parse_qsl(target.query))
         if kind == "table":
@@ -57,7 +51,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif kind == "stream":
             self.serve_stream()
         else:
-            self.take_write(kind, self.server.lives[int(life)])
+            self.take_write(kind)
 
     do_GET = do_POST = answer
 
@@ -100,12 +94,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
             raise ConnectionError("the request was cut off")
         return data
 
-    def take_write(self, kind: str, life: Life) -> None:
+    def take_write(self, kind: str) -> None:
         body, name, number = self.read_body(), self.query["name"], int(self.query["number"])
         size = int(self.query.get("size", 0))
         expected = content.blob(f"{name} {number}", size) if size else content.reading(name, number)
         self.server.journal.expect(body == expected, f"{self.route.host}: the wrong body for {self.path}")
-        self.route.ledgers[kind].record(Run(number, life, time.monotonic()))
+        self.route.ledgers[kind].record(number)
         # So that faults often fall between a write's run and its answer.
         time.sleep(self.server.chance.uniform(0, 0.1))
         self.reply("json", content.receipt(body))

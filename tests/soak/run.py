@@ -10,11 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
+from rig.tools import ibid
+
 from .clients import CLIENTS, Client
 from .faults import Faults
 from .folders import Folder
 from .growth import Watch
 from .journal import Journal
+from .ledger import QueueLedger
 from .network import Network
 from .origin import Origin
 from .route import PATHS, Route
@@ -51,6 +54,18 @@ def acting(actors: Sequence[Actor], journal: Journal) -> Iterator[None]:
             over.set()
 
 
+def retry_set_aside(network: Network, route: Route, journal: Journal) -> None:
+    """A kill of the far node may leave one write of unknown fate, and nothing else may."""
+    node, ledger = network.nodes[route.path[0]], route.ledgers["queued"]
+    [queue] = (each for each in node.status()["queues"] if each["name"] == ledger.name)
+    assert isinstance(ledger, QueueLedger)
+    journal.expect(queue["rejected"] <= network.kills[route.path[-1]] and
+                   all(each["status"] == 502 for each in queue["rejections"]),
+                   f"{ledger.name}: writes were set aside without cause: {queue['rejections']}")
+    ledger.retries = queue["rejected"]
+    ibid("queue", "retry", "-c", node.file, ledger.name, "rejected")
+
+
 def await_recovery(network: Network, clients: list[Client], journal: Journal) -> None:
     deadline = time.monotonic() + TIME_TO_RECOVER
 
@@ -69,8 +84,13 @@ def await_recovery(network: Network, clients: list[Client], journal: Journal) ->
     for folder in network.folders:
         eventually(folder.is_in_step, f"{folder.name}: the copy never caught up")
     for node in network.nodes.values():
-        eventually(lambda: not any(each["waiting"] or each["rejected"] for each in node.status()["queues"]),
+        eventually(lambda: not any(each["waiting"] for each in node.status()["queues"]),
                    f"{node.name}: its queues never emptied")
+    for route in {client.route for client in clients}:
+        retry_set_aside(network, route, journal)
+    for node in network.nodes.values():
+        eventually(lambda: not any(each["waiting"] or each["rejected"] for each in node.status()["queues"]),
+                   f"{node.name}: its retried writes were never delivered")
         eventually(lambda: not node.status()["active_requests"], f"{node.name}: requests never ended")
 
 

@@ -23,8 +23,8 @@ class Soak(unittest.TestCase):
     def judge(self, kind, runs, told=()):
         journal = Journal(self.folder / "events")
         book = kind("route", journal)
-        for number, life, time in runs:
-            book.record(ledger.Run(number, life, time))
+        for number in runs:
+            book.record(number)
         for number, status in told:
             book.told(number, status)
         book.close()
@@ -34,25 +34,18 @@ class Soak(unittest.TestCase):
     def test_three_nodes_come_through_a_second_of_it(self):
         self.assertEqual(run.soak(self.folder, seconds=1, seed=1), [])
 
-    def test_only_the_stated_window_excuses_a_second_run(self):
-        killed, living = ledger.Life(killed_at=100), ledger.Life()
-        in_window = [(1, killed, 99.9), (1, living, 105)]
-
-        self.assertEqual(self.judge(ledger.QueueLedger, in_window), "")
-        self.assertIn("ran twice", self.judge(ledger.Ledger, in_window))
-        for runs in ([(1, killed, 50), (1, living, 105)],
-                     [(1, killed, 99.8), (1, killed, 99.9)],
-                     [(1, killed, 99.8), (2, killed, 99.9), (1, living, 105)],
-                     [*in_window, (1, living, 106)]):
-            self.assertIn("ran twice", self.judge(ledger.QueueLedger, runs))
+    def test_no_write_may_run_twice(self):
+        for kind in ledger.Ledger, ledger.QueueLedger:
+            self.assertEqual(self.judge(kind, [1, 2]), "")
+            for runs in [1, 1], [1, 2, 1]:
+                self.assertIn("ran twice", self.judge(kind, runs))
 
     def test_what_a_client_was_told_must_be_so(self):
-        life = ledger.Life()
         self.assertIn("were lost", self.judge(ledger.QueueLedger, [], told=[(1, 202)]))
         self.assertIn("without having run", self.judge(ledger.Ledger, [], told=[(1, 200)]))
-        self.assertIn("refused writes ran", self.judge(ledger.Ledger, [(1, life, 0)], told=[(1, 503)]))
-        self.assertIn("ran after", self.judge(ledger.QueueLedger, [(2, life, 0), (1, life, 1)]))
-        self.assertEqual(self.judge(ledger.Ledger, [(1, life, 0)], told=[(1, 502), (2, 502)]), "")
+        self.assertIn("refused writes ran", self.judge(ledger.Ledger, [1], told=[(1, 503)]))
+        self.assertIn("ran after", self.judge(ledger.QueueLedger, [2, 1]))
+        self.assertEqual(self.judge(ledger.Ledger, [1], told=[(1, 502), (2, 502)]), "")
 
     def test_a_reply_may_be_short_only_if_it_was_seen_to_be_cut(self):
         self.assertTrue(clients.is_true_to(clients.Answer(body=b"ab"), b"abc"))
