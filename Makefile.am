@@ -19,7 +19,7 @@ pkginclude_HEADERS =
 pkgconfig_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md .ci .clang-format .clang-tidy debian dev doc etc tools
+EXTRA_DIST = CHANGELOG.md LICENSE README.md .ci .clang-format .clang-tidy debian dev doc etc tools
 
 include core/local.mk
 include core/loop/local.mk
