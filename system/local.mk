@@ -31,7 +31,7 @@ INSTALL_PLUGINS = install-pluginLTLIBRARIES
 $(INSTALL_PLUGINS): install-libLTLIBRARIES
 
 # The manual and its examples keep their places, so that the links between them work.
-FIND_IN_MANUAL = cd $(srcdir) && find README.md doc etc
+FIND_IN_MANUAL = cd $(srcdir) && find README.md CHANGELOG.md doc etc
 
 install-data-local:
 	for folder in $$($(FIND_IN_MANUAL) -type d); do $(MKDIR_P) '$(DESTDIR)$(docdir)'/$$folder || exit; done

@@ -41,7 +41,8 @@ class Chromium(RawCase):
     def answer(self, talker):
         body = talker.hear_message()
         target = talker.line.split()[1]
-        self.assertNotIn(self.site_address, talker.headers.get("Referer", ""), "the nodes were bypassed")
+        if target == "/page":
+            self.assertEqual(talker.headers.get("Accept-Encoding"), "identity", "the nodes were bypassed")
         if target == "/":
             talker.say(reply(b"", f"Location: http://{self.site_address}/page", "Set-Cookie: shown=1",
                              "Set-Cookie: hidden=2; HttpOnly", status="HTTP/1.1 302 Found"))

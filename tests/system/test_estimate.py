@@ -120,7 +120,7 @@ class Requests(Estimating):
 
     def test_the_pipeline_that_matches_is_used_or_else_the_first(self):
         config = self.config({"match": {"path": "/a"}, "handlers": "text"},
-                             {"match": {"path": "/b"}, "compare": "exact"}, {"match": {"path": "/c"}})
+                             {"match": {"path": "/b"}}, {"match": {"path": "/c"}, "compare": "canonical"})
 
         for target, handler, verdict in [("/b", "json", "diff"), ("/c", "json", "same"),
                                          ("/d", "text", "diff")]:

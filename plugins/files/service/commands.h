@@ -7,7 +7,8 @@
 #define FILES_USAGE                                                                                          \
     "publish -c FILE NAME DIR [--readers everyone|ACCOUNT,...] [--follow-links] [--deletes "                 \
     "[--confirm-deletes]] [--ignore PATTERN]...\n"                                                           \
-    "push -c FILE PEER NAME DIR [the flags of publish] [--rate BYTES]\n"                                     \
+    "push -c FILE PEER NAME DIR [--readers everyone|ACCOUNT,...] [--follow-links] [--deletes "               \
+    "[--confirm-deletes]] [--ignore PATTERN]... [--rate BYTES]\n"                                            \
     "pull -c FILE PEER NAME DIR [--writers ACCOUNT,...] [--deletes [--confirm-deletes]] [--ignore "          \
     "PATTERN]... [--rate BYTES]\n"                                                                           \
     "account -c FILE\n"                                                                                      \
