@@ -3,6 +3,7 @@
 #include "records.h"
 #include "reserve.h"
 #include "rewrite.h"
+#include "system.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,13 +29,28 @@ struct store {
     bool checked; /* every page is read once, and not again each time a full disk closes the database */
 };
 
-/* Closes the database after a failure, and returns what lay behind it. */
-static int abandon(struct store *store, int status)
+static void close_database(struct store *store)
+{
+    database_close(&store->database);
+    system_forget_failure();
+}
+
+/* Follows each use of the database. Returns 0 if it worked, or else closes it and returns the cause. */
+static int conclude(struct store *store, int status)
 {
     const int cause = database_cause(&store->database, status);
 
-    database_close(&store->database);
+    if (cause)
+        close_database(store);
     return cause;
+}
+
+/* What was read is right even if a write failed meanwhile. */
+static int conclude_reading(struct store *store, int status)
+{
+    const int cause = conclude(store, status);
+
+    return status ? cause : 0;
 }
 
 /* Anything not listed, such as a full disk or a refused permission, leaves the data where it is. */
@@ -75,7 +91,7 @@ static bool explain(const struct store *store, int cause, struct ibid_error *err
 /* The old data moves only once its successor is whole, so a disk that takes no writes never costs any. */
 static int start_afresh(struct store *store)
 {
-    const int status = rewrite_draft(&store->folder, NULL, NULL, 0);
+    const int status = conclude(store, rewrite_draft(&store->folder, NULL, NULL, 0));
 
     return status ? status : folder_adopt_draft(&store->folder);
 }
@@ -94,10 +110,10 @@ static bool handle_failure(struct store *store, int cause, struct ibid_error *er
     return true;
 }
 
-/* From here on a status other than 0 is a cause, as `abandon` gives. */
+/* From here on a status other than 0 is a cause, as `conclude` gives. */
 static int open_data(struct store *store, enum database_mode mode)
 {
-    database_close(&store->database);
+    close_database(store);
     int status =
         folder_lacks_data(&store->folder) ? start_afresh(store) : folder_check_format(&store->folder);
 
@@ -108,7 +124,7 @@ static int open_data(struct store *store, enum database_mode mode)
     store->checked |= !status;
     if (!status && mode == DATABASE_WRITE)
         status = database_trim_logs(&store->database);
-    return status ? abandon(store, status) : 0;
+    return conclude(store, status);
 }
 
 static int make_writable(struct store *store)
@@ -134,7 +150,7 @@ static void bdb_close(void *opened)
     struct store *store = opened;
 
     database_enter(&store->database);
-    database_close(&store->database);
+    close_database(store);
     reserve_free(&store->reserve);
     folder_release(&store->folder);
     free(store);
@@ -173,11 +189,11 @@ static int apply_in_place(struct store *store, struct batch batch)
     if (status)
         return status;
     status = records_apply(&store->database, batch.changes, batch.count, batch.durable, store->max_size);
-    if (status && status != RECORDS_FULL)
-        return abandon(store, status);
+    const int failure = conclude(store, status == RECORDS_FULL ? 0 : status);
+    if (failure)
+        return failure;
     /* A refused batch fills the log too. And a batch that is made stays made, even if its logs must stay. */
-    const int trimming = database_trim_logs(&store->database);
-    const int cause = trimming ? abandon(store, trimming) : 0;
+    const int cause = conclude(store, database_trim_logs(&store->database));
     return is_damage(cause) ? cause : status;
 }
 
@@ -187,9 +203,9 @@ static bool apply_by_rewriting(struct store *store, struct batch batch, uint64_t
 {
     reserve_release(&store->reserve);
     if (size > folder_free_space(&store->folder) / 2 || make_readable(store) != 0 ||
-        rewrite_draft(&store->folder, &store->database, batch.changes, batch.count) != 0)
+        conclude(store, rewrite_draft(&store->folder, &store->database, batch.changes, batch.count)) != 0)
         return false;
-    database_close(&store->database);
+    close_database(store);
     const bool swapped = folder_swap_draft(&store->folder) == 0;
     folder_drop_draft(&store->folder);
     return swapped;
@@ -202,7 +218,7 @@ static int measure(struct store *store, struct batch batch, struct totals *total
     if (status)
         return status;
     status = records_measure(&store->database, batch.changes, batch.count, totals);
-    return status ? abandon(store, status) : 0;
+    return conclude_reading(store, status);
 }
 
 /* What is removed makes room inside the files for as much again, but the store does not grow. */
@@ -277,9 +293,9 @@ static bool bdb_scan(void *opened, struct ibid_span from, ibid_store_visitor *vi
     /* A store that could not be made yet holds nothing. */
     if (cause)
         return folder_lacks_data(&store->folder) || explain(store, cause, error);
-    cause = records_scan(&store->database, from, visit, context);
+    cause = conclude_reading(store, records_scan(&store->database, from, visit, context));
     if (cause)
-        handle_failure(store, abandon(store, cause), error);
+        handle_failure(store, cause, error);
     return !cause;
 }
 

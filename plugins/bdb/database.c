@@ -103,14 +103,14 @@ static int open_tree(struct database *database, bool create)
 
 void database_enter(const struct database *database)
 {
-    system_context = (struct system_context){.overlay = database->overlay};
+    system_context.overlay = database->overlay;
 }
 
 int database_cause(const struct database *database, int status)
 {
     if (system_context.write_error)
         return system_context.write_error;
-    return database->panic_cause ? database->panic_cause : status;
+    return status && database->panic_cause ? database->panic_cause : status;
 }
 
 int database_open(struct database *database, const char *directory, enum database_mode mode)
@@ -184,7 +184,6 @@ void database_close(struct database *database)
         environment->close(environment, 0);
     if (database->overlay)
         system_context.overlay = NULL;
-    system_context.write_error = 0;
     overlay_free(database->overlay);
     *database = (struct database){0};
 }

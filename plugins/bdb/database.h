@@ -42,7 +42,8 @@ int database_open(struct database *database, const char *directory, enum databas
 /* Comes first whenever a thread takes up a database, open or not. */
 void database_enter(const struct database *database);
 
-/* What lay behind a status other than 0. Ask before closing. */
+/* 0 if a call with this status truly worked, or else what lay behind its failure. A write can fail without
+ * Berkeley DB knowing: see system.h. Ask before closing. */
 int database_cause(const struct database *database, int status);
 
 /* Reads every page, to find damage before a search stumbles on it. */

@@ -73,17 +73,11 @@ struct overlay_file *overlay_find(const struct overlay *overlay, int descriptor)
     return NULL;
 }
 
-/* NULL, with errno set, if there is none and it may not be made. */
-static struct overlay_file *file_at(struct overlay *overlay, const char *path, bool may_create)
+/* Takes over `original`, which may be a failed open. Then, or at any other failure, returns NULL. */
+static struct overlay_file *add_file(struct overlay *overlay, const char *path, int original)
 {
-    struct stat details = {0};
+    struct stat details;
 
-    IBID_LIST_EACH (file, &overlay->files, struct overlay_file, in_overlay)
-        if (strcmp(file->path, path) == 0)
-            return file;
-    int original = open(path, O_RDONLY | O_CLOEXEC);
-    if (original < 0 && errno == ENOENT && may_create)
-        original = memfd_create("bdb", MFD_CLOEXEC);
     if (original < 0)
         return NULL;
     if (fstat(original, &details) != 0) {
@@ -99,6 +93,35 @@ static struct overlay_file *file_at(struct overlay *overlay, const char *path, b
                                   .original_size = details.st_size};
     ibid_list_init(&file->extents);
     ibid_list_append(&overlay->files, &file->in_overlay);
+    return file;
+}
+
+/* NULL, with errno set, if there is none and it may not be made. */
+static struct overlay_file *file_at(struct overlay *overlay, const char *path, bool may_create)
+{
+    IBID_LIST_EACH (file, &overlay->files, struct overlay_file, in_overlay)
+        if (strcmp(file->path, path) == 0)
+            return file;
+    const int original = open(path, O_RDONLY | O_CLOEXEC);
+    if (original < 0)
+        return errno == ENOENT && may_create ? add_file(overlay, path, memfd_create("bdb", MFD_CLOEXEC))
+                                             : NULL;
+    struct overlay_file *adopted = overlay_find(overlay, original);
+    if (!adopted)
+        return add_file(overlay, path, original);
+    close(original);
+    return adopted;
+}
+
+struct overlay_file *overlay_adopt(struct overlay *overlay, int descriptor)
+{
+    struct overlay_file *file = overlay_find(overlay, descriptor);
+
+    if (file)
+        return file;
+    char *alias = ibid_format("/proc/self/fd/%d", descriptor);
+    file = add_file(overlay, "", open(alias, O_RDONLY | O_CLOEXEC));
+    free(alias);
     return file;
 }
 

@@ -16,6 +16,9 @@ bool overlay_covers(const struct overlay *overlay, const char *path);
 /* The file behind a descriptor from overlay_open, or NULL for any other. */
 struct overlay_file *overlay_find(const struct overlay *overlay, int descriptor);
 
+/* The same, but takes in a file that was opened without the overlay. NULL if that fails. */
+struct overlay_file *overlay_adopt(struct overlay *overlay, int descriptor);
+
 /* The rest behave as the system calls do. But a read past the end gives zeros, since Berkeley DB would
  * repeat a short one on the file itself. */
 int overlay_open(struct overlay *overlay, const char *path, int flags);

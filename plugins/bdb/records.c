@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "system.h"
+
 #include <ibid/buffer.h>
 
 #include <endian.h>
@@ -91,7 +93,7 @@ static int make_changes(struct batch *batch, const struct ibid_change *changes, 
     const uint64_t before = batch->total;
 
     for (size_t i = 0; i < count && !status; i++)
-        status = make_change(batch, &changes[i]);
+        status = system_context.write_error ? system_context.write_error : make_change(batch, &changes[i]);
     if (status)
         return status;
     return batch->total > max_size && batch->total > before ? RECORDS_FULL : write_total(batch);
@@ -104,13 +106,22 @@ static int begin(struct batch *batch, const struct database *database, bool dura
                                             durable ? DB_TXN_SYNC : DB_TXN_WRITE_NOSYNC);
 }
 
-/* Commits if `status` is 0. Otherwise rolls back, and passes it on. */
+/* Commits if `status` is 0, and otherwise passes it on. Undoing reads files that may be what failed, and a
+ * transaction that cannot be undone crashes Berkeley DB as it closes. So after a failure it ends in memory
+ * alone, and the next recovery undoes what reached the disk. */
 static int finish(struct batch *batch, int status)
 {
     ibid_buffer_free(&batch->key);
     if (!status)
         return batch->transaction->commit(batch->transaction, 0);
-    batch->transaction->abort(batch->transaction);
+    if (status == RECORDS_FULL) {
+        const int undoing = batch->transaction->abort(batch->transaction);
+        return undoing ? undoing : status;
+    }
+    DB_ENV *environment = batch->tree->get_env(batch->tree);
+    system_divert_writes();
+    environment->set_flags(environment, DB_NOPANIC, 1);
+    batch->transaction->commit(batch->transaction, DB_TXN_NOSYNC);
     return status;
 }
 

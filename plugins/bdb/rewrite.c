@@ -58,9 +58,9 @@ int rewrite_draft(const struct folder *folder, const struct database *source,
         status = records_create(&copying.draft);
     if (!status && source)
         status = fill(&copying, source, changes, count);
-    if (status)
-        status = database_cause(&copying.draft, status);
+    status = database_cause(&copying.draft, status);
     database_close(&copying.draft);
+    status = database_cause(&copying.draft, status);
     if (status)
         folder_drop_draft(folder);
     return status;

@@ -25,6 +25,32 @@ int sync_directory(const char *path)
     return status;
 }
 
+void system_forget_failure(void)
+{
+    overlay_free(system_context.diverted);
+    system_context.diverted = NULL;
+    system_context.write_error = 0;
+}
+
+void system_divert_writes(void)
+{
+    if (!system_context.diverted)
+        system_context.diverted = overlay_new("");
+}
+
+/* Call it straight after the failure, for errno. */
+static void note_failed_write(void)
+{
+    system_context.write_error = errno;
+    system_divert_writes();
+}
+
+/* NULL if the disk itself is to be used. */
+static struct overlay *overlay_of(const char *path)
+{
+    return overlay_covers(system_context.overlay, path) ? system_context.overlay : system_context.diverted;
+}
+
 /* Berkeley DB syncs what is in a new log file but not its name, so a power cut could take the whole file. */
 static int open_with_durable_name(const char *path, int flags, mode_t mode)
 {
@@ -46,12 +72,16 @@ static int open_file(const char *path, int flags, ...)
 {
     va_list arguments;
 
-    if (overlay_covers(system_context.overlay, path))
-        return overlay_open(system_context.overlay, path, flags);
+    if (overlay_of(path))
+        return overlay_open(overlay_of(path), path, flags);
     va_start(arguments, flags);
     const int file = flags & O_CREAT ? open_with_durable_name(path, flags, (mode_t)va_arg(arguments, int))
                                      : open(path, flags | O_CLOEXEC);
     va_end(arguments);
+    if (file < 0 && (flags & O_CREAT) && errno != EEXIST) {
+        note_failed_write();
+        return overlay_open(system_context.diverted, path, flags);
+    }
     /* Linux caches what it reads ahead in large pieces, and a small write then dirties a whole piece. */
     if (file >= 0)
         posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
@@ -60,7 +90,9 @@ static int open_file(const char *path, int flags, ...)
 
 static struct overlay_file *overlaid(int descriptor)
 {
-    return overlay_find(system_context.overlay, descriptor);
+    struct overlay_file *file = overlay_find(system_context.overlay, descriptor);
+
+    return file || !system_context.diverted ? file : overlay_adopt(system_context.diverted, descriptor);
 }
 
 /* Berkeley DB skips the checksum of a page of zeros, and then returns wrong data or crashes. Only recovery
@@ -90,24 +122,34 @@ static bool rewrites_zeros(int descriptor, const char *bytes, size_t size)
            memcmp(held, bytes, size) == 0;
 }
 
-/* Berkeley DB takes a short write for a failure, and looks to errno for the cause. */
+/* Returns how much was written. If that is not all, errno says why. */
+static size_t write_all(int descriptor, const char *bytes, size_t size)
+{
+    size_t done = 0;
+
+    for (ssize_t wrote = 0; done < size && (wrote >= 0 || errno == EINTR);
+         done += wrote > 0 ? (size_t)wrote : 0)
+        wrote = write(descriptor, bytes + done, size - done);
+    return done;
+}
+
 static ssize_t write_file(int descriptor, const void *bytes, size_t size)
 {
     struct overlay_file *file = overlaid(descriptor);
+    size_t done = 0;
 
-    if (file)
-        return overlay_write(file, descriptor, bytes, size);
-    if (rewrites_zeros(descriptor, bytes, size))
-        return lseek(descriptor, (off_t)size, SEEK_CUR) < 0 ? -1 : (ssize_t)size;
-    for (size_t done = 0; done < size;) {
-        const ssize_t wrote = write(descriptor, (const char *)bytes + done, size - done);
-        if (wrote < 0 && errno != EINTR) {
-            system_context.write_error = errno;
-            return -1;
-        }
-        done += wrote < 0 ? 0 : (size_t)wrote;
+    if (!file && !system_context.diverted) {
+        if (rewrites_zeros(descriptor, bytes, size))
+            return lseek(descriptor, (off_t)size, SEEK_CUR) < 0 ? -1 : (ssize_t)size;
+        done = write_all(descriptor, bytes, size);
+        if (done == size)
+            return (ssize_t)size;
+        note_failed_write();
+        file = overlaid(descriptor);
     }
-    return (ssize_t)size;
+    return file && overlay_write(file, descriptor, (const char *)bytes + done, size - done) >= 0
+               ? (ssize_t)size
+               : -1;
 }
 
 static int truncate_file(int descriptor, off_t size)
@@ -115,14 +157,16 @@ static int truncate_file(int descriptor, off_t size)
     struct overlay_file *file = overlaid(descriptor);
 
     if (!file)
-        return ftruncate(descriptor, size);
+        return system_context.diverted ? -1 : ftruncate(descriptor, size);
     overlay_truncate(file, size);
     return 0;
 }
 
 static int sync_file(int descriptor)
 {
-    return overlaid(descriptor) ? 0 : fdatasync(descriptor);
+    if (!system_context.diverted && !overlaid(descriptor) && fdatasync(descriptor) != 0)
+        note_failed_write();
+    return 0;
 }
 
 static int measure_file(const char *path, int descriptor, uint32_t *mebibytes, uint32_t *bytes,
@@ -147,12 +191,12 @@ static int measure_file(const char *path, int descriptor, uint32_t *mebibytes, u
 /* Recovery replays the making of a database, which renames and removes its temporary files. */
 static int remove_file(const char *path)
 {
-    return overlay_covers(system_context.overlay, path) ? 0 : unlink(path);
+    return overlay_of(path) ? 0 : unlink(path);
 }
 
 static int rename_file(const char *old, const char *new)
 {
-    return overlay_covers(system_context.overlay, old) ? 0 : rename(old, new);
+    return overlay_of(old) ? 0 : rename(old, new);
 }
 
 /* Berkeley DB does not survive every failed allocation, and can report one as damage. Its recovery does

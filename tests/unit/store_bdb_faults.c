@@ -252,3 +252,34 @@ TEST(a_store_is_recovered_and_read_on_a_disk_that_takes_no_writes)
         store_end();
     }
 }
+
+/* The B-tree reaches the limit while the logs can still grow, so undoing the batch cannot write pages either.
+ */
+TEST(a_disk_may_fill_in_the_middle_of_a_batch)
+{
+    const struct edition held = {1, 300, 10 * KIB}, larger = {2, 900, 10 * KIB};
+    struct rlimit usual;
+
+    signal(SIGXFSZ, SIG_IGN);
+    CU_ASSERT_FATAL(getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    for (rlim_t room = 2 * MIB; room < 5 * MIB; room += 700 * KIB) {
+        store_begin(ROOMY);
+        CU_ASSERT(store_write(held));
+        CU_ASSERT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max}) == 0);
+        const bool was_refused = !store_write(larger) && store_said("File too large") && store_holds(held);
+        CU_ASSERT(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+        CU_ASSERT(was_refused && store_write(larger) && store_holds(larger) && !was_set_aside());
+        store_end();
+    }
+}
+
+TEST(the_files_of_an_open_store_may_vanish)
+{
+    const struct edition several_logs = {2, 900, 10 * KIB};
+
+    store_begin(ROOMY);
+    CU_ASSERT(store_write(original) && rename("data", "gone") == 0);
+    CU_ASSERT(!store_write(several_logs) && store_said("damaged"));
+    CU_ASSERT(store_write(revised) && store_holds(revised));
+    store_end();
+}
