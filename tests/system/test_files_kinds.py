@@ -114,6 +114,32 @@ class Links(Kinds):
         self.assertEqual(contents(self.copy), {"usb/deep/a": b"1"})
 
 
+class Recordings(Kinds):
+    def test_a_large_one_whose_header_counts_what_is_added_is_sent_while_it_grows(self):
+        self.files_pair()
+        write(self.source, {"sound": noise(6_000_000)})
+        stop = threading.Event()
+
+        def record():
+            with (self.source / "sound").open("r+b", buffering=0) as file:
+                while not stop.wait(0.001):
+                    file.seek(0, os.SEEK_END)
+                    file.write(b"sample")
+                    os.pwrite(file.fileno(), file.tell().to_bytes(4, "little"), 0)
+
+        recorder = threading.Thread(target=record)
+        recorder.start()
+        self.addCleanup(recorder.join)
+        self.addCleanup(stop.set)
+        wait_until(lambda: (self.source / "sound").stat().st_size > 6_000_006, "it grows")
+        self.send({})
+        stop.set()
+        recorder.join()
+        arrived = contents(self.copy)["sound"]
+        self.assertGreater(len(arrived), 6_000_000)
+        self.assertTrue(contents(self.source)["sound"][4:].startswith(arrived[4:]))
+
+
 class Databases(Kinds):
     def open(self, *pragmas):
         """It has no patience, so a lock in its way is an error."""
@@ -137,6 +163,11 @@ class Databases(Kinds):
         self.send({})
         self.assertEqual(contents(self.copy).keys(), {"db"})
         return self.rows_arrived()
+
+    def test_a_file_that_is_only_named_like_a_journal_travels(self):
+        self.files_pair()
+        self.send({"trip": b"", "trip-journal": b"day one", "disk": bytes(512), "disk-journal": b"day two"})
+        self.assert_in_step()
 
     def test_what_is_committed_arrives_in_the_file_itself_and_nothing_else_does(self):
         self.files_pair()

@@ -12,6 +12,7 @@ from rig.tools import IBID, run
 
 DAYS = {f"day{number}": b"readings %d" % number for number in range(4)}
 WAITS = "waits for a person"
+UNMOUNTED = "as when a disk is not mounted"
 
 
 def empty(folder):
@@ -140,6 +141,17 @@ class Deletions(FilesCase):
             self.await_activity(self.shore, "in step")
         await_contents(self.copy, {})
 
+    def test_without_deletes_a_bare_mount_point_is_not_called_in_step(self):
+        write(self.source, DAYS)
+        self.follow()
+        await_contents(self.copy, DAYS)
+        self.source.rename(self.folder / "unmounted")
+        self.source.mkdir()
+        self.await_activity(self.shore, UNMOUNTED)
+        (self.folder / "unmounted/day0").unlink()
+        (self.folder / "unmounted").rename(self.source)
+        self.await_activity(self.shore, "in step")
+
     def test_a_small_disk_inside_the_folder_that_is_not_mounted(self):
         if run("unshare", "--mount", "mount", "-t", "tmpfs", "card", self.source).returncode:
             self.skipTest("needs a mount namespace")
@@ -157,6 +169,11 @@ class Deletions(FilesCase):
         self.pull("--deletes")
         self.assertEqual(contents(self.copy), {**DAYS, "card/a": b"1\n"})
         self.assertEqual(mode_of(self.copy / "card"), 0o700)
+
+        self.shore.stop()
+        self.shore.config["services"][-1]["folders"] = [entry("send", self.source)]
+        self.shore.start()
+        self.await_activity(self.shore, UNMOUNTED)
 
     def test_a_receiver_that_finds_most_gone_at_once_waits_too(self):
         self.files_pair(ship={"folders": [entry("receive", self.copy, writers=["everyone"], deletes=True)]})

@@ -101,6 +101,22 @@ static bool read_original(const struct original *original, void *bytes, size_t s
     return original->file->pMethods->xRead(original->file, bytes, (int)size, offset) == SQLITE_OK;
 }
 
+/* A journal begins with zeros until it is synced. */
+static bool has_a_journal(int directory_fd, const char *name)
+{
+    char *journal = ibid_format("%s%s", name, companion_suffixes[COMPANION_JOURNAL]);
+    const int fd = openat(directory_fd, journal, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    static const char zeros[sizeof JOURNAL_MAGIC - 1];
+    char front[sizeof zeros] = "";
+    const bool is_read = fd >= 0 && read(fd, front, sizeof front) >= 0;
+
+    if (fd >= 0)
+        close(fd);
+    free(journal);
+    return is_read &&
+           (memcmp(front, JOURNAL_MAGIC, sizeof front) == 0 || memcmp(front, zeros, sizeof front) == 0);
+}
+
 bool database_is_at(int directory_fd, const char *name)
 {
     struct original original = {.directory_fd = directory_fd, .name = name};
@@ -115,7 +131,8 @@ bool database_is_at(int directory_fd, const char *name)
     sqlite3_close(original.connection);
     /* The first page is blank until the first transaction ends. */
     return database_begins_with(ibid_span(front, sizeof front)) ||
-           (!front[0] && companion_stat(directory_fd, name, COMPANION_JOURNAL, &status));
+           (!front[0] && companion_stat(directory_fd, name, COMPANION_JOURNAL, &status) &&
+            has_a_journal(directory_fd, name));
 }
 
 static bool fail(struct copying *copying, const char *verb)

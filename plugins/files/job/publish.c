@@ -126,6 +126,17 @@ static bool revise(struct scan *scan)
     return true;
 }
 
+static bool seems_unmounted(const struct scan *scan)
+{
+    if (!scan->tally.has_lost_a_mount && (scan->tally.staying || scan->publication->changed))
+        return false;
+    IBID_LIST_EACH (version, &scan->space->versions, struct version, link)
+        if (!version->seen && record_has_content(&version->record) &&
+            !path_is_ignored(scan->publication->ignore, version->record.path))
+            return true;
+    return false;
+}
+
 static bool is_same_file(const char *path, const struct stat *status)
 {
     struct stat other;
@@ -184,6 +195,8 @@ bool publish(struct job *job, struct publication *publication, struct ibid_error
     const uint64_t began_at = job_clock();
     const bool walked = scan_walk(&scan, fd);
     publication->walk_time = scan.bytes_read ? 0 : job_clock() - began_at;
+    /* With deletes, the guard speaks for what is missing. */
+    publication->seems_unmounted = walked && !publication->deletes && seems_unmounted(&scan);
     const bool published = walked && revise(&scan) && space_save(scan.space, false, &reclaimed, error);
     save_notes(&scan);
     publication->is_news = scan.space->changes != changes;

@@ -35,9 +35,10 @@ struct publication {
     size_t changed;
     size_t deleted;
     size_t unchanged;
-    bool is_news;       /* some record is new */
-    uint64_t next_look; /* by job_clock, when a file that was left for next time is due; or 0 */
-    uint64_t walk_time; /* how long it took to look, or 0 if files were read too */
+    bool is_news;         /* some record is new */
+    bool seems_unmounted; /* files are missing: all of them, or some along with a mount point */
+    uint64_t next_look;   /* by job_clock, when a file that was left for next time is due; or 0 */
+    uint64_t walk_time;   /* how long it took to look, or 0 if files were read too */
 };
 
 /* What cannot be read or cannot travel is left out by name; false is for what stops it all. */

@@ -16,7 +16,7 @@
 #define TIME_STEP (20 * IBID_MILLISECOND)
 #define COARSE_TIME_STEP (2 * IBID_SECOND)
 
-enum { SMALL_FILE = 4 << 20, SMALL_FILE_TRIES = 4 };
+enum { SMALL_FILE = 4 << 20, SMALL_FILE_TRIES = 4, LARGE_FILE_TRIES = 2 };
 static const char CHANGED[] = "it changed while being read";
 
 /* A file as its status shows it, with the log or journal that it has if it is a database. */
@@ -194,12 +194,15 @@ static struct record record_of_chunks(const struct scan *scan, const struct stat
                            .chunk_count = scan->chunks.size / sizeof(struct chunk)};
 }
 
-static bool file_begins_with(struct scan *scan, int fd, const struct record *record)
+/* The first `trusted` chunks are not read. */
+static bool file_begins_with(struct scan *scan, int fd, const struct record *record, size_t trusted)
 {
     off_t at = 0;
 
     scan->bytes.size = 0;
-    for (size_t i = 0; i < record->chunk_count; i++) {
+    for (size_t i = 0; i < trusted; i++)
+        at += (off_t)chunk_size(&record->chunks[i]);
+    for (size_t i = trusted; i < record->chunk_count; i++) {
         const size_t size = chunk_size(&record->chunks[i]);
         char *bytes = ibid_buffer_reserve(&scan->bytes, size);
         if (scan->job->cancelled || pread(fd, bytes, size, at) != (ssize_t)size)
@@ -212,8 +215,25 @@ static bool file_begins_with(struct scan *scan, int fd, const struct record *rec
     return true;
 }
 
+/* A recorder may rewrite a count in the header with each addition. If an `earlier` try found the same between
+ * the first chunk and the last, that was in the file when this try read the first. Returns how many chunks
+ * that settles. */
+static size_t count_settled_chunks(const struct ibid_buffer *earlier, const struct record *record)
+{
+    const struct chunk *chunks = (const struct chunk *)earlier->data;
+    const size_t count = earlier->size / sizeof *chunks;
+
+    if (count < 3 || count > record->chunk_count)
+        return 0;
+    const bool has_grown = count < record->chunk_count ||
+                           chunk_size(&chunks[count - 1]) < chunk_size(&record->chunks[count - 1]);
+    return has_grown && memcmp(chunks + 1, record->chunks + 1, (count - 2) * sizeof *chunks) == 0 ? count - 1
+                                                                                                  : 0;
+}
+
 /* What a second reading finds the same was all in the file at one moment, whatever has been added since. */
-static bool read_once(struct scan *scan, int fd, struct record *record, const char **why)
+static bool read_once(struct scan *scan, int fd, const struct ibid_buffer *earlier, struct record *record,
+                      const char **why)
 {
     struct stat before, after;
 
@@ -227,7 +247,7 @@ static bool read_once(struct scan *scan, int fd, struct record *record, const ch
     const bool has_rested = was_still && fstat(fd, &after) == 0 &&
                             stamps_equal(stamp_of(&before), stamp_of(&after)) &&
                             nanoseconds(after.st_ctim) == nanoseconds(before.st_ctim);
-    if (!*why && !has_rested && !file_begins_with(scan, fd, record))
+    if (!*why && !has_rested && !file_begins_with(scan, fd, record, count_settled_chunks(earlier, record)))
         *why = CHANGED;
     return true;
 }
@@ -237,11 +257,17 @@ static bool read_plain(struct scan *scan, int directory_fd, const char *name, co
 {
     const int fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     const char *why = fd < 0 ? strerror(errno) : CHANGED;
+    struct ibid_buffer earlier = {0};
     bool went_on = true;
 
-    for (unsigned tries = source->status.st_size <= SMALL_FILE ? SMALL_FILE_TRIES : 1;
-         went_on && why == CHANGED && tries; tries--)
-        went_on = read_once(scan, fd, record, &why);
+    for (unsigned tries = source->status.st_size <= SMALL_FILE ? SMALL_FILE_TRIES : LARGE_FILE_TRIES;
+         went_on && why == CHANGED && tries; tries--) {
+        scan->chunks.size = 0;
+        went_on = read_once(scan, fd, &earlier, record, &why);
+        earlier.size = 0;
+        ibid_buffer_add(&earlier, ibid_buffer_span(&scan->chunks));
+    }
+    ibid_buffer_free(&earlier);
     if (fd >= 0)
         close(fd);
     if (why)

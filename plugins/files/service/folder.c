@@ -407,6 +407,8 @@ static const char *why_idle(const struct folder *folder)
         return "nothing has been offered yet";
     if (folder->lookout.is_missing)
         return "its directory is missing";
+    if (folder->publication.seems_unmounted)
+        return "nothing to send, but files that were here are gone, as when a disk is not mounted";
     return folder->pull.placement.edited ? "up to date, but for files that were changed here" : "in step";
 }
 
