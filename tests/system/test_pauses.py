@@ -54,6 +54,13 @@ class Pauses(RawCase):
                 time.sleep(0.02)
             self.assertLess(time.monotonic() - began, 1.5, header)
 
+    def test_a_camera_that_states_a_length_is_not_held(self):
+        client, origin = self.begin(request())
+        began = time.monotonic()
+        origin.say(head(OK, "Content-Type: multipart/x-mixed-replace", "Content-Length: 1000000"), b"--B")
+        self.assertEqual(client.hear_head().hear(3), b"--B")
+        self.assertLess(time.monotonic() - began, 1.5)
+
     def test_whole_lines_are_not_held(self):
         for kind, line in ("text/plain", b"[12:00] started\n"), ("application/json", b'{"type":"ADDED"}\n'):
             client, origin = self.begin(request(f"GET /{kind}"))

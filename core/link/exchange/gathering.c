@@ -128,7 +128,10 @@ void gathering_end_head(struct gathering *gathering, const struct ibid_head *hea
     text_end_head(&gathering->text);
     gathering->body_at = gathering->text.size;
     gathering->began_at = ibid_loop_now(gathering->timer.loop);
-    gathering->pace = head->length == IBID_UNKNOWN_LENGTH ? pace_of(head->headers) : PACE_PAGE;
+    gathering->pace = pace_of(head->headers);
+    /* Some cameras state a length, but so does a short list of events that comes all at once. */
+    if (head->length != IBID_UNKNOWN_LENGTH)
+        gathering->pace = gathering->pace == PACE_ENDLESS ? PACE_RECORDS : PACE_PAGE;
     if (gathering->pace == PACE_RECORDS || gathering->pace == PACE_ENDLESS)
         gathering->ending_key = 0;
     gathering->http_size = head_http_size(head);

@@ -13,7 +13,7 @@ enum pace {
     PACE_ENDLESS,
 };
 
-/* For a message of unknown length. */
+/* Takes no account of a stated length. */
 enum pace pace_of(struct ibid_span headers);
 
 /* Whether a body of that pace which has got this far looks like part of a page. */
