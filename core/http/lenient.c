@@ -183,7 +183,8 @@ struct framing_words {
     bool is_sloppy;
 };
 
-/* Words may follow the number, as in "12 bytes", but no more digits, and not the rest of "0xc". */
+/* Words may follow the number, as in "12 bytes" or "12; charset=utf-8", but no second number, and not the
+ * rest of "0xc". */
 static bool read_length(struct ibid_span item, uint64_t *length)
 {
     take_word(&item, "+");
@@ -192,7 +193,7 @@ static bool read_length(struct ibid_span item, uint64_t *length)
         return false;
     if (take_word(&item, "."))
         take_run(&item, "0");
-    for (size_t i = 0; i < item.size; i++)
+    for (size_t i = 0; i < item.size && item.data[i] != '='; i++)
         if (is_one_of(item.data[i], DIGITS))
             return false;
     return ibid_span_to_number(digits, length) && *length <= INT64_MAX;
@@ -227,8 +228,7 @@ static void note_codings(struct framing_words *words, struct ibid_span value)
         coding = trim(coding);
         if (ibid_span_is_nocase(coding, "chunked"))
             words->chunked_count++;
-        else if (is_among(coding, IBID_SPAN("gzip x-gzip deflate")) && !words->chunked_count &&
-                 !words->compression.size)
+        else if (is_among(coding, IBID_SPAN("gzip x-gzip deflate")) && !words->compression.size)
             words->compression = coding;
         else if (coding.size && !is_among(coding, IBID_SPAN("identity none binary 8bit 7bit")))
             words->coding_is_unclear = true;

@@ -60,6 +60,7 @@ DELIMITED = {
     "a signed length": of_length(b" +12"),
     "a length with a unit": of_length(b" 12 bytes"),
     "a length with a semicolon": of_length(b" 12;"),
+    "a length with a parameter": of_length(b" 12; charset=utf-8"),
     "a length with a point": of_length(b" 12.0"),
     "bytes after the body": OK + SIZED + b"\r\n\0",
     "identity": OK + b"Transfer-Encoding: identity\r\n" + SIZED,
@@ -149,8 +150,9 @@ class Sloppy(RawCase):
 
     def test_a_compression_among_the_transfer_codings_is_named_for_the_client(self):
         packed = gzip.compress(BODY)
-        text = OK + b"Transfer-Encoding: gzip, chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(packed), packed)
-        self.assertEqual(self.curl(self.ship.http, text), (200, BODY))
+        for codings in b"gzip, chunked", b"chunked, gzip":
+            text = OK + b"Transfer-Encoding: %s\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (codings, len(packed), packed)
+            self.assertEqual(self.curl(self.ship.http, text), (200, BODY))
 
     def test_a_head_with_no_body_may_end_with_its_connection(self):
         for text, status in (b"HTTP/1.1 204 No Content\r\n", 204), (OK + b"Content-Length: 0\r\n", 200):
