@@ -90,9 +90,23 @@ static void location(const struct rewriting *rewriting, struct ibid_span value)
     mapping_write_location(rewriting->mapping, rewriting->hosts.sent, value, rewriting->out);
 }
 
+/* Many clients cannot follow a relative link, so one that is already right for the client stays absolute. */
+static void link_target(const struct rewriting *rewriting, struct ibid_span value)
+{
+    const struct mapping *mapping = rewriting->mapping;
+    const bool keeps_paths = !mapping->stripped.size && mapping->origin.rest.size <= 1;
+    struct url url = {0};
+
+    if (keeps_paths && url_split(value, &url) && !url.secure &&
+        mapping_names_client_host(&rewriting->hosts, &url))
+        ibid_buffer_add(rewriting->out, value);
+    else
+        location(rewriting, value);
+}
+
 static void links(const struct rewriting *rewriting, struct ibid_span value)
 {
-    in_brackets(rewriting, value, location);
+    in_brackets(rewriting, value, link_target);
 }
 
 /* As in "5; url='/next'", where the word and the quotes may be absent. */

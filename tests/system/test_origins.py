@@ -107,7 +107,9 @@ class OtherHeaders(Case):
     def test_a_host_that_is_kept_is_kept_everywhere(self):
         self.pair(shore_pipeline={"host_header": "client"})
         self.assert_sent("/", ("Origin", "https://station", None), ("Destination", "https://station/b", None))
-        self.assert_returned("/", ("Set-Cookie", "a=1; Domain=station; Path=/", None))
+        self.assert_returned("/", ("Set-Cookie", "a=1; Domain=station; Path=/", None),
+                             ("Link", "<http://station/2>; rel=next", None),
+                             ("Link", f"<{self.origin.url}/2>; rel=next", "</2>; rel=next"))
 
     def test_a_replys_addresses_are_put_in_the_clients_terms(self):
         self.mount()
