@@ -196,6 +196,11 @@ class Backlog(SmallDisks):
         wait_until(lambda: free() > 5 << 20, "the space is given back")
         self.relay.cut()
         self.assertTrue(self.post(10_000))
+        # The shore's references fill its disk as it stops, in a batch that cannot be rolled back either.
+        self.shore.stop()
+        self.assertIn("cannot store references", self.shore.log)
+        self.assertTrue(self.launch(self.shore))
+        self.assertNotIn("damaged", self.shore.log)
 
     def test_a_far_node_with_a_full_disk_goes_on_taking_writes(self):
         self.assertTrue(all(self.post() for _ in range(80)))
