@@ -1,6 +1,7 @@
 #include "node/flaws.h"
 
 #include "base/words.h"
+#include "codec/layout.h"
 #include "router/desk.h"
 #include "router/match.h"
 
@@ -177,6 +178,38 @@ static void check_match(struct search *search, const struct match *match, unsign
         found(search, line, "\"path\" never matches, since a request with a . or .. segment is refused");
 }
 
+static bool takes(const struct handler_list *handlers, size_t index, struct ibid_span body)
+{
+    const struct ibid_span status = IBID_SPAN("200");
+    struct ibid_buffer text = {0};
+
+    ibid_buffer_add(&text, status);
+    ibid_buffer_add(&text, body);
+    const struct message message = {.head.status = 200,
+                                    .body = ibid_span_after(ibid_buffer_span(&text), status.size)};
+    struct layout *layout =
+        layout_new(ibid_buffer_span(&text), &message, &(struct handler_list){1, {handlers->items[index]}});
+    const bool is_taken = layout->handler != NULL;
+    layout_free(layout);
+    ibid_buffer_free(&text);
+    return is_taken;
+}
+
+/* Only samples can show that one handler takes all text, and that a later one takes nothing else. */
+static bool hides_by_taking_text(const struct handler_list *handlers, size_t earlier, size_t later)
+{
+    static const char *const samples[] = {"{\"depth\": 12}", "<?xml version=\"1.0\"?><depth>12</depth>",
+                                          "<!doctype html><p>12</p>", "depth 12\n"};
+    bool later_takes_text = false;
+
+    for (size_t i = 0; i < IBID_COUNT_OF(samples); i++) {
+        if (!takes(handlers, earlier, ibid_span_of(samples[i])))
+            return false;
+        later_takes_text |= takes(handlers, later, ibid_span_of(samples[i]));
+    }
+    return later_takes_text && !takes(handlers, later, IBID_SPAN("\0\1\2\xff"));
+}
+
 static void check_handlers(struct search *search, const struct handler_list *handlers, unsigned line)
 {
     for (size_t i = 0; i + 1 < handlers->count; i++) {
@@ -184,6 +217,10 @@ static void check_handlers(struct search *search, const struct handler_list *han
         if (!plugin->sniff && !plugin->split)
             found(search, line, "the %s handler takes every body, so %s is never tried; put %s last",
                   plugin->name, handlers->items[i + 1]->plugin->name, plugin->name);
+        for (size_t later = i + 1; plugin->split && later < handlers->count; later++)
+            if (hides_by_taking_text(handlers, i, later))
+                found(search, line, "the %s handler takes all text, so %s gets none; put %s after it",
+                      plugin->name, handlers->items[later]->plugin->name, plugin->name);
     }
 }
 

@@ -67,6 +67,10 @@ class Flaws(Case):
     def test_a_handler_that_is_never_tried(self):
         self.assert_flaw("json is never tried; put raw last",
                          pipelines=[{"via": "shore", "handlers": ["raw", "json"]}])
+        for name in ("json", "xml", "html"):
+            self.assert_flaw(f"{name} gets none; put text after it",
+                             pipelines=[{"via": "shore", "handlers": ["text", name, "raw"]}])
+        self.assert_sound(pipelines=[{"via": "shore", "handlers": ["html", "json", "text", "raw"]}])
 
     def test_a_secret_that_all_can_read(self):
         (self.folder / "fleet").mkdir()
