@@ -40,9 +40,10 @@ static bool has_any(const struct words *words, const char *const *parts)
 /* To suspect too much costs only bytes. */
 static bool names_credential(struct ibid_span name)
 {
-    static const char *const suspect[] = {"key-",    "keyid",  "token",      "secret", "sess",     "auth-",
-                                          "authori", "authen", "passw",      "-pass-", "passcode", "pwd-",
-                                          "-sid-",   "jwt",    "credential", NULL};
+    static const char *const suspect[] = {"key-",     "keyid",   "token",  "secret", "sess",
+                                          "auth-",    "authori", "authen", "passw",  "-pass-",
+                                          "passcode", "pwd-",    "-sid-",  "jwt",    "credential",
+                                          "bearer",   "appid",   "app-id", NULL};
     /* These differ in each request, and prove nothing. */
     static const char *const innocent[] = {"idempotency", "websocket", NULL};
     const struct words words = words_of(name);

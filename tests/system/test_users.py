@@ -15,7 +15,8 @@ class Credentials(Case):
         self.pair()
 
         for name in ("Authorization", "Cookie", "X-API-Key", "apikey", "X-Auth-Token", "PRIVATE-TOKEN",
-                     "X-Client-Secret", "X-SessionID", "X-Auth", "Ocp-Apim-Subscription-Key", "X-Password"):
+                     "X-Client-Secret", "X-SessionID", "X-Auth", "Ocp-Apim-Subscription-Key", "X-Password",
+                     "X-Bearer"):
             with self.subTest(name):
                 self.assertEqual(self.verdicts_of(lambda user: self.ship.get("/", {name: user})),
                                  ["full", "full", "same"])
@@ -24,7 +25,7 @@ class Credentials(Case):
         self.pair()
 
         for target in ("/?key={}", "/?a=1&api_key={}&b=2", "/?accessToken={}", "/?PHPSESSID={}", "/?sid={}",
-                       "/?user=admin&pwd={}", "/page;jsessionid={}?a=1"):
+                       "/?user=admin&pwd={}", "/page;jsessionid={}?a=1", "/?appid={}"):
             with self.subTest(target):
                 self.assertEqual(self.verdicts_of(lambda user: self.ship.get(target.format(user))),
                                  ["full", "full", "same"])
