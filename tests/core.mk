@@ -1,5 +1,5 @@
 if HAVE_CUNIT
-CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/core $(CORE_CFLAGS)
+CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/lib -I$(srcdir)/core $(CORE_CFLAGS)
 CORE_TEST_PLUGINS = \
 	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la
 SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
@@ -33,7 +33,7 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
 	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
-	tests/unit/core_terms_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
+	tests/unit/core_hop_options_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
 	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c
 
 check_PROGRAMS += tests/compact
@@ -58,9 +58,9 @@ if HAVE_CUNIT
 if HAVE_SQLITE
 check_PROGRAMS += tests/fossil
 TESTS += tests/fossil
-tests_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) -I$(srcdir)/tests/unit -I$(srcdir)/core
+tests_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) -I$(srcdir)/tests/unit -I$(srcdir)/lib -I$(srcdir)/core
 tests_fossil_LDADD = libfossil.la libibid.la $(UNIT_LIBS)
-tests_fossil_SOURCES = $(SCRATCH) core/base/arena.c \
+tests_fossil_SOURCES = $(SCRATCH) lib/runtime/base/arena.c \
 	tests/unit/fossil_tables_test.c \
 	tests/unit/fossil_engine_test.c tests/unit/fossil_format_test.c tests/unit/fossil_rig.c \
 	tests/unit/fossil_rig.h tests/unit/fossil_storm_test.c

@@ -1,7 +1,7 @@
 #include "budget/budget.h"
 
 #include "budget/logbook.h"
-#include "config/quantity.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,10 +94,10 @@ uint64_t seconds_until(const struct ibid_loop *loop, uint64_t time)
     return time > now ? (time - now + IBID_SECOND - 1) / IBID_SECOND : 1;
 }
 
-struct date_text renewal_spell(const struct ibid_loop *loop, uint64_t time)
+struct ibid_date_text renewal_spell(const struct ibid_loop *loop, uint64_t time)
 {
     /* To the nearest minute, which hides how the two clocks round. */
-    return date_spell((ibid_loop_date(loop) + (time_t)seconds_until(loop, time) + 30) / 60 * 60);
+    return ibid_date_spell((ibid_loop_date(loop) + (time_t)seconds_until(loop, time) + 30) / 60 * 60);
 }
 
 static void log_stage(const struct budget *budget)

@@ -2,7 +2,7 @@
 #ifndef BUDGET_BUDGET_H
 #define BUDGET_BUDGET_H
 
-#include "base/date.h"
+#include "runtime/runtime.h"
 #include "budget/meter.h"
 #include "config/config.h"
 
@@ -71,6 +71,6 @@ uint64_t budget_room_for_bulk(const struct budget *budget);
 uint64_t seconds_until(const struct ibid_loop *loop, uint64_t time);
 
 /* That time by the system's clock. */
-struct date_text renewal_spell(const struct ibid_loop *loop, uint64_t time);
+struct ibid_date_text renewal_spell(const struct ibid_loop *loop, uint64_t time);
 
 #endif

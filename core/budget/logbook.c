@@ -1,8 +1,8 @@
 #include "budget/logbook.h"
 
-#include "base/file.h"
-#include "base/version.h"
+#include "runtime/runtime.h"
 
+#include <ibid/file.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -102,8 +102,8 @@ static bool read_lines(const char *path, struct ibid_span text, logbook_visitor 
 bool logbook_check_version(const char *folder, struct ibid_error *error)
 {
     char *path = ibid_format("%s/" FILE_NAME, folder);
-    const bool is_known = !version_of_file_is_later(path, TITLE, FORMAT) ||
-                          ibid_fail(error, "%s is " LATER_VERSION ": upgrade, or move it away", path);
+    const bool is_known = !ibid_version_of_file_is_later(path, TITLE, FORMAT) ||
+                          ibid_fail(error, "%s is " IBID_LATER_VERSION ": upgrade, or move it away", path);
 
     free(path);
     return is_known;
@@ -114,7 +114,7 @@ bool logbook_read(const char *folder, logbook_visitor *visit, void *context, str
     char *path = ibid_format("%s/" FILE_NAME, folder);
     struct ibid_buffer text = {0};
     const bool read = (access(path, F_OK) != 0 && errno == ENOENT) ||
-                      (file_read(path, MAX_FILE_SIZE, &text, error) &&
+                      (ibid_file_read(path, MAX_FILE_SIZE, &text, error) &&
                        read_lines(path, ibid_buffer_span(&text), visit, context, error));
 
     ibid_buffer_free(&text);

@@ -2,7 +2,7 @@
 #ifndef BUDGET_METER_H
 #define BUDGET_METER_H
 
-#include "config/allowance.h"
+#include "config/budget_config.h"
 
 #include <ibid/loop.h>
 #include <time.h>

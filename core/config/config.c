@@ -1,12 +1,11 @@
 #include "config/config.h"
 
-#include "base/hash.h"
-#include "base/memory_limit.h"
+#include "runtime/runtime.h"
 #include "config/options.h"
-#include "config/queue.h"
+#include "../../plugins/queue/settings.h"
 #include "config/schema.h"
-#include "secret/keyring.h"
 
+#include <ibid/hash.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
@@ -142,7 +141,7 @@ static const char *handler_label(const struct reading *reading, const struct plu
         ibid_buffer_printf(&label, "/%u", use->plugin->handler.revision);
     options_spell_changes(&reading->source, &use->plugin->options, use->settings, &settings);
     if (settings.size)
-        ibid_buffer_printf(&label, "#%08" PRIx32, (uint32_t)hash_span(0, ibid_buffer_span(&settings)));
+        ibid_buffer_printf(&label, "#%08" PRIx32, (uint32_t)ibid_hash_span(0, ibid_buffer_span(&settings)));
     ibid_buffer_free(&settings);
     ibid_buffer_add_byte(&label, '\0');
     return arena_keep(reading->source.arena, label.data);
@@ -227,7 +226,7 @@ static bool check_peer_names(const struct reading *reading, struct ibid_texts na
         if (strcmp(guess.typed, VIA_MESH) == 0 && !config->mesh.entry)
             return source_fail(&reading->source, line,
                                "\"%s\" names the mesh, but the config has no top-level \"mesh\"", key);
-        bool reachable = words_contain(ibid_span_of(reserved), ibid_span_of(guess.typed));
+        bool reachable = ibid_words_contain(ibid_span_of(reserved), ibid_span_of(guess.typed));
         for (size_t i = 0; i < config->link_count; i++) {
             const char *peer = config->links[i].peer;
             reachable |= !peer || strcmp(peer, guess.typed) == 0;

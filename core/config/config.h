@@ -2,9 +2,8 @@
 #ifndef CONFIG_CONFIG_H
 #define CONFIG_CONFIG_H
 
-#include "codec/handlers.h"
-#include "codec/identity.h"
-#include "config/allowance.h"
+#include "codec/codec.h"
+#include "config/budget_config.h"
 #include "config/tree.h"
 #include "plugin/loader.h"
 

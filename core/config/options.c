@@ -1,9 +1,8 @@
 #include "config/options.h"
 
-#include "base/bytes.h"
-#include "base/words.h"
-#include "config/quantity.h"
+#include "runtime/runtime.h"
 
+#include <ibid/bytes.h>
 #include <ibid/socket.h>
 #include <stdio.h>
 
@@ -193,7 +192,7 @@ static bool has_row(const struct ibid_options *options, const char *name)
 
 static bool yields(const struct option_target *target, const struct ibid_option *row)
 {
-    return target->yielding && words_contain(ibid_span_of(target->yielding), ibid_span_of(row->name)) &&
+    return target->yielding && ibid_words_contain(ibid_span_of(target->yielding), ibid_span_of(row->name)) &&
            has_row(target[1].options, row->name);
 }
 
@@ -215,7 +214,7 @@ static bool check_key(const struct source *source, const struct tree *key, const
 
 bool options_blame(const struct source *source, const struct tree *map)
 {
-    char key[MAX_NAME + 1] = "";
+    char key[IBID_MAX_NAME + 1] = "";
 
     sscanf(source->error->text, "\"%63[^\"]", key);
     return source_fail(source, tree_line_of(map, key), "%s", source->error->text);
@@ -254,27 +253,27 @@ static void spell_row(const struct ibid_option *row, const void *settings, struc
     case IBID_OPTION_TEXT:
     case IBID_OPTION_PATH:
     case IBID_OPTION_ADDRESS:
-        put_counted(out, ibid_span_of(*(const char *const *)member), 4);
+        ibid_put_counted(out, ibid_span_of(*(const char *const *)member), 4);
         break;
     case IBID_OPTION_TEXTS:
     case IBID_OPTION_PATHS:
-        put_big(out, texts->count, 4);
+        ibid_put_big(out, texts->count, 4);
         for (size_t i = 0; i < texts->count; i++)
-            put_counted(out, ibid_span_of(texts->items[i]), 4);
+            ibid_put_counted(out, ibid_span_of(texts->items[i]), 4);
         break;
     case IBID_OPTION_BOOL:
-        put_big(out, *(const bool *)member, 1);
+        ibid_put_big(out, *(const bool *)member, 1);
         break;
     case IBID_OPTION_CHOICE:
-        put_big(out, *(const unsigned *)member, 4);
+        ibid_put_big(out, *(const unsigned *)member, 4);
         break;
     case IBID_OPTION_NUMBER:
     case IBID_OPTION_SIZE:
     case IBID_OPTION_DURATION:
-        put_big(out, *(const uint64_t *)member, 8);
+        ibid_put_big(out, *(const uint64_t *)member, 8);
         break;
     case IBID_OPTION_GROUPS:
-        put_big(out, groups->count, 4);
+        ibid_put_big(out, groups->count, 4);
         for (size_t i = 0; i < groups->count; i++)
             spell(row->group, (const char *)groups->items + i * row->group->size, out);
         break;
@@ -304,13 +303,13 @@ static void spell_change(const struct source *source, const struct ibid_option *
     if (row->type == IBID_OPTION_GROUP) {
         options_spell_changes(source, row->group, member, change);
         if (change->size)
-            put_big(change, END_OF_GROUP, 4);
+            ibid_put_big(change, END_OF_GROUP, 4);
     } else if (row->type == IBID_OPTION_GROUPS) {
-        put_big(change, groups->count, 4);
+        ibid_put_big(change, groups->count, 4);
         for (size_t i = 0; i < groups->count; i++) {
             const char *item = (const char *)groups->items + i * row->group->size;
             options_spell_changes(source, row->group, item, change);
-            put_big(change, END_OF_GROUP, 4);
+            ibid_put_big(change, END_OF_GROUP, 4);
         }
     } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS) {
         spell_row(row, settings, change);
@@ -331,7 +330,7 @@ void options_spell_changes(const struct source *source, const struct ibid_option
         if (!ibid_span_equal(ibid_buffer_span(&given), ibid_buffer_span(&usual)))
             spell_change(source, row, settings, &change);
         if (change.size) {
-            put_counted(out, ibid_span_of(row->name), 4);
+            ibid_put_counted(out, ibid_span_of(row->name), 4);
             ibid_buffer_add(out, ibid_buffer_span(&change));
         }
     }

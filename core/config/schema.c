@@ -1,10 +1,10 @@
 #include "config/schema.h"
 
-#include "base/words.h"
+#include "runtime/runtime.h"
 #include "config/config.h"
 #include "config/options.h"
-#include "config/queue.h"
-#include "message/terms.h"
+#include "../../plugins/queue/settings.h"
+#include "codec/codec.h"
 
 #include <ctype.h>
 
@@ -14,8 +14,8 @@
 
 static bool check_name(const char *key, const char *name, struct ibid_error *error)
 {
-    if (!name_is_valid(ibid_span_of(name)))
-        return ibid_fail(error, "\"%s\" cannot be \"%s\": a node's name is " NAME_RULE, key, name);
+    if (!ibid_name_is_valid(ibid_span_of(name)))
+        return ibid_fail(error, "\"%s\" cannot be \"%s\": a node's name is " IBID_NAME_RULE, key, name);
     if (strcmp(name, "local") == 0 || strcmp(name, VIA_MESH) == 0)
         return ibid_fail(error, "\"%s\" cannot be \"%s\", a word that pipelines reserve", key, name);
     return true;

@@ -1,7 +1,6 @@
 #include "config/tree.h"
 
-#include "base/file.h"
-
+#include <ibid/file.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <yaml.h>
@@ -335,7 +334,7 @@ const struct tree *tree_read(const struct source *source)
     struct ibid_buffer text = {0};
     const struct tree *root = NULL;
 
-    if (file_read(source->file, MAX_FILE_SIZE, &text, source->error)) {
+    if (ibid_file_read(source->file, MAX_FILE_SIZE, &text, source->error)) {
         struct builder builder = {.source = source, .text = ibid_buffer_span(&text)};
         ibid_allocated(yaml_parser_initialize(&builder.parser) ? &builder : NULL);
         yaml_parser_set_input_string(&builder.parser, (const unsigned char *)text.data, text.size);

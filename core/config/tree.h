@@ -2,7 +2,7 @@
 #ifndef CONFIG_TREE_H
 #define CONFIG_TREE_H
 
-#include "base/arena.h"
+#include "runtime/runtime.h"
 
 #include <ibid/log.h>
 

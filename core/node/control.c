@@ -1,11 +1,11 @@
 #include "node/control.h"
 
-#include "base/bytes.h"
-#include "base/file.h"
-#include "net/listener.h"
+#include "runtime/runtime.h"
 #include "node/services.h"
 #include "plugin/command.h"
 
+#include <ibid/bytes.h>
+#include <ibid/file.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ibid/socket.h>
@@ -79,7 +79,7 @@ static void send_message(struct order *order, unsigned channel, struct ibid_span
 
     if (!caller->socket)
         return;
-    store_big(head + 1, text.size, 4);
+    ibid_store_big(head + 1, text.size, 4);
     ibid_socket_write(caller->socket, ibid_span(head, sizeof head));
     ibid_socket_write(caller->socket, text);
 }
@@ -133,7 +133,7 @@ static void on_received(void *context, struct ibid_span bytes)
         return;
     }
     ibid_buffer_add(&caller->request, bytes);
-    struct reader in = {.rest = ibid_buffer_span(&caller->request)};
+    struct ibid_reader in = {.rest = ibid_buffer_span(&caller->request)};
     if (ibid_span_is(in.rest, STATUS_LINE)) {
         char *status = ibid_node_status(caller->control->node);
         ibid_socket_write(caller->socket, ibid_span_of(status));
@@ -141,11 +141,11 @@ static void on_received(void *context, struct ibid_span bytes)
         free(status);
         return;
     }
-    const struct ibid_span line = take(&in, strlen(COMMAND_LINE));
-    const struct ibid_span texts = take_counted(&in, 4);
+    const struct ibid_span line = ibid_take(&in, strlen(COMMAND_LINE));
+    const struct ibid_span texts = ibid_take_counted(&in, 4);
     if (line.size && !ibid_span_is(line, COMMAND_LINE))
         dismiss(caller);
-    else if (reader_finished(&in) && texts.size && texts.data[texts.size - 1] == '\0')
+    else if (ibid_reader_finished(&in) && texts.size && texts.data[texts.size - 1] == '\0')
         serve_command(caller, texts);
 }
 
@@ -212,7 +212,7 @@ static void try_again(void *context)
     struct ibid_error error;
 
     if ((control->folder_fd >= 0 ||
-         (folder_make(control->state_dir, &error) && lock_folder(control, &error))) &&
+         (ibid_folder_make(control->state_dir, &error) && lock_folder(control, &error))) &&
         begin_listening(control, &error))
         ibid_log(IBID_INFO, "the node takes commands again");
     else
@@ -233,7 +233,7 @@ struct control *control_open(struct ibid_loop *loop, const char *state_dir, stru
         (struct control){.loop = loop, .state_dir = ibid_copy(ibid_span_of(state_dir)), .folder_fd = -1};
     ibid_list_init(&control->callers);
     ibid_timer_init(&control->retry, loop, try_again, control);
-    if (folder_make(state_dir, error) ? !lock_folder(control, error) : !is_disk_trouble(errno)) {
+    if (ibid_folder_make(state_dir, error) ? !lock_folder(control, error) : !is_disk_trouble(errno)) {
         control_close(control);
         return NULL;
     }

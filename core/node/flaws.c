@@ -1,8 +1,8 @@
 #include "node/flaws.h"
 
-#include "base/words.h"
-#include "codec/layout.h"
-#include "router/desk.h"
+#include "runtime/runtime.h"
+#include "codec/codec.h"
+#include "link/control_endpoint.h"
 #include "router/match.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
-#include "base/file.h"
 #include "node/node.h"
 
+#include <ibid/file.h>
 #include <ibid/map.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struc
     }
     /* The service may have made its folder itself. A disk that cannot sync fails the first durable change. */
     if (map)
-        path_sync(ibid_node_state_dir(node), &(struct ibid_error){0});
+        ibid_path_sync(ibid_node_state_dir(node), &(struct ibid_error){0});
     free(path);
     return map;
 }

@@ -3,7 +3,7 @@
 #include "budget/logbook.h"
 #include "link/link.h"
 #include "link/session/ration.h"
-#include "loop/loop.h"
+#include "runtime/runtime.h"
 #include "node/flaws.h"
 #include "node/reference_store.h"
 #include "node/services.h"

@@ -3,11 +3,11 @@
 #define NODE_NODE_H
 
 #include "budget/budget.h"
-#include "codec/archive.h"
-#include "mesh/mesh.h"
+#include "codec/codec.h"
+#include "../../plugins/mesh/mesh.h"
 #include "node/reload.h"
-#include "queue/queues.h"
-#include "router/amendments.h"
+#include "../../plugins/queue/queues.h"
+#include "link/amendments.h"
 
 struct ibid_node {
     struct ibid_loop *loop;

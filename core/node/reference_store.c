@@ -1,7 +1,6 @@
 #include "node/reference_store.h"
 
-#include "base/file.h"
-
+#include <ibid/file.h>
 #include <stdlib.h>
 
 struct reference_store {
@@ -25,7 +24,7 @@ static bool apply(void *state, const struct ibid_change *changes, size_t count, 
 
     for (size_t i = 0; i < count; i++)
         adds |= !changes[i].remove;
-    if (adds && !disk_has_room(store->config->state_dir, error))
+    if (adds && !ibid_disk_has_room(store->config->state_dir, error))
         return false;
     return open_configured(store, error) &&
            store->configured.plugin->apply(store->configured.state, changes, count, durable, error);
@@ -55,7 +54,7 @@ bool reference_store_open(struct store *store, const struct config *config, stru
     if (plugin->is_volatile) {
         char *folder = ibid_format("%s/%s", config->state_dir, plugin->name);
         store->plugin = plugin;
-        if (folder_make(folder, error) || !disk_has_room(config->state_dir, &trouble))
+        if (ibid_folder_make(folder, error) || !ibid_disk_has_room(config->state_dir, &trouble))
             store->state = plugin->open(config->store.settings, folder, error);
         free(folder);
         return store->state != NULL;
@@ -65,7 +64,7 @@ bool reference_store_open(struct store *store, const struct config *config, stru
     store->plugin = &sparing;
     store->state = own;
     const bool is_open = open_configured(own, error);
-    if (disk_has_room(config->state_dir, &trouble))
+    if (ibid_disk_has_room(config->state_dir, &trouble))
         return is_open;
     ibid_log(IBID_WARNING, "%s, so references are not stored and a restart will cost more bytes",
              trouble.text);

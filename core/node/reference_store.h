@@ -4,7 +4,7 @@
 #define NODE_REFERENCE_STORE_H
 
 #include "config/config.h"
-#include "plugin/store.h"
+#include "runtime/runtime.h"
 
 /* As store_open, for the store of `config`, which must outlast it. If the disk is why it cannot be opened, it
  * is empty, and each later change tries again. */

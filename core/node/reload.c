@@ -2,8 +2,7 @@
  * that cannot overlap with its successor: it is stopped late, and started again if the reload fails. */
 #include "config/options.h"
 #include "link/session/session.h"
-#include "loop/loop.h"
-#include "net/listener.h"
+#include "runtime/runtime.h"
 #include "node/flaws.h"
 #include "node/services.h"
 

@@ -1,8 +1,8 @@
 #include "node/services.h"
 
-#include "base/file.h"
 #include "link/session/session.h"
 
+#include <ibid/file.h>
 #include <stdlib.h>
 
 #define SERVICE_RETRY_PAUSE (5 * IBID_SECOND)
@@ -49,21 +49,21 @@ static bool allows_bulk(const struct session *session, struct ibid_error *why)
                             session->peer->network->config->node, session->peer->name);
 }
 
-void services_answer(void *context, struct ibid_port *asker, const char *peer, struct terms *terms)
+void services_answer(void *context, struct ibid_port *asker, const char *peer, struct hop_options *hop)
 {
     struct ibid_node *node = context;
     const char *name = node->config->node;
     struct ibid_error why;
     void *state;
 
-    if (!terms->service.size) {
-        router_ask(&node->router, asker, peer, terms);
+    if (!hop->service.size) {
+        router_ask(&node->router, asker, peer, hop);
         return;
     }
-    const struct ibid_service *service = service_named(node, terms->service, &state);
+    const struct ibid_service *service = service_named(node, hop->service, &state);
     if (!service || !service->answer)
         ibid_port_abort(dead_end(node, asker), 404, "%s has no %.*s service", name,
-                        IBID_SPAN_ARGS(terms->service));
+                        IBID_SPAN_ARGS(hop->service));
     else if (node->router.draining)
         ibid_port_abort(dead_end(node, asker), 503, "%s is stopping", name);
     else if (!allows_bulk(peer_get(&node->network, peer)->session, &why))
@@ -81,7 +81,7 @@ static struct session *session_with(const struct ibid_node *node, const char *na
 void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
                     struct ibid_span request)
 {
-    const struct terms terms = {.priority = PRIORITY_BULK, .service = ibid_span_of(service)};
+    const struct hop_options hop = {.priority = PRIORITY_BULK, .service = ibid_span_of(service)};
     struct session *session = session_with(node, peer);
     const char *name = node->config->node;
     struct ibid_error why;
@@ -91,7 +91,7 @@ void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char 
     } else if (!allows_bulk(session, &why)) {
         ibid_port_abort(dead_end(node, asker), 503, "%s", why.text);
     } else {
-        asker_ask(session, asker, NULL, &terms);
+        asker_ask(session, asker, NULL, &hop);
         ibid_port_send(asker, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")},
                        request);
     }
@@ -137,7 +137,7 @@ bool service_start_or_postpone(struct ibid_node *node, size_t index, struct ibid
     node->services[index] = tenure_start(&node->tenures[index], node, error);
     if (node->services[index])
         return true;
-    if (disk_has_room(node->config->state_dir, &trouble))
+    if (ibid_disk_has_room(node->config->state_dir, &trouble))
         return false;
     ibid_log(IBID_ERROR, "a service will start when it can, since %s: %s", trouble.text, error->text);
     node->service_failure = *error;

@@ -8,7 +8,7 @@
 const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state);
 
 /* A network_answerer, whose context is the node: a call goes to its service, and all else to the router. */
-void services_answer(void *node, struct ibid_port *asker, const char *peer, struct terms *terms);
+void services_answer(void *node, struct ibid_port *asker, const char *peer, struct hop_options *hop);
 
 /* Tells the services of each new connection, until the node's watcher is removed. */
 void services_init(struct ibid_node *node);

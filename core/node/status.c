@@ -1,6 +1,6 @@
 #include "node/status.h"
 
-#include "base/date.h"
+#include "runtime/runtime.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ json_t *status_text(struct ibid_span text)
 void status_add_words(json_t *array, struct ibid_span words, struct ibid_span except)
 {
     for (struct ibid_span word; ibid_span_cut(&words, ',', &word);)
-        if (!words_contain(except, word))
+        if (!ibid_words_contain(except, word))
             json_array_append_new(array, status_text(word));
 }
 
@@ -90,7 +90,7 @@ static json_t *routes_status(const struct paths *paths)
 static json_t *reloads_status(const struct reloads *reloads)
 {
     return json_pack("{sI ss so}", "generation", (json_int_t)reloads->generation, "loaded_at",
-                     date_spell(reloads->loaded_at).text, "error",
+                     ibid_date_spell(reloads->loaded_at).text, "error",
                      text_or_null(reloads->refusal.text[0] ? reloads->refusal.text : NULL));
 }
 

@@ -1,6 +1,7 @@
 /* Whether the node can keep what it is given. */
-#include "base/file.h"
 #include "node/status.h"
+
+#include <ibid/file.h>
 
 static void add_problem(json_t *problems, const char *what, const char *why)
 {
@@ -27,7 +28,7 @@ json_t *status_of_health(const struct ibid_node *node)
 
     is_failing |=
         add_trouble(problems, "other nodes' queued writes must wait: ", queues_ledger_trouble(node->queues));
-    if (!disk_has_room(node->config->state_dir, &error))
+    if (!ibid_disk_has_room(node->config->state_dir, &error))
         add_problem(problems, "", error.text);
     if (ibid_timer_running(&node->service_retry))
         add_problem(problems, "a service cannot start: ", node->service_failure.text);

@@ -1,7 +1,7 @@
 /* Each peer's state, and why it is in its mode. */
 #include "node/status.h"
 
-#include "config/quantity.h"
+#include "runtime/runtime.h"
 #include "link/session/session.h"
 #include "router/match.h"
 

@@ -1,6 +1,6 @@
 /* What the node has been doing: its costliest templates, and its services' activities. */
 #include "node/status.h"
-#include "queue/redact.h"
+#include "../../plugins/queue/redact.h"
 
 #include <stdlib.h>
 

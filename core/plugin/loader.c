@@ -1,6 +1,6 @@
 #include "plugin/loader.h"
 
-#include "base/words.h"
+#include "runtime/runtime.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -60,8 +60,8 @@ char *plugin_names(struct ibid_texts folders)
     for (size_t i = 0; i < files.gl_pathc; i++) {
         const char *file = files.gl_pathv[i];
         const struct ibid_span name = ibid_span_between(strrchr(file, '/') + 1, strrchr(file, '.'));
-        if (name_is_valid(name) && !words_contain(ibid_buffer_span(&names), name))
-            words_add(&names, name);
+        if (ibid_name_is_valid(name) && !ibid_words_contain(ibid_buffer_span(&names), name))
+            ibid_words_add(&names, name);
     }
     globfree(&files);
     ibid_buffer_add_byte(&names, '\0');
@@ -104,7 +104,7 @@ const union plugin *plugin_register(const struct ibid_stamp *declaration, struct
     }
     memset(&plugin, 0, sizeof plugin);
     memcpy(&plugin, declaration, declaration->size < sizeof plugin ? declaration->size : sizeof plugin);
-    if (!name_is_valid(ibid_span_of(plugin.name)) || !is_complete(&plugin)) {
+    if (!ibid_name_is_valid(ibid_span_of(plugin.name)) || !is_complete(&plugin)) {
         ibid_fail(error, "it lacks a name or a callback that every %s needs",
                   plugin_kind_name(declaration->kind));
         return NULL;
@@ -147,7 +147,7 @@ static const union plugin *find(struct ibid_texts folders, const char *name, boo
         if (strcmp(loaded->plugin.name, name) == 0)
             plugin = &loaded->plugin;
     *exists = plugin != NULL;
-    for (size_t i = 0; !*exists && name_is_valid(ibid_span_of(name)) && i <= folders.count; i++) {
+    for (size_t i = 0; !*exists && ibid_name_is_valid(ibid_span_of(name)) && i <= folders.count; i++) {
         char *path = ibid_format("%s/%s.so", folder_at(folders, i), name);
         *exists = access(path, F_OK) == 0;
         if (*exists)

@@ -1,15 +1,15 @@
 #include "router/cookie_sessions.h"
 
-#include "base/hash.h"
-#include "message/credentials.h"
+#include "codec/codec.h"
 
+#include <ibid/hash.h>
 #include <stdlib.h>
 
 enum { MAX_ENTRIES = 16384, MAX_RENEWED_AT_ONCE = 32 };
 
 /* One set of credentials that a request has had, or that a reply has made. */
 struct entry {
-    struct table_link by_credentials;
+    struct ibid_table_link by_credentials;
     struct ibid_list by_age;
     uint64_t user;
     uint64_t replaces; /* until a request has it: the credentials that it would take `user` from */
@@ -25,13 +25,13 @@ void cookie_sessions_free(struct cookie_sessions *sessions)
 {
     IBID_LIST_EACH (entry, &sessions->by_age, struct entry, by_age)
         free(entry);
-    table_free(&sessions->by_credentials);
+    ibid_table_free(&sessions->by_credentials);
 }
 
 /* What is found is the last to be forgotten. */
 static struct entry *find(struct cookie_sessions *sessions, uint64_t credentials)
 {
-    struct table_link *link = table_first(&sessions->by_credentials, credentials);
+    struct ibid_table_link *link = ibid_table_first(&sessions->by_credentials, credentials);
     struct entry *entry = link ? IBID_OWNER(link, struct entry, by_credentials) : NULL;
 
     if (entry)
@@ -47,10 +47,10 @@ static struct entry *add(struct cookie_sessions *sessions, uint64_t credentials,
         is_full ? IBID_LIST_FIRST(&sessions->by_age, struct entry, by_age) : ibid_alloc(sizeof *entry);
 
     if (is_full)
-        table_remove(&sessions->by_credentials, &entry->by_credentials);
+        ibid_table_remove(&sessions->by_credentials, &entry->by_credentials);
     entry->user = user;
     entry->replaces = replaces;
-    table_add(&sessions->by_credentials, &entry->by_credentials, credentials);
+    ibid_table_add(&sessions->by_credentials, &entry->by_credentials, credentials);
     ibid_list_append(&sessions->by_age, &entry->by_age);
     return entry;
 }
@@ -61,7 +61,7 @@ static void take_over(struct cookie_sessions *sessions, struct entry *heir, uint
 
     heir->replaces = 0;
     if (holder && holder->user == heir->user)
-        holder->user = hash_step(holder->user, credentials);
+        holder->user = ibid_hash_step(holder->user, credentials);
     else
         heir->user = credentials;
     /* If the first credentials were forgotten, they would name the user again. */
@@ -69,7 +69,7 @@ static void take_over(struct cookie_sessions *sessions, struct entry *heir, uint
 }
 
 void cookie_sessions_note_request(struct cookie_sessions *sessions, const struct ibid_head *request,
-                                  struct sent_cookies *sent, struct terms *terms)
+                                  struct sent_cookies *sent, struct hop_options *hop)
 {
     struct ibid_span headers = request->headers;
 
@@ -84,8 +84,8 @@ void cookie_sessions_note_request(struct cookie_sessions *sessions, const struct
         entry = add(sessions, sent->credentials, sent->credentials, 0);
     if (entry->replaces)
         take_over(sessions, entry, sent->credentials);
-    terms->user = sent->user = entry->user;
-    terms->names_user = entry->user != sent->credentials;
+    hop->user = sent->user = entry->user;
+    hop->names_user = entry->user != sent->credentials;
 }
 
 static struct ibid_span name_of(struct ibid_span pair)

@@ -6,14 +6,14 @@
 #ifndef ROUTER_COOKIE_SESSIONS_H
 #define ROUTER_COOKIE_SESSIONS_H
 
-#include "base/table.h"
-#include "message/terms.h"
+#include "codec/codec.h"
 
+#include <ibid/table.h>
 #include <ibid/head.h>
 #include <ibid/list.h>
 
 struct cookie_sessions {
-    struct table by_credentials;
+    struct ibid_table by_credentials;
     struct ibid_list by_age;
 };
 
@@ -27,10 +27,10 @@ struct sent_cookies {
 void cookie_sessions_init(struct cookie_sessions *sessions);
 void cookie_sessions_free(struct cookie_sessions *sessions);
 
-/* Fills the empty `sent`, whose `pairs` the caller frees. Sets the user in `terms` if the request's own
+/* Fills the empty `sent`, whose `pairs` the caller frees. Sets the user in `hop` if the request's own
  * credentials would name another. */
 void cookie_sessions_note_request(struct cookie_sessions *sessions, const struct ibid_head *request,
-                                  struct sent_cookies *sent, struct terms *terms);
+                                  struct sent_cookies *sent, struct hop_options *hop);
 
 void cookie_sessions_note_reply(struct cookie_sessions *sessions, const struct sent_cookies *sent,
                                 const struct ibid_head *reply);

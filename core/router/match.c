@@ -1,6 +1,6 @@
 #include "router/match.h"
 
-#include "base/words.h"
+#include "runtime/runtime.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -93,7 +93,7 @@ bool host_matches(const char *pattern, struct ibid_span host, struct ibid_span *
     *peer = ibid_span(host.data + before.size, host.size - before.size - after.size);
     return ibid_span_equal_nocase(ibid_span(host.data, before.size), before) &&
            ibid_span_equal_nocase(ibid_span_after(host, host.size - after.size), after) &&
-           name_is_valid(*peer);
+           ibid_name_is_valid(*peer);
 }
 
 bool pipeline_serves(const struct pipeline_config *pipeline, struct ibid_span host, const char *from)

@@ -83,10 +83,10 @@ uint64_t route_round_trip(const struct route *route, const struct ibid_head *req
 }
 
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,
-               const struct terms *terms)
+               const struct hop_options *hop)
 {
     if (route->origin)
         route->origin_type->ask(route->origin, asker);
     else
-        errand_begin(errands, asker, route->pipeline, terms);
+        errand_begin(errands, asker, route->pipeline, hop);
 }

@@ -2,7 +2,7 @@
 #ifndef ROUTER_ROUTE_H
 #define ROUTER_ROUTE_H
 
-#include "router/errand.h"
+#include "router/upstream_request.h"
 
 struct route {
     const struct pipeline_config *pipeline;
@@ -31,8 +31,8 @@ void routing_release(struct routing *routing);
 /* What reaching the peer that the request would go to adds to its time; 0 if that is unknown. */
 uint64_t route_round_trip(const struct route *route, const struct ibid_head *request);
 
-/* Joins `asker` to the origin or to a peer. `terms` is borrowed while `asker` is open. */
+/* Joins `asker` to the origin or to a peer. `hop` is borrowed while `asker` is open. */
 void route_ask(const struct route *route, struct errands *errands, struct ibid_port *asker,
-               const struct terms *terms);
+               const struct hop_options *hop);
 
 #endif

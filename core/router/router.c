@@ -1,9 +1,9 @@
 #include "router/router.h"
 
 #include "link/session/session.h"
-#include "message/text.h"
+#include "runtime/runtime.h"
 #include "router/match.h"
-#include "router/passage.h"
+#include "router/transaction.h"
 
 #include <stdlib.h>
 
@@ -93,7 +93,7 @@ void passage_go(struct passage *passage, const struct ibid_head *request)
     passage->relay.far.events = &events;
     passage->relay.far_joined = true;
     if (!passage->is_write || !depot || !depot->take(depot, passage, request))
-        route_ask(passage->route, &passage->router->errands, &passage->relay.far, &passage->terms);
+        route_ask(passage->route, &passage->router->errands, &passage->relay.far, &passage->hop);
     ibid_port_send_head(&passage->relay.far, request);
     /* The answerer may not want the body yet. */
     if (ibid_port_blocked(&passage->relay.far))
@@ -113,22 +113,22 @@ static const struct route *find_route(const struct routing *routing, const struc
 /* Notes the nodes that the request has passed. False if it is going round in a loop. */
 static bool note_hops(struct passage *passage)
 {
-    struct ibid_span hops = passage->given_terms->hops;
+    struct ibid_span hops = passage->given_hop->hops;
     size_t count = 0;
 
     for (struct ibid_span hop; ibid_span_cut(&hops, ',', &hop);) {
-        if (++count >= MAX_HOPS || !name_is_valid(hop) || ibid_span_is(hop, passage->config->node))
+        if (++count >= MAX_HOPS || !ibid_name_is_valid(hop) || ibid_span_is(hop, passage->config->node))
             return false;
-        words_add(&passage->hops, hop);
+        ibid_words_add(&passage->hops, hop);
     }
-    words_add(&passage->hops, ibid_span_of(passage->from));
-    passage->terms.hops = ibid_buffer_span(&passage->hops);
+    ibid_words_add(&passage->hops, ibid_span_of(passage->from));
+    passage->hop.hops = ibid_buffer_span(&passage->hops);
     return true;
 }
 
 static bool was_admitted(const struct passage *passage)
 {
-    return passage->from && passage->given_terms->was_admitted;
+    return passage->from && passage->given_hop->was_admitted;
 }
 
 static bool is_past_its_share(const struct passage *passage)
@@ -157,7 +157,7 @@ static bool admit(struct passage *passage, const struct ibid_head *head)
                         node, passage->from, passage->peer->active);
     else if (passage->from && !note_hops(passage))
         ibid_port_abort(near, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
-                        IBID_SPAN_ARGS(passage->given_terms->hops), passage->from);
+                        IBID_SPAN_ARGS(passage->given_hop->hops), passage->from);
     else if ((!ibid_span_starts_with(head->target, "/") && !ibid_span_is(head->target, "*")) ||
              path_has_dot_segment(address.path))
         ibid_port_abort(near, 400, "%s: a path must begin with / and have no . or .. segment", node);
@@ -175,7 +175,7 @@ static bool is_affordable(struct passage *passage)
     struct ibid_error why;
 
     if (!peer || !peer->session ||
-        ration_allows(peer->session, passage->terms.priority, passage->terms.essential, &why))
+        ration_allows(peer->session, passage->hop.priority, passage->hop.essential, &why))
         return true;
     ibid_port_abort(&passage->relay.near, 503, "%s", why.text);
     return false;
@@ -184,7 +184,7 @@ static bool is_affordable(struct passage *passage)
 static void on_request_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct passage *passage = of_near(port);
-    struct terms *given = passage->given_terms;
+    struct hop_options *given = passage->given_hop;
 
     if (passage->config->access_log && !was_admitted(passage))
         passage->access = access_begin(passage->router->loop, head, passage->from);
@@ -195,26 +195,26 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
     passage->router->active++;
     if (passage->peer)
         passage->peer->active++;
-    passage->terms.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
-    passage->terms.essential = pipeline->essential || (given && given->essential);
-    passage->terms.probe = pipeline->probe || (given && given->probe);
-    passage->terms.no_collapse = !pipeline->collapse || (given && given->no_collapse);
-    passage->terms.names_user = pipeline->users == USERS_ONE;
-    passage->terms.priority =
+    passage->hop.exact = pipeline->compare == COMPARE_EXACT || (given && given->exact);
+    passage->hop.essential = pipeline->essential || (given && given->essential);
+    passage->hop.probe = pipeline->probe || (given && given->probe);
+    passage->hop.no_collapse = !pipeline->collapse || (given && given->no_collapse);
+    passage->hop.names_user = pipeline->users == USERS_ONE;
+    passage->hop.priority =
         given && given->priority != PRIORITY_NORMAL ? given->priority : pipeline->priority;
     if (given) {
-        passage->terms.mark = given->mark;
-        given->exact = passage->terms.exact;
-        given->essential = passage->terms.essential;
-        given->priority = passage->terms.priority;
+        passage->hop.mark = given->mark;
+        given->exact = passage->hop.exact;
+        given->essential = passage->hop.essential;
+        given->priority = passage->hop.priority;
     }
-    passage->given_terms = NULL;
+    passage->given_hop = NULL;
     if (given && !is_affordable(passage))
         return;
 
     if (pipeline->via.count && pipeline->users == USERS_MANY)
         cookie_sessions_note_request(&passage->router->cookie_sessions, head, &passage->cookies,
-                                     &passage->terms);
+                                     &passage->hop);
     passage->is_write = !ibid_span_is(head->method, "GET") && !ibid_span_is(head->method, "HEAD");
     if (!passage->is_write && head->length == 0)
         gate_enter(&passage->router->gate, passage, head);
@@ -243,7 +243,7 @@ static void on_near_closed(struct ibid_port *port, const struct ibid_fault *faul
     free_if_unused(passage);
 }
 
-void router_ask(void *context, struct ibid_port *asker, const char *from, struct terms *terms)
+void router_ask(void *context, struct ibid_port *asker, const char *from, struct hop_options *hop)
 {
     static const struct ibid_port_events events = {.head = on_request_head,
                                                    .data = relay_request_data,
@@ -260,7 +260,7 @@ void router_ask(void *context, struct ibid_port *asker, const char *from, struct
     passage->relay.near_joined = true;
     passage->from = from;
     passage->peer = from ? peer_find(router->errands.network, ibid_span_of(from)) : NULL;
-    passage->given_terms = terms;
+    passage->given_hop = hop;
     ibid_list_append(&router->passages, &passage->in_router);
     ibid_port_join(router->loop, asker, &passage->relay.near);
 }
@@ -269,7 +269,7 @@ bool router_open(struct router *router, struct config *config, struct ibid_node 
                  struct network *network, struct ibid_error *error)
 {
     *router = (struct router){.loop = network->loop};
-    random_fill(&router->gate.seed, sizeof router->gate.seed);
+    ibid_random_fill(&router->gate.seed, sizeof router->gate.seed);
     cookie_sessions_init(&router->cookie_sessions);
     ibid_list_init(&router->desks);
     ibid_list_init(&router->passages);
@@ -304,6 +304,6 @@ void router_abort_all(struct router *router)
 void router_close(struct router *router)
 {
     router_reroute(router, NULL);
-    table_free(&router->gate.groups);
+    ibid_table_free(&router->gate.groups);
     cookie_sessions_free(&router->cookie_sessions);
 }

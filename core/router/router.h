@@ -3,8 +3,8 @@
 #define ROUTER_ROUTER_H
 
 #include "router/cookie_sessions.h"
-#include "router/desk.h"
-#include "router/gate.h"
+#include "link/control_endpoint.h"
+#include "../../plugins/collapse/collapse.h"
 #include "router/route.h"
 
 /* The most links that one request crosses. */
@@ -52,7 +52,7 @@ void router_abort_all(struct router *router);
 
 void router_close(struct router *router);
 
-/* A network_answerer, whose context is the router. For a local client `from` and `terms` are NULL. */
-void router_ask(void *router, struct ibid_port *asker, const char *from, struct terms *terms);
+/* A network_answerer, whose context is the router. For a local client `from` and `hop` are NULL. */
+void router_ask(void *router, struct ibid_port *asker, const char *from, struct hop_options *hop);
 
 #endif

@@ -1,6 +1,6 @@
 /* peers CONFIG...: runs a whole node for each config, all on one loop, until it is killed. */
-#include "base/log.h"
-#include "loop/reactor.h"
+#include "runtime/base/log.h"
+#include "runtime/loop/reactor.h"
 #include "node/node.h"
 
 #include <stdio.h>

@@ -11,7 +11,7 @@ struct chain {
     struct document *sent, *received;
     struct document *base; /* that the last packet was decoded against */
     enum form form;
-    struct ibid_span packet;
+    struct ibid_span coded;
 };
 
 /* No handler that is built marks integers. */
@@ -45,10 +45,10 @@ static struct handler_list every_handler(void)
 static struct document *decode(const struct chain *chain, enum form form, struct ibid_span bytes,
                                struct document *base)
 {
-    const struct packet packet = {.form = form, .bytes = bytes};
-    const bool is_diff = packet_verdict(&packet) == VERDICT_DIFF;
+    const struct coded coded = {.form = form, .bytes = bytes};
+    const bool is_diff = coded_verdict(&coded) == VERDICT_DIFF;
     struct document *document =
-        is_diff && !base ? NULL : packet_decode(&packet, &chain->dialect, is_diff ? base : NULL);
+        is_diff && !base ? NULL : coded_decode(&coded, &chain->dialect, is_diff ? base : NULL);
 
     if (!document)
         return NULL;
@@ -74,24 +74,24 @@ static void send_document(struct chain *chain, struct document *document)
     }
     encoding_begin(&encoding, &chain->dialect, document, chain->sent);
     encoding_run(&encoding);
-    chain->form = encoding.packet.form;
-    chain->packet = fuzz_copy(encoding.packet.bytes);
+    chain->form = encoding.coded.form;
+    chain->coded = fuzz_copy(encoding.coded.bytes);
     encoding_clear(&encoding);
     document_release(chain->sent);
     document_release(chain->base);
     chain->sent = document;
     chain->base = chain->received;
-    chain->received = decode(chain, chain->form, chain->packet, chain->base);
+    chain->received = decode(chain, chain->form, chain->coded, chain->base);
     REQUIRE(chain->received && ibid_span_equal(chain->received->text, document->text));
 }
 
-static struct ibid_span overlay(struct ibid_span packet, struct ibid_span mask)
+static struct ibid_span overlay(struct ibid_span coded, struct ibid_span mask)
 {
-    const size_t size = MAX(packet.size, mask.size);
+    const size_t size = MAX(coded.size, mask.size);
     struct ibid_buffer bytes = {0};
 
     while (bytes.size < size)
-        ibid_buffer_add_byte(&bytes, fuzz_byte(&packet) ^ fuzz_byte(&mask));
+        ibid_buffer_add_byte(&bytes, fuzz_byte(&coded) ^ fuzz_byte(&mask));
     const struct ibid_span damaged = fuzz_copy(ibid_buffer_span(&bytes));
     ibid_buffer_free(&bytes);
     return damaged;
@@ -103,11 +103,11 @@ static void send_damage(const struct chain *chain, struct ibid_span bytes)
     const unsigned letter = fuzz_byte(&bytes);
     const enum form form = (enum form)(chain->dialect.compact ? letter % 4 : FORM_TYPED + letter % 2);
     struct document *astray = letter == 'x'
-                                  ? decode(chain, chain->form, overlay(chain->packet, bytes), chain->base)
+                                  ? decode(chain, chain->form, overlay(chain->coded, bytes), chain->base)
                                   : decode(chain, form, bytes, chain->received);
 
     if (astray)
-        document_release(decode(chain, chain->form, chain->packet, astray));
+        document_release(decode(chain, chain->form, chain->coded, astray));
     document_release(astray);
 }
 

@@ -1,11 +1,11 @@
 #include "core_control.h"
 
-#include "base/bytes.h"
 #include "fuzz.h"
-#include "net/listener.h"
+#include "runtime/net/listener.h"
 #include "node/control.h"
 #include "virtual_loop.h"
 
+#include <ibid/bytes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -53,17 +53,17 @@ void keep_answer(struct ibid_socket *socket, struct ibid_span bytes)
 /* It is the status, or else whole messages of which only the last is the exit. */
 void check_answer(struct ibid_socket *socket)
 {
-    struct reader in = {.rest = ibid_buffer_span(&caller.answer)};
+    struct ibid_reader in = {.rest = ibid_buffer_span(&caller.answer)};
 
     (void)socket;
     if (ibid_span_starts_with(in.rest, "{"))
         return;
-    while (take_big(&in, 1) != CHANNEL_EXIT) {
-        take_counted(&in, 4);
+    while (ibid_take_big(&in, 1) != CHANNEL_EXIT) {
+        ibid_take_counted(&in, 4);
         REQUIRE(!in.overrun);
     }
-    const struct ibid_span status = take_counted(&in, 4);
-    REQUIRE(status.size == 1 && reader_finished(&in));
+    const struct ibid_span status = ibid_take_counted(&in, 4);
+    REQUIRE(status.size == 1 && ibid_reader_finished(&in));
     has_refused |= status.data[0] != EXIT_SUCCESS;
 }
 

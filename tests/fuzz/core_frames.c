@@ -42,8 +42,8 @@ static void stream_write(void *state, struct ibid_span bytes)
     struct frame frame;
 
     (void)state;
-    for (struct reader in = {.rest = bytes}; in.rest.size;)
-        REQUIRE(frame_parse(take_counted(&in, LENGTH_SIZE), &frame));
+    for (struct ibid_reader in = {.rest = bytes}; in.rest.size;)
+        REQUIRE(frame_parse(ibid_take_counted(&in, LENGTH_SIZE), &frame));
 }
 
 static void stream_hang_up(void *state)
@@ -56,7 +56,7 @@ static void receive_frame(struct ibid_span frame)
 {
     struct ibid_buffer bytes = {0};
 
-    put_counted(&bytes, frame, LENGTH_SIZE);
+    ibid_put_counted(&bytes, frame, LENGTH_SIZE);
     ibid_connection_received(channel.connection, fuzz_copy(ibid_buffer_span(&bytes)));
     ibid_buffer_free(&bytes);
 }

@@ -1,6 +1,6 @@
 #include "core_node.h"
 
-#include "base/log.h"
+#include "runtime/base/log.h"
 #include "core_control.h"
 #include "virtual_loop.h"
 

@@ -1,13 +1,13 @@
 #include "core_rig.h"
 
-#include "codec/turn.h"
+#include "codec/coding.h"
 
 #define SECRET "ibid1-000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"
 
 int compare_macs(const void *a, const void *b, size_t size) INSTEAD_OF(CRYPTO_memcmp);
 
 __typeof__(plugin_load) load_from_build INSTEAD_OF(plugin_load), load THE_REAL(plugin_load);
-__typeof__(packet_decode) decode_noting_hash INSTEAD_OF(packet_decode), decode THE_REAL(packet_decode);
+__typeof__(coded_decode) decode_noting_hash INSTEAD_OF(coded_decode), decode THE_REAL(coded_decode);
 __typeof__(request_receive) receive_mending_hash INSTEAD_OF(request_receive), receive
     THE_REAL(request_receive);
 __typeof__(keyring_read_file) read_own_secret INSTEAD_OF(keyring_read_file), read_secret
@@ -51,10 +51,10 @@ bool read_own_folder(struct keyring *keyring, const char *path, struct ibid_erro
     return read_own_secret(keyring, path, error);
 }
 
-struct document *decode_noting_hash(const struct packet *packet, const struct dialect *dialect,
+struct document *decode_noting_hash(const struct coded *coded, const struct dialect *dialect,
                                     struct document *base)
 {
-    struct document *document = decode(packet, dialect, base);
+    struct document *document = decode(coded, dialect, base);
 
     if (document)
         memcpy(last_hash, document->digest, ID_SIZE);
@@ -62,11 +62,11 @@ struct document *decode_noting_hash(const struct packet *packet, const struct di
 }
 
 /* A request that fails is tried again with the hash of what it rebuilt, as its sender would have given it. */
-bool receive_mending_hash(struct turn *turn, const struct packet *packet)
+bool receive_mending_hash(struct coding *coding, const struct coded *coded)
 {
-    memcpy(last_hash, packet->id, ID_SIZE);
-    if (receive(turn, packet))
+    memcpy(last_hash, coded->id, ID_SIZE);
+    if (receive(coding, coded))
         return true;
-    memcpy((uint8_t *)packet->id, last_hash, ID_SIZE);
-    return receive(turn, packet);
+    memcpy((uint8_t *)coded->id, last_hash, ID_SIZE);
+    return receive(coding, coded);
 }

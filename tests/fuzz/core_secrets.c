@@ -2,7 +2,7 @@
 
 #include "fuzz.h"
 #include "nats/server.h"
-#include "secret/keyring.h"
+#include "runtime/secret/keyring.h"
 
 __typeof__(keyring_read_file) read_secret_file THE_REAL(keyring_read_file);
 

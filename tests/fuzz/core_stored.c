@@ -3,12 +3,12 @@
 #include "core_rig.h"
 #include "core_secrets.h"
 
-#include "base/bytes.h"
 #include "budget/logbook.h"
 #include "codec/record.h"
-#include "queue/ledger.h"
-#include "queue/record.h"
+#include "../../plugins/queue/ledger.h"
+#include "../../plugins/queue/record.h"
 
+#include <ibid/bytes.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -24,10 +24,10 @@ uLong checksum_of_zero(uLong crc, const Bytef *bytes, z_size_t size)
 /* Leaves the first `clear_size` bytes as they are, and seals the rest with a key of zeros. */
 static struct ibid_span sealed(struct ibid_span bytes, size_t clear_size)
 {
-    struct reader in = {.rest = bytes};
+    struct ibid_reader in = {.rest = bytes};
     struct ibid_buffer value = {0};
 
-    ibid_buffer_add(&value, take(&in, clear_size));
+    ibid_buffer_add(&value, ibid_take(&in, clear_size));
     seal((uint8_t[KEY_SIZE]){0}, in.rest, &value);
     const struct ibid_span copy = fuzz_copy(ibid_buffer_span(&value));
     ibid_buffer_free(&value);

@@ -6,7 +6,7 @@
 #include "../../plugins/files/service/answer.h"
 #include "../../plugins/files/service/reconcile_json.h"
 #include "../../plugins/files/store/ledger.h"
-#include "base/log.h"
+#include "runtime/base/log.h"
 #include "files_peer.h"
 #include "files_rig.h"
 

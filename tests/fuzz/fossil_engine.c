@@ -2,13 +2,13 @@
  * back must be well formed. */
 #include "fuzz.h"
 
-#include "base/file.h"
 #include "engine/client.h"
 #include "engine/server.h"
 #include "format/card.h"
 #include "repo/repo.h"
 #include "service/table_command.h"
 
+#include <ibid/file.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -54,7 +54,7 @@ static const char *fresh_repository(void)
     if (!image.size) {
         const char *path = no_repository();
         make_repository(path);
-        fuzz_insist(file_read(path, SIZE_MAX, &image, &error), &error);
+        fuzz_insist(ibid_file_read(path, SIZE_MAX, &image, &error), &error);
     }
     return fuzz_write(FILE_NAME, ibid_buffer_span(&image));
 }

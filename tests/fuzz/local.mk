@@ -1,7 +1,7 @@
 # With --enable-fuzzing these programs are libFuzzer's. Otherwise they are tests, which replay the seeds.
 EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds
 
-FUZZ_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/core -DSEED_FOLDER='"$(abs_srcdir)/tests/fuzz/seeds"'
+FUZZ_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/lib -I$(srcdir)/core -DSEED_FOLDER='"$(abs_srcdir)/tests/fuzz/seeds"'
 FUZZ_FILES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h
 # Plugins that are loaded must call the program's copy of the core, and of libFuzzer.
 FUZZ_LINK = -export-dynamic
@@ -9,7 +9,7 @@ FUZZ_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
 FUZZ_LOOP = tests/fuzz/virtual_loop.c tests/fuzz/virtual_loop.h
 FUZZ_NO_NODE = -Wl,--wrap=ibid_node_loop,--wrap=ibid_node_name
 # For those that cannot link libcore, whose names clash with their own.
-FUZZ_BASE = $(FUZZ_SCRATCH) core/base/arena.c core/base/file.c
+FUZZ_BASE = $(FUZZ_SCRATCH) lib/runtime/base/arena.c lib/runtime/base/file.c
 
 FUZZERS = tests/fuzz-plugins
 check_PROGRAMS += $(FUZZERS)
@@ -37,7 +37,7 @@ tests_fuzz_files_LDFLAGS = $(FUZZ_LINK) $(FUZZ_NO_NODE) \
 	-Wl,--wrap=ibid_node_binding,--wrap=ibid_map_get,--wrap=account_signed
 tests_fuzz_files_LDADD = libfiles.la libibid.la
 tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FUZZ_LOOP) $(FILES_RIG) \
-	core/base/arena.c core/base/date.c core/base/file.c core/base/log.c core/loop/loop.c \
+	lib/runtime/base/arena.c lib/runtime/base/date.c lib/runtime/base/file.c lib/runtime/base/log.c lib/runtime/loop/loop.c \
 	tests/fuzz/files_messages.c tests/fuzz/files_peer.c tests/fuzz/files_peer.h \
 	plugins/files/job/greeting.c plugins/files/job/job.c plugins/files/service/answer.c \
 	plugins/files/service/inquiry.c plugins/files/service/reconcile_json.c
@@ -48,8 +48,8 @@ tests_fuzz_http_CPPFLAGS = $(FUZZ_INCLUDES)
 tests_fuzz_http_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_http_LDADD = libcore.la -lhttp_parser
 tests_fuzz_http_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) tests/fuzz/http_parser.c \
-	core/http/fields.c core/http/forwarded.c core/http/lines.c core/http/parser.c core/http/reply.c \
-	core/http/lenient.c core/http/request.c core/http/writer.c plugins/http/mapping.c \
+	lib/http/fields.c lib/http/forwarded.c lib/http/lines.c lib/http/parser.c lib/http/reply.c \
+	lib/http/lenient.c lib/http/request.c lib/http/writer.c plugins/http/mapping.c \
 	plugins/http/rewriting.c plugins/http/url.c
 
 # The seeds of the config name every plugin.
@@ -58,7 +58,7 @@ if HAVE_SQLITE
 FUZZERS += tests/fuzz-core
 tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
 tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
-	-Wl,--wrap=CRYPTO_memcmp,--wrap=packet_decode,--wrap=plugin_load,--wrap=request_receive \
+	-Wl,--wrap=CRYPTO_memcmp,--wrap=coded_decode,--wrap=plugin_load,--wrap=request_receive \
 	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z,--wrap=listener_adopt \
 	-Wl,--wrap=ibid_socket_adopt,--wrap=ibid_socket_write,--wrap=ibid_socket_end,--wrap=ibid_socket_close
 tests_fuzz_core_LDADD = libcore.la
@@ -78,7 +78,7 @@ tests_fuzz_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) $(FUZZ_INCLUDES)
 tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) $(FUZZ_NO_NODE) -Wl,--wrap=hash_names,--wrap=md5_of \
 	-Wl,--wrap=ibid_nats_open,--wrap=ibid_nats_publish,--wrap=ibid_nats_close
 tests_fuzz_fossil_LDADD = libfossil.la libibid-nats.la libibid.la
-tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) $(FUZZ_LOOP) core/loop/loop.c \
+tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) $(FUZZ_LOOP) lib/runtime/loop/loop.c \
 	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c tests/fuzz/fossil_service.c \
 	plugins/fossil/service/url.c plugins/fossil/service/visit.c plugins/fossil/service/nats/answerer.c \
 	plugins/fossil/service/nats/caller.c plugins/fossil/service/nats/channel.c \

@@ -1,8 +1,7 @@
 /* Runs each target on its seeds, and on the inputs named fault-* that once broke it. */
 #include "fuzz.h"
 
-#include "base/file.h"
-
+#include <ibid/file.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +12,7 @@ static bool replay_file(const struct fuzz_target *target, const char *path)
     struct ibid_error error;
 
     fprintf(stderr, "%s\n", path);
-    fuzz_insist(file_read(path, SIZE_MAX, &input, &error), &error);
+    fuzz_insist(ibid_file_read(path, SIZE_MAX, &input, &error), &error);
     const bool passed = fuzz_run(target, ibid_buffer_span(&input)) ||
                         ibid_span_starts_with(ibid_span_of(strrchr(path, '/')), "/fault-");
     if (!passed)

@@ -2,7 +2,7 @@
 #ifndef FUZZ_VIRTUAL_LOOP_H
 #define FUZZ_VIRTUAL_LOOP_H
 
-#include "loop/loop.h"
+#include "runtime/loop/loop.h"
 
 #include <ibid/port.h>
 

@@ -1,8 +1,9 @@
 #include "ledger.h"
 
-#include "base/hash.h"
 #include "call.h"
 #include "link/exchange/delivery.h"
+
+#include <ibid/hash.h>
 
 struct answer {
     struct ibid_list link;
@@ -33,7 +34,7 @@ static struct ibid_span keep(struct world *world, const struct message *message)
 
 static struct question *find(const struct world *world, struct ibid_span text)
 {
-    TABLE_EACH (question, &world->questions, hash_span(0, text), struct question, by_text)
+    IBID_TABLE_EACH (question, &world->questions, ibid_hash_span(0, text), struct question, by_text)
         if (ibid_span_equal(question->text, text))
             return question;
     return NULL;
@@ -49,7 +50,7 @@ struct question *ledger_ask(struct world *world, const struct message *request)
         question->text = text;
         EXPECT(world, text_parse(text, &question->request));
         ibid_list_init(&question->answers);
-        table_add(&world->questions, &question->by_text, hash_span(0, text));
+        ibid_table_add(&world->questions, &question->by_text, ibid_hash_span(0, text));
     }
     question->asked++;
     if (question->open_calls++ == 0)

@@ -2,12 +2,12 @@
 #ifndef SIM_LEDGER_H
 #define SIM_LEDGER_H
 
-#include "message/text.h"
+#include "runtime/message/text.h"
 #include "world.h"
 
 /* A request, however often it is made. It belongs to the world. */
 struct question {
-    struct table_link by_text;
+    struct ibid_table_link by_text;
     struct ibid_span text;
     struct message request;
     unsigned asked;

@@ -209,7 +209,7 @@ static bool is_kept_waiting(size_t size)
     struct ibid_connection *connection = at_shore(pair)->connection;
     struct ibid_buffer bytes = {0};
 
-    frame_write_request(&bytes, &(struct packet){.form = FORM_ZSTD, .id = {1}, .bytes = IBID_SPAN("junk")});
+    frame_write_request(&bytes, &(struct coded){.form = FORM_ZSTD, .id = {1}, .bytes = IBID_SPAN("junk")});
     memset(ibid_buffer_reserve(&bytes, size), 0, size);
     bytes.size += size;
     ibid_connection_received(connection, ibid_buffer_span(&bytes));

@@ -1,10 +1,10 @@
 #include "origin.h"
 
-#include "base/hash.h"
 #include "ledger.h"
 #include "resource.h"
 #include "site.h"
 
+#include <ibid/hash.h>
 #include <stdlib.h>
 
 /* Fates that are not a status. */
@@ -71,7 +71,7 @@ static void compose(struct visit *visit, struct resource *resource)
     ibid_buffer_printf(&visit->headers, "Server: sim\r\nETag: \"%u\"\r\n", resource->version);
     ibid_headers_find(request->headers, "Authorization", &user);
     if (visit->fate != 204 && visit->fate != 304)
-        resource_write(resource, hash_span(hash_span(0, user), request->target), &visit->body);
+        resource_write(resource, ibid_hash_span(ibid_hash_span(0, user), request->target), &visit->body);
 }
 
 static void on_head(struct ibid_port *port, const struct ibid_head *head)

@@ -1,7 +1,7 @@
 /* The packet layer, under whole nodes. */
 #include "call.h"
 #include "link/link.h"
-#include "link/packet/format.h"
+#include "packets/format.h"
 #include "link/secrets.h"
 #include "radio.h"
 #include "resource.h"

@@ -18,9 +18,9 @@ static void note_ping(struct tally *tally, enum side writer, uint64_t now)
 static void count_frames(void *context, enum side writer, struct ibid_span bytes)
 {
     struct pair *pair = context;
-    struct reader in = {.rest = bytes};
+    struct ibid_reader in = {.rest = bytes};
 
-    for (struct frame frame; frame_parse(take_counted(&in, LENGTH_SIZE), &frame);) {
+    for (struct frame frame; frame_parse(ibid_take_counted(&in, LENGTH_SIZE), &frame);) {
         if (frame.opcode == OP_REQ_MISS && (frame.seq & SEQ_BACKWARDS))
             pair->tally.backwards_misses++;
         else

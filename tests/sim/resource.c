@@ -1,7 +1,7 @@
 #include "resource.h"
 
-#include "base/bytes.h"
-#include "base/hash.h"
+#include <ibid/bytes.h>
+#include <ibid/hash.h>
 
 struct resource *resource_add(struct world *world, struct resource resource)
 {
@@ -40,7 +40,7 @@ static void write_row(enum format format, unsigned id, uint64_t noise, struct ib
         ibid_buffer_printf(body, "<tank id=\"%u\" open=\"%s\">%.1f</tank>\n", id, state, level);
         break;
     case FORMAT_BINARY:
-        put_big(body, noise, BINARY_ROW_SIZE);
+        ibid_put_big(body, noise, BINARY_ROW_SIZE);
         break;
     }
 }
@@ -60,7 +60,7 @@ void resource_write(const struct resource *resource, uint64_t reader, struct ibi
     ibid_buffer_add(body, ibid_span_of(openings[resource->format]));
     for (unsigned id = first; id < end; id++) {
         const uint64_t moment = id == first ? reader + version : version / (1 + id % SLOWEST_PACE);
-        write_row(resource->format, id, hash_step(hash_step(hash_step(1, id), moment), 0), body);
+        write_row(resource->format, id, ibid_hash_step(ibid_hash_step(ibid_hash_step(1, id), moment), 0), body);
     }
     ibid_buffer_add(body, ibid_span_of(closings[resource->format]));
 }

@@ -1,6 +1,7 @@
 /* The bytes of the frames that only a running link writes. */
-#include "base/bytes.h"
 #include "pair.h"
+
+#include <ibid/bytes.h>
 
 struct recording {
     struct ibid_buffer bytes[SIDES];
@@ -28,14 +29,14 @@ static void end_recording(struct world *world, struct recording *recording)
 }
 
 /* What `side` wrote after the first `bytes`. It has overrun if they never came. */
-static struct reader after(const struct recording *recording, enum side side, struct ibid_span bytes)
+static struct ibid_reader after(const struct recording *recording, enum side side, struct ibid_span bytes)
 {
     const struct ibid_span all = ibid_buffer_span(&recording->bytes[side]);
     const char *found = all.size ? memmem(all.data, all.size, bytes.data, bytes.size) : NULL;
 
     if (!found)
-        return (struct reader){.overrun = true};
-    return (struct reader){.rest = ibid_span_between(found + bytes.size, all.data + all.size)};
+        return (struct ibid_reader){.overrun = true};
+    return (struct ibid_reader){.rest = ibid_span_between(found + bytes.size, all.data + all.size)};
 }
 
 #define WROTE(recording, side, literal) (!after(recording, side, IBID_SPAN(literal)).overrun)
@@ -56,20 +57,20 @@ TEST(hello_ping_pong_and_seq_reset_have_their_stated_bytes)
                         "\0\0\0\x0a"
                         "FNW1\x50\4ship"));
     EXPECT(world, WROTE(&recording, DIALLER, "\0\0\0\5FNW1\x40"));
-    struct reader echo = after(&recording, LISTENER, IBID_SPAN("\0\0\0\x09\0\0\0\2FNW1\x40"));
-    take(&echo, 4);
-    EXPECT(world, take_big(&echo, 4) == 0 && ibid_span_starts_with(echo.rest, "FNW1\x14"));
+    struct ibid_reader echo = after(&recording, LISTENER, IBID_SPAN("\0\0\0\x09\0\0\0\2FNW1\x40"));
+    ibid_take(&echo, 4);
+    EXPECT(world, ibid_take_big(&echo, 4) == 0 && ibid_span_starts_with(echo.rest, "FNW1\x14"));
 
-    struct reader ping = after(&recording, DIALLER,
+    struct ibid_reader ping = after(&recording, DIALLER,
                                IBID_SPAN("\0\0\0\x15"
                                          "FNW1\x60\0\0\0\1"));
-    struct reader pong = after(&recording, LISTENER,
+    struct ibid_reader pong = after(&recording, LISTENER,
                                IBID_SPAN("\0\0\0\x21"
                                          "FNW1\x61\0\0\0\1"));
-    const uint64_t sent_at = take_big(&ping, 8);
-    EXPECT(world, take_big(&ping, 4) == 0 && take_big(&pong, 8) == sent_at);
-    const uint64_t received_at = take_big(&pong, 8);
-    EXPECT(world, received_at >= sent_at + pair->line->latency && take_big(&pong, 8) == received_at);
+    const uint64_t sent_at = ibid_take_big(&ping, 8);
+    EXPECT(world, ibid_take_big(&ping, 4) == 0 && ibid_take_big(&pong, 8) == sent_at);
+    const uint64_t received_at = ibid_take_big(&pong, 8);
+    EXPECT(world, received_at >= sent_at + pair->line->latency && ibid_take_big(&pong, 8) == received_at);
     end_recording(world, &recording);
 }
 

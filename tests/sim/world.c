@@ -1,6 +1,6 @@
 #include "world.h"
 
-#include "base/log.h"
+#include "runtime/base/log.h"
 #include "ledger.h"
 #include "site.h"
 
@@ -73,7 +73,7 @@ void world_end(struct world *world)
     IBID_LIST_EACH (site, &world->sites, struct site, in_world)
         site_destroy(site);
     loop_destroy(&world->loop);
-    table_free(&world->questions);
+    ibid_table_free(&world->questions);
     arena_free(&world->arena);
     scratch_remove(&world->scratch);
     free(world);

@@ -4,10 +4,11 @@
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
 
-#include "base/table.h"
-#include "loop/loop.h"
+#include "runtime/loop/loop.h"
 #include "runner.h"
 #include "scratch.h"
+
+#include <ibid/table.h>
 
 #define MILLISECONDS(count) ((count)*IBID_MILLISECOND)
 #define SECONDS(count) ((count)*IBID_SECOND)
@@ -23,7 +24,7 @@ struct world {
     struct ibid_list sites;
     struct ibid_list lines;
     struct ibid_list resources;
-    struct table questions;
+    struct ibid_table questions;
     struct ibid_list calls;
     size_t open_calls;
     uint64_t replies; /* whole ones that clients have had */

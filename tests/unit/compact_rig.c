@@ -58,7 +58,7 @@ void chain_end(struct chain *chain)
 {
     document_release(chain->sent);
     document_release(chain->received);
-    ibid_buffer_free(&chain->packet);
+    ibid_buffer_free(&chain->coded);
 }
 
 struct document *chain_encode(struct chain *chain, struct ibid_span text)
@@ -70,18 +70,18 @@ struct document *chain_encode(struct chain *chain, struct ibid_span text)
         errx(EXIT_FAILURE, "a test's message is not valid: %.*s", IBID_SPAN_ARGS(text));
     encoding_begin(&encoding, &chain->dialect, document, chain->sent);
     encoding_run(&encoding);
-    chain->form = encoding.packet.form;
-    chain->packet.size = 0;
-    ibid_buffer_add(&chain->packet, encoding.packet.bytes);
+    chain->form = encoding.coded.form;
+    chain->coded.size = 0;
+    ibid_buffer_add(&chain->coded, encoding.coded.bytes);
     encoding_clear(&encoding);
     return document;
 }
 
 struct document *chain_decode(const struct chain *chain, enum form form, struct ibid_span bytes)
 {
-    const struct packet packet = {.form = form, .bytes = bytes};
-    return packet_decode(&packet, &chain->dialect,
-                         packet_verdict(&packet) == VERDICT_DIFF ? chain->received : NULL);
+    const struct coded coded = {.form = form, .bytes = bytes};
+    return coded_decode(&coded, &chain->dialect,
+                         coded_verdict(&coded) == VERDICT_DIFF ? chain->received : NULL);
 }
 
 static bool layouts_equal(const struct layout *a, const struct layout *b)
@@ -99,7 +99,7 @@ static bool layouts_equal(const struct layout *a, const struct layout *b)
 size_t chain_send(struct chain *chain, struct ibid_span text)
 {
     struct document *sent = chain_encode(chain, text);
-    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->packet));
+    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->coded));
 
     CU_ASSERT_FATAL(received && ibid_span_equal(received->text, text));
     CU_ASSERT_FATAL(layouts_equal(sent->layout, document_layout(received, &chain->dialect.handlers)));
@@ -107,7 +107,7 @@ size_t chain_send(struct chain *chain, struct ibid_span text)
     document_release(chain->received);
     chain->sent = sent;
     chain->received = received;
-    return chain->packet.size;
+    return chain->coded.size;
 }
 
 size_t chain_send_body(struct chain *chain, struct ibid_buffer *body)

@@ -1,8 +1,8 @@
 #include "compact_sheet.h"
 
-#include "base/bytes.h"
 #include "compact_rig.h"
 
+#include <ibid/bytes.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -223,10 +223,10 @@ static void write_binary_body(struct sheet *sheet)
 {
     ibid_buffer_add(&sheet->text, IBID_SPAN(BINARY_MAGIC));
     for (const struct row *row = sheet->rows; row < sheet->rows + sheet->count; row++) {
-        put_big(&sheet->text, row->id, 2);
-        put_little(&sheet->text, (uint64_t)row->cells[0].amount, 4);
-        put_big(&sheet->text, (uint64_t)row->cells[1].amount << row->cells[1].spelling, 8);
-        put_big(&sheet->text, (uint64_t)row->cells[2].amount, 1);
+        ibid_put_big(&sheet->text, row->id, 2);
+        ibid_put_little(&sheet->text, (uint64_t)row->cells[0].amount, 4);
+        ibid_put_big(&sheet->text, (uint64_t)row->cells[1].amount << row->cells[1].spelling, 8);
+        ibid_put_big(&sheet->text, (uint64_t)row->cells[2].amount, 1);
     }
 }
 

@@ -1,10 +1,10 @@
 /* What each kind of change may cost. */
 #include "compact_rig.h"
 
-#include "base/bytes.h"
 #include "codec/compact/mixer.h"
-#include "codec/turn.h"
+#include "codec/coding.h"
 
+#include <ibid/bytes.h>
 #include <stdlib.h>
 
 enum { ROWS = 200, WARM_UP = 8 };
@@ -152,10 +152,10 @@ TEST(steady_binary_counters_cost_under_a_bit_each)
     for (uint64_t poll = 0; poll < WARM_UP; poll++) {
         ibid_buffer_add(&body, IBID_SPAN(BINARY_MAGIC));
         for (uint64_t row = 0; row < ROWS; row++) {
-            put_big(&body, row, 2);
-            put_little(&body, 1000 - poll * (row + 77), 4);
-            put_big(&body, poll * row * 100003, 8);
-            put_big(&body, 0, 1);
+            ibid_put_big(&body, row, 2);
+            ibid_put_little(&body, 1000 - poll * (row + 77), 4);
+            ibid_put_big(&body, poll * row * 100003, 8);
+            ibid_put_big(&body, 0, 1);
         }
         size = chain_send_body(&chain, &body);
     }
@@ -232,16 +232,16 @@ TEST(models_are_not_used_across_a_restart_of_either_end)
 /* Returns the packet's size, and sets `base` to the request that it was coded against. */
 static size_t post(struct references *references, struct document *request, const struct document **base)
 {
-    struct turn turn = {.references = references, .dialect.compact = true};
+    struct coding coding = {.references = references, .dialect.compact = true};
     struct encoding encoding = {0};
 
-    request_plan(&turn, request, &encoding);
+    request_plan(&coding, request, &encoding);
     encoding_run(&encoding);
-    request_commit(&turn, &encoding);
-    const size_t size = encoding.packet.bytes.size;
+    request_commit(&coding, &encoding);
+    const size_t size = encoding.coded.bytes.size;
     *base = encoding.base;
     encoding_clear(&encoding);
-    turn_close(&turn);
+    coding_close(&coding);
     return size;
 }
 

@@ -9,15 +9,15 @@
 #define DIFF_PACKET "\5\2\0\0\0\0\0\0"
 enum { SEQ_NUMBER = 0x01020304 };
 
-static bool read_packet(struct ibid_span bytes, struct packet *packet)
+static bool read_packet(struct ibid_span bytes, struct coded *coded)
 {
     struct frame frame;
 
     return frame_parse(bytes, &frame) && (frame_is_request(&frame) || frame_is_reply(&frame)) &&
-           frame_read_packet(&frame, packet);
+           frame_read_coded(&frame, coded);
 }
 
-static bool packets_equal(const struct packet *a, const struct packet *b)
+static bool packets_equal(const struct coded *a, const struct coded *b)
 {
     return a->form == b->form && memcmp(a->id, b->id, ID_SIZE) == 0 && a->base == b->base &&
            a->first == b->first && a->passing == b->passing && a->status == b->status &&
@@ -25,23 +25,23 @@ static bool packets_equal(const struct packet *a, const struct packet *b)
 }
 
 /* Whether the packet is written as `wire`, and read back from it. */
-static bool travels_as(struct packet packet, bool is_reply, struct ibid_span wire)
+static bool travels_as(struct coded coded, bool is_reply, struct ibid_span wire)
 {
     struct ibid_buffer out = {0};
-    struct packet read;
+    struct coded read;
 
-    memcpy(packet.id, ID, sizeof packet.id);
+    memcpy(coded.id, ID, sizeof coded.id);
     if (is_reply)
-        frame_write_reply(&out, SEQ_NUMBER, &packet);
+        frame_write_reply(&out, SEQ_NUMBER, &coded);
     else
-        frame_write_request(&out, &packet);
+        frame_write_request(&out, &coded);
     const bool written = ibid_span_equal(ibid_buffer_span(&out), wire);
     ibid_buffer_free(&out);
-    return written && read_packet(ibid_span_after(wire, LENGTH_SIZE), &read) && packets_equal(&packet, &read);
+    return written && read_packet(ibid_span_after(wire, LENGTH_SIZE), &read) && packets_equal(&coded, &read);
 }
 
-#define ASSERT_REQUEST(wire, ...) CU_ASSERT(travels_as((struct packet){__VA_ARGS__}, false, IBID_SPAN(wire)))
-#define ASSERT_REPLY(wire, ...) CU_ASSERT(travels_as((struct packet){__VA_ARGS__}, true, IBID_SPAN(wire)))
+#define ASSERT_REQUEST(wire, ...) CU_ASSERT(travels_as((struct coded){__VA_ARGS__}, false, IBID_SPAN(wire)))
+#define ASSERT_REPLY(wire, ...) CU_ASSERT(travels_as((struct coded){__VA_ARGS__}, true, IBID_SPAN(wire)))
 
 TEST(requests_are_the_specifications)
 {
@@ -118,12 +118,12 @@ TEST(a_malformed_frame_is_refused)
         IBID_SPAN(SEQ "FNW1\x14" ID "\0\0\0\4\0\x63\0\0"),
         IBID_SPAN(SEQ "FNW1\x14" ID "\0\0\0\6\0\xc8\0\2\r\n"),
     };
-    struct packet packet;
+    struct coded coded;
 
     for (size_t i = 0; i < IBID_COUNT_OF(frames); i++)
-        CU_ASSERT(!read_packet(frames[i], &packet));
+        CU_ASSERT(!read_packet(frames[i], &coded));
     for (size_t size = 0; size <= whole.size; size++)
-        CU_ASSERT(read_packet(ibid_span(whole.data, size), &packet) == (size == whole.size));
+        CU_ASSERT(read_packet(ibid_span(whole.data, size), &coded) == (size == whole.size));
 }
 
 TEST(fragments_of_two_frames_may_alternate)

@@ -1,8 +1,8 @@
-#include "base/file.h"
 #include "runner.h"
 #include "scratch.h"
-#include "secret/keyring.h"
+#include "runtime/secret/keyring.h"
 
+#include <ibid/file.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -106,7 +106,7 @@ TEST(a_folder_is_not_taken_for_empty_when_descriptors_run_short)
     getrlimit(RLIMIT_NOFILE, &usual);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)first_free + 1, usual.rlim_max});
     const bool read = keyring_read_folder(&keyring, scratch.folder, &error);
-    const bool is_passing = descriptors_ran_short();
+    const bool is_passing = ibid_descriptors_ran_short();
     setrlimit(RLIMIT_NOFILE, &usual);
 
     CU_ASSERT(!read && is_passing && strstr(error.text, "ship.secret"));

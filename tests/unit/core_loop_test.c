@@ -1,4 +1,4 @@
-#include "loop/loop.h"
+#include "runtime/loop/loop.h"
 #include "runner.h"
 
 #include <ibid/buffer.h>

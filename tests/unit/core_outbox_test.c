@@ -1,5 +1,5 @@
 #include "link/session/outbox.h"
-#include "loop/loop.h"
+#include "runtime/loop/loop.h"
 #include "runner.h"
 
 enum { MIB = 1 << 20, CREDIT = 64 << 10 };

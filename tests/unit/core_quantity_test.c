@@ -1,4 +1,4 @@
-#include "config/quantity.h"
+#include "runtime/base/quantity.h"
 #include "runner.h"
 
 #include <ibid/loop.h>

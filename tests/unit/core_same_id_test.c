@@ -1,5 +1,5 @@
 /* The expected bytes were computed with Python's hashlib and hmac. */
-#include "codec/turn.h"
+#include "codec/coding.h"
 #include "core_rig.h"
 
 #define SAME_ID_KEY                                                                                          \
@@ -11,21 +11,21 @@
 struct end {
     struct reference_pool pool;
     struct references references;
-    struct turn turn;
+    struct coding coding;
 };
 
 static void open_end(struct end *end, enum role role)
 {
     reference_pool_init(&end->pool, json_and_raw(), 1 << 20);
     references_init(&end->references, &end->pool, "peer", role);
-    end->turn =
-        (struct turn){.references = &end->references, .signer = signer_new((const uint8_t *)SAME_ID_KEY)};
+    end->coding =
+        (struct coding){.references = &end->references, .signer = signer_new((const uint8_t *)SAME_ID_KEY)};
 }
 
 static void close_end(struct end *end)
 {
-    turn_close(&end->turn);
-    signer_free(end->turn.signer);
+    coding_close(&end->coding);
+    signer_free(end->coding.signer);
     references_destroy(&end->references);
 }
 
@@ -48,20 +48,20 @@ TEST(same_id_is_the_hmac_of_req_hash_and_the_replys_digest_and_both_are_verified
 
     open_end(&asker, ROLE_ASKER);
     open_end(&answerer, ROLE_ANSWERER);
-    request_plan(&asker.turn, request, &out);
-    request_commit(&asker.turn, &out);
-    ASSERT_BYTES(ibid_span(out.packet.id, ID_SIZE), REQ_HASH);
-    struct packet changed = out.packet;
+    request_plan(&asker.coding, request, &out);
+    request_commit(&asker.coding, &out);
+    ASSERT_BYTES(ibid_span(out.coded.id, ID_SIZE), REQ_HASH);
+    struct coded changed = out.coded;
     changed.bytes = IBID_SPAN("GET /pumps HTTP/1.1\r\nHost: shore\r\n\r\n");
-    CU_ASSERT(!request_receive(&answerer.turn, &changed));
-    CU_ASSERT_FATAL(request_receive(&answerer.turn, &out.packet));
+    CU_ASSERT(!request_receive(&answerer.coding, &changed));
+    CU_ASSERT_FATAL(request_receive(&answerer.coding, &out.coded));
 
-    reply_plan(&answerer.turn, reply, LIKENESS_EXACT, &back);
-    ASSERT_BYTES(ibid_span(back.packet.id, ID_SIZE), SAME_ID);
-    changed = back.packet;
+    reply_plan(&answerer.coding, reply, LIKENESS_EXACT, &back);
+    ASSERT_BYTES(ibid_span(back.coded.id, ID_SIZE), SAME_ID);
+    changed = back.coded;
     changed.status = 201;
-    CU_ASSERT(!reply_receive(&asker.turn, &changed));
-    struct document *received = reply_receive(&asker.turn, &back.packet);
+    CU_ASSERT(!reply_receive(&asker.coding, &changed));
+    struct document *received = reply_receive(&asker.coding, &back.coded);
     CU_ASSERT(received && ibid_span_equal(received->text, reply->text));
 
     document_release(received);

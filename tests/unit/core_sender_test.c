@@ -1,6 +1,6 @@
 /* How much the packet layer keeps in flight, and in packets of what size. */
-#include "link/packet/receiver.h"
-#include "link/packet/sender.h"
+#include "packets/receiver.h"
+#include "packets/sender.h"
 #include "runner.h"
 
 #include <stdlib.h>

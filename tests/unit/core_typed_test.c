@@ -45,15 +45,15 @@ static struct ibid_span packet_between(struct ibid_span old_body, struct ibid_sp
 
 static uint64_t value_count(struct ibid_span packet)
 {
-    return load_little(packet.data + HEADER_SIZE - 2, 2);
+    return ibid_load_little(packet.data + HEADER_SIZE - 2, 2);
 }
 
 static bool reads_as(struct ibid_span value, struct ibid_span text)
 {
     struct ibid_buffer read = {0};
-    struct reader in = {.rest = value};
+    struct ibid_reader in = {.rest = value};
     const bool same =
-        scalar_read(&in, &read) && reader_finished(&in) && ibid_span_equal(ibid_buffer_span(&read), text);
+        scalar_read(&in, &read) && ibid_reader_finished(&in) && ibid_span_equal(ibid_buffer_span(&read), text);
 
     ibid_buffer_free(&read);
     return same;

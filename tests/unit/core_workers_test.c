@@ -1,4 +1,4 @@
-#include "loop/reactor.h"
+#include "runtime/loop/reactor.h"
 #include "runner.h"
 
 #include <semaphore.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_SCRATCH_H
 #define TESTS_SCRATCH_H
 
-#include "base/arena.h"
+#include "runtime/base/arena.h"
 
 struct scratch {
     char *folder;

@@ -1,6 +1,6 @@
 #include "socket_rig.h"
 
-#include "loop/reactor.h"
+#include "runtime/loop/reactor.h"
 
 #include <dlfcn.h>
 #include <netinet/in.h>

@@ -1,0 +1,66 @@
+#include "cli/allocators.h"
+
+#include "runtime/runtime.h"
+
+#include <event2/event.h>
+#include <ibid/memory.h>
+#include <jansson.h>
+#include <malloc.h>
+#include <openssl/crypto.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { THREAD_STACK_SIZE = 512 << 10, TIGHT_LIMIT = 256 << 20, LARGE_BLOCK = 128 << 10 };
+
+static void *reallocate(void *old, size_t size)
+{
+    if (size)
+        return ibid_resize(old, size, 1);
+    free(old);
+    return NULL;
+}
+
+static void *allocate(size_t size)
+{
+    return ibid_resize(NULL, size, 1);
+}
+
+static void *allocate_at(size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    return allocate(size);
+}
+
+static void *reallocate_at(void *old, size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    return reallocate(old, size);
+}
+
+/* Left alone, each thread would reserve 8 MiB of address space for its stack, and with glibc 64 MiB for an
+ * arena, which unlike the first cannot be trimmed to its top. */
+static void spare_address_space(void)
+{
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+    /* Mapping each large block by itself is slower, but leaves no holes in the heap. */
+    if (memory_limit() < TIGHT_LIMIT)
+        mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+#endif
+}
+
+void allocators_install(void)
+{
+    spare_address_space();
+    CRYPTO_set_mem_functions(allocate_at, reallocate_at, NULL);
+    event_set_mem_functions(allocate, reallocate, free);
+    json_set_alloc_funcs(allocate, free);
+}

@@ -1,0 +1,142 @@
+#include "cli/estimate/rehearsal.h"
+
+#include "link/exchange/gathering.h"
+#include "link/wire/frame.h"
+
+enum { POOL_LIMIT = 256 << 20 };
+
+void rehearsal_init(struct rehearsal *rehearsal, const struct handler_list *handlers,
+                    const struct identity *identity, bool compact, enum likeness likeness)
+{
+    const uint8_t key[KEY_SIZE] = {0};
+
+    *rehearsal = (struct rehearsal){
+        .compact = compact, .likeness = likeness, .identity = identity, .signer = signer_new(key)};
+    reference_pool_init(&rehearsal->pool, handlers, POOL_LIMIT);
+    references_init(&rehearsal->ends[ROLE_ASKER], &rehearsal->pool, "far", ROLE_ASKER);
+    references_init(&rehearsal->ends[ROLE_ANSWERER], &rehearsal->pool, "near", ROLE_ANSWERER);
+}
+
+void rehearsal_destroy(struct rehearsal *rehearsal)
+{
+    references_destroy(&rehearsal->ends[ROLE_ASKER]);
+    references_destroy(&rehearsal->ends[ROLE_ANSWERER]);
+    signer_free(rehearsal->signer);
+}
+
+static struct document *document_of(const struct message *message, const struct hop_options *hop,
+                                    const char *unwanted)
+{
+    struct ibid_buffer text = {0};
+
+    text_begin(&text, &message->head);
+    hop_options_write(hop, &text);
+    text_add_headers(&text, message->head.headers, unwanted, NULL);
+    text_end_head(&text);
+    ibid_buffer_add(&text, message->body);
+    struct document *document = document_new(ibid_buffer_span(&text));
+    ibid_buffer_free(&text);
+    return document;
+}
+
+static struct document *request_document(const struct rehearsal *rehearsal, const struct message *request)
+{
+    struct ibid_buffer labels = {0};
+
+    handlers_spell(rehearsal->pool.handlers, IBID_SPAN(""), false, &labels);
+    const struct hop_options hop = {.semantic = true,
+                                .template_id = identity_template(rehearsal->identity, request),
+                                .handlers = ibid_buffer_span(&labels),
+                                .exact = rehearsal->likeness == LIKENESS_EXACT};
+    struct document *document = document_of(request, &hop, HOP_HEADER);
+    ibid_buffer_free(&labels);
+    return document;
+}
+
+/* Writes the encoding as a frame, and reads that back into `coded`. */
+static bool cross(struct encoding *encoding, struct ibid_buffer *wire, struct coded *coded)
+{
+    struct frame frame;
+
+    if (!encoding->done)
+        encoding_run(encoding);
+    if (document_is_reply(encoding->document))
+        frame_write_reply(wire, 0, &encoding->coded);
+    else
+        frame_write_request(wire, &encoding->coded);
+    return frame_parse(ibid_span_after(ibid_buffer_span(wire), LENGTH_SIZE), &frame) &&
+           frame_read_coded(&frame, coded);
+}
+
+static bool send_request(struct coding codings[2], struct document *request, struct rehearsed *result)
+{
+    struct encoding encoding = {0};
+    struct ibid_buffer wire = {0};
+    struct coded coded;
+
+    request_plan(&codings[ROLE_ASKER], request, &encoding);
+    const bool crossed = cross(&encoding, &wire, &coded) && request_receive(&codings[ROLE_ANSWERER], &coded);
+    request_commit(&codings[ROLE_ASKER], &encoding);
+    result->request_bytes = wire.size;
+    encoding_clear(&encoding);
+    ibid_buffer_free(&wire);
+    return crossed;
+}
+
+static bool send_reply(struct coding codings[2], struct document *reply, enum likeness likeness,
+                       struct rehearsed *result)
+{
+    struct encoding encoding = {0};
+    struct ibid_buffer wire = {0};
+    struct coded coded;
+
+    reply_plan(&codings[ROLE_ANSWERER], reply, likeness, &encoding);
+    struct document *rebuilt =
+        cross(&encoding, &wire, &coded) ? reply_receive(&codings[ROLE_ASKER], &coded) : NULL;
+    reply_commit(&codings[ROLE_ANSWERER], encoding.document, &encoding.coded);
+    result->reply_bytes = wire.size;
+    result->verdict = coded_verdict(&encoding.coded);
+    result->handler = rebuilt ? rebuilt->layout->handler : NULL;
+    document_release(rebuilt);
+    encoding_clear(&encoding);
+    ibid_buffer_free(&wire);
+    return rebuilt != NULL;
+}
+
+static bool can_cross_whole(const struct document *document, struct ibid_error *error)
+{
+    if (!document)
+        return ibid_fail(error, "a message is larger than %d MiB, or has a head that HTTP does not allow",
+                         MAX_TEXT_SIZE >> 20);
+    return document->text.size <= MOST_IF_SEMANTIC ||
+           ibid_fail(error,
+                     "a message of %zu bytes is over %d MiB, so ibid would compress it as a stream and send "
+                     "no differences",
+                     document->text.size, MOST_IF_SEMANTIC >> 20);
+}
+
+bool rehearse(struct rehearsal *rehearsal, const struct message *request, const struct message *reply,
+              struct rehearsed *result, struct ibid_error *error)
+{
+    const bool is_signed = head_is_signed(&reply->head);
+    const bool exact =
+        is_signed || reply->head.status == 206 || ibid_headers_find(request->head.headers, "Range", NULL);
+    struct document *asked = request_document(rehearsal, request);
+    struct document *answered = document_of(reply, &(struct hop_options){0}, is_signed ? NULL : "Date");
+    struct coding codings[2];
+    bool crossed = can_cross_whole(asked, error) && can_cross_whole(answered, error);
+
+    for (int role = 0; role < 2; role++)
+        codings[role] = (struct coding){.references = &rehearsal->ends[role],
+                                    .signer = rehearsal->signer,
+                                    .dialect.compact = rehearsal->compact};
+    if (crossed && !(send_request(codings, asked, result) &&
+                     send_reply(codings, answered, exact ? LIKENESS_EXACT : rehearsal->likeness, result)))
+        crossed = ibid_fail(error, "a message was not rebuilt as it was sent; a handler must split the same "
+                                   "bytes the same way each time");
+    coding_close(&codings[ROLE_ASKER]);
+    coding_close(&codings[ROLE_ANSWERER]);
+    document_release(asked);
+    document_release(answered);
+    return crossed;
+}

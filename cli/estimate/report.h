@@ -1,0 +1,27 @@
+/* Prints an estimate: a table that grows with each poll, or one JSON object at the end. */
+#ifndef CLI_ESTIMATE_REPORT_H
+#define CLI_ESTIMATE_REPORT_H
+
+#include "cli/estimate/rehearsal.h"
+#include "cli/estimate/rivals.h"
+
+#include <jansson.h>
+
+struct report {
+    uint64_t every;
+    json_t *rows; /* NULL unless it is JSON */
+    size_t polls;
+    size_t measured;
+    uint64_t steady_bytes[WAYS]; /* of all that were measured but the first */
+};
+
+void report_init(struct report *report, uint64_t every, bool json);
+void report_destroy(struct report *report);
+
+void report_poll(struct report *report, const struct rehearsed *outcome, const struct cost costs[WAYS]);
+void report_failed_poll(struct report *report, const char *why);
+
+/* At least two polls must have been measured. */
+void report_summary(const struct report *report);
+
+#endif

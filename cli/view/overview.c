@@ -1,0 +1,303 @@
+#include "cli/view/overview.h"
+
+#include "cli/view/listing.h"
+
+enum { TEMPLATES_LISTED = 12 };
+
+/* Adds `before` and the member, if the object has it. */
+static void add_member(struct ibid_buffer *out, const char *before, const json_t *object, const char *member)
+{
+    const json_t *value = json_object_get(object, member);
+
+    if (!value || json_is_null(value))
+        return;
+    ibid_buffer_add(out, ibid_span_of(before));
+    figure_plain(out, value);
+}
+
+/* The same as a line of its own, unless the member is empty. */
+static void add_note(struct ibid_buffer *out, const char *before, const json_t *object, const char *member)
+{
+    const json_t *value = json_object_get(object, member);
+
+    if (json_string_length(value) == 0 && json_array_size(value) == 0)
+        return;
+    add_member(out, before, object, member);
+    ibid_buffer_add_byte(out, '\n');
+}
+
+static bool is_up(const json_t *peer)
+{
+    return json_is_true(json_object_get(peer, "up"));
+}
+
+/* Of a peer or a template. */
+static double link_bytes(const json_t *row)
+{
+    return number_at(row, "bytes_sent") + number_at(row, "bytes_received") + number_at(row, "bytes");
+}
+
+static void write_link_bytes(struct ibid_buffer *out, const json_t *row)
+{
+    add_size(out, link_bytes(row));
+}
+
+static void write_saving(struct ibid_buffer *out, const json_t *row)
+{
+    add_saving(out, link_bytes(row), number_at(row, "http_bytes"));
+}
+
+static void write_peer_state(struct ibid_buffer *out, const json_t *peer)
+{
+    ibid_buffer_add(out, ibid_span_of(is_up(peer) ? "up " : "down "));
+    figure_duration(out, json_object_get(peer, is_up(peer) ? "up_for_s" : "down_for_s"));
+}
+
+static void write_verdicts(struct ibid_buffer *out, const json_t *counts)
+{
+    add_member(out, "", counts, "same");
+    add_member(out, "/", counts, "diff");
+    add_member(out, "/", counts, "full");
+}
+
+static void write_peer_notes(struct ibid_buffer *out, const json_t *peer)
+{
+    const json_t *handlers = json_object_get(peer, "handlers");
+
+    add_member(out, "  ", peer, "mode");
+    add_member(out, " (", peer, "mode_reason");
+    ibid_buffer_add(out, IBID_SPAN(")\n"));
+    add_note(out, "  handlers unused because only this node has them: ", handlers, "only_here");
+    add_note(out, "  handlers unused because only that peer has them: ", handlers, "only_there");
+}
+
+static const struct listing peers = {
+    {{"PEER", "name", figure_plain, ALIGN_LEFT},
+     {"STATE", NULL, write_peer_state, ALIGN_LEFT},
+     {"LINK", "transport", figure_plain, ALIGN_LEFT},
+     {"RTT", "rtt_ms", figure_round_trip, ALIGN_RIGHT},
+     {"ON LINK", NULL, write_link_bytes, ALIGN_RIGHT},
+     {"AS HTTP", "http_bytes", figure_bytes, ALIGN_RIGHT},
+     {"SAVED", NULL, write_saving, ALIGN_RIGHT},
+     {"SAME/DIFF/FULL", "verdicts", write_verdicts, ALIGN_RIGHT}},
+    write_peer_notes,
+};
+
+static const struct listing budgets = {
+    {{"BUDGET", "name", figure_plain, ALIGN_LEFT},
+     {"STAGE", "stage", figure_plain, ALIGN_LEFT},
+     {"USED", "used", figure_bytes, ALIGN_RIGHT},
+     {"LIMIT", "limit", figure_bytes, ALIGN_RIGHT},
+     {"PERIOD", "period", figure_plain, ALIGN_LEFT},
+     {"RENEWS", "renews_at", figure_plain, ALIGN_LEFT}},
+    NULL,
+};
+
+static void write_queue_notes(struct ibid_buffer *out, const json_t *queue)
+{
+    const json_t *rejections = json_object_get(queue, "rejections");
+
+    add_note(out, "  ", queue, "last_error");
+    for (size_t i = 0; i < json_array_size(rejections); i++) {
+        const json_t *write = json_array_get(rejections, i);
+        add_member(out, "  write ", write, "id");
+        add_member(out, " of ", write, "time");
+        add_member(out, " was rejected with ", write, "status");
+        add_member(out, ": ", write, "method");
+        add_member(out, " ", write, "target");
+        ibid_buffer_add_byte(out, '\n');
+    }
+}
+
+static const struct listing queues = {
+    {{"QUEUE", "name", figure_plain, ALIGN_LEFT},
+     {"WAITING", "waiting", figure_plain, ALIGN_RIGHT},
+     {"OLDEST", "oldest_s", figure_duration, ALIGN_RIGHT},
+     {"DELIVERED", "delivered", figure_plain, ALIGN_RIGHT},
+     {"REJECTED", "rejected", figure_plain, ALIGN_RIGHT},
+     {"HELD", "bytes", figure_bytes, ALIGN_RIGHT},
+     {"MAX", "max", figure_bytes, ALIGN_RIGHT}},
+    write_queue_notes,
+};
+
+static const struct listing activities = {
+    {{"SYNC", "name", figure_plain, ALIGN_LEFT},
+     {"SERVICE", "type", figure_plain, ALIGN_LEFT},
+     {"STATE", "state", figure_plain, ALIGN_LEFT},
+     {"DONE", "done", figure_bytes, ALIGN_RIGHT},
+     {"OF", "total", figure_bytes, ALIGN_RIGHT},
+     {"DETAIL", "detail", figure_plain, ALIGN_LEFT}},
+    NULL,
+};
+
+static void write_request(struct ibid_buffer *out, const json_t *template)
+{
+    add_member(out, "", template, "method");
+    add_member(out, " ", template, "host");
+    add_member(out, "", template, "path");
+}
+
+static void write_template_notes(struct ibid_buffer *out, const json_t *template)
+{
+    json_t *reasons = json_object_get(template, "full_reasons");
+    const char *role = json_string_value(json_object_get(template, "role"));
+    const char *before = "; why full: ";
+
+    add_member(out, ibid_span_is(ibid_span_of(role), "asked") ? "  asked of " : "  answered for ", template,
+               "peer");
+    for (void *at = json_object_iter(reasons); at; at = json_object_iter_next(reasons, at), before = ", ")
+        ibid_buffer_printf(out, "%s%s (%lld)", before, json_object_iter_key(at),
+                           json_integer_value(json_object_iter_value(at)));
+    ibid_buffer_add_byte(out, '\n');
+}
+
+static const struct listing templates = {
+    {{"COSTLIEST TEMPLATE", NULL, write_request, ALIGN_LEFT},
+     {"ON LINK", "bytes", figure_bytes, ALIGN_RIGHT},
+     {"AS HTTP", "http_bytes", figure_bytes, ALIGN_RIGHT},
+     {"SAVED", NULL, write_saving, ALIGN_RIGHT},
+     {"SAME/DIFF/FULL", NULL, write_verdicts, ALIGN_RIGHT}},
+    write_template_notes,
+};
+
+static const struct listing routes = {
+    {{"ROUTE", "host", figure_plain, ALIGN_LEFT}, {"PATH", "path", figure_plain, ALIGN_LEFT}},
+    NULL,
+};
+
+static void write_match(struct ibid_buffer *out, const json_t *match)
+{
+    add_member(out, "", match, "host");
+    add_member(out, ":", match, "port");
+    add_member(out, "", match, "path");
+    add_member(out, " from ", match, "from");
+}
+
+static void write_destination(struct ibid_buffer *out, const json_t *pipeline)
+{
+    add_member(out, "", pipeline, "origin");
+    add_member(out, "via ", pipeline, "via");
+}
+
+static const struct listing pipelines = {
+    {{"PIPELINE", "match", write_match, ALIGN_LEFT},
+     {"LINE", "line", figure_plain, ALIGN_RIGHT},
+     {"GOES TO", NULL, write_destination, ALIGN_LEFT}},
+    NULL,
+};
+
+struct totals {
+    size_t peers, up;
+    double link_bytes, http_bytes;
+};
+
+static struct totals totals_of(const json_t *status)
+{
+    const json_t *all = json_object_get(status, "peers");
+    struct totals totals = {.peers = json_array_size(all)};
+
+    for (size_t i = 0; i < totals.peers; i++) {
+        const json_t *peer = json_array_get(all, i);
+        totals.up += is_up(peer);
+        totals.link_bytes += link_bytes(peer);
+        totals.http_bytes += number_at(peer, "http_bytes");
+    }
+    return totals;
+}
+
+static void add_traffic(struct ibid_buffer *out, double link, double http, const char *unit)
+{
+    add_size(out, link);
+    ibid_buffer_printf(out, "%s on the link for ", unit);
+    add_size(out, http);
+    ibid_buffer_printf(out, "%s of plain HTTP", unit);
+}
+
+static void write_summary(struct ibid_buffer *out, const json_t *status, const struct totals *totals)
+{
+    add_member(out, "", status, "node");
+    add_member(out, ": version ", status, "version");
+    ibid_buffer_add(out, IBID_SPAN(", up "));
+    figure_duration(out, json_object_get(status, "uptime_s"));
+    ibid_buffer_printf(out, ", %zu of %zu peers up, %.0f requests under way\nIn all: ", totals->up,
+                       totals->peers, number_at(status, "active_requests"));
+    add_traffic(out, totals->link_bytes, totals->http_bytes, "");
+    ibid_buffer_add_byte(out, '\n');
+}
+
+/* Totals that have fallen are those of a node that has restarted. */
+static void write_rates(struct ibid_buffer *out, const struct totals *now, struct totals then, double seconds)
+{
+    if (now->link_bytes < then.link_bytes || now->http_bytes < then.http_bytes)
+        then = (struct totals){0};
+    ibid_buffer_add(out, IBID_SPAN("Now: "));
+    add_traffic(out, (now->link_bytes - then.link_bytes) / seconds,
+                (now->http_bytes - then.http_bytes) / seconds, "/s");
+    ibid_buffer_add_byte(out, '\n');
+}
+
+static json_t *down_first(const json_t *all)
+{
+    json_t *down = json_array();
+    json_t *up = json_array();
+
+    for (size_t i = 0; i < json_array_size(all); i++)
+        json_array_append(is_up(json_array_get(all, i)) ? up : down, json_array_get(all, i));
+    json_array_extend(down, up);
+    json_decref(up);
+    return down;
+}
+
+static json_t *activities_of(const json_t *services)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < json_array_size(services); i++) {
+        const json_t *service = json_array_get(services, i);
+        const json_t *its = json_object_get(service, "activities");
+        for (size_t j = 0; j < json_array_size(its); j++) {
+            json_t *row = json_copy(json_array_get(its, j));
+            json_object_set(row, "type", json_object_get(service, "type"));
+            json_array_append_new(rows, row);
+        }
+    }
+    return rows;
+}
+
+static json_t *costliest(const json_t *ranked)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < json_array_size(ranked) && i < TEMPLATES_LISTED; i++)
+        json_array_append(rows, json_array_get(ranked, i));
+    return rows;
+}
+
+/* What may need attention comes first, since a screen may not hold it all. */
+static const struct section {
+    const char *member;
+    const struct listing *listing;
+    json_t *(*arrange)(const json_t *member); /* gives a new array; NULL takes the member as it is */
+} sections[] = {
+    {"budgets", &budgets, NULL},          {"queues", &queues, NULL},
+    {"peers", &peers, down_first},        {"services", &activities, activities_of},
+    {"templates", &templates, costliest}, {"routes", &routes, NULL},
+    {"pipelines", &pipelines, NULL},
+};
+
+void overview_write(struct ibid_buffer *out, const json_t *status, const json_t *earlier, double seconds)
+{
+    const struct totals totals = totals_of(status);
+
+    write_summary(out, status, &totals);
+    if (earlier)
+        write_rates(out, &totals, totals_of(earlier), seconds);
+    add_note(out, "Needs attention: ", json_object_get(status, "health"), "problems");
+    add_note(out, "The last reload was refused: ", json_object_get(status, "config"), "error");
+    for (const struct section *section = sections; section < sections + IBID_COUNT_OF(sections); section++) {
+        json_t *member = json_object_get(status, section->member);
+        json_t *rows = section->arrange ? section->arrange(member) : json_incref(member);
+        listing_write(out, section->listing, rows);
+        json_decref(rows);
+    }
+}

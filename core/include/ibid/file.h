@@ -1,0 +1,24 @@
+#ifndef IBID_FILE_H
+#define IBID_FILE_H
+
+#include <ibid/buffer.h>
+#include <ibid/log.h>
+
+/* Adds a whole file of at most `limit` bytes to `out`, which the caller frees even on failure. */
+bool ibid_file_read(const char *path, size_t limit, struct ibid_buffer *out, struct ibid_error *error);
+
+/* Whether that is why the last call failed, going by errno. It passes, so the call is worth trying again. */
+bool ibid_descriptors_ran_short(void);
+
+/* Makes a folder for its owner alone, and any missing above it. Each that it makes outlasts a power cut. One
+ * that exists is no error. A failure leaves its cause in errno too. */
+bool ibid_folder_make(const char *path, struct ibid_error *error);
+
+/* Makes a file's contents, or a folder's list of names, outlast a power cut. */
+bool ibid_path_sync(const char *path, struct ibid_error *error);
+
+/* False, with the reason, if `folder` is on a disk that is all but full, or cannot be written to. If it does
+ * not exist, the nearest folder above it is judged. Writes nothing. */
+bool ibid_disk_has_room(const char *folder, struct ibid_error *error);
+
+#endif

@@ -1,0 +1,12 @@
+/* Decides what to send for a message, given what the other end holds (BLDC-1), and rebuilds it there. Begin with
+ * references.h, and then coding.h. */
+#ifndef CODEC_H
+#define CODEC_H
+
+#include "codec/archive.h"
+#include "codec/coding.h"
+#include "codec/credentials.h"
+#include "codec/identity.h"
+#include "codec/journal.h"
+
+#endif

@@ -1,0 +1,179 @@
+/* One run of the field coder over a document, in either direction.
+ *
+ * A document is a row of tokens: each is a field with the gap of skeleton before it, and the last has only a
+ * gap. Each new token is coded against a source token, which is one of the base's or an earlier new one. So
+ * tokens, like bytes, are numbered through the base and on into the new document. */
+#ifndef CODEC_COMPACT_PASS_H
+#define CODEC_COMPACT_PASS_H
+
+#include "codec/compact/model.h"
+#include "codec/layout.h"
+
+/* A document's tokens. The decoder's new one is as much as has been rebuilt. */
+struct side {
+    const char *text;
+    const struct field *fields;
+    size_t size;
+    size_t count;
+};
+
+struct token {
+    size_t gap_at; /* these three number bytes through both documents */
+    size_t value_at;
+    size_t end;
+    unsigned flags;
+};
+
+/* A token, a track or a step of an edit may cost a packet almost nothing, but each takes time. Without these
+ * limits a few bytes read against the wrong base could go on making them. */
+enum { WORK_FOR_ANY = 1024, WORK_PER_BASE_BYTE = 2, WORK_PER_PACKET_BYTE = 64, MAX_STEPS = 1 << 20 };
+
+enum { MOVER_BITS = 8 };
+
+/* As a fact in a context. */
+enum { NO_BYTE = 256 };
+
+/* What the numbers coded so far tell about the next. */
+struct neighbours {
+    int64_t move;
+    int64_t usual_move;
+    unsigned recent;  /* one bit for each token, latest lowest: it changed */
+    unsigned against; /* the same, of just those tokens that did not do as last time */
+    int surprise;     /* whether the last guess missed by much more, or much less, than expected */
+    struct trail {
+        uint16_t label;
+        int16_t scale;
+        uint32_t count;
+        int64_t move, level, last, step;
+    } trails[COLUMNS];
+    struct mover {
+        uint32_t token; /* 1 more than its number in the new document */
+        uint8_t number;
+    } movers[1 << MOVER_BITS]; /* by the size of their move */
+};
+
+struct pass {
+    struct mixer mixer;
+    bool encoding;
+    bool failed;
+
+    struct side base; /* its text runs on into its attic */
+    const struct history *base_histories;
+    const struct track *base_tracks;
+
+    struct side new;
+    struct side target; /* the encoder's whole document */
+    struct model *model;
+    size_t token_capacity;
+    size_t track_capacity;
+    struct ibid_buffer rebuilt_text; /* the decoder's */
+    struct field *rebuilt_fields;
+
+    struct neighbours neighbours;
+    struct ibid_buffer novelties; /* edited text, for the attic */
+    struct matcher *matcher;      /* the encoder's; NULL until text needs it */
+    size_t letters_left;          /* bytes that may still be spelled out one by one */
+    size_t steps;                 /* of edits */
+    size_t searched;              /* bytes of old values, for numbers */
+    size_t edit_bytes;            /* of the packet, spent on text */
+};
+
+static inline struct token side_token(const struct side *side, size_t index, size_t origin)
+{
+    const struct field *field = &side->fields[index];
+    const size_t gap_at = index ? field[-1].offset + field[-1].size : 0;
+
+    return (struct token){origin + gap_at, origin + field->offset, origin + field->offset + field->size,
+                          field->flags};
+}
+
+/* The encoder may also look at new tokens and bytes that it has yet to code. */
+static inline struct token pass_token(const struct pass *pass, size_t number)
+{
+    return number < pass->base.count ? side_token(&pass->base, number, 0)
+                                     : side_token(&pass->new, number - pass->base.count, pass->base.size);
+}
+
+static inline const char *pass_bytes(const struct pass *pass, size_t at)
+{
+    return at < pass->base.size ? pass->base.text + at : pass->new.text + (at - pass->base.size);
+}
+
+static inline struct ibid_span token_gap(const struct pass *pass, struct token token)
+{
+    return ibid_span(pass_bytes(pass, token.gap_at), token.value_at - token.gap_at);
+}
+
+static inline struct ibid_span token_value(const struct pass *pass, struct token token)
+{
+    return ibid_span(pass_bytes(pass, token.value_at), token.end - token.value_at);
+}
+
+static inline bool gaps_equal(const struct pass *pass, struct token a, struct token b)
+{
+    return a.flags == b.flags && ibid_span_equal(token_gap(pass, a), token_gap(pass, b));
+}
+
+static inline bool values_equal(const struct pass *pass, struct token a, struct token b)
+{
+    return ibid_span_equal(token_value(pass, a), token_value(pass, b));
+}
+
+static inline const struct history *pass_history(const struct pass *pass, size_t number)
+{
+    return number < pass->base.count ? &pass->base_histories[number]
+                                     : &pass->model->histories[number - pass->base.count];
+}
+
+/* A source token's tracks. Adding a track may move them. */
+static inline const struct track *pass_track(const struct pass *pass, size_t number, size_t which)
+{
+    const struct track *tracks = number < pass->base.count ? pass->base_tracks : pass->model->tracks;
+    return &tracks[pass_history(pass, number)->first_track + which];
+}
+
+/* The numbers that the next new token and byte will have. */
+static inline size_t pass_next_token(const struct pass *pass)
+{
+    return pass->base.count + pass->new.count;
+}
+
+static inline size_t pass_next_byte(const struct pass *pass)
+{
+    return pass->base.size + pass->new.size;
+}
+
+void pass_grow_text(struct pass *pass, size_t size);
+
+/* Makes sure that adding `size` bytes will not move the new text. */
+static inline void pass_reserve(struct pass *pass, size_t size)
+{
+    if (!pass->encoding && pass->rebuilt_text.capacity - pass->new.size < size)
+        pass_grow_text(pass, size);
+}
+
+/* Each adds to the new text, or fails the pass past its limit. A copy lies within one document, and may run
+ * on into what it is adding. */
+void pass_copy(struct pass *pass, size_t from, size_t size);
+void pass_add(struct pass *pass, struct ibid_span bytes);
+
+/* Fails the pass if the packet has run out, or has asked for more work than its size and the base's allow. */
+static inline void pass_check(struct pass *pass)
+{
+    const uint64_t work = pass->new.count + pass->model->track_count + pass->steps;
+    const uint64_t allowed = WORK_FOR_ANY + WORK_PER_BASE_BYTE * (uint64_t)pass->base.size +
+                             WORK_PER_PACKET_BYTE * (uint64_t)pass->mixer.range.settled;
+
+    pass->failed |= work > allowed || pass->steps > MAX_STEPS || range_overrun(&pass->mixer.range);
+}
+
+/* Makes room for `count` more tokens, or fails the pass. */
+bool pass_reserve_tokens(struct pass *pass, size_t count);
+
+/* Ends a pass. Its room was guessed from the base, and a reference is weighed only by what it uses. */
+void pass_trim(struct pass *pass);
+
+/* A new track at the end of the model's, for the caller to fill in. */
+struct track *pass_add_track(struct pass *pass);
+
+#endif

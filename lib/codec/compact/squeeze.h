@@ -1,0 +1,14 @@
+/* zstd frames without their magic number, against an optional dictionary of raw content. Any thread may
+ * call these. */
+#ifndef CODEC_COMPACT_SQUEEZE_H
+#define CODEC_COMPACT_SQUEEZE_H
+
+#include <ibid/buffer.h>
+
+/* Adds the frame to `out`. */
+void squeeze(struct ibid_span plain, struct ibid_span dictionary, int level, struct ibid_buffer *out);
+
+/* Adds the plain bytes to `out`. False if the frame is malformed or holds more than `limit`. */
+bool unsqueeze(struct ibid_span frame, struct ibid_span dictionary, size_t limit, struct ibid_buffer *out);
+
+#endif

@@ -1,0 +1,57 @@
+/* A whole message with its digest. Its text never changes, and it lasts as long as anything holds it.
+ * Only the loop's thread may hold or release one. */
+#ifndef CODEC_DOCUMENT_H
+#define CODEC_DOCUMENT_H
+
+#include "codec/layout.h"
+#include "runtime/runtime.h"
+
+/* The size of req_hash, which is the front of a request's digest, and of same_id. */
+enum { ID_SIZE = 16 };
+
+/* The encoder's memory, along a chain of documents, of whether the field coder or zstd does better. */
+struct method_memory {
+    bool fields_won;
+    bool incompressible;
+    uint8_t pause; /* documents from one contest to the next */
+    uint8_t pause_left;
+};
+
+struct document {
+    unsigned holders;
+    struct ibid_span text;
+    struct message message;
+    uint8_t digest[DIGEST_SIZE];
+    struct layout *layout; /* NULL until it is needed */
+    struct model *model;   /* NULL unless the field coder brought it */
+    struct attic *attic;   /* NULL unless a compact diff brought it */
+    struct method_memory methods;
+};
+
+/* Copies `text`. Returns the document held once, or NULL if the text is not a valid message. */
+struct document *document_new(struct ibid_span text);
+
+/* Each accepts NULL. */
+struct document *document_hold(struct document *document);
+void document_release(struct document *document);
+
+/* Holds `document` in `place`, releasing what was there. */
+void document_assign(struct document **place, struct document *document);
+
+/* Splits the document if that has not been done. */
+const struct layout *document_layout(struct document *document, const struct handler_list *handlers);
+
+/* The memory that it takes; 0 for NULL. */
+size_t document_weight(const struct document *document);
+
+static inline struct ibid_span document_head_text(const struct document *document)
+{
+    return ibid_span_between(document->text.data, document->message.body.data);
+}
+
+static inline bool document_is_reply(const struct document *document)
+{
+    return document->message.head.status != 0;
+}
+
+#endif

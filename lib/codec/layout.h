@@ -1,0 +1,51 @@
+/* Where the fields of a message lie. What is between them is its skeleton. */
+#ifndef CODEC_LAYOUT_H
+#define CODEC_LAYOUT_H
+
+#include "codec/handlers.h"
+#include "runtime/runtime.h"
+
+/* The low bits are ibid_integer_field's flags. */
+enum { FIELD_INTEGER = 4, FIELD_BEGINS_RECORD = 8, FIELD_LAST = 16 };
+
+/* Past this a layout would outweigh its text, so the body goes to a coarser handler. */
+enum { MAX_FIELDS = 1 << 20 };
+
+struct field {
+    uint32_t offset; /* in the text */
+    uint32_t size;
+    uint16_t key; /* of the record that it begins, hashed; 0 for none */
+    uint8_t flags;
+};
+
+struct layout {
+    struct field *fields; /* after them comes one more, empty, at the end of the text: FIELD_LAST */
+    size_t count;
+    size_t head_count;                  /* the first so many are the head's */
+    const struct ibid_handler *handler; /* NULL if the body is empty or no handler took it */
+    bool opaque;                        /* there is a body, and nothing is known of its shape */
+};
+
+/* Splits the head, then gives the body to the first handler that will have it. The same text and handlers
+ * give the same layout at both ends. */
+struct layout *layout_new(struct ibid_span text, const struct message *message,
+                          const struct handler_list *handlers);
+
+/* Is told each key, with the field that begins its record. For any one field, the last word holds. */
+struct key_observer {
+    void (*see)(void *context, size_t field, struct ibid_span key);
+    void *context;
+};
+
+struct layout *layout_observed(struct ibid_span text, const struct message *message,
+                               const struct handler_list *handlers, const struct key_observer *observer);
+
+/* Takes over fields that a packet has described, with their last. Their keys mean nothing. Returns NULL,
+ * having freed them, if the last is not empty or one runs from the head into the body. */
+struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
+                            size_t head_size, const struct ibid_handler *handler);
+
+/* Accepts NULL. */
+void layout_free(struct layout *layout);
+
+#endif

@@ -1,0 +1,307 @@
+#include "codec/references.h"
+
+#include "codec/credentials.h"
+
+#include <ibid/bytes.h>
+#include <stdlib.h>
+
+/* The first bounds a lane whose requests never repeat; the second keeps two-byte names nearly unique. */
+enum { MAX_IN_LANE = 1024, MAX_FOR_PEER = 32768 };
+
+void reference_pool_init(struct reference_pool *pool, const struct handler_list *handlers, size_t limit)
+{
+    *pool = (struct reference_pool){.handlers = handlers, .limit = limit};
+    ibid_list_init(&pool->members);
+    ibid_list_init(&pool->unsaved);
+}
+
+void reference_pool_forget(struct reference_pool *pool, uint64_t number, size_t size)
+{
+    ibid_buffer_add(&pool->forgotten, ibid_span(&(struct forgotten){number, size}, sizeof(struct forgotten)));
+}
+
+void references_init(struct references *references, struct reference_pool *pool, const char *peer,
+                     enum role role)
+{
+    *references = (struct references){.pool = pool, .peer = peer, .role = role};
+    ibid_list_init(&references->by_age);
+    ibid_list_append(&pool->members, &references->in_pool);
+    pool->member_count++;
+}
+
+unsigned reference_name(const uint8_t hash[ID_SIZE])
+{
+    return (unsigned)ibid_load_big(hash, 2);
+}
+
+uint32_t lane_id(const struct lane *lane)
+{
+    return (uint32_t)ibid_load_little(lane->key, 4);
+}
+
+struct reference *references_find(const struct references *references, const uint8_t hash[ID_SIZE])
+{
+    IBID_TABLE_EACH (reference, &references->by_hash, reference_name(hash), struct reference, by_hash)
+        if (memcmp(reference->request->digest, hash, ID_SIZE) == 0)
+            return reference;
+    return NULL;
+}
+
+/* 0 for nobody in particular. */
+static uint64_t user_of(const struct message *request, const struct hop_options *hop)
+{
+    if (hop->names_user && !hop->user)
+        return 0;
+    return (hop->names_user ? hop->user : credentials_of_head(&request->head)) +
+           credentials_of_body(request->body);
+}
+
+static void lane_key(const struct document *request, uint8_t digest[DIGEST_SIZE])
+{
+    const struct hop_options hop = request_hop(request);
+    const uint64_t user = user_of(&request->message, &hop);
+    struct ibid_buffer parts = {0};
+
+    ibid_put_big(&parts, hop.template_id, 4);
+    ibid_put_counted(&parts, hop.handlers, 2);
+    if (user)
+        ibid_put_big(&parts, user, 8);
+    sha256(ibid_buffer_span(&parts), digest);
+    ibid_buffer_free(&parts);
+}
+
+struct lane *lane_use(struct references *references, const struct document *request)
+{
+    uint8_t key[DIGEST_SIZE];
+
+    lane_key(request, key);
+    IBID_TABLE_EACH (known, &references->lanes, ibid_load_little(key, 4), struct lane, by_id)
+        if (memcmp(known->key, key, ID_SIZE) == 0)
+            return lane_hold(known);
+
+    struct lane *lane = ibid_alloc(sizeof *lane);
+    lane->owner = references;
+    memcpy(lane->key, key, ID_SIZE);
+    ibid_list_init(&lane->references);
+    ibid_list_init(&lane->waiting);
+    ibid_table_add(&references->lanes, &lane->by_id, lane_id(lane));
+    return lane_hold(lane);
+}
+
+struct lane *lane_hold(struct lane *lane)
+{
+    lane->users++;
+    return lane;
+}
+
+void lane_forget_replies(struct lane *lane)
+{
+    for (unsigned slot = 0; slot < REPLY_SLOTS; slot++)
+        document_assign(&lane->latest[slot], NULL);
+}
+
+void lane_release(struct lane *lane)
+{
+    if (!lane || --lane->users)
+        return;
+    ibid_table_remove(&lane->owner->lanes, &lane->by_id);
+    lane_forget_replies(lane);
+    free(lane);
+}
+
+static void set_weight(struct reference *reference, size_t weight)
+{
+    struct lane *lane = reference->lane;
+    const size_t gain = weight - reference->weight; /* wraps round for a loss */
+
+    reference->weight = weight;
+    lane->weight += gain;
+    lane->owner->weight += gain;
+    lane->owner->pool->weight += gain;
+}
+
+static void set_documents(struct reference *reference, struct document *request)
+{
+    document_assign(&reference->request, request);
+    for (unsigned slot = 0; slot < REPLY_SLOTS; slot++)
+        document_assign(&reference->replies[slot], NULL);
+}
+
+static void discard(struct reference *reference)
+{
+    struct lane *lane = reference->lane;
+
+    set_weight(reference, 0);
+    ibid_table_remove(&lane->owner->by_hash, &reference->by_hash);
+    ibid_list_remove(&reference->in_lane);
+    ibid_list_remove(&reference->by_age);
+    ibid_list_remove(&reference->unsaved);
+    set_documents(reference, NULL);
+    free(reference);
+    lane->count--;
+    lane_release(lane);
+}
+
+static void notify(struct reference_pool *pool)
+{
+    if (pool->changed)
+        pool->changed(pool);
+}
+
+static void forget(struct reference *reference)
+{
+    struct reference_pool *pool = reference->lane->owner->pool;
+
+    if (reference->stored_as) {
+        reference_pool_forget(pool, reference->stored_as, reference->stored_size);
+        notify(pool);
+    }
+    discard(reference);
+}
+
+void references_destroy(struct references *references)
+{
+    IBID_LIST_EACH (reference, &references->by_age, struct reference, by_age)
+        discard(reference);
+    ibid_table_free(&references->by_hash);
+    ibid_table_free(&references->lanes);
+    ibid_list_remove(&references->in_pool);
+    references->pool->member_count--;
+}
+
+static bool evict_from_lane(const struct lane *lane)
+{
+    IBID_LIST_EACH (reference, &lane->references, struct reference, in_lane) {
+        if (!reference->users) {
+            forget(reference);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool evict_oldest(const struct references *references)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what was freed had left the list */
+    IBID_LIST_EACH (reference, &references->by_age, struct reference, by_age) {
+        if (!reference->users) {
+            forget(reference);
+            return true;
+        }
+    }
+    return false;
+}
+
+static const struct references *heaviest(const struct references *references)
+{
+    IBID_LIST_EACH (other, &references->pool->members, struct references, in_pool)
+        if (other->weight > references->weight)
+            references = other;
+    return references;
+}
+
+/* What the heaviest has in use cannot go. The others pay for it only down to half of the pool. */
+static bool evict_beside(const struct references *heavy, const struct references *references)
+{
+    return references->pool->weight - heavy->weight > references->pool->limit / 2 && evict_oldest(references);
+}
+
+/* A lane that takes more than its share pays first, then the peer that holds most. So neither a URL that
+ * never repeats nor one busy peer pushes everything else out. */
+static void make_room(const struct lane *growing)
+{
+    const struct references *references = growing->owner;
+    const struct reference_pool *pool = references->pool;
+
+    if (growing->count > MAX_IN_LANE)
+        evict_from_lane(growing);
+    if (references->by_hash.count > MAX_FOR_PEER)
+        evict_oldest(references);
+    while (pool->weight > pool->limit) {
+        if (growing->weight > pool->limit / 4 && evict_from_lane(growing))
+            continue;
+        const struct references *heavy = heaviest(references);
+        if (!evict_oldest(heavy) && !evict_beside(heavy, references))
+            return;
+    }
+}
+
+static void weigh(struct reference *reference)
+{
+    size_t weight = sizeof *reference + sizeof(struct lane) + document_weight(reference->request);
+
+    for (unsigned slot = 0; slot < REPLY_SLOTS; slot++)
+        weight += document_weight(reference->replies[slot]);
+    set_weight(reference, weight);
+    make_room(reference->lane);
+}
+
+struct reference *lane_add(struct lane *lane, struct document *request)
+{
+    struct reference *reference = references_find(lane->owner, request->digest);
+
+    if (!reference) {
+        reference = ibid_alloc(sizeof *reference);
+        reference->lane = lane_hold(lane);
+        lane->count++;
+        ibid_table_add(&lane->owner->by_hash, &reference->by_hash, reference_name(request->digest));
+    }
+    set_documents(reference_hold(reference), request);
+    reference->shared = true;
+    reference_touch(reference);
+    weigh(reference);
+    return reference;
+}
+
+struct reference *reference_hold(struct reference *reference)
+{
+    if (reference)
+        reference->users++;
+    return reference;
+}
+
+void reference_release(struct reference *reference)
+{
+    if (reference && --reference->users == 0 && !reference->shared)
+        forget(reference);
+}
+
+void reference_touch(struct reference *reference)
+{
+    struct references *references = reference->lane->owner;
+
+    reference->asked_at = ++references->pool->clock;
+    ibid_list_append(&reference->lane->references, &reference->in_lane);
+    ibid_list_append(&references->by_age, &reference->by_age);
+}
+
+void reference_demote(struct reference *reference)
+{
+    struct lane *lane = reference->lane;
+
+    ibid_list_remove(&reference->in_lane);
+    ibid_list_append(lane->references.next, &reference->in_lane);
+}
+
+static void mark_unsaved(struct reference *reference)
+{
+    struct reference_pool *pool = reference->lane->owner->pool;
+
+    ibid_list_append(&pool->unsaved, &reference->unsaved);
+    notify(pool);
+}
+
+void reference_changed(struct reference *reference)
+{
+    mark_unsaved(reference);
+    weigh(reference);
+}
+
+void references_use_secret(struct references *references, const struct secret *secret)
+{
+    if (memcmp(references->secret.id, secret->id, SECRET_ID_SIZE) != 0)
+        IBID_LIST_EACH (reference, &references->by_age, struct reference, by_age)
+            if (reference->stored_as)
+                mark_unsaved(reference);
+    references->secret = *secret;
+}

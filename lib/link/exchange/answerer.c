@@ -1,0 +1,412 @@
+#include "link/exchange/answerer.h"
+
+#include "link/exchange/courier.h"
+#include "link/exchange/dates.h"
+#include "link/exchange/delivery.h"
+#include "link/exchange/outflow.h"
+#include "link/session/session.h"
+
+#include <stdlib.h>
+
+/* A frame of a few bytes can stand for a message of 16 MiB, so the count of answers is no bound on memory. */
+enum { MOST_WEIGHT = 64 << 20, ALWAYS_TAKEN = 16 << 10 };
+
+struct answer {
+    struct ibid_port port;
+    bool port_joined;
+    struct session *session; /* NULL once the link's part is over */
+    struct ibid_list in_answerer;
+    uint32_t seq;
+    bool semantic;
+    enum likeness likeness;
+    size_t weight; /* its part of the answerer's */
+
+    unsigned status;
+    struct gathering gathering;
+    bool complete;
+    bool is_large;
+    bool is_refused;        /* an error goes in place of the reply */
+    struct document *reply; /* takes the text's place if it is semantic */
+
+    struct courier courier;
+    struct coding coding;
+};
+
+void answerer_init(struct answerer *answerer)
+{
+    ibid_list_init(&answerer->answers);
+}
+
+static void free_if_unused(struct answer *answer)
+{
+    if (answer->session || answer->port_joined || answer->courier.working)
+        return;
+    document_release(answer->reply);
+    free(answer);
+}
+
+/* Ends the link's part in the exchange. */
+static void retire(struct answer *answer)
+{
+    struct session *session = answer->session;
+
+    session->answerer.count--;
+    session->answerer.weight -= answer->weight;
+    session->peer->network->answers_under_way--;
+    ibid_list_remove(&answer->in_answerer);
+    courier_recall(&answer->courier);
+    gathering_destroy(&answer->gathering);
+    request_roll_back(&answer->coding);
+    coding_close(&answer->coding);
+    answer->session = NULL;
+    free_if_unused(answer);
+}
+
+static void fail(struct answer *answer, unsigned status, const char *why)
+{
+    struct ibid_buffer *out = connection_output(answer->session->connection);
+    const size_t size_before = out->size;
+
+    frame_write_error(out, &answer->seq, status, why);
+    tab_add_frame(&answer->gathering.tab, out->size - size_before);
+    retire(answer);
+}
+
+static struct answer *answer_of(struct courier *courier)
+{
+    return IBID_OWNER(courier, struct answer, courier);
+}
+
+static struct lane *plan_reply(struct courier *courier, struct encoding *encoding)
+{
+    struct answer *answer = answer_of(courier);
+    const char *text = answer->gathering.text.data;
+
+    if (answer->semantic) {
+        reply_plan(&answer->coding, answer->reply, answer->likeness, encoding);
+        return reply_may_be_reference(answer->reply) ? answer->coding.lane : NULL;
+    }
+    encoding->coded = (struct coded){
+        .form = FORM_RAW,
+        .status = answer->status,
+        .headers = ibid_span_between(text + answer->gathering.headers_at,
+                                     text + answer->gathering.body_at - strlen("\r\n")),
+        .bytes = ibid_span_after(ibid_buffer_span(&answer->gathering.text), answer->gathering.body_at),
+    };
+    encoding->done = true;
+    return NULL;
+}
+
+static void write_reply(struct courier *courier, const struct coded *coded, struct ibid_buffer *out)
+{
+    frame_write_reply(out, answer_of(courier)->seq, coded);
+}
+
+static void refuse_reply(struct courier *courier, const char *why, struct ibid_buffer *out)
+{
+    answer_of(courier)->is_refused = true;
+    frame_write_error(out, &answer_of(courier)->seq, 502, why);
+}
+
+static void reply_sent(struct courier *courier, const struct encoding *encoding)
+{
+    struct answer *answer = answer_of(courier);
+
+    if (answer->is_refused) {
+        retire(answer);
+        return;
+    }
+    struct peer *peer = answer->session->peer;
+    const enum verdict verdict = coded_verdict(&encoding->coded);
+    const enum why_full why =
+        answer->semantic && verdict == VERDICT_FULL
+            ? why_full_of(&answer->coding, answer->reply, answer->likeness == LIKENESS_NONE,
+                          reply_has_candidates(&answer->coding))
+            : WHY_FAST;
+
+    if (answer->semantic)
+        journal_commit(&peer->journal, &answer->coding, answer->seq, encoding);
+    gathering_note_sent(&answer->gathering);
+    tab_add_frame(&answer->gathering.tab, courier->frame_size);
+    tab_add_reply(&answer->gathering.tab, verdict, why);
+    retire(answer);
+}
+
+static void courier_returned(struct courier *courier)
+{
+    free_if_unused(answer_of(courier));
+}
+
+static const char *own_name(const struct answer *answer)
+{
+    return answer->session->peer->network->config->node;
+}
+
+/* The request has run, so it is too late for 503. */
+static bool abort_if_barred(struct answer *answer)
+{
+    struct ibid_error why;
+
+    if (ration_allows_parcel(answer->session, &answer->courier.parcel, &why))
+        return false;
+    ibid_port_abort(&answer->port, 502, "%s", why.text);
+    return true;
+}
+
+/* The reply cannot cross whole. `trailers` is NULL unless it has ended. */
+static void stream_or_refuse(struct answer *answer, const struct ibid_span *trailers)
+{
+    const struct session *session = answer->session;
+    const struct gathering *gathering = &answer->gathering;
+    struct ibid_error why;
+
+    if (abort_if_barred(answer))
+        return;
+    if (!ration_has_room(session, &answer->courier.parcel, gathering_least_useful(gathering), &why)) {
+        ibid_port_abort(&answer->port, 502, "%s", why.text);
+    } else if (!session->compact) {
+        ibid_port_abort(&answer->port, 502,
+                        "%s: the link to %s has the strict wire, which has no streams, and "
+                        "this reply cannot cross whole: %s",
+                        own_name(answer), session->peer->name, gathering->why);
+    } else if (outflow_begin_reply(&answer->gathering, trailers, &answer->courier.parcel, answer->seq)) {
+        answer->port_joined = trailers != NULL;
+        request_accept(&answer->coding);
+        retire(answer);
+    } else {
+        ibid_port_abort(&answer->port, 502, "%s: %d streams to %s are open already", own_name(answer),
+                        MAX_STREAMS, session->peer->name);
+    }
+}
+
+static void on_overflow(struct gathering *gathering)
+{
+    stream_or_refuse(IBID_OWNER(gathering, struct answer, gathering), NULL);
+}
+
+static void recall_ending(struct answer *answer)
+{
+    const struct reference *reference = answer->coding.reference;
+    struct gathering *gathering = &answer->gathering;
+
+    gathering->ending_key = outcomes_key_of_target(&reference->request->message.head);
+    gathering->ended_last_time = outcomes_find(&answer->session->answerer.endings, gathering->ending_key);
+    if (gathering->ended_last_time == OUTCOME_UNKNOWN && reference->replies[0])
+        gathering->ended_last_time = OUTCOME_YES;
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+    const bool is_signed = answer->semantic && head_is_signed(head);
+
+    if (is_signed || head->status == 206)
+        answer->likeness = LIKENESS_EXACT;
+    answer->status = head->status;
+    if (answer->semantic && head->status < 400 && head->length)
+        recall_ending(answer);
+    gathering_begin(&answer->gathering, head, answer->semantic);
+    dates_write_headers(answer->session, answer->semantic && !is_signed ? &answer->coding : NULL, head,
+                        &answer->gathering.text);
+    gathering_end_head(&answer->gathering, head);
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    gathering_add(&IBID_OWNER(port, struct answer, port)->gathering, data);
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+
+    if (!gathering_end(&answer->gathering, trailers)) {
+        stream_or_refuse(answer, &trailers);
+        /* One collapsed reply can be refused thousands of times before the first port closes. */
+        ibid_buffer_free(&answer->gathering.text);
+        return;
+    }
+    answer->is_large = answer->gathering.text.size > TRIFLE;
+    if (answer->is_large && abort_if_barred(answer))
+        return;
+    if (answer->semantic) {
+        answer->reply = document_new(ibid_buffer_span(&answer->gathering.text));
+        ibid_buffer_free(&answer->gathering.text);
+        if (!answer->reply) {
+            ibid_port_abort(port, 502, "%s: the reply's head has bytes that HTTP does not allow",
+                            own_name(answer));
+            return;
+        }
+    }
+    answer->complete = true;
+    courier_post(&answer->courier);
+}
+
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct answer *answer = IBID_OWNER(port, struct answer, port);
+
+    answer->port_joined = false;
+    if (answer->session && !answer->complete)
+        fail(answer, fault->status, fault->why);
+    else
+        free_if_unused(answer);
+}
+
+static struct answer *answer_new(struct session *session, uint32_t seq)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    static const struct courier_type courier_type = {.plan = plan_reply,
+                                                     .write = write_reply,
+                                                     .refuse = refuse_reply,
+                                                     .sent = reply_sent,
+                                                     .returned = courier_returned};
+    struct answer *answer = ibid_alloc(sizeof *answer);
+
+    answer->port.events = &events;
+    answer->session = session;
+    answer->seq = seq;
+    answer->coding = session_coding(session, ROLE_ANSWERER);
+    courier_init(&answer->courier, &courier_type, &session->outbox);
+    gathering_init(&answer->gathering, session, &answer->port, on_overflow);
+    ibid_list_append(&session->answerer.answers, &answer->in_answerer);
+    session->answerer.count++;
+    session->peer->network->answers_under_way++;
+    return answer;
+}
+
+/* Counts a message that the answer keeps, or else ends the answer with `status`. */
+static bool take_on(struct answer *answer, size_t size, unsigned status)
+{
+    struct answerer *answerer = &answer->session->answerer;
+    struct ibid_error why;
+
+    if (size > ALWAYS_TAKEN && answerer->weight + size > MOST_WEIGHT) {
+        ibid_fail(&why, "%s: the exchanges that %s has under way would hold over %d MiB", own_name(answer),
+                  answer->session->peer->name, MOST_WEIGHT >> 20);
+        fail(answer, status, why.text);
+        return false;
+    }
+    answer->weight = size;
+    answerer->weight += size;
+    return true;
+}
+
+static void run(struct answer *answer, struct message request, const struct frame *frame)
+{
+    if (!take_on(answer, head_http_size(&request.head) + request.body.size, 503))
+        return;
+    struct peer *peer = answer->session->peer;
+    struct ibid_head *head = &request.head;
+    struct hop_options hop = hop_options_take(&head->headers);
+    struct ibid_buffer headers = {0};
+
+    tab_open(&answer->gathering.tab, ROLE_ANSWERER, head, hop.service);
+    tab_add_frame(&answer->gathering.tab, frame_size(frame));
+    tab_add_http(&answer->gathering.tab, head_http_size(head) + request.body.size);
+    /* A compressed body would hide what changed. */
+    if (answer->semantic && !head_is_signed(head)) {
+        text_add_headers(&headers, head->headers, "Accept-Encoding", NULL);
+        ibid_buffer_add(&headers, IBID_SPAN("Accept-Encoding: identity\r\n"));
+        head->headers = ibid_buffer_span(&headers);
+    }
+    answer->port_joined = true;
+    peer->network->answer(peer->network->context, &answer->port, peer->name, &hop);
+    ibid_port_send_head(&answer->port, head);
+    answer->courier.parcel.essential = hop.essential;
+    answer->courier.parcel.priority = hop.priority;
+    if (hop.exact || (answer->semantic && ibid_headers_find(head->headers, "Range", NULL)))
+        answer->likeness = LIKENESS_EXACT;
+    ibid_port_send_data(&answer->port, request.body);
+    ibid_port_send_end(&answer->port, IBID_SPAN(""));
+    ibid_buffer_free(&headers);
+}
+
+bool answerer_receive(struct session *session, const struct frame *request)
+{
+    struct coded coded;
+    struct message message;
+
+    if (!frame_read_coded(request, &coded) || session->answerer.count >= MAX_OUTSTANDING)
+        return false;
+    struct answer *answer = answer_new(session, session->answerer.next_seq++);
+    answer->semantic = !coded_is_fast(&coded);
+    if (!answer->semantic) {
+        if (text_parse(coded.bytes, &message) && !message.head.status)
+            run(answer, message, request);
+        else
+            fail(answer, 400, "the request's head has bytes that HTTP does not allow");
+        return true;
+    }
+    const bool rebuilt = request_receive(&answer->coding, &coded);
+    session->connection->decoded += answer->coding.decoded;
+    if (rebuilt) {
+        run(answer, answer->coding.reference->request->message, request);
+    } else {
+        session->peer->misses++;
+        frame_write_miss(connection_output(session->connection), answer->seq, coded.id);
+        retire(answer);
+    }
+    return true;
+}
+
+bool answerer_receive_miss(struct session *session, const struct frame *backwards_miss)
+{
+    if (backwards_miss->payload.size != ID_SIZE || session->answerer.count >= MAX_OUTSTANDING)
+        return false;
+    struct answer *answer = answer_new(session, backwards_miss->seq & ~SEQ_BACKWARDS);
+    const struct pin pin =
+        journal_find(&session->peer->journal, answer->seq, (const uint8_t *)backwards_miss->payload.data);
+
+    session->peer->misses++;
+    if (!pin.reply) {
+        fail(answer, 502, "the request was run, but its reply could not be rebuilt and is no longer held");
+        return true;
+    }
+    if (!take_on(answer, pin.request->text.size + pin.reply->text.size, 502))
+        return true;
+    tab_open(&answer->gathering.tab, ROLE_ANSWERER, &pin.request->message.head, IBID_SPAN(""));
+    request_reopen(&answer->coding, pin.request);
+    answer->semantic = answer->complete = true;
+    answer->likeness = LIKENESS_NONE;
+    /* The pinned one is a reference by now, and another thread may be reading it. */
+    answer->reply = document_new(pin.reply->text);
+    courier_post(&answer->courier);
+    return true;
+}
+
+bool answerer_receive_reset(struct session *session)
+{
+    struct ibid_buffer *out = connection_output(session->connection);
+
+    if (session->answerer.count)
+        return false;
+    frame_end(out, frame_begin_reply(out, session->answerer.next_seq, OP_SEQ_RESET));
+    session->answerer.next_seq = 0;
+    return true;
+}
+
+void answerer_ration(struct session *session)
+{
+    struct ibid_error why;
+
+    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+        if (!answer->complete || !answer->is_large ||
+            ration_allows_parcel(session, &answer->courier.parcel, &why))
+            continue;
+        if (parcel_has_begun(&answer->courier.parcel))
+            ration_cut_short(session, &answer->courier.parcel);
+        else
+            fail(answer, 502, why.text);
+    }
+}
+
+void answerer_end(struct session *session)
+{
+    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+        ibid_port_abort(&answer->port, IBID_CANCELLED, "lost the link to %s", session->peer->name);
+        retire(answer);
+    }
+    outcomes_free(&session->answerer.endings);
+}

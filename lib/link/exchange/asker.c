@@ -1,0 +1,494 @@
+#include "link/exchange/asker.h"
+
+#include "link/exchange/courier.h"
+#include "link/exchange/delivery.h"
+#include "link/exchange/inflow.h"
+#include "link/exchange/outflow.h"
+#include "link/session/session.h"
+
+#include <stdlib.h>
+
+enum { MAX_MISSES = 3 };
+
+enum stage {
+    GATHERING, /* the request has yet to end */
+    PARKED,
+    SENDING,
+    AWAITING,
+    RECOVERING, /* the reply could not be rebuilt, and has been asked for whole */
+};
+
+struct ask {
+    struct ibid_port port;
+    bool port_closed;
+    struct session *session; /* NULL once the link's part is over */
+    struct ibid_list in_asker;
+    enum stage stage;
+    bool has_run; /* a reply came, so whatever befalls a second attempt, 503 would be untrue */
+
+    const struct pipeline_config *pipeline;
+    const struct hop_options *hop;
+    bool semantic;
+    struct gathering gathering;
+    struct document *request; /* takes the text's place if it is semantic */
+
+    struct courier courier;
+    struct coding coding;
+    enum verdict verdict; /* of the request */
+    uint32_t seq;
+    struct ibid_table_link by_seq;
+};
+
+void asker_init(struct asker *asker)
+{
+    ibid_list_init(&asker->asks);
+    ibid_list_init(&asker->parked);
+}
+
+static const char *own_name(const struct session *session)
+{
+    return session->peer->network->config->node;
+}
+
+static unsigned truthful(const struct ask *ask, unsigned status)
+{
+    return status == 503 && ask->has_run ? 502 : status;
+}
+
+static void free_if_unused(struct ask *ask)
+{
+    if (ask->session || !ask->port_closed || ask->courier.working)
+        return;
+    document_release(ask->request);
+    free(ask);
+}
+
+/* Lets parked requests go. When the count of requests nears its limit, waits for a drain and resets it. */
+static void admit(struct session *session)
+{
+    struct asker *asker = &session->asker;
+    const uint32_t limit = session->peer->network->seq_limit;
+
+    if (session->connection->closed)
+        return;
+    if (asker->next_seq >= limit && asker->outstanding == 0 && !asker->resetting) {
+        struct ibid_buffer *out = connection_output(session->connection);
+        frame_end(out, frame_begin(out, OP_SEQ_RESET));
+        asker->resetting = true;
+    }
+    IBID_LIST_EACH (ask, &asker->parked, struct ask, in_asker) {
+        if (asker->next_seq >= limit || asker->outstanding == MAX_OUTSTANDING)
+            break;
+        ibid_list_append(&asker->asks, &ask->in_asker);
+        asker->outstanding++;
+        ask->stage = SENDING;
+        pulse_note_request(session);
+        courier_post(&ask->courier);
+    }
+}
+
+/* Ends the link's part in the exchange. */
+static void retire(struct ask *ask)
+{
+    struct session *session = ask->session;
+
+    if (ask->stage >= AWAITING)
+        ibid_table_remove(&session->asker.by_seq, &ask->by_seq);
+    if (ask->stage >= SENDING)
+        session->asker.outstanding--;
+    ibid_list_remove(&ask->in_asker);
+    courier_recall(&ask->courier);
+    gathering_destroy(&ask->gathering);
+    request_roll_back(&ask->coding);
+    coding_close(&ask->coding);
+    ask->session = NULL;
+    free_if_unused(ask);
+    admit(session);
+}
+
+static struct ask *ask_of(struct courier *courier)
+{
+    return IBID_OWNER(courier, struct ask, courier);
+}
+
+/* A diff names its base, which holds still anyway. Only a first request is worth waiting for. */
+static struct lane *plan_request(struct courier *courier, struct encoding *encoding)
+{
+    struct ask *ask = ask_of(courier);
+
+    if (!ask->semantic) {
+        encoding->coded = (struct coded){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->gathering.text)};
+        encoding->done = true;
+        return NULL;
+    }
+    /* The one that missed is a reference by now, and another thread may be reading it. */
+    if (ask->coding.misses) {
+        struct document *copy = document_new(ask->request->text);
+        document_release(ask->request);
+        ask->request = copy;
+    }
+    request_plan(&ask->coding, ask->request, encoding);
+    return encoding->coded.first ? ask->coding.lane : NULL;
+}
+
+static void write_request(struct courier *courier, const struct coded *coded, struct ibid_buffer *out)
+{
+    (void)courier;
+    frame_write_request(out, coded);
+}
+
+static void refuse_request(struct courier *courier, const char *why, struct ibid_buffer *out)
+{
+    (void)out;
+    ibid_port_abort(&ask_of(courier)->port, truthful(ask_of(courier), 503), "%s", why);
+}
+
+static void request_sent(struct courier *courier, const struct encoding *encoding)
+{
+    struct ask *ask = ask_of(courier);
+    struct asker *asker = &ask->session->asker;
+
+    if (ask->semantic)
+        request_commit(&ask->coding, encoding);
+    gathering_note_sent(&ask->gathering);
+    gathering_destroy(&ask->gathering);
+    tab_add_frame(&ask->gathering.tab, courier->frame_size);
+    ask->verdict = coded_verdict(&encoding->coded);
+    ask->stage = AWAITING;
+    ask->seq = asker->next_seq++;
+    ibid_table_add(&asker->by_seq, &ask->by_seq, ask->seq);
+}
+
+static void courier_returned(struct courier *courier)
+{
+    free_if_unused(ask_of(courier));
+}
+
+static void write_hop(struct ask *ask)
+{
+    struct hop_options hop = *ask->hop;
+    struct ibid_buffer labels = {0};
+
+    hop.semantic = ask->semantic;
+    if (ask->semantic)
+        handlers_spell(&ask->pipeline->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
+    hop.handlers = ibid_buffer_span(&labels);
+    hop_options_write(&hop, &ask->gathering.text);
+    ibid_buffer_free(&labels);
+}
+
+/* The request cannot cross whole. `trailers` is NULL unless it has ended. */
+static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
+{
+    const struct session *session = ask->session;
+    const struct gathering *gathering = &ask->gathering;
+    struct ibid_error why;
+
+    if (!ration_has_room(session, &ask->courier.parcel, gathering_least_useful(gathering), &why)) {
+        ibid_port_abort(&ask->port, 503, "%s", why.text);
+    } else if (!session->compact) {
+        ibid_port_abort(&ask->port, gathering->status,
+                        "%s: the link to %s has the strict wire, which has no streams, and "
+                        "this request cannot cross whole: %s",
+                        own_name(session), session->peer->name, gathering->why);
+    } else if (outflow_begin_request(&ask->gathering, trailers, &ask->courier.parcel)) {
+        ask->port_closed = true;
+        retire(ask);
+    } else {
+        ibid_port_abort(&ask->port, 503, "%s: %d streams to %s are open already", own_name(session),
+                        MAX_STREAMS, session->peer->name);
+    }
+}
+
+static void on_overflow(struct gathering *gathering)
+{
+    stream_or_refuse(IBID_OWNER(gathering, struct ask, gathering), NULL);
+}
+
+/* Only a stream can send its head first, and a stream has no reference. So an upload that could be a
+ * difference goes whole if the origin took the last with the very same head. A queued write has been accepted
+ * already. */
+static bool must_await_continue(struct ask *ask, const struct ibid_head *head)
+{
+    if (head->length == 0 || !ask->session->compact || ask->hop->mark.series ||
+        !ibid_headers_find(head->headers, "Expect", NULL))
+        return false;
+    if (ask->semantic && (head->length <= MOST_IF_SEMANTIC || head->length == IBID_UNKNOWN_LENGTH))
+        ask->gathering.upload_key = outcomes_key_of_head(head);
+    return outcomes_find(&ask->session->asker.uploads, ask->gathering.upload_key) != OUTCOME_YES;
+}
+
+static void on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    ask->semantic = ask->pipeline && session_is_semantic(ask->session);
+    tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->hop->service);
+    gathering_begin(&ask->gathering, head, ask->semantic);
+    write_hop(ask);
+    const bool awaits_continue = must_await_continue(ask, head);
+    text_add_headers(&ask->gathering.text, head->headers, HOP_HEADER, awaits_continue ? NULL : "Expect");
+    gathering_end_head(&ask->gathering, head);
+    if (awaits_continue)
+        gathering_await_continue(&ask->gathering);
+}
+
+static void on_data(struct ibid_port *port, struct ibid_span data)
+{
+    gathering_add(&IBID_OWNER(port, struct ask, port)->gathering, data);
+}
+
+static bool make_document(struct ask *ask)
+{
+    struct message message;
+
+    if (!text_parse(ibid_buffer_span(&ask->gathering.text), &message))
+        return false;
+    hop_options_rewrite_template(ask->gathering.text.data + ask->gathering.headers_at,
+                           identity_template(&ask->pipeline->identity, &message));
+    ask->request = document_new(ibid_buffer_span(&ask->gathering.text));
+    ibid_buffer_free(&ask->gathering.text);
+    return true;
+}
+
+static void on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    if (!gathering_end(&ask->gathering, trailers)) {
+        stream_or_refuse(ask, &trailers);
+        return;
+    }
+    if (ask->semantic && !make_document(ask)) {
+        ibid_port_abort(port, 400, "%s: the request's head has bytes that HTTP does not allow",
+                        own_name(ask->session));
+        return;
+    }
+    ask->stage = PARKED;
+    ibid_list_append(&ask->session->asker.parked, &ask->in_asker);
+    admit(ask->session);
+}
+
+/* A request that is on the wire is seen through, so that its reply still becomes a reference. */
+static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
+{
+    struct ask *ask = IBID_OWNER(port, struct ask, port);
+
+    (void)fault;
+    ask->port_closed = true;
+    if (ask->session && ask->stage < AWAITING && !parcel_has_begun(&ask->courier.parcel))
+        retire(ask);
+    else
+        free_if_unused(ask);
+}
+
+void asker_ask(struct session *session, struct ibid_port *port, const struct pipeline_config *pipeline,
+               const struct hop_options *hop)
+{
+    static const struct ibid_port_events events = {
+        .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
+    static const struct courier_type courier_type = {.plan = plan_request,
+                                                     .write = write_request,
+                                                     .refuse = refuse_request,
+                                                     .sent = request_sent,
+                                                     .returned = courier_returned};
+    struct ask *ask = ibid_alloc(sizeof *ask);
+
+    ask->port.events = &events;
+    ask->session = session;
+    ask->pipeline = pipeline;
+    ask->hop = hop;
+    ask->coding = session_coding(session, ROLE_ASKER);
+    courier_init(&ask->courier, &courier_type, &session->outbox);
+    ask->courier.parcel.priority = hop->priority;
+    ask->courier.parcel.essential = hop->essential;
+    gathering_init(&ask->gathering, session, &ask->port, on_overflow);
+    ibid_list_append(&session->asker.asks, &ask->in_asker);
+    ibid_port_join(session->peer->network->loop, port, &ask->port);
+}
+
+static void send_again(struct ask *ask)
+{
+    struct session *session = ask->session;
+
+    request_missed(&ask->coding);
+    if (ask->coding.misses > MAX_MISSES)
+        ibid_port_abort(&ask->port, truthful(ask, 503),
+                        "%s: %s and this node keep failing to understand each other", own_name(session),
+                        session->peer->name);
+    if (!ibid_port_open(&ask->port)) {
+        retire(ask);
+        return;
+    }
+    ibid_table_remove(&session->asker.by_seq, &ask->by_seq);
+    ask->stage = SENDING;
+    courier_post(&ask->courier);
+}
+
+static bool receive_miss(struct ask *ask, struct ibid_span hash)
+{
+    if (!ask->semantic || ask->stage != AWAITING ||
+        !ibid_span_equal(hash, ibid_span(ask->request->digest, ID_SIZE)))
+        return false;
+    ask->session->peer->misses++;
+    send_again(ask);
+    return true;
+}
+
+static bool receive_error(struct ask *ask, const struct frame *frame)
+{
+    struct ibid_span why;
+    unsigned status;
+
+    if (!frame_read_error(frame, &status, &why))
+        return false;
+    if (ask->stage == RECOVERING && ibid_method_is_idempotent(ask->request->message.head.method)) {
+        send_again(ask);
+        return true;
+    }
+    outcomes_note(&ask->session->asker.uploads, ask->gathering.upload_key, false);
+    ibid_port_abort(&ask->port, truthful(ask, status), "%.*s", IBID_SPAN_ARGS(why));
+    retire(ask);
+    return true;
+}
+
+static void receive_semantic(struct ask *ask, const struct coded *coded)
+{
+    struct session *session = ask->session;
+    const bool had_base = reply_has_candidates(&ask->coding);
+    struct document *reply = reply_receive(&ask->coding, coded);
+
+    session->peer->replies_received++;
+    if (!reply && ask->stage == AWAITING) {
+        session->peer->misses++;
+        ask->stage = RECOVERING;
+        ask->has_run = true;
+        frame_write_miss(connection_output(session->connection), ask->seq | SEQ_BACKWARDS,
+                         ask->request->digest);
+        return;
+    }
+    if (reply) {
+        const struct delivery delivery = {
+            .reply = coded_verdict(coded),
+            .request = ask->verdict,
+            .handler = reply->layout->handler ? reply->layout->handler->name : NULL,
+            .why_full =
+                why_full_of(&ask->coding, reply, ask->stage == RECOVERING || ask->coding.misses, had_base),
+        };
+        outcomes_note(&session->asker.uploads, ask->gathering.upload_key, reply->message.head.status < 300);
+        deliver(&ask->gathering.tab, &ask->port, &reply->message, &delivery);
+    } else {
+        ibid_port_abort(&ask->port, 502, "%s: the reply from %s does not verify", own_name(session),
+                        session->peer->name);
+    }
+    document_release(reply);
+    retire(ask);
+}
+
+static bool receive_reply(struct ask *ask, const struct frame *frame)
+{
+    struct coded coded;
+
+    if (!frame_is_reply(frame) || !frame_read_coded(frame, &coded) ||
+        coded_is_fast(&coded) == ask->semantic)
+        return false;
+    if (ask->semantic) {
+        receive_semantic(ask, &coded);
+        return true;
+    }
+    const struct message reply = {
+        {.status = coded.status, .headers = coded.headers, .length = coded.bytes.size}, coded.bytes};
+    deliver(&ask->gathering.tab, &ask->port, &reply, &delivery_fast);
+    retire(ask);
+    return true;
+}
+
+static bool receive_stream(struct ask *ask, const struct frame *frame)
+{
+    const bool was_open = ibid_port_open(&ask->port);
+
+    if (!inflow_receive_reply(ask->session, frame, &ask->gathering, ask->verdict, &ask->courier.parcel))
+        return false;
+    ask->port_closed |= was_open;
+    request_accept(&ask->coding);
+    retire(ask);
+    return true;
+}
+
+static bool receive_reset(struct session *session, uint32_t their_count)
+{
+    struct asker *asker = &session->asker;
+
+    if (!asker->resetting)
+        return false;
+    if (their_count != asker->next_seq)
+        ibid_log(IBID_WARNING, "%s had counted %u requests and this node %u; both now start again",
+                 session->peer->name, their_count, asker->next_seq);
+    asker->resetting = false;
+    asker->next_seq = 0;
+    admit(session);
+    return true;
+}
+
+bool asker_receive(struct session *session, const struct frame *frame)
+{
+    struct ibid_table_link *link = ibid_table_first(&session->asker.by_seq, frame->seq);
+
+    if (frame->opcode == OP_SEQ_RESET)
+        return receive_reset(session, frame->seq);
+    if (!link)
+        return false;
+    struct ask *ask = IBID_OWNER(link, struct ask, by_seq);
+    tab_add_frame(&ask->gathering.tab, frame_size(frame));
+    switch (frame->opcode) {
+    case OP_REQ_MISS:
+        return receive_miss(ask, frame->payload);
+    case OP_ERROR:
+        return receive_error(ask, frame);
+    case OP_STREAM_REPLY:
+        return receive_stream(ask, frame);
+    default:
+        return receive_reply(ask, frame);
+    }
+}
+
+static void ration_all(struct ibid_list *asks, struct session *session)
+{
+    struct ibid_error why;
+
+    IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
+        if (ask->stage >= AWAITING || ration_allows_parcel(session, &ask->courier.parcel, &why))
+            continue;
+        if (parcel_has_begun(&ask->courier.parcel)) {
+            ration_cut_short(session, &ask->courier.parcel);
+        } else {
+            ibid_port_abort(&ask->port, truthful(ask, 503), "%s", why.text);
+            retire(ask);
+        }
+    }
+}
+
+void asker_ration(struct session *session)
+{
+    ration_all(&session->asker.parked, session);
+    ration_all(&session->asker.asks, session);
+}
+
+static void fail_all(struct ibid_list *asks, const struct session *session)
+{
+    IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
+        const bool sent = ask->stage >= AWAITING || ask->has_run;
+        ibid_port_abort(&ask->port, sent ? 502 : 503, "%s: lost the link to %s %s the request was sent: %s",
+                        own_name(session), session->peer->name, sent ? "after" : "before",
+                        session->connection->why.text);
+        retire(ask);
+    }
+}
+
+void asker_end(struct session *session)
+{
+    fail_all(&session->asker.parked, session);
+    fail_all(&session->asker.asks, session);
+    ibid_table_free(&session->asker.by_seq);
+    outcomes_free(&session->asker.uploads);
+}

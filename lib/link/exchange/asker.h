@@ -1,0 +1,35 @@
+/* The requests that this end puts to a peer. */
+#ifndef LINK_EXCHANGE_ASKER_H
+#define LINK_EXCHANGE_ASKER_H
+
+#include "link/exchange/outcomes.h"
+#include "link/peer.h"
+#include "link/wire/frame.h"
+
+struct asker {
+    struct ibid_list asks;
+    struct ibid_list parked; /* whole requests that must wait for others to finish */
+    size_t outstanding;      /* on their way to the wire, or awaiting a reply */
+    struct ibid_table by_seq;
+    uint32_t next_seq;
+    bool resetting;          /* SEQ_RESET has yet to be echoed */
+    struct outcomes uploads; /* whether the origin took one that came with Expect */
+};
+
+void asker_init(struct asker *asker);
+
+/* Joins `port` to the session's peer. The request's head must follow at once: `hop` is borrowed until then.
+ * `pipeline` is borrowed until the request has ended; with none, the request takes the fast path. */
+void asker_ask(struct session *session, struct ibid_port *port, const struct pipeline_config *pipeline,
+               const struct hop_options *hop);
+
+/* Takes a frame that has a seq. False if it is malformed or answers nothing. */
+bool asker_receive(struct session *session, const struct frame *frame);
+
+/* Refuses the unsent requests that a budget now bars. */
+void asker_ration(struct session *session);
+
+/* Fails every request: with 503 if it had not been sent, otherwise with 502. */
+void asker_end(struct session *session);
+
+#endif

@@ -1,0 +1,309 @@
+#include "link/exchange/outflow.h"
+
+#include "link/exchange/delivery.h"
+#include "link/session/session.h"
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A stream with no more than a few bytes waiting, such as one event, goes ahead like any small frame. */
+enum { FEW_BYTES = 1024, PAUSE_AT = 128 << 10, DATA_FRAME_OVERHEAD = 13 };
+
+/* In fast mode, data is compressed only while the line takes less than this at a time. */
+enum { NARROW_ROOM = 16 << 10 };
+
+static size_t backlog(const struct outflow *out)
+{
+    return out->data.size - out->taken;
+}
+
+size_t outflow_backlog(const struct stream *stream)
+{
+    return backlog(&stream->out);
+}
+
+bool outflow_is_unsent(const struct stream *stream)
+{
+    return stream->out.head_opcode == OP_STREAM_REQUEST;
+}
+
+/* What an origin said before it failed is still delivered, but what a client that has gone said is not. */
+static bool must_abort(const struct stream *stream)
+{
+    const struct outflow *out = &stream->out;
+    return out->fault && (!stream->answers || (!backlog(out) && out->ended == out->done));
+}
+
+static bool has_frame(const struct stream *stream)
+{
+    const struct outflow *out = &stream->out;
+
+    if (out->head.size || must_abort(stream))
+        return true;
+    return backlog(out) ? out->window > 0 && !out->awaits_continue : out->ended && !out->done;
+}
+
+void outflow_post(struct stream *stream)
+{
+    const struct outflow *out = &stream->out;
+
+    if (has_frame(stream) && ibid_list_empty(&stream->parcel.link))
+        (backlog(out) > FEW_BYTES && !out->head.size ? outbox_post_lengthy : outbox_post)(
+            &stream->session->outbox, &stream->parcel);
+}
+
+static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frames, unsigned opcode)
+{
+    const size_t start = opcode == OP_STREAM_REPLY ? frame_begin_reply(frames, stream->seq, opcode)
+                                                   : frame_begin(frames, opcode);
+
+    ibid_put_big(frames, stream->id, 4);
+    return start;
+}
+
+void outflow_release_gathered(struct stream *stream)
+{
+    stream->session->held -= stream->out.gathered;
+    stream->out.gathered = 0;
+}
+
+/* Leaves the backlog in no more memory than it needs. */
+static void shrink(struct stream *stream)
+{
+    struct outflow *out = &stream->out;
+    struct ibid_buffer rest = {0};
+
+    if (backlog(out))
+        ibid_buffer_add(&rest, ibid_span_after(ibid_buffer_span(&out->data), out->taken));
+    ibid_buffer_free(&out->data);
+    out->data = rest;
+    out->taken = 0;
+    outflow_release_gathered(stream);
+}
+
+static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size_t room)
+{
+    struct outflow *out = &stream->out;
+    const size_t start = begin_frame(stream, frames, OP_STREAM_DATA);
+    const size_t opcode_at = frames->size - 4 - 1;
+    const struct ibid_span data =
+        ibid_span(out->data.data + out->taken, (size_t)MIN(backlog(out), out->window));
+    bool compressed;
+    const size_t size = chunks_write(&out->chunks, data, room - DATA_FRAME_OVERHEAD,
+                                     stream->semantic || room < NARROW_ROOM, frames, &compressed);
+
+    out->taken += size;
+    out->window -= size;
+    frames->data[opcode_at] =
+        (char)(OP_STREAM_DATA | (compressed ? DATA_COMPRESSED : 0) | (backlog(out) ? DATA_MORE : 0));
+    if (!backlog(out) || (out->gathered && backlog(out) < PAUSE_AT))
+        shrink(stream);
+    stream_weigh(stream);
+    if (backlog(out) < PAUSE_AT)
+        ibid_port_resume(&stream->port);
+    return start;
+}
+
+static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_t room)
+{
+    struct stream *stream = IBID_OWNER(parcel, struct stream, parcel);
+    struct outflow *out = &stream->out;
+    const size_t size_before = frames->size;
+    size_t start;
+
+    if (out->head.size) {
+        start = begin_frame(stream, frames, out->head_opcode);
+        ibid_put_big(frames, out->length, 8);
+        ibid_buffer_add(frames, ibid_buffer_span(&out->head));
+        ibid_buffer_free(&out->head);
+        out->head_opcode = 0;
+    } else if (must_abort(stream)) {
+        start = begin_frame(stream, frames, OP_STREAM_ABORT);
+        ibid_put_big(frames, out->fault, 2);
+        ibid_put_counted(frames, ibid_span_of(out->why), 2);
+        stream->aborted = true;
+    } else if (backlog(out)) {
+        start = write_data(stream, frames, room);
+    } else {
+        start = begin_frame(stream, frames, OP_STREAM_END);
+        ibid_buffer_add(frames, ibid_buffer_span(&out->trailers));
+        out->done = true;
+    }
+    frame_end(frames, start);
+    tab_add_frame(&stream->tab, frames->size - size_before);
+}
+
+static void frame_sent(struct parcel *parcel)
+{
+    stream_advance(IBID_OWNER(parcel, struct stream, parcel));
+}
+
+const struct parcel_type outflow_parcel_type = {.write = write_frame, .sent = frame_sent};
+
+void outflow_on_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    struct stream *stream = stream_of(port);
+    struct outflow *out = &stream->out;
+
+    out->head_opcode = OP_STREAM_HEAD;
+    out->length = head->length;
+    text_begin(&out->head, head);
+    text_add_headers(&out->head, head->headers, VERDICT_HEADER, NULL);
+    text_end_head(&out->head);
+    tab_add_http(&stream->tab, head_http_size(head));
+    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
+    stream_advance(stream);
+}
+
+void outflow_on_data(struct ibid_port *port, struct ibid_span data)
+{
+    struct stream *stream = stream_of(port);
+    struct outflow *out = &stream->out;
+
+    if (out->taken > backlog(out)) {
+        ibid_buffer_drop(&out->data, out->taken);
+        out->taken = 0;
+    }
+    ibid_buffer_add(&out->data, data);
+    tab_add_http(&stream->tab, data.size);
+    if (backlog(out) >= PAUSE_AT)
+        ibid_port_pause(port);
+    stream_note_load(stream);
+    stream_advance(stream);
+}
+
+static void note_end(struct outflow *out, struct ibid_span trailers)
+{
+    ibid_buffer_add(&out->trailers, trailers);
+    out->ended = true;
+}
+
+void outflow_on_end(struct ibid_port *port, struct ibid_span trailers)
+{
+    struct stream *stream = stream_of(port);
+
+    note_end(&stream->out, trailers);
+    if (stream->session &&
+        ibid_loop_now(stream->session->peer->network->loop) - stream->began_at < LONGEST_WAIT_FOR_PAGE)
+        outcomes_note(&stream->session->answerer.endings, stream->ending_key, true);
+    stream_advance(stream);
+}
+
+void outflow_continue(struct stream *stream)
+{
+    ibid_timer_stop(&stream->out.continue_timer);
+    stream->out.awaits_continue = false;
+    if (backlog(&stream->out) < PAUSE_AT)
+        ibid_port_resume(&stream->port);
+}
+
+static void continue_unbidden(void *stream)
+{
+    outflow_continue(stream);
+    stream_advance(stream);
+}
+
+/* A peer of release 0.1.0 passes a refusal back, but says nothing of an origin that is willing. */
+static void await_continue(struct stream *stream)
+{
+    const struct peer *peer = stream->session->peer;
+
+    stream->out.awaits_continue = true;
+    if (stream->session->their_clock.is_set)
+        return;
+    ibid_timer_init(&stream->out.continue_timer, peer->network->loop, continue_unbidden, stream);
+    ibid_timer_start(&stream->out.continue_timer, IBID_SECOND + 2 * peer->engagement.rtt);
+}
+
+static struct stream *open_stream(struct gathering *gathered, const struct ibid_span *trailers,
+                                  const struct parcel *whole, unsigned opcode)
+{
+    struct session *session = gathered->session;
+    const uint32_t id = session->streams.next_id;
+    struct stream *stream = stream_new(session, id, opcode == OP_STREAM_REPLY);
+
+    if (!stream)
+        return NULL;
+    /* An id is never used twice, so a late frame cannot be taken for another stream's. */
+    if (__builtin_add_overflow(id, 2, &session->streams.next_id))
+        connection_close(session->connection, "it has used up its streams' numbers");
+    gathering_note_sent(gathered);
+    stream->tab = gathered->tab;
+    stream->semantic = gathered->semantic;
+    stream->upload_key = gathered->upload_key;
+    stream->ending_key = gathered->ending_key;
+    stream->began_at = gathered->began_at;
+    stream->parcel.priority = whole->priority;
+    stream->parcel.essential = whole->essential;
+    stream->out.head_opcode = opcode;
+    stream->out.length = gathered->length;
+    ibid_buffer_add(&stream->out.head, ibid_span(gathered->text.data, gathered->body_at));
+    stream->out.data = gathered->text;
+    stream->out.taken = gathered->body_at;
+    stream->out.gathered = gathered->counted;
+    gathered->text = (struct ibid_buffer){0};
+    gathered->counted = 0;
+    if (backlog(&stream->out) < PAUSE_AT)
+        shrink(stream);
+    stream->port_joined = !(stream->answers && trailers);
+    if (stream->port_joined)
+        ibid_port_hand_over(gathered->port, &stream->port);
+    if (gathered->awaits_continue)
+        await_continue(stream);
+    if (backlog(&stream->out) < PAUSE_AT && !gathered->awaits_continue)
+        ibid_port_resume(&stream->port);
+    else
+        ibid_port_pause(&stream->port);
+    if (trailers)
+        note_end(&stream->out, *trailers);
+    outflow_post(stream);
+    stream_note_load(stream);
+    return stream;
+}
+
+bool outflow_begin_request(struct gathering *request, const struct ibid_span *trailers,
+                           const struct parcel *whole)
+{
+    pulse_note_request(request->session);
+    return open_stream(request, trailers, whole, OP_STREAM_REQUEST) != NULL;
+}
+
+bool outflow_begin_reply(struct gathering *reply, const struct ibid_span *trailers,
+                         const struct parcel *whole, uint32_t seq)
+{
+    struct stream *stream = open_stream(reply, trailers, whole, OP_STREAM_REPLY);
+
+    if (!stream)
+        return false;
+    stream->seq = seq;
+    stream->in.begun = stream->in.ended = true;
+    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
+    return true;
+}
+
+void outflow_fail(struct outflow *out, unsigned status, const char *why)
+{
+    free(out->why);
+    out->fault = status;
+    out->why = ibid_copy(ibid_span_of(why));
+}
+
+void outflow_drop(struct stream *stream)
+{
+    struct outflow *out = &stream->out;
+
+    out->taken = out->data.size;
+    out->ended = out->done;
+    shrink(stream);
+    stream_weigh(stream);
+}
+
+void outflow_free(struct outflow *out)
+{
+    ibid_buffer_free(&out->head);
+    ibid_buffer_free(&out->data);
+    ibid_buffer_free(&out->trailers);
+    chunks_free(&out->chunks);
+    free(out->why);
+}

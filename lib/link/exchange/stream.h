@@ -1,0 +1,108 @@
+/* An exchange, or just its reply, that crosses as it comes: what is too large or too slow to hold.
+ *
+ * A stream is a port with the link behind it. Each direction has a window, which the receiver opens only as
+ * its own client takes the data, so a reader that stalls holds up nothing else. Compact only. */
+#ifndef LINK_EXCHANGE_STREAM_H
+#define LINK_EXCHANGE_STREAM_H
+
+#include "link/exchange/gathering.h"
+#include "link/session/outbox.h"
+#include "link/wire/chunks.h"
+
+#include <ibid/table.h>
+
+/* Of those that one end has opened. */
+enum { MAX_STREAMS = 16384 };
+
+enum { FIRST_WINDOW = 256 << 10 };
+
+struct streams {
+    struct ibid_table by_id;
+    struct ibid_list all;
+    size_t counts[2]; /* by the low bit of their ids: 0 for the dialler's, 1 for the listener's */
+    uint32_t next_id;
+    size_t extra_window;    /* granted beyond FIRST_WINDOW, in all */
+    struct ibid_list laden; /* those with data waiting, the one that has stood still longest first */
+    size_t load;            /* that data, in all */
+    bool arriving;          /* data in the current read said that more was on its way */
+};
+
+struct outflow {
+    unsigned head_opcode; /* 0 once the head has been written */
+    struct ibid_buffer head;
+    uint64_t length;
+    struct ibid_buffer data;
+    size_t taken;
+    size_t gathered; /* counted in the session's `held`, until little of it is left */
+    uint64_t window;
+    bool awaits_continue; /* no data is sent meanwhile */
+    struct ibid_timer continue_timer;
+    struct chunks chunks;
+    struct ibid_buffer trailers;
+    bool ended;     /* at the port */
+    bool done;      /* and on the link */
+    unsigned fault; /* the status to abort with, or 0 */
+    char *why;
+};
+
+struct inflow {
+    bool begun;
+    bool ended;
+    uint64_t left; /* of its length */
+    size_t window;
+    size_t ungranted; /* received since the last grant */
+    bool was_blocked;
+    bool owes_continue;
+    struct chunks chunks;
+};
+
+struct stream {
+    struct ibid_port port;
+    bool port_joined;
+    struct session *session; /* NULL once the link's part is over */
+    struct ibid_table_link by_id;
+    struct ibid_list in_session;
+    struct ibid_list in_laden;
+    size_t load;
+    uint32_t id;
+    uint32_t seq; /* that the head answers, if it is a STREAM_REPLY */
+    bool answers; /* this end sends the reply */
+    bool semantic;
+    bool aborted; /* on the link, by either end */
+
+    /* As in the gathering that it carries on. */
+    uint64_t upload_key;
+    uint64_t ending_key;
+    uint64_t began_at;
+
+    struct tab tab;
+    struct parcel parcel;
+    struct outflow out;
+    struct inflow in;
+};
+
+void streams_init(struct streams *streams, bool dialled);
+
+/* Aborts the streams that a budget now bars, and drops what they have yet to send. */
+void streams_ration(struct session *session);
+
+/* Aborts every stream. */
+void streams_end(struct session *session);
+
+/* For inflow.c and outflow.c. */
+
+static inline struct stream *stream_of(struct ibid_port *port)
+{
+    return IBID_OWNER(port, struct stream, port);
+}
+
+/* NULL if there are too many. */
+struct stream *stream_new(struct session *session, uint32_t id, bool answers);
+/* Counts the data that waits in the stream. */
+void stream_weigh(struct stream *stream);
+/* The same when it has just taken some in. If that is too much, aborts streams, perhaps this one. */
+void stream_note_load(struct stream *stream);
+/* Sends whatever can now be sent, or frees the stream if it is over. */
+void stream_advance(struct stream *stream);
+
+#endif

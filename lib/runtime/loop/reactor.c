@@ -1,0 +1,251 @@
+#include "runtime/loop/reactor.h"
+
+#include "runtime/loop/apart.h"
+#include "runtime/loop/workers.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* Time enough for a device that is well to be closed in good order. */
+#define PATIENCE_FOR_WORK_APART (200 * IBID_MILLISECOND)
+
+struct reactor {
+    struct ibid_loop loop;
+    struct event_base *base;
+    /* libevent's own timeouts stand still while the machine is suspended, and take its idea of a time_t. */
+    int alarm_fd;
+    struct ibid_watch *alarm;
+    uint64_t alarm_due;
+    bool clock_is_stale;
+    struct workers *workers;
+    struct ibid_watch *finished_work;
+    struct apart *apart;
+};
+
+struct ibid_watch {
+    struct reactor *reactor;
+    struct event *event; /* of the library's size, which depends on how wide its time_t is */
+    int fd;
+    unsigned wanted;
+    void (*ready)(void *, unsigned);
+    void *context;
+};
+
+static struct reactor *reactor_of(struct ibid_loop *loop)
+{
+    return IBID_OWNER(loop, struct reactor, loop);
+}
+
+static uint64_t time_since_boot(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * IBID_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* The clock is read once a turn, by the first thing to happen after the sleep. */
+static void wake(struct reactor *reactor)
+{
+    if (reactor->clock_is_stale)
+        reactor->loop.now = time_since_boot();
+    reactor->clock_is_stale = false;
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context)
+{
+    struct ibid_watch *watch = context;
+
+    (void)fd;
+    wake(watch->reactor);
+    watch->ready(watch->context,
+                 (what & EV_READ ? IBID_READABLE : 0) | (what & EV_WRITE ? IBID_WRITABLE : 0));
+}
+
+struct ibid_watch *ibid_watch_new(struct ibid_loop *loop, int fd, void (*ready)(void *, unsigned),
+                                  void *context)
+{
+    struct ibid_watch *watch = ibid_alloc(sizeof *watch);
+
+    *watch = (struct ibid_watch){.reactor = reactor_of(loop), .fd = fd, .ready = ready, .context = context};
+    watch->event = ibid_alloc(event_get_struct_event_size());
+    return watch;
+}
+
+static void arm(struct ibid_watch *watch, int what)
+{
+    event_assign(watch->event, watch->reactor->base, watch->fd, (short)(what | EV_PERSIST), on_event, watch);
+    if (event_add(watch->event, NULL) != 0)
+        ibid_log(IBID_ERROR, "cannot watch descriptor %d", watch->fd);
+}
+
+void ibid_watch_want(struct ibid_watch *watch, unsigned events)
+{
+    if (events == watch->wanted)
+        return;
+    if (watch->wanted)
+        event_del(watch->event);
+    watch->wanted = events;
+    if (events)
+        arm(watch, (events & IBID_READABLE ? EV_READ : 0) | (events & IBID_WRITABLE ? EV_WRITE : 0));
+}
+
+void ibid_watch_free(struct ibid_watch *watch)
+{
+    if (!watch)
+        return;
+    ibid_watch_want(watch, 0);
+    free(watch->event);
+    free(watch);
+}
+
+struct ibid_watch *reactor_watch_signal(struct ibid_loop *loop, int signal, void (*handle)(void *, unsigned),
+                                        void *context)
+{
+    struct ibid_watch *watch = ibid_watch_new(loop, signal, handle, context);
+
+    watch->wanted = IBID_READABLE;
+    arm(watch, EV_SIGNAL);
+    return watch;
+}
+
+static void on_alarm(void *context, unsigned events)
+{
+    struct reactor *reactor = context;
+    uint64_t rings;
+
+    (void)events;
+    if (read(reactor->alarm_fd, &rings, sizeof rings) > 0)
+        reactor->alarm_due = NEVER;
+}
+
+/* An alarm that rings early costs one idle turn, so one that is yet to come is only ever moved closer. */
+static void set_alarm(struct reactor *reactor)
+{
+    const uint64_t due = loop_deadline(&reactor->loop);
+
+    if (due >= reactor->alarm_due && reactor->alarm_due > reactor->loop.now)
+        return;
+    const uint64_t now = time_since_boot();
+    const uint64_t delay = due > now ? due - now : 1; /* 0 would turn it off */
+    const struct itimerspec setting = {
+        .it_value = {.tv_sec = (time_t)(delay / IBID_SECOND), .tv_nsec = (long)(delay % IBID_SECOND)}};
+    reactor->alarm_due = due;
+    timerfd_settime(reactor->alarm_fd, 0, &setting, NULL);
+}
+
+void reactor_turn(struct ibid_loop *loop)
+{
+    struct reactor *reactor = reactor_of(loop);
+
+    reactor->clock_is_stale = true;
+    if (ibid_list_empty(&loop->tasks)) {
+        set_alarm(reactor);
+        event_base_loop(reactor->base, EVLOOP_ONCE);
+    }
+    wake(reactor);
+    loop_settle(loop);
+}
+
+static void start_work(struct ibid_loop *loop, struct work *work)
+{
+    workers_add(reactor_of(loop)->workers, work);
+}
+
+void ibid_loop_work_apart(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context)
+{
+    apart_add(reactor_of(loop)->apart, (struct work){.run = run, .done = done, .context = context});
+}
+
+static void on_finished_work(void *context, unsigned events)
+{
+    struct reactor *reactor = context;
+
+    (void)events;
+    for (struct work *work; (work = workers_take_finished(reactor->workers));)
+        loop_finish_work(&reactor->loop, work);
+}
+
+_Static_assert(sizeof(time_t) == 8, "dates after 2038 need glibc 2.34, musl 1.2, or a 64-bit system");
+
+static time_t system_date(const struct ibid_loop *loop)
+{
+    (void)loop;
+    return time(NULL);
+}
+
+static struct ibid_watch *watch_input(struct reactor *reactor, int fd, void (*ready)(void *, unsigned))
+{
+    struct ibid_watch *watch = ibid_watch_new(&reactor->loop, fd, ready, reactor);
+
+    ibid_watch_want(watch, IBID_READABLE);
+    return watch;
+}
+
+static bool open_parts(struct reactor *reactor, struct ibid_error *error)
+{
+    reactor->alarm_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (reactor->alarm_fd < 0 || !(reactor->base = event_base_new()))
+        return ibid_fail(error, "cannot create the event loop: %s", strerror(errno));
+    reactor->alarm = watch_input(reactor, reactor->alarm_fd, on_alarm);
+    reactor->workers = workers_new(error);
+    if (!reactor->workers)
+        return false;
+    reactor->finished_work = watch_input(reactor, workers_fd(reactor->workers), on_finished_work);
+    reactor->apart = apart_new(&reactor->loop, error);
+    return reactor->apart != NULL;
+}
+
+static void destroy(struct reactor *reactor)
+{
+    if (reactor->apart)
+        apart_free(reactor->apart);
+    ibid_watch_free(reactor->finished_work);
+    if (reactor->workers)
+        workers_free(reactor->workers);
+    ibid_watch_free(reactor->alarm);
+    if (reactor->base)
+        event_base_free(reactor->base);
+    if (reactor->alarm_fd >= 0)
+        close(reactor->alarm_fd);
+    loop_destroy(&reactor->loop);
+    free(reactor);
+}
+
+struct ibid_loop *reactor_new(struct ibid_error *error)
+{
+    static const struct loop_driver driver = {.start_work = start_work, .date = system_date};
+    struct reactor *reactor = ibid_alloc(sizeof *reactor);
+
+    loop_init(&reactor->loop, &driver, time_since_boot());
+    reactor->loop.random = reactor->loop.now;
+    reactor->alarm_due = NEVER;
+    if (open_parts(reactor, error))
+        return &reactor->loop;
+    destroy(reactor);
+    return NULL;
+}
+
+static void only_wake(void *context)
+{
+    (void)context;
+}
+
+void reactor_free(struct ibid_loop *loop)
+{
+    struct reactor *reactor = reactor_of(loop);
+    struct ibid_timer patience;
+
+    reactor->clock_is_stale = true;
+    wake(reactor);
+    ibid_timer_init(&patience, loop, only_wake, NULL);
+    ibid_timer_start(&patience, PATIENCE_FOR_WORK_APART);
+    loop_settle(loop);
+    while (loop->unfinished_work || (apart_is_busy(reactor->apart) && ibid_timer_running(&patience)))
+        reactor_turn(loop);
+    ibid_timer_stop(&patience);
+    destroy(reactor);
+}

@@ -1,0 +1,137 @@
+#include "runtime/message/text.h"
+
+#define VERSION_SUFFIX " HTTP/1.1\r\n"
+enum { MAX_HEADERS_SIZE = UINT16_MAX };
+
+void text_begin(struct ibid_buffer *text, const struct ibid_head *head)
+{
+    if (head->status) {
+        ibid_buffer_add_decimal(text, head->status);
+        ibid_buffer_add(text, IBID_SPAN("\r\n"));
+    } else {
+        ibid_buffer_add(text, head->method);
+        ibid_buffer_add_byte(text, ' ');
+        ibid_buffer_add(text, head->target);
+        ibid_buffer_add(text, IBID_SPAN(VERSION_SUFFIX));
+    }
+}
+
+void text_add_headers(struct ibid_buffer *text, struct ibid_span headers, const char *unwanted,
+                      const char *also_unwanted)
+{
+    const struct ibid_span first = ibid_span_of(unwanted);
+    const struct ibid_span second = ibid_span_of(also_unwanted);
+
+    for (struct ibid_header header; ibid_headers_next(&headers, &header);)
+        if (!ibid_span_equal_nocase(header.name, first) && !ibid_span_equal_nocase(header.name, second))
+            ibid_buffer_add(text, header.line);
+}
+
+void text_end_head(struct ibid_buffer *text)
+{
+    ibid_buffer_add(text, IBID_SPAN("\r\n"));
+}
+
+/* Whether every byte is at least `least`, or is `exception`, and none is DEL. */
+static bool is_printable(struct ibid_span text, unsigned char least, unsigned char exception)
+{
+    bool printable = true;
+
+    for (size_t i = 0; i < text.size; i++) {
+        const unsigned char c = (unsigned char)text.data[i];
+        printable &= (c >= least || c == exception) && c != 0x7f;
+    }
+    return printable;
+}
+
+/* Takes valid headers off `rest`, stopping at the first line that is not one. */
+static struct ibid_span take_headers(struct ibid_span *rest)
+{
+    const struct ibid_span all = *rest;
+    struct ibid_span next = all;
+
+    for (struct ibid_header header; ibid_headers_next(&next, &header); *rest = next)
+        if (!ibid_is_token(header.name) || header.value.data[-1] != ' ' ||
+            header.value.data[header.value.size] != '\r' || !is_printable(header.value, ' ', '\t'))
+            break;
+    return ibid_span(all.data, all.size - rest->size);
+}
+
+bool headers_are_valid(struct ibid_span headers)
+{
+    return take_headers(&headers).size <= MAX_HEADERS_SIZE && headers.size == 0;
+}
+
+static bool parse_first_line(struct ibid_span line, struct ibid_head *head)
+{
+    uint64_t status;
+
+    if (line.size == 4 && line.data[3] == '\r' && ibid_span_to_number(ibid_span(line.data, 3), &status)) {
+        head->status = (unsigned)status;
+        return status == 101 || status >= 200;
+    }
+    return ibid_span_cut(&line, ' ', &head->method) && ibid_span_cut(&line, ' ', &head->target) &&
+           ibid_span_is(line, "HTTP/1.1\r") && ibid_is_token(head->method) && head->target.size > 0 &&
+           head->target.size <= IBID_MAX_HEAD_SIZE && is_printable(head->target, '!', '!');
+}
+
+bool text_parse(struct ibid_span text, struct message *message)
+{
+    struct ibid_span line;
+
+    *message = (struct message){0};
+    if (text.size > MAX_TEXT_SIZE || !ibid_span_cut(&text, '\n', &line) ||
+        !parse_first_line(line, &message->head))
+        return false;
+    message->head.headers = take_headers(&text);
+    if (message->head.headers.size > MAX_HEADERS_SIZE || !ibid_span_starts_with(text, "\r\n"))
+        return false;
+    message->body = ibid_span_after(text, 2);
+    message->head.length = message->body.size;
+    return true;
+}
+
+size_t head_http_size(const struct ibid_head *head)
+{
+    size_t size = head->headers.size + strlen("\r\n");
+
+    size += head->status ? strlen("HTTP/1.1 200 OK\r\n")
+                         : head->method.size + 1 + head->target.size + strlen(VERSION_SUFFIX);
+    if (head->length && head->length != IBID_UNKNOWN_LENGTH) {
+        size += strlen("Content-Length: \r\n");
+        for (uint64_t rest = head->length; rest; rest /= 10)
+            size++;
+    }
+    return size;
+}
+
+static bool contains(struct ibid_span text, const char *word)
+{
+    return text.size && memmem(text.data, text.size, word, strlen(word));
+}
+
+struct ibid_span bare_path(struct ibid_span target)
+{
+    size_t size = 0;
+
+    while (size < target.size && target.data[size] != '?' && target.data[size] != ';' &&
+           target.data[size] != '#')
+        size++;
+    return ibid_span(target.data, size);
+}
+
+bool head_is_signed(const struct ibid_head *head)
+{
+    static const char *const names[] = {"Signature",      "Signature-Input", "Digest",
+                                        "Content-Digest", "Repr-Digest",     "Content-MD5"};
+    struct ibid_span headers = head->headers;
+
+    for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
+        for (size_t i = 0; i < IBID_COUNT_OF(names); i++)
+            if (ibid_span_is_nocase(header.name, names[i]))
+                return true;
+        if (ibid_span_is_nocase(header.name, "Authorization") && contains(header.value, "ignature"))
+            return true;
+    }
+    return contains(head->target, "SignedHeaders=");
+}

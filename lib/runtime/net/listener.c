@@ -1,0 +1,414 @@
+#include <ibid/socket.h>
+
+#include "runtime/net/address.h"
+#include "runtime/net/listener.h"
+#include "runtime/net/lookup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { ACCEPTS_PER_TURN = 64 };
+
+/* With no descriptor to spare, callers wait in the system's backlog for this long between tries. */
+#define REST (100 * IBID_MILLISECOND)
+#define WARNING_INTERVAL (60 * IBID_SECOND)
+
+/* The hosts file answers well within this, so that a taken port is an error for "localhost" too. */
+#define LOOKUP_PATIENCE (250 * IBID_MILLISECOND)
+/* Between tries at an address that is not up. For a name it grows, since a try may cost a query. */
+#define FIRST_PAUSE (500 * IBID_MILLISECOND)
+#define LONGEST_PAUSE (60 * IBID_SECOND)
+
+/* One listening descriptor. */
+struct door {
+    struct ibid_listener *listener;
+    struct ibid_list link;
+    int fd;
+    struct ibid_watch *watch;
+    struct ibid_timer rest;
+
+    struct ibid_list in_process;
+    bool offered;
+    struct sockaddr_storage address; /* zero if it was adopted */
+};
+
+/* Like ports, these belong to the whole process. */
+static struct ibid_list all_doors = {&all_doors, &all_doors};
+static struct ibid_list all_listeners = {&all_listeners, &all_listeners};
+static const void *present_owner;
+static bool newcomers_wait;
+
+struct ibid_listener {
+    struct ibid_loop *loop;
+    ibid_acceptor *accepted;
+    void *context;
+    struct ibid_list doors;
+    uint64_t next_warning;
+    bool accepting; /* `accepted` may be on the stack */
+    bool closed;
+
+    struct ibid_list in_process;
+    const void *owner;
+    bool waiting; /* for listeners_hold_new to end */
+
+    char *address;         /* NULL if it was adopted */
+    struct lookup *lookup; /* NULL once there is no more to listen on */
+    struct ibid_timer retry;
+    uint64_t pause;
+    struct ibid_error logged; /* why it is not listening */
+};
+
+static void open_door(void *context)
+{
+    struct door *door = context;
+
+    ibid_watch_want(door->watch, IBID_READABLE);
+}
+
+static void rest(struct door *door, int cause)
+{
+    struct ibid_listener *listener = door->listener;
+    const uint64_t now = ibid_loop_now(listener->loop);
+
+    if (now >= listener->next_warning) {
+        ibid_log(IBID_WARNING, "cannot accept connections for now: %s", strerror(cause));
+        listener->next_warning = now + WARNING_INTERVAL;
+    }
+    ibid_watch_want(door->watch, 0);
+    ibid_timer_start(&door->rest, REST);
+}
+
+static bool accept_one(struct door *door)
+{
+    struct sockaddr_storage storage = {0};
+    struct sockaddr *remote = (struct sockaddr *)&storage;
+    socklen_t size = sizeof storage;
+    const int fd = accept4(door->fd, remote, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (fd >= 0) {
+        const struct address_text described = address_describe(remote, size);
+        door->listener->accepted(door->listener->context, fd, described.text);
+    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        rest(door, errno);
+    }
+    return fd >= 0;
+}
+
+static void on_ready(void *context, unsigned events)
+{
+    struct door *door = context;
+    struct ibid_listener *listener = door->listener;
+
+    (void)events;
+    listener->accepting = true;
+    for (unsigned count = 0; count < ACCEPTS_PER_TURN && !listener->closed && accept_one(door);)
+        count++;
+    listener->accepting = false;
+    if (listener->closed)
+        free(listener);
+}
+
+static struct ibid_listener *listener_new(struct ibid_loop *loop, ibid_acceptor *accepted, void *context)
+{
+    struct ibid_listener *listener = ibid_alloc(sizeof *listener);
+
+    *listener = (struct ibid_listener){.loop = loop, .accepted = accepted, .context = context};
+    ibid_list_init(&listener->doors);
+    ibid_list_append(&all_listeners, &listener->in_process);
+    listener->owner = present_owner;
+    listener->waiting = present_owner && newcomers_wait;
+    return listener;
+}
+
+static struct door *add_door(struct ibid_listener *listener, int fd)
+{
+    struct door *door = ibid_alloc(sizeof *door);
+
+    *door = (struct door){.listener = listener, .fd = fd};
+    door->watch = ibid_watch_new(listener->loop, fd, on_ready, door);
+    ibid_timer_init(&door->rest, listener->loop, open_door, door);
+    ibid_list_append(&listener->doors, &door->link);
+    ibid_list_append(&all_doors, &door->in_process);
+    if (!listener->waiting)
+        open_door(door);
+    return door;
+}
+
+static void remove_door(struct door *door)
+{
+    ibid_list_remove(&door->link);
+    ibid_list_remove(&door->in_process);
+    ibid_timer_stop(&door->rest);
+    ibid_watch_free(door->watch);
+    close(door->fd);
+    free(door);
+}
+
+static void stop_trying(struct ibid_listener *listener)
+{
+    ibid_timer_stop(&listener->retry);
+    lookup_free(listener->lookup);
+    listener->lookup = NULL;
+}
+
+static void shut(struct ibid_listener *listener)
+{
+    stop_trying(listener);
+    IBID_LIST_EACH (door, &listener->doors, struct door, link)
+        remove_door(door);
+}
+
+void listeners_assign(const void *owner)
+{
+    present_owner = owner;
+}
+
+void listeners_hold_new(bool held)
+{
+    newcomers_wait = held;
+    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process) {
+        if (!listener->waiting || held)
+            continue;
+        listener->waiting = false;
+        IBID_LIST_EACH (door, &listener->doors, struct door, link)
+            open_door(door);
+    }
+}
+
+void listeners_offer(const void *owner, bool offered)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->listener->owner == owner)
+            door->offered = offered;
+}
+
+void listeners_shut(const void *owner)
+{
+    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process)
+        if (listener->owner == owner)
+            shut(listener);
+}
+
+static bool is_at(const struct door *door, const struct addrinfo *address)
+{
+    return memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0;
+}
+
+static struct door *offered_at(const struct addrinfo *address)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && is_at(door, address))
+            return door;
+    return NULL;
+}
+
+static void share_ports(int fd, int shared)
+{
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered)
+            setsockopt(door->fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
+}
+
+static int bind_and_listen(int fd, const struct addrinfo *address)
+{
+    return bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0 ? 0 : errno;
+}
+
+/* What is in the way may only be an offered address that overlaps, as 0.0.0.0 does 127.0.0.1. */
+static int bind_beside_offered(int fd, const struct addrinfo *address)
+{
+    share_ports(fd, true);
+    const int cause = bind_and_listen(fd, address);
+    share_ports(fd, false);
+    return cause;
+}
+
+static bool offers_port_of(const struct addrinfo *address)
+{
+    /* The port has the same place in both families. */
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && ((const struct sockaddr_in *)&door->address)->sin_port ==
+                                 ((const struct sockaddr_in *)address->ai_addr)->sin_port)
+            return true;
+    return false;
+}
+
+/* Returns 0 or an errno. */
+static int listen_on(struct ibid_listener *listener, const struct addrinfo *address)
+{
+    struct door *offered = offered_at(address);
+    const int fd = offered ? fcntl(offered->fd, F_DUPFD_CLOEXEC, 0)
+                           : socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return errno;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    const int cause = offered                   ? 0
+                      : offers_port_of(address) ? bind_beside_offered(fd, address)
+                                                : bind_and_listen(fd, address);
+    if (cause) {
+        close(fd);
+        return cause;
+    }
+    if (offered)
+        offered->offered = false;
+    memcpy(&add_door(listener, fd)->address, address->ai_addr, address->ai_addrlen);
+    return 0;
+}
+
+static bool listens_on(const struct ibid_listener *listener, const struct addrinfo *address)
+{
+    IBID_LIST_EACH (door, &listener->doors, struct door, link)
+        if (is_at(door, address))
+            return true;
+    return false;
+}
+
+/* Whether the machine lacks the address, its interface or its protocol, any of which may yet come. */
+static bool is_absence(int cause)
+{
+    return cause == EADDRNOTAVAIL || cause == ENODEV || cause == EAFNOSUPPORT;
+}
+
+/* Returns 0 if it now listens on all of them, and otherwise the gravest errno. */
+static int listen_on_all(struct ibid_listener *listener, const struct addrinfo *addresses)
+{
+    int gravest = 0;
+
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+        const int cause = listens_on(listener, address) ? 0 : listen_on(listener, address);
+        if (cause && (!gravest || is_absence(gravest)))
+            gravest = cause;
+    }
+    return gravest;
+}
+
+/* So that a reload while the name server is away does not lose what the name stood for. */
+static void take_offers_by_name(struct ibid_listener *listener)
+{
+    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+        if (door->offered && door->listener->address &&
+            strcmp(door->listener->address, listener->address) == 0)
+            listen_on(listener, &(struct addrinfo){.ai_addr = (struct sockaddr *)&door->address,
+                                                   .ai_addrlen = sizeof door->address});
+}
+
+static void report(struct ibid_listener *listener, enum ibid_level level, const struct ibid_error *why)
+{
+    if (strcmp(listener->logged.text, why->text) != 0)
+        ibid_log(level, "%s; will keep trying", why->text);
+    listener->logged = *why;
+}
+
+static bool has_name(const struct ibid_listener *listener)
+{
+    struct ibid_error error;
+    struct addrinfo *numeric = address_resolve(listener->address, AI_NUMERICHOST, &error);
+
+    if (numeric)
+        freeaddrinfo(numeric);
+    return !numeric;
+}
+
+/* Listens on what the look-up has found, and sees to the rest later. Returns false, with `error` set, if what
+ * stands in the way is more than an absence. */
+static bool try_listening(struct ibid_listener *listener, struct ibid_error *error)
+{
+    struct ibid_error why;
+    const struct addrinfo *addresses = lookup_result(listener->lookup, &why);
+    const int cause = addresses ? listen_on_all(listener, addresses) : EADDRNOTAVAIL;
+
+    if (!addresses)
+        take_offers_by_name(listener);
+    const bool is_listening = !ibid_list_empty(&listener->doors);
+    if (!cause || (!addresses && is_listening)) {
+        stop_trying(listener);
+    } else {
+        ibid_timer_start(&listener->retry, listener->pause);
+        if (has_name(listener))
+            listener->pause = MIN(listener->pause + listener->pause / 8, LONGEST_PAUSE);
+    }
+    if (cause && !is_absence(cause))
+        return ibid_fail(error, "cannot listen on %s: %s", listener->address, strerror(cause));
+
+    if (!is_listening) {
+        ibid_fail(&why, "cannot listen on %s yet: %s", listener->address,
+                  addresses ? "this machine has no such address" : why.text);
+        report(listener, IBID_WARNING, &why);
+    } else if (listener->logged.text[0]) {
+        ibid_log(IBID_INFO, "listening on %s", listener->address);
+        listener->logged.text[0] = '\0';
+    }
+    return true;
+}
+
+static void try_again(void *context)
+{
+    struct ibid_listener *listener = context;
+    struct ibid_error error;
+
+    if (!try_listening(listener, &error))
+        report(listener, IBID_ERROR, &error);
+}
+
+/* A name may have addresses that this machine lacks, as "localhost" has where IPv6 is off. Once it listens on
+ * one, the rest are awaited with no more queries. */
+static void on_retry(void *context)
+{
+    struct ibid_listener *listener = context;
+
+    if (ibid_list_empty(&listener->doors)) {
+        lookup_free(listener->lookup);
+        listener->lookup = lookup_start(listener->loop, listener->address, try_again, listener);
+    } else {
+        try_again(listener);
+    }
+}
+
+struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, ibid_acceptor *accepted,
+                                  void *context, struct ibid_error *error)
+{
+    struct ibid_span host;
+    unsigned port;
+
+    if (!ibid_address_split(address, &host, &port, error))
+        return NULL;
+    struct ibid_listener *listener = listener_new(loop, accepted, context);
+    listener->address = ibid_copy(ibid_span_of(address));
+    listener->pause = FIRST_PAUSE;
+    ibid_timer_init(&listener->retry, loop, on_retry, listener);
+    listener->lookup = lookup_start(loop, address, try_again, listener);
+    lookup_wait(listener->lookup, LOOKUP_PATIENCE);
+    if (try_listening(listener, error))
+        return listener;
+    ibid_listener_close(listener);
+    return NULL;
+}
+
+struct ibid_listener *listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted, void *context)
+{
+    struct ibid_listener *listener = listener_new(loop, accepted, context);
+
+    ioctl(fd, FIONBIO, &(int){1});
+    ioctl(fd, FIOCLEX);
+    add_door(listener, fd);
+    return listener;
+}
+
+void ibid_listener_close(struct ibid_listener *listener)
+{
+    if (!listener)
+        return;
+    shut(listener);
+    ibid_list_remove(&listener->in_process);
+    free(listener->address);
+    listener->closed = true;
+    if (!listener->accepting)
+        free(listener);
+}

@@ -1,0 +1,91 @@
+#include "runtime/secret/watch.h"
+
+#include <ibid/file.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define INTERVAL IBID_SECOND
+
+static void look(void *context)
+{
+    struct secret_watch *watch = context;
+    const uint64_t stamp = keyring_source_stamp(watch->path);
+    struct ibid_error error;
+
+    if (stamp == watch->stamp)
+        return;
+    watch->has_fresh = watch->is_folder ? keyring_read_folder(&watch->fresh, watch->path, &error)
+                                        : keyring_read_file(&watch->fresh, watch->path, &error);
+    if (watch->has_fresh || !ibid_descriptors_ran_short())
+        watch->stamp = stamp;
+    if (watch->has_fresh)
+        return;
+    watch->has_fresh = access(watch->path, F_OK) != 0 && errno == ENOENT;
+    ibid_log(IBID_WARNING, "%s; %s", error.text,
+             watch->has_fresh ? "its secrets no longer count" : "keeping the secrets read before");
+}
+
+static bool take_fresh(struct secret_watch *watch)
+{
+    const bool had_fresh = watch->has_fresh;
+
+    keyring_free(had_fresh ? &watch->keyring : &watch->fresh);
+    if (had_fresh)
+        watch->keyring = watch->fresh;
+    watch->fresh = (struct keyring){0};
+    watch->has_fresh = false;
+    return had_fresh;
+}
+
+static void finish_looking(void *context)
+{
+    struct secret_watch *watch = context;
+    const bool changed = take_fresh(watch);
+
+    watch->looking = false;
+    if (!watch->changed) {
+        secret_watch_free(watch);
+        return;
+    }
+    ibid_timer_start(&watch->timer, INTERVAL);
+    if (changed) {
+        ibid_log(IBID_INFO, "%s has changed, and holds %zu secrets", watch->path, watch->keyring.count);
+        watch->changed(watch->context);
+    }
+}
+
+static void start_looking(void *context)
+{
+    struct secret_watch *watch = context;
+
+    watch->looking = true;
+    ibid_loop_work(watch->timer.loop, look, finish_looking, watch);
+}
+
+struct secret_watch *secret_watch_new(struct ibid_loop *loop, const char *path, bool is_folder,
+                                      void (*changed)(void *), void *context)
+{
+    struct secret_watch *watch = ibid_alloc(sizeof *watch);
+
+    *watch = (struct secret_watch){.path = ibid_copy(ibid_span_of(path)),
+                                   .is_folder = is_folder,
+                                   .changed = changed,
+                                   .context = context};
+    look(watch);
+    take_fresh(watch);
+    ibid_timer_init(&watch->timer, loop, start_looking, watch);
+    ibid_timer_start(&watch->timer, INTERVAL);
+    return watch;
+}
+
+void secret_watch_free(struct secret_watch *watch)
+{
+    watch->changed = NULL;
+    if (watch->looking)
+        return;
+    ibid_timer_stop(&watch->timer);
+    keyring_free(&watch->keyring);
+    free(watch->path);
+    free(watch);
+}

@@ -1,0 +1,30 @@
+/* Keeps a keyring in step with its file or folder, reading away from the loop. */
+#ifndef RUNTIME_SECRET_WATCH_H
+#define RUNTIME_SECRET_WATCH_H
+
+#include "runtime/secret/keyring.h"
+
+#include <ibid/loop.h>
+
+struct secret_watch {
+    struct keyring keyring; /* the rest is private */
+
+    char *path;
+    bool is_folder;
+    void (*changed)(void *);
+    void *context;
+    struct ibid_timer timer;
+    uint64_t stamp;
+    bool looking;
+    bool has_fresh;
+    struct keyring fresh;
+};
+
+/* Reads the secrets before it returns. Later, a file that is gone or empty leaves no secrets, but one that
+ * cannot be understood leaves the old ones and a warning: a slip should not strand a node. */
+struct secret_watch *secret_watch_new(struct ibid_loop *loop, const char *path, bool is_folder,
+                                      void (*changed)(void *), void *context);
+
+void secret_watch_free(struct secret_watch *watch);
+
+#endif

@@ -1,0 +1,157 @@
+#include "paths.h"
+
+#include "router/match.h"
+#include "router/router.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/param.h>
+
+static bool fits(const char *pattern, const char *neighbour, const char *host)
+{
+    const char *gap = strstr(pattern, VIA_PEER);
+    char *filled =
+        gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, neighbour, gap + strlen(VIA_PEER))
+            : NULL;
+    const bool matches = fnmatch(filled ? filled : pattern, host, FNM_CASEFOLD) == 0;
+
+    free(filled);
+    return matches;
+}
+
+static struct ibid_texts patterns_for(const struct mesh_config *mesh, const char *neighbour)
+{
+    for (size_t i = 0; i < mesh->trust_count; i++)
+        if (strcmp(mesh->trusts[i].peer, neighbour) == 0)
+            return mesh->trusts[i].patterns;
+    return mesh->accept;
+}
+
+static bool is_believed(const struct path *path, const struct mesh_config *mesh, struct ibid_texts patterns)
+{
+    char host[MAX_HOST + 1] = "";
+
+    for (size_t i = 0; i < mesh->advertise.count; i++)
+        if (ibid_span_is_nocase(path->host, mesh->advertise.items[i]))
+            return false;
+    memcpy(host, path->host.data, path->host.size);
+    for (size_t i = 0; i < patterns.count; i++)
+        if (fits(patterns.items[i], path->neighbour->name, host))
+            return true;
+    return false;
+}
+
+/* Counts its hops. Refusing a path through this node is what keeps a lost route from going round for ever. */
+static bool measure(struct path *path, const char *node)
+{
+    struct ibid_span rest = path->beyond;
+
+    path->hops = 1;
+    for (struct ibid_span name; ibid_span_cut(&rest, ',', &name);)
+        if (++path->hops > MAX_HOPS || !ibid_name_is_valid(name) || ibid_span_is(name, node))
+            return false;
+    return true;
+}
+
+void paths_read(struct paths *paths, struct peer *neighbour, struct ibid_span table)
+{
+    const struct config *config = neighbour->network->config;
+    const struct ibid_texts patterns = patterns_for(&config->mesh, neighbour->name);
+    struct path path = {.neighbour = neighbour};
+    struct ibid_buffer believed = {0};
+
+    for (size_t lines = 0; lines < MAX_ROUTES && ibid_span_cut(&table, '\n', &path.beyond); lines++) {
+        ibid_span_cut(&path.beyond, ' ', &path.host);
+        if (host_is_routable(path.host) && measure(&path, config->node) &&
+            is_believed(&path, &config->mesh, patterns))
+            ibid_buffer_add(&believed, ibid_span(&path, sizeof path));
+    }
+    *paths = (struct paths){(struct path *)believed.data, believed.size / sizeof path};
+}
+
+static int compare_hosts(const void *one, const void *other)
+{
+    const struct ibid_span a = ((const struct path *)one)->host;
+    const struct ibid_span b = ((const struct path *)other)->host;
+    const int order = strncasecmp(a.data, b.data, MIN(a.size, b.size));
+
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+    const struct path *a = one;
+    const struct path *b = other;
+    const int order = compare_hosts(a, b);
+
+    if (order || a->hops != b->hops)
+        return order ? order : (int)a->hops - (int)b->hops;
+    return strcmp(a->neighbour->name, b->neighbour->name);
+}
+
+void paths_choose(struct paths *chosen, struct ibid_buffer offered)
+{
+    struct path *items = (struct path *)offered.data;
+    const size_t count = offered.size / sizeof *items;
+
+    *chosen = (struct paths){.items = items};
+    if (count)
+        qsort(items, count, sizeof *items, compare_paths);
+    for (size_t i = 0; i < count && chosen->count < MAX_ROUTES; i++)
+        if (i == 0 || compare_hosts(&items[chosen->count - 1], &items[i]) != 0)
+            items[chosen->count++] = items[i];
+}
+
+const struct path *paths_find(const struct paths *paths, struct ibid_span host)
+{
+    if (!paths->count || !host.size)
+        return NULL;
+    return bsearch(&(struct path){.host = host}, paths->items, paths->count, sizeof *paths->items,
+                   compare_hosts);
+}
+
+/* Offering a route that `from` would then refuse, or that ends at an origin here, would draw requests away
+ * from one that works. */
+static bool would_relay(const struct config *config, struct ibid_span host, const char *from)
+{
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        if (!config->pipelines[i].origin && pipeline_serves(&config->pipelines[i], host, from))
+            return true;
+    return false;
+}
+
+static bool is_of_use(const struct path *path, const struct peer *reader)
+{
+    return path->hops < MAX_HOPS && path->neighbour != reader &&
+           !ibid_words_contain(path->beyond, ibid_span_of(reader->name)) &&
+           would_relay(reader->network->config, path->host, reader->name);
+}
+
+void paths_write(const struct paths *paths, const struct peer *reader, struct ibid_buffer *table)
+{
+    _Static_assert(MAX_ROUTES * (MAX_HOST + 1) <= MAX_DESK_BODY, "a node's own hosts always fit");
+    const struct ibid_texts own = reader->network->config->mesh.advertise;
+
+    for (size_t i = 0; i < own.count; i++)
+        ibid_buffer_printf(table, "%s\n", own.items[i]);
+    for (size_t i = 0, lines = own.count; i < paths->count && lines < MAX_ROUTES; i++) {
+        const struct path *path = &paths->items[i];
+        const size_t size = table->size;
+        if (!is_of_use(path, reader))
+            continue;
+        ibid_buffer_printf(table, "%.*s %s%s%.*s\n", IBID_SPAN_ARGS(path->host), path->neighbour->name,
+                           path->beyond.size ? "," : "", IBID_SPAN_ARGS(path->beyond));
+        if (table->size > MAX_DESK_BODY) {
+            table->size = size;
+            return;
+        }
+        lines++;
+    }
+}
+
+void paths_free(struct paths *paths)
+{
+    free(paths->items);
+    *paths = (struct paths){0};
+}
