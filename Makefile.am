@@ -36,6 +36,9 @@ include lib/nats/local.mk
 include handlers/local.mk
 include transports/local.mk
 include plugins/stores.mk
+include plugins/filters.mk
+include plugins/queue.mk
+include plugins/mesh.mk
 include plugins/services.mk
 include plugins/files.mk
 include plugins/fossil.mk

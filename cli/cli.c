@@ -4,7 +4,6 @@
 #include "cli/allocators.h"
 #include "cli/flags.h"
 #include "node/flaws.h"
-#include "../../plugins/queue/queues.h"
 
 #include <openssl/crypto.h>
 #include <stdarg.h>
@@ -92,12 +91,11 @@ static void show_services(FILE *out)
 {
     const struct ibid_texts no_folders = {0};
     char *names = plugin_names(no_folders);
-    struct ibid_error error;
 
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
-        const union plugin *plugin = plugin_load(no_folders, name, IBID_KIND_SERVICE, &error);
-        if (plugin && service_has_commands(&plugin->service))
-            show_service(out, &plugin->service);
+        const struct ibid_service *service = commands_named(no_folders, name);
+        if (service)
+            show_service(out, service);
     }
     free(names);
 }
@@ -107,7 +105,6 @@ static int show_help(FILE *out, int status)
     fputs("ibid carries HTTP over slow or metered links, and sends only what changed.\n\n", out);
     for (size_t i = 0; i < IBID_COUNT_OF(commands); i++)
         fprintf(out, "  ibid %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
-    show_service(out, &queue_commands);
     show_services(out);
     fputs("  ibid --help | --version\n\n"
           "The exit status is 2 for a mistake in the command or the config, and 1 for any other failure.\n",

@@ -54,4 +54,7 @@ static inline bool service_has_commands(const struct ibid_service *service)
 bool run_alone(const struct ibid_service *service, const struct ibid_command *command, command_listener *hear,
                void *context, struct ibid_error *error);
 
+/* The service of this name, if it has commands; or NULL. */
+const struct ibid_service *commands_named(struct ibid_texts folders, const char *name);
+
 #endif

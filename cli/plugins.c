@@ -14,7 +14,7 @@ static const char *type_name(const struct ibid_option *row)
         [IBID_OPTION_NUMBER] = "NUMBER",      [IBID_OPTION_SIZE] = "SIZE",
         [IBID_OPTION_DURATION] = "DURATION",  [IBID_OPTION_TEXTS] = "[TEXT, ...]",
         [IBID_OPTION_PATHS] = "[PATH, ...]",  [IBID_OPTION_GROUP] = "",
-        [IBID_OPTION_GROUPS] = "[{...}, ...]"};
+        [IBID_OPTION_GROUPS] = "[{...}, ...]", [IBID_OPTION_PAIRS] = "{NAME: TEXT, ...}", [IBID_OPTION_PATH_PAIRS] = "{NAME: PATH, ...}"};
 
     if (row->type == IBID_OPTION_CHOICE)
         return row->choices;
@@ -39,22 +39,43 @@ static void show_options(const struct ibid_options *options, int indent)
     }
 }
 
+static void show_place(const char *title, const struct ibid_options *options)
+{
+    if (options->rows) {
+        printf("\n%s:\n", title);
+        show_options(options, 2);
+    }
+}
+
+static void show_keys(const struct ibid_keys *keys)
+{
+    show_place("At the top level", &keys->top_level);
+    show_place("In each of links", &keys->link);
+    show_place("In each of pipelines", &keys->pipeline);
+}
+
+static const struct ibid_keys *keys_of(const union plugin *plugin)
+{
+    return plugin && plugin_service(plugin) ? plugin_service(plugin)->keys : NULL;
+}
+
 int command_keys(const struct invocation *invocation)
 {
-    static const struct {
-        const char *title;
-        const struct ibid_options *options;
-    } parts[] = {{"At the top level", &node_options},
-                 {"In each of links", &link_options},
-                 {"In a link's budget, unless that is only its limit", &budget_options},
-                 {"In each of pipelines", &pipeline_options},
-                 {"In mesh", &mesh_options}};
+    const struct ibid_texts no_folders = {0};
+    char *names = plugin_names(no_folders);
 
     (void)invocation;
-    for (size_t i = 0; i < IBID_COUNT_OF(parts); i++) {
-        printf("%s%s:\n", i ? "\n" : "", parts[i].title);
-        show_options(parts[i].options, 2);
+    puts("The core's keys.");
+    show_keys(&(struct ibid_keys){.top_level = node_options, .link = link_options, .pipeline = pipeline_options});
+    show_place("In a link's budget, unless that is only its limit", &budget_options);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        const struct ibid_keys *keys = keys_of(plugin_find(no_folders, name));
+        if (keys) {
+            printf("\nThe keys of the %s plugin.\n", name);
+            show_keys(keys);
+        }
     }
+    free(names);
     return EXIT_SUCCESS;
 }
 
@@ -72,7 +93,10 @@ static int show_plugin(struct ibid_texts folders, const char *name)
     if (!plugin)
         return complain(EXIT_MISTAKE, "%s", error.text);
     show_line(plugin);
-    puts(plugin->options.rows ? "\nOptions:" : "\nIt has no options.");
+    if (keys_of(plugin))
+        show_keys(keys_of(plugin));
+    else
+        puts(plugin->options.rows ? "\nOptions:" : "\nIt has no options.");
     show_options(&plugin->options, 2);
     if (plugin->stamp.kind == IBID_KIND_SERVICE && plugin->service.origin) {
         printf("\nOptions of a pipeline whose origin is %s://...:\n", plugin->name);

@@ -1,7 +1,6 @@
 /* `ibid SERVICE ...`: a command that a service carries out, in the running node or alone. */
 #include "cli/cli.h"
 #include "node/control.h"
-#include "../../plugins/queue/queues.h"
 
 #include <ibid/bytes.h>
 #include <stdio.h>
@@ -99,15 +98,12 @@ int command_reload(const struct invocation *invocation)
     return display.status;
 }
 
-static const struct ibid_service *commands_named(const struct config *config, const char *name)
+const struct ibid_service *commands_named(struct ibid_texts folders, const char *name)
 {
-    struct ibid_error error;
+    const union plugin *plugin = plugin_find(folders, name);
+    const struct ibid_service *service = plugin ? plugin_service(plugin) : NULL;
 
-    if (strcmp(name, queue_commands.name) == 0)
-        return &queue_commands;
-    const union plugin *plugin =
-        plugin_load(config ? config->plugin_path : (struct ibid_texts){0}, name, IBID_KIND_SERVICE, &error);
-    return plugin && service_has_commands(&plugin->service) ? &plugin->service : NULL;
+    return service && service_has_commands(service) ? service : NULL;
 }
 
 bool command_of_service(int argc, char **argv, int *status)
@@ -128,7 +124,7 @@ bool command_of_service(int argc, char **argv, int *status)
         }
     }
     struct config *config = file ? config_read(file, &mistake) : NULL;
-    const struct ibid_service *service = commands_named(config, argv[0]);
+    const struct ibid_service *service = commands_named(config ? config->plugin_path : (struct ibid_texts){0}, argv[0]);
 
     *status = wants_help ? EXIT_SUCCESS : EXIT_MISTAKE;
     if (service && (wants_help || (wants_node ? !file : !service->command_alone)))

@@ -1,7 +1,8 @@
 if HAVE_CUNIT
 CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/lib -I$(srcdir)/core $(CORE_CFLAGS)
 CORE_TEST_PLUGINS = \
-	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la
+	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la \
+	plugins/collapse.la
 SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
 
 check_PROGRAMS += tests/simulation
@@ -17,9 +18,9 @@ tests_simulation_SOURCES = $(SCRATCH) \
 	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
 	tests/sim/world.h \
 	tests/sim/stream_test.c tests/sim/packet_test.c tests/sim/radio.c tests/sim/radio.h \
-	tests/sim/budget_test.c tests/sim/failover_test.c tests/sim/mesh_test.c \
+	tests/sim/budget_test.c tests/sim/failover_test.c \
 	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c \
-	tests/sim/limits_test.c tests/sim/mesh_limits_test.c tests/sim/wire_test.c
+	tests/sim/limits_test.c tests/sim/wire_test.c
 
 check_PROGRAMS += tests/core
 TESTS += tests/core
@@ -32,7 +33,7 @@ tests_core_SOURCES = $(SCRATCH) \
 	tests/unit/core_identity_test.c tests/unit/core_keyring_test.c tests/unit/core_layout_test.c \
 	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
 	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
-	tests/unit/core_queue_test.c tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
+	tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
 	tests/unit/core_hop_options_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
 	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c
 

@@ -25,7 +25,8 @@ static bool open_node(struct ibid_node *node, struct ibid_loop *loop, struct con
 {
     *node = (struct ibid_node){.loop = loop, .config = config, .first_config = config};
     network_init(&node->network, loop, config, &node->archive.pool, router_ask, &node->router);
-    return router_open(&node->router, config, node, &node->network, error);
+    router_init(&node->router, node, &node->network);
+    return (node->router.routing = router_prepare(&node->router, config, NULL, error)) != NULL;
 }
 
 static void close_node(struct ibid_node *node)

@@ -2,7 +2,6 @@
 
 #include "runtime/runtime.h"
 #include "config/options.h"
-#include "../../plugins/queue/settings.h"
 #include "config/schema.h"
 
 #include <ibid/hash.h>
@@ -34,25 +33,30 @@ static bool load(const struct reading *reading, const char *name, enum ibid_kind
     return use->plugin != NULL;
 }
 
-/* Loads the plugin that `entry` names under `key`, and reads the entry into `core` and the plugin's settings.
- */
-static bool read_plugin_entry(const struct reading *reading, const struct tree *entry, const char *key,
-                              enum ibid_kind kind, struct option_target core, struct plugin_use *use)
+/* Loads the plugin that `entry` names under `key`, and makes room for its settings. */
+static bool load_named(const struct reading *reading, const struct tree *entry, const char *key,
+                       enum ibid_kind kind, struct plugin_use *use)
 {
     const struct source *source = &reading->source;
     const struct tree *name = tree_get(entry, key);
 
     if (!name || name->kind != TREE_TEXT) {
-        source_fail(source, entry->line,
-                    "this entry needs \"%s: NAME\", naming a %s that `ibid plugins` lists", key,
+        source_fail(source, entry->line, "this entry needs \"%s: NAME\", naming a %s that `ibid plugins` lists", key,
                     plugin_kind_name(kind));
         return false;
     }
     if (!load(reading, name->text, kind, name->line, use))
         return false;
     use->settings = arena_alloc(source->arena, use->plugin->options.size);
-    const struct option_target targets[] = {core, {&use->plugin->options, use->settings, NULL}};
-    return options_read(source, entry, name->text, targets, IBID_COUNT_OF(targets));
+    const struct ibid_service *service = plugin_service(use->plugin);
+    return !service || !service->keys ||
+           source_fail(source, name->line, "%s is not listed here; it has keys of its own, which `ibid plugins %s` shows",
+                       name->text, name->text);
+}
+
+static struct option_target target_of(const struct plugin_use *use)
+{
+    return (struct option_target){&use->plugin->options, use->settings, NULL};
 }
 
 /* Reads "NAME" or "{type: NAME, ...}". */
@@ -63,8 +67,23 @@ static bool read_use(const struct reading *reading, const struct tree *entry, en
     const struct tree *pair[] = {&key, entry};
     const struct tree long_form = {.kind = TREE_MAP, .line = entry->line, .items = pair, .count = 2};
 
-    return read_plugin_entry(reading, entry->kind == TREE_TEXT ? &long_form : entry, "type", kind,
-                             (struct option_target){&use_options, use, NULL}, use);
+    const struct tree *map = entry->kind == TREE_TEXT ? &long_form : entry;
+    if (!load_named(reading, map, "type", kind, use))
+        return false;
+    const struct option_target targets[] = {{&use_options, use, NULL}, target_of(use)};
+    return options_read(&reading->source, map, use->type, targets, IBID_COUNT_OF(targets));
+}
+
+/* Reads a list of those, or one alone. */
+static bool read_uses(const struct reading *reading, const struct tree *entries, enum ibid_kind kind,
+                      struct plugin_use **uses, size_t *count)
+{
+    *count = !entries ? 0 : entries->kind == TREE_LIST ? entries->count : 1;
+    *uses = arena_alloc(reading->source.arena, *count * sizeof **uses);
+    for (size_t i = 0; i < *count; i++)
+        if (!read_use(reading, entries->kind == TREE_LIST ? entries->items[i] : entries, kind, &(*uses)[i]))
+            return false;
+    return true;
 }
 
 static bool read_default_use(const struct reading *reading, const char *name, unsigned line,
@@ -110,8 +129,9 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
 {
     const struct source *source = &reading->source;
 
-    if (!read_plugin_entry(reading, entry, "transport", IBID_KIND_TRANSPORT,
-                           (struct option_target){&link_options, link, NULL}, &link->transport))
+    if (!load_named(reading, entry, "transport", IBID_KIND_TRANSPORT, &link->transport) ||
+        !keys_read(source, reading->config, IN_LINK, (size_t)(link - reading->config->links), entry, link->transport.type,
+                   (struct option_target){&link_options, link, NULL}, target_of(&link->transport)))
         return false;
     const struct ibid_transport *transport = &link->transport.plugin->transport;
     link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
@@ -176,17 +196,17 @@ static bool read_handlers(const struct reading *reading, unsigned line, struct p
 {
     const struct tree *entries = pipeline->handler_entries;
     struct ibid_span defaults = entries ? IBID_SPAN("") : IBID_SPAN(DEFAULT_HANDLERS);
-    const size_t count = !entries ? 0 : entries->kind == TREE_LIST ? entries->count : 1;
-    struct plugin_use use;
+    struct plugin_use use, *uses;
+    size_t count;
 
     for (struct ibid_span name; ibid_span_cut(&defaults, ',', &name);)
         if (!read_default_use(reading, keep_text(reading, name), line, IBID_KIND_HANDLER, &use) ||
             !add_handler(reading, &use, &pipeline->handlers))
             return false;
+    if (!read_uses(reading, entries, IBID_KIND_HANDLER, &uses, &count))
+        return false;
     for (size_t i = 0; i < count; i++)
-        if (!read_use(reading, entries->kind == TREE_LIST ? entries->items[i] : entries, IBID_KIND_HANDLER,
-                      &use) ||
-            !add_handler(reading, &use, &pipeline->handlers))
+        if (!add_handler(reading, &uses[i], &pipeline->handlers))
             return false;
     return true;
 }
@@ -214,29 +234,69 @@ static bool load_origin_service(const struct reading *reading, const struct tree
     return true;
 }
 
-/* Unless some link admits strangers, a peer's name must be one that a link gives. `reserved` lists the words
- * that may stand in for one. */
-static bool check_peer_names(const struct reading *reading, struct ibid_texts names, const char *key,
-                             const char *reserved, unsigned line)
+/* Unless some link admits strangers, a peer's name must be one that a link gives. */
+static bool check_peer_name(const struct reading *reading, const char *name, const char *key, unsigned line)
 {
     const struct config *config = reading->config;
+    struct guess guess = {.typed = name};
 
-    for (size_t n = 0; n < names.count; n++) {
-        struct guess guess = {.typed = names.items[n]};
-        if (strcmp(guess.typed, VIA_MESH) == 0 && !config->mesh.entry)
-            return source_fail(&reading->source, line,
-                               "\"%s\" names the mesh, but the config has no top-level \"mesh\"", key);
-        bool reachable = ibid_words_contain(ibid_span_of(reserved), ibid_span_of(guess.typed));
-        for (size_t i = 0; i < config->link_count; i++) {
-            const char *peer = config->links[i].peer;
-            reachable |= !peer || strcmp(peer, guess.typed) == 0;
-            guess_offer(&guess, ibid_span_of(peer));
-        }
-        if (!reachable)
-            return source_fail(&reading->source, line,
-                               "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key,
-                               guess.typed, GUESS_ARGS(guess));
+    for (size_t i = 0; i < config->link_count; i++) {
+        const char *peer = config->links[i].peer;
+        if (!peer || strcmp(peer, name) == 0)
+            return true;
+        guess_offer(&guess, ibid_span_of(peer));
     }
+    return source_fail(&reading->source, line, "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key,
+                       name, GUESS_ARGS(guess));
+}
+
+/* The service of this name, whether or not the config uses it, if that can choose a peer. */
+static const struct ibid_service *chooser_named(const struct reading *reading, const char *name)
+{
+    const union plugin *plugin = plugin_find(reading->config->plugin_path, name);
+    const struct ibid_service *service = plugin ? plugin_service(plugin) : NULL;
+
+    return service && service->next_hop ? service : NULL;
+}
+
+static bool check_is_no_chooser(const struct reading *reading, const struct tree *map, const char *key,
+                                const char *name)
+{
+    return !name || !chooser_named(reading, name) ||
+           source_fail(&reading->source, tree_line_of(map, key), "\"%s\" cannot be \"%s\", a word that pipelines reserve",
+                       key, name);
+}
+
+static bool uses_service(const struct config *config, const struct ibid_service *service)
+{
+    for (size_t i = 0; i < config->service_count; i++)
+        if (&config->services[i].plugin->service == service)
+            return true;
+    return key_owner_named(config, service->name) != NULL;
+}
+
+static bool read_via(const struct reading *reading, unsigned line, struct pipeline_config *pipeline)
+{
+    pipeline->via_kinds = arena_alloc(reading->source.arena, pipeline->via.count * sizeof *pipeline->via_kinds);
+    for (size_t i = 0; i < pipeline->via.count; i++) {
+        const char *name = pipeline->via.items[i];
+        const struct ibid_service *service = chooser_named(reading, name);
+        pipeline->via_kinds[i] = service ? VIA_SERVICE : strcmp(name, IBID_ANY_PEER) == 0 ? VIA_HOST : VIA_PEER;
+        if (service && !uses_service(reading->config, service))
+            return source_fail(&reading->source, line, "\"via\" names the %s, but the config has no %s \"%s\"", name,
+                               service->keys ? "top-level" : "service", name);
+        if (pipeline->via_kinds[i] == VIA_PEER && !check_peer_name(reading, name, "via", line))
+            return false;
+    }
+    return true;
+}
+
+static bool check_sources(const struct reading *reading, const struct tree *match, struct ibid_texts from)
+{
+    for (size_t i = 0; i < from.count; i++)
+        if (strcmp(from.items[i], "local") != 0 &&
+            !check_peer_name(reading, from.items[i], "from", tree_line_of(match, "from")))
+            return false;
     return true;
 }
 
@@ -264,40 +324,19 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
     if (url && url->kind == TREE_TEXT && !load_origin_service(reading, url, service))
         return false;
     const struct ibid_origin_type *origin = service->plugin ? service->plugin->service.origin : &no_origin;
-    const struct option_target targets[] = {{&pipeline_options, pipeline, PIPELINE_KEYS_THAT_YIELD},
-                                            {&origin->options, service->settings, NULL}};
-    if (!options_read(source, entry, url ? "a pipeline" : "a pipeline with no origin", targets,
-                      IBID_COUNT_OF(targets)))
+    if (!keys_read(source, reading->config, IN_PIPELINE, (size_t)(pipeline - reading->config->pipelines), entry,
+                   url ? "a pipeline" : "a pipeline with no origin",
+                   (struct option_target){&pipeline_options, pipeline, PIPELINE_KEYS_THAT_YIELD},
+                   (struct option_target){&origin->options, service->settings, NULL}))
         return false;
     if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
         return source_fail(source, service->line, "%s", source->error->text);
     pipeline->match.path = normal_path(reading, pipeline->match.path);
-    if (!queue_config_finish(reading->config, pipeline, source->error))
-        return source_fail(source, tree_line_of(entry, "queue"), "%s", source->error->text);
-    return check_peer_names(reading, pipeline->via, "via", VIA_PEER "," VIA_MESH,
-                            tree_line_of(entry, "via")) &&
-           (!match ||
-            check_peer_names(reading, pipeline->match.from, "from", "local", tree_line_of(match, "from"))) &&
-           read_handlers(reading, entry->line, pipeline);
-}
-
-static bool check_surroundings(const struct reading *reading, const struct tree *entry,
-                               const struct plugin_use *use)
-{
-    const struct config *config = reading->config;
-    const struct ibid_service *service = &use->plugin->service;
-    const char **peers = arena_alloc(reading->source.arena, config->link_count * sizeof *peers);
-    struct ibid_surroundings surroundings = {config->node, config->state_dir, {peers, 0}, false};
-
-    for (size_t i = 0; i < config->link_count; i++) {
-        if (config->links[i].peer)
-            peers[surroundings.peers.count++] = config->links[i].peer;
-        else
-            surroundings.admits_other_peers = true;
-    }
-    return !service->check_surroundings ||
-           service->check_surroundings(use->settings, &surroundings, reading->source.error) ||
-           options_blame(&reading->source, entry);
+    pipeline->summary = (struct ibid_pipeline){pipeline->match.host, (unsigned)pipeline->match.port, pipeline->match.path,
+                                               pipeline->origin, pipeline->via, pipeline->idempotent};
+    return read_via(reading, tree_line_of(entry, "via"), pipeline) && check_sources(reading, match, pipeline->match.from) &&
+           read_handlers(reading, entry->line, pipeline) &&
+           read_uses(reading, pipeline->filter_entries, IBID_KIND_FILTER, &pipeline->filters, &pipeline->filter_count);
 }
 
 static bool read_service(const struct reading *reading, const struct tree *entry, struct plugin_use *use)
@@ -311,39 +350,41 @@ static bool read_service(const struct reading *reading, const struct tree *entry
             return source_fail(&reading->source, use->line,
                                "a node has only one %s entry; move these keys to the one on line %u",
                                use->type, other->line);
-    return check_surroundings(reading, entry, use);
-}
-
-static bool read_trust(const struct reading *reading, const struct tree **pair, struct trust *trust)
-{
-    const struct source *source = &reading->source;
-    const struct tree map = {.kind = TREE_MAP, .line = pair[0]->line, .items = pair, .count = 2};
-    const struct ibid_option rows[] = {{.name = pair[0]->text, .type = IBID_OPTION_TEXTS}, {0}};
-    const struct option_target target = {&(struct ibid_options){.rows = rows}, &trust->patterns, NULL};
-
-    trust->peer = pair[0]->text;
-    return check_peer_names(reading, (struct ibid_texts){&trust->peer, 1}, "accept_from", "", map.line) &&
-           options_read(source, &map, "accept_from", &target, 1) &&
-           (check_patterns(trust->peer, trust->patterns, source->error) || options_blame(source, &map));
-}
-
-static bool read_mesh(const struct reading *reading, struct mesh_config *mesh)
-{
-    if (!options_read(&reading->source, mesh->entry, "mesh",
-                      &(struct option_target){&mesh_options, mesh, NULL}, 1))
-        return false;
-    const struct tree *entries = mesh->trust_entries;
-    if (!entries || entries->kind == TREE_NOTHING)
-        return true;
-    if (entries->kind != TREE_MAP)
-        return source_fail(&reading->source, entries->line,
-                           "\"accept_from\" must be written as \"neighbour: [patterns]\" pairs");
-    mesh->trust_count = entries->count / 2;
-    mesh->trusts = arena_alloc(reading->source.arena, mesh->trust_count * sizeof *mesh->trusts);
-    for (size_t i = 0; i < mesh->trust_count; i++)
-        if (!read_trust(reading, &entries->items[2 * i], &mesh->trusts[i]))
-            return false;
     return true;
+}
+
+static bool check_services(const struct reading *reading)
+{
+    struct config *config = reading->config;
+
+    key_owner_show(&config->without_keys, config);
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct plugin_use *use = &config->services[i];
+        const struct ibid_service *service = &use->plugin->service;
+        if (service->check_config &&
+            !service->check_config(use->settings, &config->without_keys.view, reading->source.error))
+            return options_blame(&reading->source, config->service_entries->items[i]);
+    }
+    return key_owners_check(&reading->source, config);
+}
+
+static void add_service_label(struct ibid_buffer *labels, const struct ibid_service *service)
+{
+    if (service->is_announced)
+        ibid_buffer_printf(labels, "%s" SERVICE_LABEL_PREFIX "%s", labels->size ? "," : "", service->name);
+}
+
+static void spell_labels(struct config *config)
+{
+    struct ibid_buffer labels = {0};
+
+    handlers_spell(&config->handlers, IBID_SPAN(""), false, &labels);
+    for (size_t i = 0; i < config->key_owner_count; i++)
+        add_service_label(&labels, config->key_owners[i].service);
+    for (size_t i = 0; i < config->service_count; i++)
+        add_service_label(&labels, &config->services[i].plugin->service);
+    ibid_buffer_add_byte(&labels, '\0');
+    config->labels = arena_keep(&config->arena, labels.data);
 }
 
 static bool read_lists(const struct reading *reading)
@@ -357,7 +398,8 @@ static bool read_lists(const struct reading *reading)
     config->services = arena_alloc(&config->arena, config->service_count * sizeof *config->services);
     config->pipelines = arena_alloc(&config->arena, config->pipeline_count * sizeof *config->pipelines);
     for (size_t i = 0; read && i < config->link_count; i++)
-        read = read_link(reading, config->link_entries->items[i], &config->links[i]);
+        read = read_link(reading, config->link_entries->items[i], &config->links[i]) &&
+ check_is_no_chooser(reading, config->link_entries->items[i], "peer", config->links[i].peer);
     for (size_t i = 0; read && i < config->service_count; i++)
         read = read_service(reading, config->service_entries->items[i], &config->services[i]);
     for (size_t i = 0; read && i < config->pipeline_count; i++)
@@ -376,12 +418,14 @@ static bool read_node(struct reading *reading)
     if (!folder)
         return source_fail(source, 1, "cannot find the file's folder: %s", strerror(errno));
     source->folder = arena_keep(source->arena, folder);
-    return options_read(source, reading->root, "the config",
-                        &(struct option_target){&node_options, config, NULL}, 1) &&
+    /* Which plugins own keys depends on plugin_path, so that is read ahead. */
+    return options_read_one(source, reading->root, &node_options, "plugin_path", config) && key_owners_load(source, config) &&
+           keys_read(source, config, AT_TOP_LEVEL, 0, reading->root, "the config", (struct option_target){&node_options, config, NULL},
+                     (struct option_target){0}) && check_is_no_chooser(reading, reading->root, "node", config->node) &&
            (config->store_entry
                 ? read_use(reading, config->store_entry, IBID_KIND_STORE, &config->store)
                 : read_default_use(reading, DEFAULT_STORE, 1, IBID_KIND_STORE, &config->store)) &&
-           read_lists(reading) && (!config->mesh.entry || read_mesh(reading, &config->mesh));
+           read_lists(reading) && check_services(reading);
 }
 
 struct config *config_read(const char *file, struct ibid_error *error)
@@ -395,6 +439,7 @@ struct config *config_read(const char *file, struct ibid_error *error)
         config_release(config);
         return NULL;
     }
+    spell_labels(config);
     /* References are only an economy, so they must not be what runs a node out of memory. */
     if (config->references.max_size > memory_limit() / 4)
         config->references.max_size = memory_limit() / 4;

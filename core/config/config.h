@@ -4,7 +4,7 @@
 
 #include "codec/codec.h"
 #include "config/budget_config.h"
-#include "config/tree.h"
+#include "config/keys.h"
 #include "plugin/loader.h"
 
 /* A plugin with the settings that the config gives it. */
@@ -46,10 +46,6 @@ struct link_config {
     struct engagement_settings engagement;
 };
 
-/* What `via` may have in place of a name. The first may also be part of a host. */
-#define VIA_PEER "{peer}"
-#define VIA_MESH "mesh"
-
 struct match {
     const char *host;
     const char *path; /* with single slashes and none at the end, so the root is "" */
@@ -57,54 +53,38 @@ struct match {
     struct ibid_texts from;
 };
 
-struct queue_config {
-    uint64_t max; /* 0 if the pipeline has no queue */
-    const char *name;
-    uint64_t reply_wait;
-    uint64_t retry_max;
-    uint64_t attempts;
-};
+/* What an entry of `via` names: a peer, the peer in the request's host, or a service that chooses one. */
+enum via_kind { VIA_PEER, VIA_HOST, VIA_SERVICE };
 
 struct pipeline_config {
+    struct ibid_pipeline summary; /* for plugins */
     struct match match;
     const char *origin; /* either this, or `via` */
     struct plugin_use origin_service;
     struct ibid_texts via;
+    enum via_kind *via_kinds;
     uint64_t wait_for_link;
     bool idempotent;
-    const struct tree *handler_entries;
+    const struct tree *handler_entries, *filter_entries;
+    struct plugin_use *filters;
+    size_t filter_count;
     struct handler_list handlers;
     unsigned compare;
     struct identity identity;
     unsigned users;
-    bool probe;
     bool essential;
     unsigned priority;
-    bool collapse;
-    uint64_t collapse_wait; /* 0 if the config does not say */
-    struct queue_config queue;
 };
+
+static inline const struct pipeline_config *pipeline_config_of(const struct ibid_pipeline *summary)
+{
+    return IBID_OWNER(summary, const struct pipeline_config, summary);
+}
 
 struct reference_settings {
     uint64_t max_size;
     uint64_t write_after;
     uint64_t hourly_writes;
-};
-
-/* The hosts that one neighbour is believed about. */
-struct trust {
-    const char *peer;
-    struct ibid_texts patterns;
-};
-
-struct mesh_config {
-    const struct tree *entry; /* NULL if the mesh is off */
-    struct ibid_texts advertise;
-    struct ibid_texts accept;
-    const struct tree *trust_entries;
-    struct trust *trusts; /* these take the place of `accept` */
-    size_t trust_count;
-    uint64_t debounce;
 };
 
 struct config {
@@ -119,13 +99,14 @@ struct config {
     struct ibid_texts plugin_path;
     unsigned log_level;
     unsigned log_format;
-    bool access_log;
     uint64_t max_active;
     uint64_t drain_timeout;
     struct reference_settings references;
     const struct tree *store_entry, *link_entries, *service_entries, *pipeline_entries;
 
-    struct mesh_config mesh;
+    struct key_owner key_owners[MAX_KEY_OWNERS];
+    size_t key_owner_count;
+    struct key_owner without_keys; /* what any other plugin sees */
     struct plugin_use store;
     struct plugin_use default_store; /* only loaded for config_durable_store */
     struct link_config *links;
@@ -135,12 +116,10 @@ struct config {
     struct pipeline_config *pipelines;
     size_t pipeline_count;
     struct handler_list handlers; /* those of every pipeline, once each */
+    const char *labels; /* of those, and of the services that are announced */
 };
 
-enum { MAX_HOST = 253, MAX_ROUTES = 4096 };
-
-/* Whether the mesh can carry a route to `host`. */
-bool host_is_routable(struct ibid_span host);
+#define SERVICE_LABEL_PREFIX "@"
 
 /* Reads and checks a config and loads its plugins, but binds and creates nothing. Returns it held once, or
  * NULL with "FILE:LINE: ..." in `error`. */

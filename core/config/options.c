@@ -87,7 +87,7 @@ static bool read_texts(const struct source *source, const struct ibid_option *ro
         const struct tree *item = value->kind == TREE_LIST ? value->items[i] : value;
         if (!require_text(source, row, item))
             return false;
-        items[i] = row->type == IBID_OPTION_PATHS ? absolute(source, item->text) : item->text;
+        items[i] = row->type == IBID_OPTION_PATHS || row->type == IBID_OPTION_PATH_PAIRS ? absolute(source, item->text) : item->text;
     }
     *texts = (struct ibid_texts){items, count};
     return true;
@@ -109,6 +109,35 @@ static bool read_groups(const struct source *source, const struct ibid_option *r
     return true;
 }
 
+static bool read_pairs(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                       struct ibid_pairs *pairs)
+{
+    struct ibid_pair *items = arena_alloc(source->arena, value->count / 2 * sizeof *items);
+
+    if (value->kind != TREE_MAP && value->kind != TREE_NOTHING)
+        return source_fail(source, value->line, "\"%s\" must be written as \"name: value\" pairs", row->name);
+    *pairs = (struct ibid_pairs){items, value->count / 2};
+    for (size_t i = 0; i < pairs->count; i++) {
+        items[i].name = value->items[2 * i]->text;
+        const struct ibid_option named = {.name = items[i].name, .type = row->type};
+        if (!read_texts(source, &named, value->items[2 * i + 1], &items[i].values))
+            return false;
+    }
+    return true;
+}
+
+static bool read_group(const struct source *source, const struct ibid_option *row, const struct tree *value,
+                       void *member)
+{
+    const struct ibid_option *first = row->group->rows;
+    const struct tree key = {.kind = TREE_TEXT, .line = value->line, .text = first->name};
+    const struct tree *pair[] = {&key, value};
+    const struct tree long_form = {.kind = TREE_MAP, .line = value->line, .items = pair, .count = 2};
+
+    return options_read(source, value->kind == TREE_TEXT && first->required ? &long_form : value, row->name,
+                        &(struct option_target){row->group, member, NULL}, 1);
+}
+
 static bool read_value(const struct source *source, const struct ibid_option *row, const struct tree *value,
                        void *member)
 {
@@ -117,7 +146,9 @@ static bool read_value(const struct source *source, const struct ibid_option *ro
         return true;
     }
     if (row->type == IBID_OPTION_GROUP)
-        return options_read(source, value, row->name, &(struct option_target){row->group, member, NULL}, 1);
+        return read_group(source, row, value, member);
+    if (row->type == IBID_OPTION_PAIRS || row->type == IBID_OPTION_PATH_PAIRS)
+        return read_pairs(source, row, value, member);
     if (row->type == IBID_OPTION_GROUPS)
         return read_groups(source, row, value, member);
     if (row->type == IBID_OPTION_TEXTS || row->type == IBID_OPTION_PATHS)
@@ -182,7 +213,7 @@ static bool read_row(const struct source *source, const struct tree *map, const 
     return read_default(source, map->line, row, member);
 }
 
-static bool has_row(const struct ibid_options *options, const char *name)
+bool options_have(const struct ibid_options *options, const char *name)
 {
     EACH_ROW (row, options)
         if (strcmp(row->name, name) == 0)
@@ -190,10 +221,21 @@ static bool has_row(const struct ibid_options *options, const char *name)
     return false;
 }
 
-static bool yields(const struct option_target *target, const struct ibid_option *row)
+bool options_read_one(const struct source *source, const struct tree *map, const struct ibid_options *options,
+                      const char *name, void *settings)
 {
-    return target->yielding && ibid_words_contain(ibid_span_of(target->yielding), ibid_span_of(row->name)) &&
-           has_row(target[1].options, row->name);
+    EACH_ROW (row, options)
+        if (strcmp(row->name, name) == 0 && !read_row(source, map, name, row, (char *)settings + row->offset))
+            return false;
+    return true;
+}
+
+static bool yields(const struct option_target *target, const struct option_target *last,
+                   const struct ibid_option *row)
+{
+    return target != last && target->yielding && options_have(last->options, row->name) &&
+           (strcmp(target->yielding, "*") == 0 ||
+            ibid_words_contain(ibid_span_of(target->yielding), ibid_span_of(row->name)));
 }
 
 static bool check_key(const struct source *source, const struct tree *key, const char *what,
@@ -202,7 +244,7 @@ static bool check_key(const struct source *source, const struct tree *key, const
     struct guess guess = {.typed = key->text};
 
     for (size_t i = 0; i < target_count; i++)
-        if (has_row(targets[i].options, key->text))
+        if (options_have(targets[i].options, key->text))
             return true;
     for (size_t i = 0; i < target_count; i++)
         EACH_ROW (row, targets[i].options)
@@ -231,7 +273,7 @@ bool options_read(const struct source *source, const struct tree *map, const cha
     for (const struct option_target *target = targets; target < targets + target_count; target++) {
         EACH_ROW (row, target->options) {
             void *member = (char *)target->settings + row->offset;
-            if (yields(target, row) ? !read_default(source, map->line, row, member)
+            if (yields(target, targets + target_count - 1, row) ? !read_default(source, map->line, row, member)
                                     : !read_row(source, map, what, row, member))
                 return false;
         }
@@ -243,10 +285,17 @@ bool options_read(const struct source *source, const struct tree *map, const cha
 
 static void spell(const struct ibid_options *options, const void *settings, struct ibid_buffer *out);
 
+static void spell_texts(struct ibid_texts texts, struct ibid_buffer *out)
+{
+    ibid_put_big(out, texts.count, 4);
+    for (size_t i = 0; i < texts.count; i++)
+        ibid_put_counted(out, ibid_span_of(texts.items[i]), 4);
+}
+
 static void spell_row(const struct ibid_option *row, const void *settings, struct ibid_buffer *out)
 {
     const void *member = (const char *)settings + row->offset;
-    const struct ibid_texts *texts = member;
+    const struct ibid_pairs *pairs = member;
     const struct ibid_groups *groups = member;
 
     switch (row->type) {
@@ -257,9 +306,15 @@ static void spell_row(const struct ibid_option *row, const void *settings, struc
         break;
     case IBID_OPTION_TEXTS:
     case IBID_OPTION_PATHS:
-        ibid_put_big(out, texts->count, 4);
-        for (size_t i = 0; i < texts->count; i++)
-            ibid_put_counted(out, ibid_span_of(texts->items[i]), 4);
+        spell_texts(*(const struct ibid_texts *)member, out);
+        break;
+    case IBID_OPTION_PAIRS:
+    case IBID_OPTION_PATH_PAIRS:
+        ibid_put_big(out, pairs->count, 4);
+        for (size_t i = 0; i < pairs->count; i++) {
+            ibid_put_counted(out, ibid_span_of(pairs->items[i].name), 4);
+            spell_texts(pairs->items[i].values, out);
+        }
         break;
     case IBID_OPTION_BOOL:
         ibid_put_big(out, *(const bool *)member, 1);
@@ -311,7 +366,7 @@ static void spell_change(const struct source *source, const struct ibid_option *
             options_spell_changes(source, row->group, item, change);
             ibid_put_big(change, END_OF_GROUP, 4);
         }
-    } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS) {
+    } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS && row->type != IBID_OPTION_PATH_PAIRS) {
         spell_row(row, settings, change);
     }
 }

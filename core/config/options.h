@@ -12,7 +12,7 @@
 struct option_target {
     const struct ibid_options *options;
     void *settings; /* zeroed, and of `options->size` */
-    /* Its keys, separated by commas, that keep their defaults if the next table has them too. May be NULL. */
+    /* Its keys, separated by commas, that keep their defaults if the last table has them too; "*" for all, or NULL. */
     const char *yielding;
 };
 
@@ -20,6 +20,11 @@ struct option_target {
  * `what` names the map in messages. Returns false with the source's error set. */
 bool options_read(const struct source *source, const struct tree *map, const char *what,
                   const struct option_target *targets, size_t target_count);
+
+/* Reads one key of the table, ahead of the rest. */
+bool options_read_one(const struct source *source, const struct tree *map, const struct ibid_options *options, const char *name, void *settings);
+
+bool options_have(const struct ibid_options *options, const char *name);
 
 /* Reports a plugin's `check` failure, which is in the source's error, at the line of the option it names. */
 bool options_blame(const struct source *source, const struct tree *map);

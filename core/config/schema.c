@@ -3,10 +3,8 @@
 #include "runtime/runtime.h"
 #include "config/config.h"
 #include "config/options.h"
-#include "../../plugins/queue/settings.h"
 #include "codec/codec.h"
 
-#include <ctype.h>
 
 #define DAY (86400 * IBID_SECOND)
 #define SUBTREE(settings, key, member)                                                                       \
@@ -16,7 +14,7 @@ static bool check_name(const char *key, const char *name, struct ibid_error *err
 {
     if (!ibid_name_is_valid(ibid_span_of(name)))
         return ibid_fail(error, "\"%s\" cannot be \"%s\": a node's name is " IBID_NAME_RULE, key, name);
-    if (strcmp(name, "local") == 0 || strcmp(name, VIA_MESH) == 0)
+    if (strcmp(name, "local") == 0)
         return ibid_fail(error, "\"%s\" cannot be \"%s\", a word that pipelines reserve", key, name);
     return true;
 }
@@ -57,8 +55,6 @@ const struct ibid_options node_options = {
              .fallback = "info", .help = "The least that is logged"},
             {IBID_OPTION(struct config, log_format, CHOICE), .choices = "text|json", .fallback = "text",
              .help = "The form of each line of the log"},
-            {IBID_OPTION(struct config, access_log, BOOL), .fallback = "false",
-             .help = "Whether each request is logged"},
             {IBID_OPTION(struct config, max_active, NUMBER), .fallback = "8192", .least = 1, .most = 1000000,
              .help = "Requests under way at once; more get 503"},
             {IBID_OPTION(struct config, drain_timeout, DURATION), .fallback = "10s", .most = DAY,
@@ -68,8 +64,6 @@ const struct ibid_options node_options = {
             {SUBTREE(struct config, "links", link_entries), .help = "How peers are reached"},
             {SUBTREE(struct config, "services", service_entries), .help = "What local programs talk to"},
             {SUBTREE(struct config, "pipelines", pipeline_entries), .help = "Where requests go"},
-            {SUBTREE(struct config, "mesh", mesh.entry),
-             .help = "Hosts offered to, and believed from, neighbours"},
             {0},
         },
 };
@@ -143,13 +137,13 @@ const struct ibid_options link_options = {
         },
 };
 
-/* Whether the only braces in `text`, if it has any, are one VIA_PEER. */
+/* Whether the only braces in `text`, if it has any, are one IBID_ANY_PEER. */
 static bool has_sound_braces(const char *text)
 {
     const char *first = strpbrk(text, "{}");
 
     return !first ||
-           (ibid_span_starts_with(ibid_span_of(first), VIA_PEER) && !strpbrk(first + strlen(VIA_PEER), "{}"));
+           (ibid_span_starts_with(ibid_span_of(first), IBID_ANY_PEER) && !strpbrk(first + strlen(IBID_ANY_PEER), "{}"));
 }
 
 static bool check_match(const void *settings, struct ibid_error *error)
@@ -165,13 +159,13 @@ static bool check_match(const void *settings, struct ibid_error *error)
     if (star && !match->host[1])
         return ibid_fail(error, "\"host\" cannot be \"*\"; leave it out to match any host");
     if (star && !strpbrk(star + 1, "*{"))
-        return ibid_fail(error, "\"host\" has no wildcard but " VIA_PEER "; write \"%.*s" VIA_PEER "%s\"",
+        return ibid_fail(error, "\"host\" has no wildcard but " IBID_ANY_PEER "; write \"%.*s" IBID_ANY_PEER "%s\"",
                          (int)(star - match->host), match->host, star + 1);
     if (match->host && (strpbrk(match->host, "/* ") || (colon && !strchr(colon, ']'))))
         return ibid_fail(error, "\"host\" must be a bare name, not \"%s\"; a port goes in \"port\"",
                          match->host);
     if (match->host && !has_sound_braces(match->host))
-        return ibid_fail(error, "\"host\" may have " VIA_PEER " once and no other braces, unlike \"%s\"",
+        return ibid_fail(error, "\"host\" may have " IBID_ANY_PEER " once and no other braces, unlike \"%s\"",
                          match->host);
     return true;
 }
@@ -204,10 +198,10 @@ static const struct ibid_options identity_options = {
 
 static bool check_via(const struct pipeline_config *pipeline, const char *via, struct ibid_error *error)
 {
-    if (strcmp(via, VIA_PEER) != 0)
-        return strcmp(via, VIA_MESH) == 0 || check_name("via", via, error);
-    return (pipeline->match.host && strstr(pipeline->match.host, VIA_PEER)) ||
-           ibid_fail(error, "\"via\" has " VIA_PEER ", so the pipeline must match a host such as \"" VIA_PEER
+    if (strcmp(via, IBID_ANY_PEER) != 0)
+        return check_name("via", via, error);
+    return (pipeline->match.host && strstr(pipeline->match.host, IBID_ANY_PEER)) ||
+           ibid_fail(error, "\"via\" has " IBID_ANY_PEER ", so the pipeline must match a host such as \"" IBID_ANY_PEER
                             ".fleet\"");
 }
 
@@ -241,87 +235,19 @@ const struct ibid_options pipeline_options = {
              .help = "How long a request is held while no peer is up"},
             {IBID_OPTION(struct pipeline_config, idempotent, BOOL), .fallback = "false",
              .help = "Whether any request may be sent again when its fate is unknown"},
-            {IBID_OPTION(struct pipeline_config, queue, GROUP), .group = &queue_options},
             {SUBTREE(struct pipeline_config, "handlers", handler_entries),
              .help = "The handlers to try, in order"},
+            {SUBTREE(struct pipeline_config, "filters", filter_entries),
+             .help = "The filters that its requests pass, in order"},
             {IBID_OPTION(struct pipeline_config, compare, CHOICE), .choices = "exact|canonical",
              .fallback = "exact", .help = "Whether a reply that only looks different counts as the same"},
             {IBID_OPTION(struct pipeline_config, identity, GROUP), .group = &identity_options},
             {IBID_OPTION(struct pipeline_config, users, CHOICE), .choices = "many|one", .fallback = "many",
              .help = "Whether requests with different credentials are kept apart"},
-            {IBID_OPTION(struct pipeline_config, probe, BOOL), .fallback = "false",
-             .help = "Whether each request must get an answer of its own"},
             {IBID_OPTION(struct pipeline_config, essential, BOOL), .fallback = "false",
              .help = "Whether it crosses a link whose budget is exhausted"},
             {IBID_OPTION(struct pipeline_config, priority, CHOICE), .choices = PRIORITY_NAMES,
              .fallback = "normal", .help = "Whose frames go first on a busy link"},
-            {IBID_OPTION(struct pipeline_config, collapse, BOOL), .fallback = "true",
-             .help = "Whether identical reads that overlap may share a reply"},
-            {IBID_OPTION(struct pipeline_config, collapse_wait, DURATION), .least = IBID_MILLISECOND,
-             .most = DAY,
-             .help = "How long a read waits for an identical one; by default 1s and a round trip"},
-            {0},
-        },
-};
-
-static bool is_host_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '-' || c == '_' || c == '.';
-}
-
-bool host_is_routable(struct ibid_span host)
-{
-    for (size_t i = 0; i < host.size; i++)
-        if (!is_host_character(host.data[i]))
-            return false;
-    return host.size > 0 && host.size <= MAX_HOST && host.data[host.size - 1] != '.';
-}
-
-bool check_patterns(const char *key, struct ibid_texts patterns, struct ibid_error *error)
-{
-    for (size_t i = 0; i < patterns.count; i++) {
-        const char *pattern = patterns.items[i];
-        const char *rest = pattern;
-        while (is_host_character(*rest) || (*rest && strchr("*{}", *rest)))
-            rest++;
-        if (*rest || !has_sound_braces(pattern))
-            return ibid_fail(
-                error,
-                "\"%s\" cannot have \"%s\": a pattern is a bare host name, with any * and one " VIA_PEER, key,
-                pattern);
-    }
-    return true;
-}
-
-static bool check_mesh(const void *settings, struct ibid_error *error)
-{
-    const struct mesh_config *mesh = settings;
-
-    if (mesh->advertise.count > MAX_ROUTES)
-        return ibid_fail(error, "\"advertise\" can have at most %d hosts", MAX_ROUTES);
-    for (size_t i = 0; i < mesh->advertise.count; i++)
-        if (!host_is_routable(ibid_span_of(mesh->advertise.items[i])))
-            return ibid_fail(error,
-                             "\"advertise\" cannot have \"%s\": a host is a bare name, with no port, "
-                             "wildcard or final dot",
-                             mesh->advertise.items[i]);
-    return check_patterns("accept", mesh->accept, error);
-}
-
-const struct ibid_options mesh_options = {
-    .size = sizeof(struct mesh_config),
-    .check = check_mesh,
-    .rows =
-        (const struct ibid_option[]){
-            {IBID_OPTION(struct mesh_config, advertise, TEXTS),
-             .help = "The hosts that this node answers for"},
-            {IBID_OPTION(struct mesh_config, accept, TEXTS),
-             .help = "Patterns of the hosts that a neighbour is believed about"},
-            {SUBTREE(struct mesh_config, "accept_from", trust_entries),
-             .help = "Patterns for particular neighbours, in place of those"},
-            {IBID_OPTION(struct mesh_config, debounce, DURATION), .fallback = "500ms",
-             .least = IBID_MILLISECOND, .most = DAY,
-             .help = "How long changes gather before they are acted on"},
             {0},
         },
 };

@@ -102,21 +102,20 @@ static void serve_command(struct caller *caller, struct ibid_span texts)
     struct ibid_command *command = &caller->order.command;
     const char **words = ibid_alloc((texts.size + 1) * sizeof *words);
     struct ibid_span name, directory, word;
-    void *state;
 
     ibid_span_cut(&texts, '\0', &name);
     command->directory = ibid_span_cut(&texts, '\0', &directory) ? directory.data : "/";
     while (ibid_span_cut(&texts, '\0', &word))
         words[command->word_count++] = word.data;
     command->words = words;
-    const struct ibid_service *service = service_named(caller->control->node, name, &state);
+    const struct running_service service = service_named(caller->control->node, name);
     caller->is_served = true;
     if (ibid_span_is(name, RELOAD_COMMAND)) {
         caller->control->reload(caller->control->reload_context, command);
         return;
     }
-    if (service && service->command) {
-        service->command(state, command);
+    if (service.state && service.plugin->command) {
+        service.plugin->command(service.state, command);
         return;
     }
     ibid_command_say(command, IBID_CHANNEL_PROBLEM,

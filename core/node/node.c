@@ -6,7 +6,7 @@
 #include "runtime/runtime.h"
 #include "node/flaws.h"
 #include "node/reference_store.h"
-#include "node/services.h"
+#include "node/peers.h"
 
 #include <stdlib.h>
 
@@ -28,6 +28,12 @@ const char *ibid_node_state_dir(const struct ibid_node *node)
 void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker)
 {
     router_ask(&node->router, asker, NULL, NULL);
+}
+
+void ibid_pipeline_ask(struct ibid_node *node, const struct ibid_pipeline *pipeline, const char *filter,
+                       struct ibid_port *asker, const struct ibid_hop *hop)
+{
+    router_ask_after(&node->router, pipeline, filter, asker, hop);
 }
 
 static struct references *references_of(void *context, const char *name, enum role role)
@@ -52,27 +58,23 @@ static void restore_references(struct ibid_node *node)
 static bool open_all(struct ibid_node *node, struct ibid_error *error)
 {
     struct config *config = node->config;
+    void *key_owners[MAX_KEY_OWNERS];
 
     config_warn_of_flaws(config);
-    if (!router_open(&node->router, config, node, &node->network, error))
-        return false;
-    amendments_init(&node->amendments, &node->network, &node->router.desks);
-    node->queues = queues_new(&node->router);
-    if (config->mesh.entry)
-        node->mesh = mesh_new(&node->router, &node->network);
     if (!logbook_check_version(config->state_dir, error))
         return false;
     if (!reference_store_open(&node->store, config, error))
         return config_blame(config, &config->store, error);
+    if (!key_services_prepare(node, config, key_owners, error) ||
+        !(node->router.routing = router_prepare(&node->router, config, key_owners, error)))
+        return false;
     budgets_configure(&node->budgets, config);
     for (size_t i = 0; i < config->link_count; i++)
         if (!link_open(&node->network, config, &config->links[i], error))
             return false;
     links_rank(&node->network);
     restore_references(node);
-    if (!queues_prepare(node->queues, config, error))
-        return false;
-    queues_review(node->queues);
+    key_services_commit(&node->key_services, config);
     for (size_t i = 0; i < config->service_count; i++) {
         node->tenures[i] = (struct tenure){config_hold(config), &config->services[i]};
         if (!service_start_or_postpone(node, i, error))
@@ -94,10 +96,13 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     reloads_init(node);
     archive_init(&node->archive, &node->store, &node->reloads.handlers, config->references.max_size,
                  archive_pace_of(config));
-    network_init(&node->network, loop, config, &node->archive.pool, services_answer, node);
+    network_init(&node->network, loop, config, &node->archive.pool, peers_answer, node);
     budgets_open(&node->budgets, loop, config->state_dir, ration_review, &node->network);
     node->network.budgets = &node->budgets;
+    router_init(&node->router, node, &node->network);
+    amendments_init(&node->amendments, &node->network, &node->router.desks);
     services_init(node);
+    peers_watch(node);
     *started = open_all(node, error);
     return node;
 }
@@ -105,14 +110,11 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
 void node_drain(struct ibid_node *node)
 {
     ibid_timer_stop(&node->service_retry);
-    queues_drain(node->queues);
     router_drain(&node->router);
     reloads_drain(&node->reloads);
-    for (size_t i = 0; i < node->config->service_count; i++) {
-        const struct ibid_service *service = &node->config->services[i].plugin->service;
-        if (node->services[i] && service->drain)
-            service->drain(node->services[i]);
-    }
+    EACH_RUNNING_SERVICE (service, node)
+        if (service.plugin->drain)
+            service.plugin->drain(service.state);
 }
 
 bool node_is_drained(const struct ibid_node *node)
@@ -120,11 +122,9 @@ bool node_is_drained(const struct ibid_node *node)
     if (!routing_is_drained(node->router.routing) || node->network.answers_under_way ||
         !ibid_list_empty(&node->reloads.leavers))
         return false;
-    for (size_t i = 0; i < node->config->service_count; i++) {
-        const struct ibid_service *service = &node->config->services[i].plugin->service;
-        if (node->services[i] && service->is_drained && !service->is_drained(node->services[i]))
+    EACH_RUNNING_SERVICE (service, node)
+        if (service.plugin->is_drained && !service.plugin->is_drained(service.state))
             return false;
-    }
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
         if (!link_is_drained(link))
             return false;
@@ -134,9 +134,8 @@ bool node_is_drained(const struct ibid_node *node)
 void node_stop(struct ibid_node *node)
 {
     ibid_timer_stop(&node->service_retry);
-    queues_stop(node->queues);
+    key_services_stop(&node->key_services);
     router_abort_all(&node->router);
-    loop_settle(node->loop);
     ibid_list_remove(&node->watcher.in_network);
     reloads_stop(&node->reloads);
     for (size_t i = 0; i < node->config->service_count; i++) {
@@ -147,8 +146,6 @@ void node_stop(struct ibid_node *node)
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
         link_close(link);
     loop_settle(node->loop);
-    mesh_free(node->mesh);
-    node->mesh = NULL;
     router_close(&node->router);
     budgets_stop(&node->budgets);
     archive_hurry(&node->archive);
@@ -165,7 +162,7 @@ bool node_is_stopped(const struct ibid_node *node)
 
 void node_free(struct ibid_node *node)
 {
-    queues_free(node->queues);
+    key_services_free(&node->key_services);
     network_destroy(&node->network);
     budgets_free(&node->budgets);
     archive_destroy(&node->archive);

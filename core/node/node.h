@@ -4,10 +4,10 @@
 
 #include "budget/budget.h"
 #include "codec/codec.h"
-#include "../../plugins/mesh/mesh.h"
-#include "node/reload.h"
-#include "../../plugins/queue/queues.h"
 #include "link/amendments.h"
+#include "node/key_services.h"
+#include "node/reload.h"
+#include "router/router.h"
 
 struct ibid_node {
     struct ibid_loop *loop;
@@ -18,8 +18,7 @@ struct ibid_node {
     struct budgets budgets;
     struct network network;
     struct router router;
-    struct queues *queues;
-    struct mesh *mesh;                 /* NULL if it has never been on */
+    struct key_services key_services;
     void **services;                   /* their states; NULL for one that is not running */
     struct tenure *tenures;            /* one for each of those */
     struct ibid_timer service_retry;   /* runs while one of them has yet to start */

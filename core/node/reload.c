@@ -4,7 +4,7 @@
 #include "link/session/session.h"
 #include "runtime/runtime.h"
 #include "node/flaws.h"
-#include "node/services.h"
+#include "node/peers.h"
 
 #include <stdlib.h>
 
@@ -205,9 +205,10 @@ static bool replace_services_that_cannot_overlap(struct change *change)
 static bool open_what_is_new(struct change *change)
 {
     struct ibid_node *node = change->node;
+    void *key_owners[MAX_KEY_OWNERS];
 
-    change->routing = routing_open(change->config, node, &node->network, change->error);
-    return change->routing && queues_prepare(node->queues, change->config, change->error) &&
+    return key_services_prepare(node, change->config, key_owners, change->error) &&
+           (change->routing = router_prepare(&node->router, change->config, key_owners, change->error)) &&
            start_services(change, true) && open_links(change, false) &&
            replace_services_that_cannot_overlap(change) && open_links(change, true);
 }
@@ -228,7 +229,7 @@ static void turn_back(const struct change *change)
             continue;
         let_workers_finish(change);
         if ((node->services[i] = tenure_start(&node->tenures[i], node, &node->service_failure)))
-            service_tell_of_peers(node, i);
+            peers_introduce(node, &node->tenures[i].use->plugin->service, node->services[i]);
         else
             ibid_log(IBID_ERROR, "a service stays stopped until it can start again: %s",
                      node->service_failure.text);
@@ -293,7 +294,7 @@ static void switch_services(struct change *change)
         const struct plugin_use *use = node->tenures[i].use;
         if (is_new_service(change, i)) {
             config_hold(change->config);
-            service_tell_of_peers(node, i);
+            peers_introduce(node, &node->tenures[i].use->plugin->service, node->services[i]);
         } else if (use->plugin->service.refresh) {
             use->plugin->service.refresh(node->services[i], use->settings);
         }
@@ -327,8 +328,6 @@ static void commit(struct change *change)
     node->archive.pool.limit = config->references.max_size;
     node->archive.pace = archive_pace_of(config);
     enrol_handlers(change);
-    if (config->mesh.entry && !node->mesh)
-        node->mesh = mesh_new(&node->router, &node->network);
     reloads_see_off_routing(&node->reloads, node->router.routing);
     router_reroute(&node->router, change->routing);
     switch_services(change);
@@ -336,11 +335,9 @@ static void commit(struct change *change)
     switch_links(change);
     if (!ibid_list_empty(&node->budgets.all))
         ration_review(&node->network, NULL);
-    if (node->mesh)
-        mesh_reconsider(node->mesh);
+    key_services_commit(&node->key_services, config);
     IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
         ibid_task_post(&peer->review);
-    queues_review(node->queues);
     node->reloads.generation++;
     node->reloads.loaded_at = ibid_loop_date(node->loop);
     config_release(old);

@@ -1,16 +1,24 @@
-/* What a node does for its services beyond routing: calls between peers' services, and news of peers. */
+/* The services that a node runs: those with an entry in its config, and those that own keys there. */
 #ifndef NODE_SERVICES_H
 #define NODE_SERVICES_H
 
 #include "node/node.h"
 
-/* The first running service of this name, with its state; NULL if there is none. */
-const struct ibid_service *service_named(const struct ibid_node *node, struct ibid_span name, void **state);
+struct running_service {
+    const struct ibid_service *plugin;
+    void *state; /* NULL if it is not running */
+};
 
-/* A network_answerer, whose context is the node: a call goes to its service, and all else to the router. */
-void services_answer(void *node, struct ibid_port *asker, const char *peer, struct hop_options *hop);
+/* Those with entries come first. The plugin is NULL past the last. */
+struct running_service service_at(const struct ibid_node *node, size_t index);
 
-/* Tells the services of each new connection, until the node's watcher is removed. */
+#define EACH_RUNNING_SERVICE(service, node) \
+    for (size_t index_ = 0, more_ = 1; more_; index_++) \
+        for (struct running_service service = service_at(node, index_); (more_ = service.plugin != NULL) && service.state; service.state = NULL)
+
+/* The first running service of this name; all NULL if there is none. */
+struct running_service service_named(const struct ibid_node *node, struct ibid_span name);
+
 void services_init(struct ibid_node *node);
 
 /* Starts the service at that place in the config. If it fails while the disk is in trouble, it is tried again
@@ -19,8 +27,5 @@ bool service_start_or_postpone(struct ibid_node *node, size_t index, struct ibid
 
 /* Sets the node's `service_retry` if some service is not running. */
 void services_retry_later(struct ibid_node *node);
-
-/* Tells a service that has just started of the peers that are up already. */
-void service_tell_of_peers(const struct ibid_node *node, size_t index);
 
 #endif

@@ -21,7 +21,7 @@ json_t *status_text(struct ibid_span text)
 void status_add_words(json_t *array, struct ibid_span words, struct ibid_span except)
 {
     for (struct ibid_span word; ibid_span_cut(&words, ',', &word);)
-        if (!ibid_words_contain(except, word))
+        if (!ibid_words_contain(except, word) && !ibid_span_starts_with(word, SERVICE_LABEL_PREFIX))
             json_array_append_new(array, status_text(word));
 }
 
@@ -74,19 +74,6 @@ static json_t *pipelines_status(const struct config *config)
     return pipelines;
 }
 
-static json_t *routes_status(const struct paths *paths)
-{
-    json_t *routes = json_array();
-
-    for (const struct path *path = paths->items; path && path < paths->items + paths->count; path++) {
-        json_t *nodes = json_pack("[s]", path->neighbour->name);
-        status_add_words(nodes, path->beyond, IBID_SPAN(""));
-        json_array_append_new(routes,
-                              json_pack("{ss% so}", "host", path->host.data, path->host.size, "path", nodes));
-    }
-    return routes;
-}
-
 static json_t *reloads_status(const struct reloads *reloads)
 {
     return json_pack("{sI ss so}", "generation", (json_int_t)reloads->generation, "loaded_at",
@@ -101,18 +88,12 @@ char *ibid_node_status(const struct ibid_node *node)
         json_pack("{ss ss sI sI}", "node", node->config->node, "version", PACKAGE_VERSION, "uptime_s",
                   (json_int_t)(uptime / IBID_SECOND), "active_requests", (json_int_t)node->router.active);
 
-    json_object_set_new(status, "health", status_of_health(node));
     status_add_peers(status, node);
     json_object_set_new(status, "templates", status_of_templates(&node->network.costs));
     json_object_set_new(status, "budgets", status_of_budgets(node));
-    json_object_set_new(status, "services", status_of_services(node));
+    status_add_services(status, node);
     json_object_set_new(status, "pipelines", pipelines_status(node->config));
     json_object_set_new(status, "config", reloads_status(&node->reloads));
-    json_t *queues = queues_status(node->queues);
-    if (queues)
-        json_object_set_new(status, "queues", queues);
-    if (node->config->mesh.entry)
-        json_object_set_new(status, "routes", routes_status(mesh_routes(node->mesh)));
     char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(6));
     json_decref(status);
     return ibid_allocated(text);

@@ -10,14 +10,15 @@
 void status_add_peers(json_t *status, const struct ibid_node *node);
 
 json_t *status_of_templates(const struct costs *costs);
-json_t *status_of_health(const struct ibid_node *node);
 json_t *status_of_budgets(const struct ibid_node *node);
-json_t *status_of_services(const struct ibid_node *node);
+
+/* Adds `services`, `health`, and the members that services give. */
+void status_add_services(json_t *status, const struct ibid_node *node);
 
 /* A string even if `text` is not UTF-8. */
 json_t *status_text(struct ibid_span text);
 
-/* Adds to `array` each word of a list that `except` lacks. */
+/* Adds to `array` each handler's label in a list that `except` lacks. */
 void status_add_words(json_t *array, struct ibid_span words, struct ibid_span except);
 
 #endif

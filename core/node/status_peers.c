@@ -73,9 +73,9 @@ static const struct pipeline_config *first_match(const struct config *config, co
 static json_t *host_by(const struct config *config, const struct pipeline_config *pipeline, const char *name)
 {
     const struct match *match = &pipeline->match;
-    const char *pattern = match->host ? match->host : VIA_PEER;
-    const char *gap = strstr(pattern, VIA_PEER);
-    char *host = gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, name, gap + strlen(VIA_PEER))
+    const char *pattern = match->host ? match->host : IBID_ANY_PEER;
+    const char *gap = strstr(pattern, IBID_ANY_PEER);
+    char *host = gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, name, gap + strlen(IBID_ANY_PEER))
                      : ibid_copy(ibid_span_of(pattern));
     const struct address scrape = {ibid_span_of(host), match->port ? match->port : 80, IBID_SPAN("/metrics"),
                                    NULL};
@@ -93,7 +93,7 @@ static json_t *host_of(const struct config *config, const char *name)
 
     for (size_t i = 0; !host && i < config->pipeline_count; i++) {
         const struct ibid_texts via = config->pipelines[i].via;
-        if (via.count && (strcmp(via.items[0], name) == 0 || strcmp(via.items[0], VIA_PEER) == 0))
+        if (via.count && (strcmp(via.items[0], name) == 0 || strcmp(via.items[0], IBID_ANY_PEER) == 0))
             host = host_by(config, &config->pipelines[i], name);
     }
     return host ? host : json_null();

@@ -1,7 +1,8 @@
-/* What the node has been doing: its costliest templates, and its services' activities. */
+/* What the node has been doing: its costliest templates, its services' activities, and its health. */
 #include "node/status.h"
-#include "../../plugins/queue/redact.h"
+#include "node/services.h"
 
+#include <ibid/file.h>
 #include <stdlib.h>
 
 enum { TEMPLATES_SHOWN = 40 };
@@ -9,18 +10,20 @@ enum { TEMPLATES_SHOWN = 40 };
 static json_t *template_status(const struct template_cost *cost)
 {
     json_t *whys = json_object();
-    char *path = redact_tokens(ibid_span_of(cost->path));
+    struct ibid_buffer path = {0};
 
+    ibid_buffer_add_without_tokens(&path, ibid_span_of(cost->path));
+    ibid_buffer_add_byte(&path, '\0');
     for (enum why_full why = 0; why < WHYS; why++)
         if (cost->whys[why])
             json_object_set_new(whys, why_full_name(why), json_integer((json_int_t)cost->whys[why]));
     json_t *status = json_pack(
         "{ss ss ss ss ss sI sI sI sI sI so}", "peer", cost->peer->name, "role",
         cost->role == ROLE_ASKER ? "asked" : "answered", "method", cost->method, "host", cost->host, "path",
-        path, "bytes", (json_int_t)cost->bytes, "http_bytes", (json_int_t)cost->http_bytes, "same",
+        path.data, "bytes", (json_int_t)cost->bytes, "http_bytes", (json_int_t)cost->http_bytes, "same",
         (json_int_t)cost->verdicts[VERDICT_SAME], "diff", (json_int_t)cost->verdicts[VERDICT_DIFF], "full",
         (json_int_t)cost->verdicts[VERDICT_FULL], "full_reasons", whys);
-    free(path);
+    ibid_buffer_free(&path);
     return status;
 }
 
@@ -36,8 +39,20 @@ json_t *status_of_templates(const struct costs *costs)
 }
 
 struct ibid_report {
-    json_t *activities;
+    json_t *status, *activities, *problems;
+    bool is_failing;
 };
+
+void ibid_report_member(struct ibid_report *report, const char *name, const char *json)
+{
+    json_object_set_new(report->status, name, json_loads(json, JSON_DECODE_ANY, NULL));
+}
+
+void ibid_report_problem(struct ibid_report *report, const char *problem, bool is_failing)
+{
+    json_array_append_new(report->problems, status_text(ibid_span_of(problem)));
+    report->is_failing |= is_failing;
+}
 
 void ibid_report_add(struct ibid_report *report, const struct ibid_activity *activity)
 {
@@ -52,17 +67,36 @@ void ibid_report_add(struct ibid_report *report, const struct ibid_activity *act
                   is_running && activity->total ? json_integer((json_int_t)activity->total) : json_null()));
 }
 
-json_t *status_of_services(const struct ibid_node *node)
+static json_t *health_status(struct ibid_report *report, const struct ibid_node *node)
 {
-    json_t *services = json_array();
+    struct ibid_error error;
 
-    for (size_t i = 0; i < node->config->service_count; i++) {
-        const struct ibid_service *service = &node->config->services[i].plugin->service;
-        struct ibid_report report = {json_array()};
-        if (node->services[i] && service->report)
-            service->report(node->services[i], &report);
-        json_array_append_new(services,
-                              json_pack("{ss so}", "type", service->name, "activities", report.activities));
+    if (!ibid_disk_has_room(node->config->state_dir, &error))
+        ibid_report_problem(report, error.text, false);
+    if (ibid_timer_running(&node->service_retry)) {
+        ibid_fail(&error, "a service cannot start: %s", node->service_failure.text);
+        ibid_report_problem(report, error.text, false);
     }
-    return services;
+    const char *short_of_failing = json_array_size(report->problems) ? "degraded" : "ok";
+    return json_pack("{ss so}", "state", report->is_failing ? "failing" : short_of_failing, "problems",
+                     report->problems);
+}
+
+/* A service that owns keys is listed only while it has activities. */
+void status_add_services(json_t *status, const struct ibid_node *node)
+{
+    struct ibid_report report = {.status = status, .problems = json_array()};
+    json_t *services = json_array();
+    struct running_service service;
+
+    for (size_t i = 0; (service = service_at(node, i)).plugin; i++) {
+        report.activities = json_array();
+        if (service.state && service.plugin->report)
+            service.plugin->report(service.state, &report);
+        if (!service.plugin->keys || json_array_size(report.activities))
+            json_array_append_new(services, json_pack("{ss sO}", "type", service.plugin->name, "activities", report.activities));
+        json_decref(report.activities);
+    }
+    json_object_set_new(status, "services", services);
+    json_object_set_new(status, "health", health_status(&report, node));
 }

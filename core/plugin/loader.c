@@ -12,12 +12,13 @@
 
 static struct loaded {
     union plugin plugin;
+    struct ibid_service service; /* that a filter brings, at today's size */
     struct loaded *next;
 } * loaded_plugins;
 
 const char *plugin_kind_name(enum ibid_kind kind)
 {
-    static const char *const names[] = {"plugin", "handler", "transport", "store", "service"};
+    static const char *const names[] = {"plugin", "handler", "transport", "store", "service", "filter"};
     return names[(size_t)kind < IBID_COUNT_OF(names) ? kind : ANY_KIND];
 }
 
@@ -68,11 +69,24 @@ char *plugin_names(struct ibid_texts folders)
     return names.data;
 }
 
+static bool is_whole_service(const struct ibid_service *service)
+{
+    const struct ibid_origin_type *origin = service->origin;
+
+    return (service->keys || !service->start || service->stop) &&
+           (!origin || (origin->open && origin->ask && origin->close));
+}
+
+static void copy_declaration(void *place, size_t size, const struct ibid_stamp *declaration)
+{
+    memset(place, 0, size);
+    memcpy(place, declaration, declaration->size < size ? declaration->size : size);
+}
+
 static bool is_complete(const union plugin *plugin)
 {
     const struct ibid_transport *transport = &plugin->transport;
     const struct ibid_store *store = &plugin->store;
-    const struct ibid_service *service = &plugin->service;
 
     switch (plugin->stamp.kind) {
     case IBID_KIND_HANDLER:
@@ -85,9 +99,9 @@ static bool is_complete(const union plugin *plugin)
     case IBID_KIND_STORE:
         return store->open && store->apply && store->scan && store->close;
     case IBID_KIND_SERVICE:
-        return (!service->start || service->stop) &&
-               (!service->origin ||
-                (service->origin->open && service->origin->ask && service->origin->close));
+        return is_whole_service(&plugin->service);
+    case IBID_KIND_FILTER:
+        return true;
     default:
         return false;
     }
@@ -96,21 +110,29 @@ static bool is_complete(const union plugin *plugin)
 const union plugin *plugin_register(const struct ibid_stamp *declaration, struct ibid_error *error)
 {
     union plugin plugin;
+    struct ibid_service service = {0};
 
     if (declaration->abi != IBID_ABI) {
         ibid_fail(error, "it was built for plugin ABI %u, and this ibid has ABI %u; rebuild it",
                   declaration->abi, IBID_ABI);
         return NULL;
     }
-    memset(&plugin, 0, sizeof plugin);
-    memcpy(&plugin, declaration, declaration->size < sizeof plugin ? declaration->size : sizeof plugin);
-    if (!ibid_name_is_valid(ibid_span_of(plugin.name)) || !is_complete(&plugin)) {
+    copy_declaration(&plugin, sizeof plugin, declaration);
+    const bool brings_service = declaration->kind == IBID_KIND_FILTER && plugin.filter.service;
+    if (brings_service)
+        copy_declaration(&service, sizeof service, &plugin.filter.service->stamp);
+    service.name = plugin.name;
+    service.summary = plugin.summary;
+    if (!ibid_name_is_valid(ibid_span_of(plugin.name)) || !is_complete(&plugin) ||
+        (brings_service && !(service.keys && is_whole_service(&service)))) {
         ibid_fail(error, "it lacks a name or a callback that every %s needs",
                   plugin_kind_name(declaration->kind));
         return NULL;
     }
     struct loaded *loaded = ibid_alloc(sizeof *loaded);
-    *loaded = (struct loaded){.plugin = plugin, .next = loaded_plugins};
+    *loaded = (struct loaded){.plugin = plugin, .service = service, .next = loaded_plugins};
+    if (brings_service)
+        loaded->plugin.filter.service = &loaded->service;
     loaded_plugins = loaded;
     return &loaded->plugin;
 }
@@ -192,4 +214,16 @@ const union plugin *plugin_load(struct ibid_texts folders, const char *name, enu
     else if (!exists)
         explain_absence(folders, name, kind, error);
     return NULL;
+}
+
+const union plugin *plugin_find(struct ibid_texts folders, const char *name)
+{
+    return find(folders, name, &(bool){false}, &(struct ibid_error){0});
+}
+
+const struct ibid_service *plugin_service(const union plugin *plugin)
+{
+    if (plugin->stamp.kind == IBID_KIND_FILTER)
+        return plugin->filter.service;
+    return plugin->stamp.kind == IBID_KIND_SERVICE ? &plugin->service : NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef PLUGIN_LOADER_H
 #define PLUGIN_LOADER_H
 
+#include <ibid/filter.h>
 #include <ibid/handler.h>
 #include <ibid/service.h>
 #include <ibid/store.h>
@@ -16,6 +17,7 @@ union plugin {
     struct ibid_transport transport;
     struct ibid_store store;
     struct ibid_service service;
+    struct ibid_filter filter;
 };
 
 /* For `kind` arguments. */
@@ -34,5 +36,11 @@ const union plugin *plugin_register(const struct ibid_stamp *declaration, struct
 char *plugin_names(struct ibid_texts folders);
 
 const char *plugin_kind_name(enum ibid_kind kind);
+
+/* The usable plugin of this name, or NULL. */
+const union plugin *plugin_find(struct ibid_texts folders, const char *name);
+
+/* A service itself, the service that a filter brings, or NULL. */
+const struct ibid_service *plugin_service(const union plugin *plugin);
 
 #endif

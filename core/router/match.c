@@ -7,20 +7,14 @@
 
 struct address address_of(const struct ibid_head *request, const char *from)
 {
-    struct address address = {.from = from, .port = 80};
-    struct ibid_span target = request->target;
-    struct ibid_span *host = &address.host;
-    uint64_t port;
+    struct address address = {.host = ibid_request_host(request), .from = from};
+    struct ibid_span target = request->target, rest = {0}, name;
 
     ibid_span_cut(&target, '?', &address.path);
-    ibid_headers_find(request->headers, "Host", host);
-    const char *colon = host->size ? memrchr(host->data, ':', host->size) : NULL;
-    if (colon && ibid_span_to_number(ibid_span_between(colon + 1, host->data + host->size), &port)) {
-        address.port = port;
-        *host = ibid_span_between(host->data, colon);
-    }
-    if (host->size && host->data[host->size - 1] == '.')
-        host->size--;
+    ibid_headers_find(request->headers, "Host", &rest);
+    rest = ibid_span_after(rest, address.host.size);
+    if (!ibid_span_cut(&rest, ':', &name) || !ibid_span_to_number(rest, &address.port))
+        address.port = 80;
     return address;
 }
 
@@ -82,12 +76,12 @@ static bool source_matches(const struct pipeline_config *pipeline, const char *f
 
 bool host_matches(const char *pattern, struct ibid_span host, struct ibid_span *peer)
 {
-    const char *gap = strstr(pattern, VIA_PEER);
+    const char *gap = strstr(pattern, IBID_ANY_PEER);
 
     if (!gap)
         return ibid_span_is_nocase(host, pattern);
     const struct ibid_span before = ibid_span_between(pattern, gap);
-    const struct ibid_span after = ibid_span_of(gap + strlen(VIA_PEER));
+    const struct ibid_span after = ibid_span_of(gap + strlen(IBID_ANY_PEER));
     if (host.size <= before.size + after.size)
         return false;
     *peer = ibid_span(host.data + before.size, host.size - before.size - after.size);
@@ -96,12 +90,17 @@ bool host_matches(const char *pattern, struct ibid_span host, struct ibid_span *
            ibid_name_is_valid(*peer);
 }
 
-bool pipeline_serves(const struct pipeline_config *pipeline, struct ibid_span host, const char *from)
+static bool pipeline_serves(const struct pipeline_config *pipeline, struct ibid_span host, const char *from)
 {
     struct ibid_span peer;
 
     return (!pipeline->match.host || host_matches(pipeline->match.host, host, &peer)) &&
            source_matches(pipeline, from);
+}
+
+bool ibid_pipeline_serves(const struct ibid_pipeline *pipeline, struct ibid_span host, const char *from)
+{
+    return pipeline_serves(pipeline_config_of(pipeline), host, from);
 }
 
 bool pipeline_matches(const struct pipeline_config *pipeline, const struct address *address)
@@ -115,13 +114,13 @@ bool pipeline_matches(const struct pipeline_config *pipeline, const struct addre
 /* A pattern that fits a name which no config spells fits any name in that place. */
 static bool host_covers(const char *pattern, const char *other)
 {
-    const char *gap = strstr(other, VIA_PEER);
+    const char *gap = strstr(other, IBID_ANY_PEER);
     struct ibid_span peer;
 
     if (!gap)
         return host_matches(pattern, ibid_span_of(other), &peer);
-    char *sample = ibid_format("%.*s_%s", (int)(gap - other), other, gap + strlen(VIA_PEER));
-    const bool covers = strstr(pattern, VIA_PEER) && host_matches(pattern, ibid_span_of(sample), &peer);
+    char *sample = ibid_format("%.*s_%s", (int)(gap - other), other, gap + strlen(IBID_ANY_PEER));
+    const bool covers = strstr(pattern, IBID_ANY_PEER) && host_matches(pattern, ibid_span_of(sample), &peer);
     free(sample);
     return covers;
 }

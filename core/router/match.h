@@ -14,11 +14,8 @@ struct address {
 
 struct address address_of(const struct ibid_head *request, const char *from);
 
-/* If `pattern` has VIA_PEER, sets `peer` to the part of `host` that stands in its place. */
+/* If `pattern` has IBID_ANY_PEER, sets `peer` to the part of `host` that stands in its place. */
 bool host_matches(const char *pattern, struct ibid_span host, struct ibid_span *peer);
-
-/* Whether the pipeline takes any request for this host from this hop, at some port and path. */
-bool pipeline_serves(const struct pipeline_config *pipeline, struct ibid_span host, const char *from);
 
 bool pipeline_matches(const struct pipeline_config *pipeline, const struct address *address);
 

@@ -6,47 +6,47 @@
 #include <stdlib.h>
 
 /* Known by its name's hash alone. Two names that collided would only split one share. */
-struct party {
+struct pending_count {
     struct ibid_table_link link;
     size_t count;
 };
 
-static struct party *find_party(const struct lobby *lobby, uint64_t hash)
+static struct pending_count *find_count(const struct pending_quota *quota, uint64_t hash)
 {
-    struct ibid_table_link *link = ibid_table_first(&lobby->parties, hash);
+    struct ibid_table_link *link = ibid_table_first(&quota->by_name, hash);
 
-    return link ? IBID_OWNER(link, struct party, link) : NULL;
+    return link ? IBID_OWNER(link, struct pending_count, link) : NULL;
 }
 
-bool lobby_has_room(const struct lobby *lobby, struct ibid_span name, size_t max_active)
+bool pending_quota_has_room(const struct pending_quota *quota, struct ibid_span name, size_t max_active)
 {
-    const struct party *party = find_party(lobby, ibid_hash_nocase(name));
+    const struct pending_count *pending = find_count(quota, ibid_hash_nocase(name));
 
-    return share_has_room(party ? party->count : 0, lobby->count, max_active - max_active / 4);
+    return share_has_room(pending ? pending->count : 0, quota->count, max_active - max_active / 4);
 }
 
-struct party *lobby_enter(struct lobby *lobby, struct ibid_span name)
+struct pending_count *pending_quota_enter(struct pending_quota *quota, struct ibid_span name)
 {
     const uint64_t hash = ibid_hash_nocase(name);
-    struct party *party = find_party(lobby, hash);
+    struct pending_count *pending = find_count(quota, hash);
 
-    if (!party) {
-        party = ibid_alloc(sizeof *party);
-        ibid_table_add(&lobby->parties, &party->link, hash);
+    if (!pending) {
+        pending = ibid_alloc(sizeof *pending);
+        ibid_table_add(&quota->by_name, &pending->link, hash);
     }
-    party->count++;
-    lobby->count++;
-    return party;
+    pending->count++;
+    quota->count++;
+    return pending;
 }
 
-void lobby_leave(struct lobby *lobby, struct party *party)
+void pending_quota_leave(struct pending_quota *quota, struct pending_count *pending)
 {
-    if (!party)
+    if (!pending)
         return;
-    if (!--party->count) {
-        ibid_table_remove(&lobby->parties, &party->link);
-        free(party);
+    if (!--pending->count) {
+        ibid_table_remove(&quota->by_name, &pending->link);
+        free(pending);
     }
-    if (!--lobby->count)
-        ibid_table_free(&lobby->parties);
+    if (!--quota->count)
+        ibid_table_free(&quota->by_name);
 }

@@ -7,18 +7,18 @@
 #include <ibid/span.h>
 
 /* A zeroed one is ready, and an empty one holds no memory. */
-struct lobby {
-    struct ibid_table parties;
+struct pending_quota {
+    struct ibid_table by_name;
     size_t count;
 };
 
 /* Whether one more for `name`, in any case, would be within its share. */
-bool lobby_has_room(const struct lobby *lobby, struct ibid_span name, size_t max_active);
+bool pending_quota_has_room(const struct pending_quota *quota, struct ibid_span name, size_t max_active);
 
 /* Counts one more for `name`, room or not. */
-struct party *lobby_enter(struct lobby *lobby, struct ibid_span name);
+struct pending_count *pending_quota_enter(struct pending_quota *quota, struct ibid_span name);
 
 /* Once for each entry. Accepts NULL. */
-void lobby_leave(struct lobby *lobby, struct party *party);
+void pending_quota_leave(struct pending_quota *quota, struct pending_count *pending);
 
 #endif

@@ -1,40 +1,38 @@
-/* A request of a `via` pipeline. It waits for a peer, and goes to the next or goes again when that is safe.
- */
+/* A request of a `via` pipeline. It waits for a peer, and goes to the next or goes again when that is safe. */
 #ifndef ROUTER_UPSTREAM_REQUEST_H
 #define ROUTER_UPSTREAM_REQUEST_H
 
 #include "link/peer.h"
+#include "router/cookie_sessions.h"
 #include "router/pending_quota.h"
 
-#include <ibid/port.h>
-
-/* What `via: mesh` asks. */
-struct directory {
-    /* The neighbour that leads to `host`, or NULL. */
-    struct peer *(*next_hop)(struct directory *directory, struct ibid_span host);
-    /* Whether a host with no route is, as far as can be told, not in the mesh at all. */
-    bool (*is_unheard_of)(struct directory *directory, struct ibid_span host);
-};
-
-struct errands {
+/* What all such requests of a node share. */
+struct upstream {
     struct network *network;
-    struct directory *directory; /* set if the config has `mesh` */
+    /* Asks the service called `name`, as its own `next_hop` is asked. */
+    const char *(*next_hop)(const struct upstream *upstream, const char *name, struct ibid_span host, bool *is_unknown);
     struct peer_watcher watcher;
     struct ibid_list waiting;
-    struct lobby lobby;
+    struct pending_quota quota;
+    struct cookie_sessions cookie_sessions;
     bool impatient; /* the node is stopping */
 };
 
-void errands_init(struct errands *errands, struct network *network);
+void upstream_init(struct upstream *upstream, struct network *network);
+void upstream_free(struct upstream *upstream);
 
 /* Lets those that wait try again. */
-void errands_wake(struct errands *errands);
+void upstream_wake(struct upstream *upstream);
 
 /* From now on none waits. */
-void errands_hurry(struct errands *errands);
+void upstream_hurry(struct upstream *upstream);
 
-/* Joins `asker` to a new errand. `pipeline` and `hop` are borrowed while `asker` is open. */
-void errand_begin(struct errands *errands, struct ibid_port *asker, const struct pipeline_config *pipeline,
-                  const struct hop_options *hop);
+/* The peer that one entry of the pipeline's `via` stands for, or NULL. */
+struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline, size_t choice,
+                           struct ibid_span host);
+
+/* Joins `asker` to a new request. `pipeline` and the texts of `hop` are borrowed while `asker` is open. */
+void upstream_ask(struct upstream *upstream, struct ibid_port *asker, const struct pipeline_config *pipeline,
+                  const struct ibid_hop *hop);
 
 #endif

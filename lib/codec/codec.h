@@ -5,8 +5,10 @@
 
 #include "codec/archive.h"
 #include "codec/coding.h"
+#include "codec/compact/squeeze.h"
 #include "codec/credentials.h"
 #include "codec/identity.h"
 #include "codec/journal.h"
+#include "codec/typed.h"
 
 #endif

@@ -1,10 +1,12 @@
 #include "codec/hop_options.h"
 
 #include <ibid/head.h>
+#include <ibid/text.h>
 #include <inttypes.h>
 
 #define PREFIX HOP_HEADER ": "
 #define TEMPLATE_PREFIX PREFIX "template="
+#define OWN_WORDS "template,handlers,user,exact,essential,priority,service,hops"
 enum { TEMPLATE_DIGITS = 8 };
 
 static const char hex_digits[] = "0123456789abcdef";
@@ -16,7 +18,7 @@ static void add_word(struct ibid_buffer *out, size_t start, struct ibid_span wor
     ibid_buffer_add(out, value);
 }
 
-static struct ibid_span priority_name(enum priority priority)
+static struct ibid_span priority_name(enum ibid_priority priority)
 {
     struct ibid_span names = IBID_SPAN(PRIORITY_NAMES);
     struct ibid_span name = {0};
@@ -26,20 +28,12 @@ static struct ibid_span priority_name(enum priority priority)
     return name;
 }
 
-static enum priority priority_named(struct ibid_span name)
+static enum ibid_priority priority_named(struct ibid_span name)
 {
-    for (enum priority priority = 0; priority < PRIORITIES; priority++)
+    for (enum ibid_priority priority = 0; priority < PRIORITIES; priority++)
         if (ibid_span_equal(name, priority_name(priority)))
             return priority;
-    return PRIORITY_NORMAL;
-}
-
-/* The number has a line of its own, which makes it a field that the codec can predict. */
-static void add_mark(struct ibid_buffer *out, size_t start, struct mark mark)
-{
-    add_word(out, start, IBID_SPAN("queue="), IBID_SPAN(""));
-    ibid_buffer_printf(out, "%" PRIx64 "%s%s\r\n" PREFIX "%" PRIu64, mark.series,
-                       mark.idempotent ? ";idempotent" : "", mark.follows ? ";follows" : "", mark.number);
+    return IBID_PRIORITY_NORMAL;
 }
 
 void hop_options_write(const struct hop_options *hop, struct ibid_buffer *headers)
@@ -56,20 +50,19 @@ void hop_options_write(const struct hop_options *hop, struct ibid_buffer *header
     }
     if (hop->exact)
         add_word(headers, start, IBID_SPAN("exact"), none);
-    if (hop->probe)
-        add_word(headers, start, IBID_SPAN("probe"), none);
-    if (hop->no_collapse)
-        add_word(headers, start, IBID_SPAN("no_collapse"), none);
     if (hop->essential)
         add_word(headers, start, IBID_SPAN("essential"), none);
-    if (hop->priority != PRIORITY_NORMAL)
+    if (hop->priority != IBID_PRIORITY_NORMAL)
         add_word(headers, start, IBID_SPAN("priority="), priority_name(hop->priority));
     if (hop->service.size)
         add_word(headers, start, IBID_SPAN("service="), hop->service);
     if (hop->hops.size)
         add_word(headers, start, IBID_SPAN("hops="), hop->hops);
-    if (hop->mark.series)
-        add_mark(headers, start, hop->mark);
+    if (hop->words.size || hop->counter)
+        add_word(headers, start, hop->words, none);
+    /* On a line of its own it is a field, which the codec can predict. */
+    if (hop->counter)
+        ibid_buffer_printf(headers, "\r\n" PREFIX "%" PRIu64, hop->counter);
     if (headers->size > start)
         ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
@@ -105,6 +98,7 @@ struct hop_options hop_options_take(struct ibid_span *headers)
 
     if (!take_line(headers, &header))
         return hop;
+    hop.words = header.value;
     for (struct ibid_span value, word; ibid_span_cut(&header.value, ';', &value);) {
         ibid_span_cut(&value, '=', &word);
         if (ibid_span_is(word, "template")) {
@@ -119,20 +113,38 @@ struct hop_options hop_options_take(struct ibid_span *headers)
             hop.hops = value;
         } else if (ibid_span_is(word, "service")) {
             hop.service = value;
-        } else if (ibid_span_is(word, "queue")) {
-            hop.mark.series = read_hex(value);
         } else if (ibid_span_is(word, "priority")) {
             hop.priority = priority_named(value);
         }
         hop.exact |= ibid_span_is(word, "exact");
         hop.essential |= ibid_span_is(word, "essential");
-        hop.probe |= ibid_span_is(word, "probe");
-        hop.no_collapse |= ibid_span_is(word, "no_collapse");
-        hop.mark.follows |= ibid_span_is(word, "follows");
-        hop.mark.idempotent |= ibid_span_is(word, "idempotent");
     }
-    if (!hop.mark.series || !take_line(headers, &header) ||
-        !ibid_span_to_number(header.value, &hop.mark.number) || !hop.mark.number)
-        hop.mark = (struct mark){0};
+    if (take_line(headers, &header) && !ibid_span_to_number(header.value, &hop.counter))
+        hop.counter = 0;
     return hop;
+}
+
+void hop_words_copy(struct ibid_span words, const char *except, struct ibid_buffer *out)
+{
+    for (struct ibid_span word, name; ibid_span_cut(&words, ';', &word);) {
+        struct ibid_span value = word;
+        if (!ibid_span_cut(&value, '=', &name) || ibid_words_contain(IBID_SPAN(OWN_WORDS), name) ||
+            (except && ibid_span_is(name, except)))
+            continue;
+        if (out->size)
+            ibid_buffer_add_byte(out, ';');
+        ibid_buffer_add(out, word);
+    }
+}
+
+bool ibid_hop_find(const struct ibid_hop *hop, const char *name, struct ibid_span *value)
+{
+    for (struct ibid_span words = hop->words, rest, word; ibid_span_cut(&words, ';', &rest);) {
+        if (ibid_span_cut(&rest, '=', &word) && ibid_span_is(word, name)) {
+            if (value)
+                *value = rest;
+            return true;
+        }
+    }
+    return false;
 }

@@ -3,22 +3,13 @@
 #ifndef CODEC_HOP_OPTIONS_H
 #define CODEC_HOP_OPTIONS_H
 
-#include <ibid/buffer.h>
+#include <ibid/peer.h>
 
 #define HOP_HEADER "Ibid-Hop"
 
-/* Which frames go first when several wait. The order here is PRIORITY_NAMES's, with the default first. */
-enum priority { PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_LOW, PRIORITY_BULK, PRIORITIES };
-
+/* In the order of enum ibid_priority. */
 #define PRIORITY_NAMES "normal|high|low|bulk"
-
-/* Which queued write a request is. */
-struct mark {
-    uint64_t series; /* 0 if it is none */
-    uint64_t number;
-    bool follows;    /* it was sent before the one ahead was answered, and must wait for that to run */
-    bool idempotent; /* it may be run again when its fate is unknown */
-};
+#define PRIORITIES (IBID_PRIORITY_BULK + 1)
 
 struct hop_options {
     bool semantic; /* only then do the next four cross */
@@ -27,23 +18,24 @@ struct hop_options {
     bool names_user;           /* `user` chooses the lane, in place of the request's credentials */
     uint64_t user;
     bool exact;
-    bool probe;
-    bool no_collapse;
     bool essential;
-    enum priority priority;
+    enum ibid_priority priority;
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
     struct ibid_span service; /* whose call it is; then no pipeline sees it */
-    struct mark mark;
-    bool was_admitted; /* never crosses: this node has logged the request already, and had room for it */
+    struct ibid_span words;   /* plugins'; in what has been taken, the words above are still among them */
+    uint64_t counter;
 };
 
 /* Adds the header, unless it would say nothing. */
 void hop_options_write(const struct hop_options *hop, struct ibid_buffer *headers);
 
-/* Changes the template of the semantic terms that `headers` begins with. */
+/* Changes the template of the semantic options that `headers` begins with. */
 void hop_options_rewrite_template(char *headers, uint32_t template_id);
 
-/* Takes the header off the front of `headers`, if it is there. Unknown words are ignored. */
+/* Takes the header off the front of `headers`, if it is there. */
 struct hop_options hop_options_take(struct ibid_span *headers);
+
+/* Adds plugins' words to `out`, but for the one called `except`, which may be NULL. */
+void hop_words_copy(struct ibid_span words, const char *except, struct ibid_buffer *out);
 
 #endif

@@ -59,7 +59,7 @@ void journal_commit(struct journal *journal, struct coding *coding, uint32_t seq
     journal->weight += entry->weight;
     journal->sent++;
 
-    reply_commit(coding, encoding->document, &encoding->packet);
+    reply_commit(coding, encoding->document, &encoding->coded);
     IBID_LIST_EACH (oldest, &journal->entries, struct entry, link) {
         if (!is_overfull(journal))
             break;

@@ -47,12 +47,12 @@ static bool take_number(struct ibid_span *query, uint64_t most, uint64_t *number
 static unsigned hear(struct desk *desk, struct peer *peer, struct ibid_span query, struct ibid_buffer *body)
 {
     struct session *session = peer->session;
-    uint64_t number, rank, mode, meshes;
+    uint64_t number, rank, mode, unused;
 
     (void)desk;
     (void)body;
     if (!take_number(&query, UINT64_MAX, &number) || !take_number(&query, UINT8_MAX, &rank) ||
-        !take_number(&query, MODE_FAST, &mode) || !take_number(&query, true, &meshes))
+        !take_number(&query, MODE_FAST, &mode) || !take_number(&query, true, &unused))
         return 400;
     if (number > session->amendments_heard) {
         session->amendments_heard = number;
@@ -60,7 +60,6 @@ static unsigned hear(struct desk *desk, struct peer *peer, struct ibid_span quer
             links_reconsider(peer);
         session->connection->handshake.offer.rank = (unsigned)rank;
         session->their_mode = (unsigned)mode;
-        session->meshes = meshes;
         free(session->their_handlers);
         session->their_handlers = ibid_copy(query);
         ibid_task_post(&peer->review);

@@ -6,7 +6,6 @@
 
 struct enquiry {
     struct ibid_port port;
-    struct pipeline_config pipeline;
     struct peer *peer;
     desk_reply *done;
     void *context;
@@ -14,7 +13,7 @@ struct enquiry {
     struct ibid_buffer body;
 };
 
-void desk_answer(const struct ibid_list *desks, struct ibid_port *port, const struct ibid_head *request,
+void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange, const struct ibid_head *request,
                  struct peer *peer)
 {
     struct ibid_span query = request->target;
@@ -26,11 +25,11 @@ void desk_answer(const struct ibid_list *desks, struct ibid_port *port, const st
             continue;
         struct ibid_buffer body = {0};
         const struct ibid_head reply = {.status = desk->answer(desk, peer, query, &body)};
-        ibid_port_send(port, &reply, ibid_buffer_span(&body));
+        ibid_answer(exchange, &reply, ibid_buffer_span(&body));
         ibid_buffer_free(&body);
         return;
     }
-    ibid_port_abort(port, 404, "the host " DESK_HOST " is reserved for what nodes ask their neighbours");
+    ibid_refuse(exchange, 404, "the host " DESK_HOST " is reserved for what nodes ask their neighbours");
 }
 
 static struct enquiry *enquiry_of(struct ibid_port *port)
@@ -84,11 +83,10 @@ void desk_ask(struct peer *peer, const char *method, const char *target, desk_re
     struct enquiry *enquiry = ibid_alloc(sizeof *enquiry);
 
     *enquiry = (struct enquiry){.port.events = &events,
-                                .pipeline.handlers = peer->network->config->handlers,
                                 .peer = peer,
                                 .done = done,
                                 .context = context};
-    asker_ask(peer->session, &enquiry->port, &enquiry->pipeline,
+    asker_ask(peer->session, &enquiry->port, &peer->network->config->handlers, NULL,
               ration_stage(peer->session) == BUDGET_EXHAUSTED ? &rationed : &usual);
     ibid_port_send(&enquiry->port, &request, IBID_SPAN(""));
 }

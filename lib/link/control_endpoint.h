@@ -5,7 +5,7 @@
 
 #include "link/peer.h"
 
-#include <ibid/port.h>
+#include <ibid/filter.h>
 
 #define DESK_HOST "link.invalid"
 
@@ -21,7 +21,7 @@ struct desk {
 };
 
 /* Answers a request for DESK_HOST that came to `port`. `peer` is NULL for a local client. */
-void desk_answer(const struct ibid_list *desks, struct ibid_port *port, const struct ibid_head *request,
+void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange, const struct ibid_head *request,
                  struct peer *peer);
 
 /* Called once, from the loop. `status` is 0 if no whole reply came. `body` is borrowed. */

@@ -4,7 +4,6 @@
 #define RUNTIME_H
 
 #include "runtime/base/arena.h"
-#include "runtime/base/date.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory_limit.h"
 #include "runtime/base/quantity.h"
@@ -12,7 +11,6 @@
 #include "runtime/base/words.h"
 #include "runtime/loop/loop.h"
 #include "runtime/loop/reactor.h"
-#include "runtime/message/port.h"
 #include "runtime/message/relay.h"
 #include "runtime/message/text.h"
 #include "runtime/net/listener.h"

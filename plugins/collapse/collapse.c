@@ -1,12 +1,24 @@
-#include "collapse.h"
-
-#include "router/transaction.h"
+/* collapse: identical reads that overlap become one. The first goes ahead as leader, and those that come before its
+ * reply begins wait and get a copy. On a `via` pipeline that spares the link, and on an `origin` pipeline the origin.
+ *
+ * A reply that is slow to begin may be a long poll's, which hands out a job or a message once. It is not shared, and
+ * for a while that read is not collapsed at all.
+ *
+ * Probes wait here too, but then go one at a time, each for an answer of its own. */
 #include "sharing.h"
 
+#include <ibid/crypto.h>
+#include <ibid/filter.h>
 #include <ibid/hash.h>
+#include <ibid/table.h>
 #include <stdlib.h>
 
-enum { MAX_WAITING_PROBES = 16, MAX_SHARED_BODY = 4 << 20 };
+
+/* Words of the hop header, which carry the two settings to later hops. */
+#define PROBE "probe"
+#define NO_COLLAPSE "no_collapse"
+
+enum { MAX_WAITING_PROBES = 16, MAX_SHARED_BODY = 4 << 20, REMEMBERED_UNSHARED = 1024 };
 
 /* A reply of unknown length that takes longer than this is a stream. */
 #define STREAM_AFTER (500 * IBID_MILLISECOND)
@@ -16,15 +28,33 @@ enum { MAX_WAITING_PROBES = 16, MAX_SHARED_BODY = 4 << 20 };
 #define LONGEST_WAIT (15 * IBID_SECOND)
 #define UNSHARED_FOR (3600 * IBID_SECOND)
 
+struct settings {
+    bool probe;
+    bool collapse;
+    uint64_t collapse_wait; /* 0 if the config does not say */
+};
+
+struct collapse {
+    struct ibid_loop *loop;
+    struct ibid_table groups;
+    uint64_t seed;
+    uint64_t writes; /* answered so far; each closes the groups before it, so that a caller reads its own writes */
+    struct unshared {
+        uint64_t hash;
+        uint64_t until;
+    } unshared[REMEMBERED_UNSHARED]; /* reads whose replies were lately for one caller only */
+};
+
 struct group {
-    struct gate *gate;
+    struct collapse *collapse;
     struct ibid_table_link link;
-    bool open; /* to newcomers */
+    bool is_open; /* to newcomers */
+    bool is_of_probes;
     uint64_t writes;
     uint64_t plain_hash; /* with no seed, so that what is remembered is the same in every run */
     uint64_t held_at;    /* a reply that has not begun by then is not shared */
     struct ibid_head *request;
-    struct passage *leader;
+    struct ibid_exchange *leader;
     struct ibid_list waiters;
     size_t waiter_count;
 
@@ -33,71 +63,86 @@ struct group {
     struct ibid_timer stream_timer;
 };
 
-static uint64_t now(const struct passage *passage)
+/* The state of each exchange. */
+struct member {
+    struct ibid_exchange *exchange;
+    bool is_write;
+    struct group *group; /* that it leads or waits in, or NULL */
+    struct ibid_list in_group;
+    struct ibid_timer patience;
+};
+
+static struct member *member_of(const struct ibid_exchange *exchange)
 {
-    return ibid_loop_now(passage->route->network->loop);
+    return exchange->state;
 }
 
-static struct unshared *unshared_place(struct gate *gate, uint64_t hash)
+static struct group *led_by(const struct ibid_exchange *exchange)
 {
-    return &gate->unshared[hash % REMEMBERED_UNSHARED];
+    struct group *group = member_of(exchange)->group;
+    return group && group->leader == exchange ? group : NULL;
 }
 
-static bool is_unshared(struct gate *gate, uint64_t hash, const struct passage *passage)
+/* The group whose waiters will get this exchange's reply, if there is one. */
+static struct group *sharing(const struct ibid_exchange *exchange)
 {
-    const struct unshared *unshared = unshared_place(gate, hash);
-    return unshared->hash == hash && now(passage) < unshared->until;
+    struct group *group = led_by(exchange);
+    return group && !group->is_of_probes ? group : NULL;
+}
+
+static struct unshared *unshared_place(struct collapse *collapse, uint64_t hash)
+{
+    return &collapse->unshared[hash % REMEMBERED_UNSHARED];
+}
+
+static bool is_unshared(struct collapse *collapse, uint64_t hash)
+{
+    const struct unshared *unshared = unshared_place(collapse, hash);
+    return unshared->hash == hash && ibid_loop_now(collapse->loop) < unshared->until;
 }
 
 static void note_unshared(const struct group *group)
 {
-    *unshared_place(group->gate, group->plain_hash) =
-        (struct unshared){group->plain_hash, now(group->leader) + UNSHARED_FOR};
+    *unshared_place(group->collapse, group->plain_hash) =
+        (struct unshared){group->plain_hash, ibid_loop_now(group->collapse->loop) + UNSHARED_FOR};
 }
 
 static void close_group(struct group *group)
 {
-    if (group->open)
-        ibid_table_remove(&group->gate->groups, &group->link);
-    group->open = false;
+    if (group->is_open)
+        ibid_table_remove(&group->collapse->groups, &group->link);
+    group->is_open = false;
 }
 
-static struct group *led_by(const struct passage *passage)
+static void stop_waiting(struct member *waiter)
 {
-    struct group *group = passage->seat.group;
-    return group && group->leader == passage ? group : NULL;
+    struct group *group = waiter->group;
+
+    /* One slow client must not hold up those who share its reply. */
+    group->leader->never_pauses = --group->waiter_count && !group->is_of_probes;
+    waiter->group = NULL;
+    ibid_list_remove(&waiter->in_group);
+    ibid_timer_stop(&waiter->patience);
 }
 
-static void unseat(struct passage *passage)
+/* A leader whose own client had gone went on only for its waiters. */
+static void leave(struct member *waiter)
 {
-    struct seat *seat = &passage->seat;
+    const struct group *group = waiter->group;
 
-    seat->group->waiter_count--;
-    seat->group = NULL;
-    ibid_list_remove(&seat->in_group);
-    ibid_timer_stop(&seat->patience);
-}
-
-void gate_leave(struct passage *passage)
-{
-    const struct group *group = passage->seat.group;
-
-    if (!group || led_by(passage))
-        return;
-    unseat(passage);
-    /* A leader whose own client had gone went on only for its waiters. */
-    if (!group->waiter_count && !ibid_port_open(&group->leader->relay.near))
-        ibid_port_abort(&group->leader->relay.far, IBID_CANCELLED, "every client has gone");
+    stop_waiting(waiter);
+    if (!group->waiter_count && !ibid_client_waits(group->leader))
+        ibid_cancel(group->leader, "every client has gone");
 }
 
 static void go_alone(void *context)
 {
-    struct passage *passage = context;
-    const struct ibid_head *request = passage->seat.group->request;
+    struct member *waiter = context;
+    const struct ibid_head *request = waiter->group->request;
 
-    gate_leave(passage);
-    if (ibid_port_open(&passage->relay.near))
-        passage_go(passage, request);
+    leave(waiter);
+    if (ibid_client_waits(waiter->exchange))
+        ibid_pass_request(waiter->exchange, request);
 }
 
 /* Whoever still waits asks for itself. */
@@ -106,9 +151,9 @@ static void disband(void *context)
     struct group *group = context;
 
     close_group(group);
-    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group)
+    IBID_LIST_EACH (waiter, &group->waiters, struct member, in_group)
         go_alone(waiter);
-    group->leader->seat.group = NULL;
+    member_of(group->leader)->group = NULL;
     ibid_timer_stop(&group->stream_timer);
     ibid_buffer_free(&group->body);
     free(group->reply);
@@ -116,66 +161,59 @@ static void disband(void *context)
     free(group);
 }
 
-static bool is_identical(const struct group *group, const struct passage *passage,
-                         const struct ibid_head *request)
+static struct group *find_group(uint64_t hash, const struct ibid_exchange *exchange, const struct ibid_head *request,
+                                bool is_probe)
 {
-    const struct passage *leader = group->leader;
+    const struct collapse *collapse = exchange->filter;
 
-    return leader->route == passage->route && leader->hop.exact == passage->hop.exact &&
-           leader->hop.probe == passage->hop.probe &&
-           ibid_span_equal(group->request->method, request->method) &&
-           ibid_span_equal(group->request->target, request->target) &&
-           ibid_span_equal(group->request->headers, request->headers);
-}
-
-static struct group *find_group(const struct gate *gate, uint64_t hash, const struct passage *passage,
-                                const struct ibid_head *request)
-{
-    IBID_TABLE_EACH (group, &gate->groups, hash, struct group, link)
-        if (is_identical(group, passage, request))
+    IBID_TABLE_EACH (group, &collapse->groups, hash, struct group, link)
+        if (group->leader->pipeline == exchange->pipeline && group->leader->hop.exact == exchange->hop.exact &&
+            group->is_of_probes == is_probe && ibid_span_equal(group->request->method, request->method) &&
+            ibid_span_equal(group->request->target, request->target) &&
+            ibid_span_equal(group->request->headers, request->headers))
             return group;
     return NULL;
 }
 
-static uint64_t patience_in(const struct group *group, const struct passage *passage)
+static void wait_in(struct group *group, struct ibid_exchange *exchange)
 {
-    const uint64_t configured = passage->route->pipeline->collapse_wait;
+    const uint64_t configured = ((const struct settings *)exchange->settings)->collapse_wait;
+    struct ibid_loop *loop = group->collapse->loop;
+    struct member *waiter = member_of(exchange);
 
-    return configured ? configured : passage->hop.probe ? LONGEST_WAIT : group->held_at - now(passage);
-}
-
-static void wait_in(struct group *group, struct passage *passage)
-{
-    struct seat *seat = &passage->seat;
-
-    if (passage->hop.probe && group->waiter_count == MAX_WAITING_PROBES) {
-        ibid_port_abort(&passage->relay.near, 503, "%s: %d identical probes are already waiting their turn",
-                        passage->config->node, MAX_WAITING_PROBES);
+    if (group->is_of_probes && group->waiter_count == MAX_WAITING_PROBES) {
+        ibid_refuse(exchange, 503, "%s: %d identical probes are already waiting their turn",
+                    ibid_node_name(exchange->node), MAX_WAITING_PROBES);
         return;
     }
-    seat->group = group;
+    waiter->group = group;
     group->waiter_count++;
-    ibid_list_append(&group->waiters, &seat->in_group);
-    ibid_timer_init(&seat->patience, passage->route->network->loop, go_alone, passage);
-    ibid_timer_start(&seat->patience, patience_in(group, passage));
+    group->leader->never_pauses = !group->is_of_probes;
+    ibid_list_append(&group->waiters, &waiter->in_group);
+    ibid_timer_init(&waiter->patience, loop, go_alone, waiter);
+    ibid_timer_start(&waiter->patience, configured            ? configured
+                                        : group->is_of_probes ? LONGEST_WAIT
+                                                              : group->held_at - ibid_loop_now(loop));
 }
 
 /* An origin that replies at once disbands the group, so `request` is the group's own only for a probe. */
-static void lead(struct group *group, struct passage *passage, const struct ibid_head *request)
+static void lead(struct group *group, struct ibid_exchange *exchange, const struct ibid_head *request)
 {
-    group->leader = passage;
-    passage->seat.group = group;
-    passage_go(passage, request);
+    group->leader = exchange;
+    member_of(exchange)->group = group;
+    ibid_pass_request(exchange, request);
 }
 
 /* A config that says how long to wait has vouched for its slow replies. */
-static uint64_t time_held(const struct passage *passage, const struct ibid_head *request)
+static uint64_t time_held(const struct ibid_exchange *exchange, const struct ibid_head *request, bool is_probe)
 {
-    const struct pipeline_config *pipeline = passage->route->pipeline;
+    const struct ibid_pipeline *pipeline = exchange->pipeline;
 
-    if (pipeline->collapse_wait || passage->hop.probe)
+    if (is_probe || ((const struct settings *)exchange->settings)->collapse_wait)
         return UINT64_MAX;
-    return now(passage) + HELD_AFTER + route_round_trip(passage->route, request);
+    const char *peer = pipeline->origin ? NULL : ibid_pipeline_peer(exchange->node, pipeline, ibid_request_host(request));
+    return ibid_loop_now(ibid_node_loop(exchange->node)) + HELD_AFTER +
+           (peer ? ibid_peer_state(exchange->node, peer).round_trip : 0);
 }
 
 static uint64_t hash_of(const struct ibid_head *request, uint64_t seed)
@@ -183,56 +221,72 @@ static uint64_t hash_of(const struct ibid_head *request, uint64_t seed)
     return ibid_hash_span(ibid_hash_span(seed, request->target), request->headers);
 }
 
-void gate_enter(struct gate *gate, struct passage *passage, const struct ibid_head *request)
+static void join_or_lead(struct ibid_exchange *exchange, const struct ibid_head *request, bool is_probe)
 {
-    if (!passage->hop.probe && (passage->hop.no_collapse || !request_may_share(request))) {
-        passage_go(passage, request);
-        return;
-    }
-    const uint64_t hash = hash_of(request, gate->seed), plain_hash = hash_of(request, 0);
-    struct group *group = find_group(gate, hash, passage, request);
+    struct collapse *collapse = exchange->filter;
+    const uint64_t hash = hash_of(request, collapse->seed), plain_hash = hash_of(request, 0);
+    struct group *group = find_group(hash, exchange, request, is_probe);
 
-    if (group && now(passage) >= group->held_at) {
+    if (group && ibid_loop_now(collapse->loop) >= group->held_at) {
         note_unshared(group);
-    } else if (group && (group->writes == gate->writes || passage->hop.probe)) {
-        wait_in(group, passage);
+    } else if (group && (group->writes == collapse->writes || is_probe)) {
+        wait_in(group, exchange);
         return;
     }
     if (group)
         close_group(group);
     /* One that nobody may join still shows whether that should last. */
     group = ibid_alloc(sizeof *group);
-    *group = (struct group){.gate = gate,
-                            .open = passage->hop.probe || !is_unshared(gate, plain_hash, passage),
-                            .writes = gate->writes,
+    *group = (struct group){.collapse = collapse,
+                            .is_open = is_probe || !is_unshared(collapse, plain_hash),
+                            .is_of_probes = is_probe,
+                            .writes = collapse->writes,
                             .plain_hash = plain_hash,
-                            .held_at = time_held(passage, request),
+                            .held_at = time_held(exchange, request, is_probe),
                             .request = ibid_head_copy(request)};
     ibid_list_init(&group->waiters);
-    ibid_timer_init(&group->stream_timer, passage->route->network->loop, disband, group);
-    if (group->open)
-        ibid_table_add(&gate->groups, &group->link, hash);
-    lead(group, passage, request);
+    ibid_timer_init(&group->stream_timer, collapse->loop, disband, group);
+    if (group->is_open)
+        ibid_table_add(&collapse->groups, &group->link, hash);
+    lead(group, exchange, request);
 }
 
-void gate_note_write(struct gate *gate)
+/* Whether the word is set, by this pipeline or an earlier hop's. */
+static bool has_word(struct ibid_exchange *exchange, const char *word, bool is_set_here)
 {
-    gate->writes++;
+    if (is_set_here)
+        ibid_exchange_set_word(exchange, word, "");
+    return ibid_hop_find(&exchange->hop, word, NULL);
 }
 
-/* The group whose waiters will get this passage's reply, if there is one. */
-static struct group *sharing(const struct passage *passage)
+static void on_request(struct ibid_exchange *exchange, const struct ibid_head *request)
 {
-    return passage->hop.probe ? NULL : led_by(passage);
+    const struct settings *settings = exchange->settings;
+    const bool is_write = !ibid_span_is(request->method, "GET") && !ibid_span_is(request->method, "HEAD");
+    const bool is_plain_read = !is_write && request->length == 0;
+    const bool is_probe = is_plain_read && has_word(exchange, PROBE, settings->probe);
+
+    *member_of(exchange) = (struct member){.exchange = exchange, .is_write = is_write};
+    if (is_probe || (is_plain_read && !has_word(exchange, NO_COLLAPSE, !settings->collapse) && request_may_share(request)))
+        join_or_lead(exchange, request, is_probe);
+    else
+        ibid_pass_request(exchange, request);
 }
 
-void gate_reply_head(struct passage *passage, const struct ibid_head *reply)
+static void note_answer(const struct ibid_exchange *exchange)
 {
-    struct group *group = sharing(passage);
+    ((struct collapse *)exchange->filter)->writes += member_of(exchange)->is_write;
+}
 
+static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *reply)
+{
+    struct group *group = sharing(exchange);
+
+    note_answer(exchange);
+    ibid_pass_reply(exchange, reply);
     if (!group)
         return;
-    const bool is_for_one = now(passage) >= group->held_at || !reply_may_be_shared(reply);
+    const bool is_for_one = ibid_loop_now(group->collapse->loop) >= group->held_at || !reply_may_be_shared(reply);
     if (is_for_one)
         note_unshared(group);
     if (is_for_one || !group->waiter_count ||
@@ -242,65 +296,115 @@ void gate_reply_head(struct passage *passage, const struct ibid_head *reply)
     }
     close_group(group);
     group->reply = ibid_head_copy(reply);
-    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group)
-        if (!passage->route->pipeline->collapse_wait)
-            ibid_timer_start(&waiter->seat.patience, LONGEST_WAIT);
+    IBID_LIST_EACH (waiter, &group->waiters, struct member, in_group)
+        if (group->held_at != UINT64_MAX)
+            ibid_timer_start(&waiter->patience, LONGEST_WAIT);
     if (reply->length == IBID_UNKNOWN_LENGTH)
         ibid_timer_start(&group->stream_timer, STREAM_AFTER);
 }
 
-void gate_reply_data(struct passage *passage, struct ibid_span data)
+static void on_reply_data(struct ibid_exchange *exchange, struct ibid_span data)
 {
-    struct group *group = sharing(passage);
+    struct group *group = sharing(exchange);
 
     if (group && group->body.size + data.size > MAX_SHARED_BODY)
         disband(group);
     else if (group)
         ibid_buffer_add(&group->body, data);
+    ibid_pass_reply_data(exchange, data);
 }
 
-void gate_reply_end(struct passage *passage, struct ibid_span trailers)
+static void on_reply_end(struct ibid_exchange *exchange, struct ibid_span trailers)
 {
-    struct group *group = sharing(passage);
+    struct group *group = sharing(exchange);
 
+    note_answer(exchange);
+    ibid_pass_reply_end(exchange, trailers);
     if (!group)
         return;
-    IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
-        unseat(waiter);
-        access_note_reply(waiter->access, group->reply);
-        access_note_data(waiter->access, ibid_buffer_span(&group->body));
-        ibid_port_send_head(&waiter->relay.near, group->reply);
-        ibid_port_send_data(&waiter->relay.near, ibid_buffer_span(&group->body));
-        ibid_port_send_end(&waiter->relay.near, trailers);
+    IBID_LIST_EACH (waiter, &group->waiters, struct member, in_group) {
+        stop_waiting(waiter);
+        ibid_pass_reply(waiter->exchange, group->reply);
+        ibid_pass_reply_data(waiter->exchange, ibid_buffer_span(&group->body));
+        ibid_pass_reply_end(waiter->exchange, trailers);
     }
     disband(group);
 }
 
-void gate_finish(struct passage *passage, const struct ibid_fault *fault)
+static void on_cancelled(struct ibid_exchange *exchange, const struct ibid_fault *fault)
 {
-    struct group *group = led_by(passage);
+    struct member *member = member_of(exchange);
 
+    if (member->group && !led_by(exchange))
+        leave(member);
+    else if (!sharing(exchange) || !member->group->waiter_count)
+        ibid_cancel(exchange, fault->why);
+}
+
+/* A failure is an answer too, unless it is only the leader's own: its client left, or its path loops. */
+static void on_failed(struct ibid_exchange *exchange, const struct ibid_fault *fault)
+{
+    struct group *group = sharing(exchange);
+
+    note_answer(exchange);
+    ibid_refuse(exchange, fault->status, "%s", fault->why);
     if (!group)
         return;
-    struct passage *next = IBID_LIST_FIRST(&group->waiters, struct passage, seat.in_group);
-    if (next && passage->hop.probe) {
-        passage->seat.group = NULL;
-        unseat(next);
-        lead(group, next, group->request);
-        return;
-    }
-    /* A failure is an answer too, unless it is only the leader's own: its client left, or its path loops. */
-    if (fault && fault->status != IBID_CANCELLED && fault->status != 508) {
-        IBID_LIST_EACH (waiter, &group->waiters, struct passage, seat.in_group) {
-            unseat(waiter);
-            ibid_port_abort(&waiter->relay.near, fault->status, "%s", fault->why);
-        }
+    IBID_LIST_EACH (waiter, &group->waiters, struct member, in_group) {
+        if (fault->status == IBID_CANCELLED || fault->status == 508)
+            break;
+        stop_waiting(waiter);
+        ibid_refuse(waiter->exchange, fault->status, "%s", fault->why);
     }
     disband(group);
 }
 
-bool gate_is_awaited(const struct passage *passage)
+/* By now only probes still have a group. */
+static void on_finished(struct ibid_exchange *exchange)
 {
-    const struct group *group = sharing(passage);
-    return group && group->waiter_count;
+    struct group *group = led_by(exchange);
+    struct member *next = group ? IBID_LIST_FIRST(&group->waiters, struct member, in_group) : NULL;
+
+    if (next) {
+        stop_waiting(next);
+        lead(group, next->exchange, group->request);
+    } else if (group) {
+        disband(group);
+    }
 }
+
+static void *start(struct ibid_node *node, const void *settings, struct ibid_error *error)
+{
+    struct collapse *collapse = ibid_alloc(sizeof *collapse);
+
+    (void)settings;
+    (void)error;
+    collapse->loop = ibid_node_loop(node);
+    ibid_random_fill(&collapse->seed, sizeof collapse->seed);
+    return collapse;
+}
+
+static void release(void *service)
+{
+    ibid_table_free(&((struct collapse *)service)->groups);
+    free(service);
+}
+
+static const struct ibid_option rows[] = {
+    {IBID_OPTION(struct settings, collapse, BOOL), .fallback = "true",
+     .help = "Whether identical reads that overlap may share a reply"},
+    {IBID_OPTION(struct settings, collapse_wait, DURATION), .least = IBID_MILLISECOND, .most = 86400 * IBID_SECOND,
+     .help = "How long a read waits for an identical one; by default 1s and a round trip"},
+    {IBID_OPTION(struct settings, probe, BOOL), .fallback = "false",
+     .help = "Whether each request must get an answer of its own"},
+    {0},
+};
+
+static const struct ibid_keys keys = {.pipeline = {rows, sizeof(struct settings)}};
+
+IBID_FILTER_SERVICE(service, .keys = &keys, .start = start, .release = release);
+
+IBID_FILTER(.name = "collapse", .summary = "Makes one of identical reads that overlap", .service = &service,
+            .rank = 100, .state_size = sizeof(struct member), .request = on_request, .reply = on_reply,
+            .reply_data = on_reply_data, .reply_end = on_reply_end, .cancelled = on_cancelled, .failed = on_failed,
+            .finished = on_finished);

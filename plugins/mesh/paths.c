@@ -10,9 +10,9 @@
 
 static bool fits(const char *pattern, const char *neighbour, const char *host)
 {
-    const char *gap = strstr(pattern, VIA_PEER);
+    const char *gap = strstr(pattern, IBID_ANY_PEER);
     char *filled =
-        gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, neighbour, gap + strlen(VIA_PEER))
+        gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, neighbour, gap + strlen(IBID_ANY_PEER))
             : NULL;
     const bool matches = fnmatch(filled ? filled : pattern, host, FNM_CASEFOLD) == 0;
 
@@ -49,7 +49,7 @@ static bool measure(struct path *path, const char *node)
 
     path->hops = 1;
     for (struct ibid_span name; ibid_span_cut(&rest, ',', &name);)
-        if (++path->hops > MAX_HOPS || !ibid_name_is_valid(name) || ibid_span_is(name, node))
+        if (++path->hops > IBID_MAX_HOPS || !ibid_name_is_valid(name) || ibid_span_is(name, node))
             return false;
     return true;
 }
@@ -123,7 +123,7 @@ static bool would_relay(const struct config *config, struct ibid_span host, cons
 
 static bool is_of_use(const struct path *path, const struct peer *reader)
 {
-    return path->hops < MAX_HOPS && path->neighbour != reader &&
+    return path->hops < IBID_MAX_HOPS && path->neighbour != reader &&
            !ibid_words_contain(path->beyond, ibid_span_of(reader->name)) &&
            would_relay(reader->network->config, path->host, reader->name);
 }

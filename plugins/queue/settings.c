@@ -56,8 +56,8 @@ static bool has_one_destination(const struct pipeline_config *pipeline)
     const char *host = pipeline->match.host;
 
     for (size_t i = 0; i < pipeline->via.count; i++)
-        if (strcmp(pipeline->via.items[i], VIA_PEER) == 0 ||
-            (strcmp(pipeline->via.items[i], VIA_MESH) == 0 && (!host || strstr(host, VIA_PEER))))
+        if (strcmp(pipeline->via.items[i], IBID_ANY_PEER) == 0 ||
+            (strcmp(pipeline->via.items[i], VIA_MESH) == 0 && (!host || strstr(host, IBID_ANY_PEER))))
             return false;
     return true;
 }
@@ -72,7 +72,7 @@ bool queue_config_finish(struct config *config, struct pipeline_config *pipeline
         return ibid_fail(error, "\"queue\" is only for a pipeline with \"via\"; the far node needs none");
     if (!has_one_destination(pipeline))
         return ibid_fail(error, "\"queue\" keeps one order, so a peer that is down would hold up the others; "
-                                "give each host a pipeline of its own, without " VIA_PEER);
+                                "give each host a pipeline of its own, without " IBID_ANY_PEER);
     if (!queue->name)
         queue->name = default_name(&config->arena, &pipeline->match);
     for (const struct pipeline_config *other = config->pipelines; other < pipeline; other++)

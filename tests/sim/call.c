@@ -111,9 +111,9 @@ struct call *call_begin(struct site *from, const struct site *to, struct request
     ibid_timer_init(&call->patience, &from->loop, give_up, call);
     if (request.patience)
         ibid_timer_start(&call->patience, request.patience);
-    const struct hop_options hop = {.mark = request.mark};
-    if (request.mark.series)
-        asker_ask(site_peer(from, to)->session, &call->port, NULL, &hop);
+    const struct hop_options hop = {.words = ibid_span_of(request.words), .counter = request.counter};
+    if (request.words)
+        asker_ask(site_peer(from, to)->session, &call->port, NULL, NULL, &hop);
     else
         ibid_node_ask(from->node, &call->port);
     ibid_timer_init(&call->dawdle, &from->loop, finish_request, call);

@@ -14,7 +14,8 @@ struct request {
     uint64_t patience; /* after which the client gives up */
     uint64_t dawdle;   /* for so long it stops in the middle of a body of unknown length */
     uint64_t stall;    /* for so long it takes none of the reply */
-    struct mark mark;  /* with one, it goes to the neighbour as a queue would send it */
+    const char *words; /* with these, it goes to the neighbour as a queue would send it */
+    uint64_t counter;
 };
 
 struct call {

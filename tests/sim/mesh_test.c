@@ -116,7 +116,7 @@ static void measure(const struct grid *grid, unsigned host, unsigned distances[S
 {
     for (unsigned i = 0; i < SITES; i++)
         distances[i] = i == host ? 0 : SITES;
-    for (unsigned round = 0; round < MAX_HOPS; round++)
+    for (unsigned round = 0; round < IBID_MAX_HOPS; round++)
         for (const struct edge *edge = grid->edges; edge < grid->edges + grid->edge_count; edge++)
             for (unsigned side = 0; side < SIDES && !edge->line->dead; side++)
                 if (distances[edge->ends[side]] == round && distances[edge->ends[!side]] > round)
@@ -205,7 +205,7 @@ TEST(on_100_nodes_waves_end_and_routes_are_right_after_a_partition_heals)
 
 TEST(a_route_reaches_as_far_as_a_request_can)
 {
-    struct grid *grid = grid_new(MAX_HOPS + 2);
+    struct grid *grid = grid_new(IBID_MAX_HOPS + 2);
 
     for (unsigned i = 1; i < grid->site_count; i++)
         join(grid, i, i - 1, LINK);
@@ -213,7 +213,7 @@ TEST(a_route_reaches_as_far_as_a_request_can)
     settle(grid, SECONDS(2));
 
     expect_right_routes(grid);
-    EXPECT(grid->world, ask(grid, MAX_HOPS, 0)->status == 200 && ask(grid, MAX_HOPS + 1, 0)->fault == 404);
+    EXPECT(grid->world, ask(grid, IBID_MAX_HOPS, 0)->status == 200 && ask(grid, IBID_MAX_HOPS + 1, 0)->fault == 404);
     world_end(grid->world);
 }
 

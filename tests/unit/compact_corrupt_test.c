@@ -44,7 +44,7 @@ static void try_packet(const struct chain *chain, enum form form, struct ibid_sp
     if (!astray.received)
         return;
     CU_ASSERT(is_sound(astray.received));
-    struct document *next = chain_decode(&astray, FORM_FIELDS, ibid_buffer_span(&chain->coded));
+    struct document *next = chain_decode(&astray, FORM_FIELDS, ibid_buffer_span(&chain->packet));
     CU_ASSERT(!next || is_sound(next));
     document_release(next);
     document_release(astray.received);
@@ -54,12 +54,12 @@ static void try_damaged(const struct chain *chain, uint64_t *seed)
 {
     enum { FLIP, CUT, NEW_TAIL, EVEN_TAIL, WRONG_FORM, KINDS };
     const uint64_t kind = random_below(seed, KINDS);
-    const size_t place = random_below(seed, chain->coded.size + 1);
+    const size_t place = random_below(seed, chain->packet.size + 1);
     const size_t extra = random_below(seed, 200);
     struct ibid_buffer bytes = {0};
 
-    ibid_buffer_reserve(&bytes, chain->coded.size + extra);
-    ibid_buffer_add(&bytes, ibid_buffer_span(&chain->coded));
+    ibid_buffer_reserve(&bytes, chain->packet.size + extra);
+    ibid_buffer_add(&bytes, ibid_buffer_span(&chain->packet));
     if (kind == FLIP && place < bytes.size)
         ((unsigned char *)bytes.data)[place] ^= 1U << random_below(seed, 8);
     else if (kind != WRONG_FORM)
@@ -84,7 +84,7 @@ TEST(damaged_packets_and_wrong_bases_do_no_harm)
         for (unsigned i = 0; i < CHAIN_LENGTH; i++) {
             chain_send(&chain, sheet_next(&sheet));
             /* The packet is for the base before this one. */
-            try_packet(&chain, chain.form, ibid_buffer_span(&chain.coded));
+            try_packet(&chain, chain.form, ibid_buffer_span(&chain.packet));
             document_release(chain_encode(&chain, sheet_next(&sheet)));
             for (unsigned damage = 0; damage < DAMAGES; damage++)
                 try_damaged(&chain, &seed);
@@ -162,13 +162,13 @@ static bool codes_as_fields(unsigned zeros)
     ibid_buffer_add_byte(&text, ']');
     struct document *document = document_new(ibid_buffer_span(&text));
     document_layout(document, every_handler());
-    const bool coded = encode_fields(&chain, document, &coded);
+    const bool is_coded = encode_fields(&chain, document, &coded);
 
     document_release(document);
     ibid_buffer_free(&coded);
     ibid_buffer_free(&text);
     chain_end(&chain);
-    return coded;
+    return is_coded;
 }
 
 TEST(a_few_bytes_may_not_ask_for_endless_work)

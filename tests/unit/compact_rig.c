@@ -58,7 +58,7 @@ void chain_end(struct chain *chain)
 {
     document_release(chain->sent);
     document_release(chain->received);
-    ibid_buffer_free(&chain->coded);
+    ibid_buffer_free(&chain->packet);
 }
 
 struct document *chain_encode(struct chain *chain, struct ibid_span text)
@@ -71,8 +71,8 @@ struct document *chain_encode(struct chain *chain, struct ibid_span text)
     encoding_begin(&encoding, &chain->dialect, document, chain->sent);
     encoding_run(&encoding);
     chain->form = encoding.coded.form;
-    chain->coded.size = 0;
-    ibid_buffer_add(&chain->coded, encoding.coded.bytes);
+    chain->packet.size = 0;
+    ibid_buffer_add(&chain->packet, encoding.coded.bytes);
     encoding_clear(&encoding);
     return document;
 }
@@ -99,7 +99,7 @@ static bool layouts_equal(const struct layout *a, const struct layout *b)
 size_t chain_send(struct chain *chain, struct ibid_span text)
 {
     struct document *sent = chain_encode(chain, text);
-    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->coded));
+    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->packet));
 
     CU_ASSERT_FATAL(received && ibid_span_equal(received->text, text));
     CU_ASSERT_FATAL(layouts_equal(sent->layout, document_layout(received, &chain->dialect.handlers)));
@@ -107,7 +107,7 @@ size_t chain_send(struct chain *chain, struct ibid_span text)
     document_release(chain->received);
     chain->sent = sent;
     chain->received = received;
-    return chain->coded.size;
+    return chain->packet.size;
 }
 
 size_t chain_send_body(struct chain *chain, struct ibid_buffer *body)

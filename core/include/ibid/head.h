@@ -42,7 +42,12 @@ bool ibid_headers_find(struct ibid_span headers, const char *name, struct ibid_s
 bool ibid_headers_list(struct ibid_span headers, const char *name, const char *token);
 
 void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct ibid_span value);
+/* Adds all of `others` but those of this name, in any case. */
+void ibid_headers_add_except(struct ibid_buffer *headers, struct ibid_span others, const char *name);
 void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date);
+
+/* The name in a request's Host, without any port or final dot. */
+struct ibid_span ibid_request_host(const struct ibid_head *request);
 
 /* Whether `text` may be a method or a header's name. */
 bool ibid_is_token(struct ibid_span text);

@@ -18,6 +18,9 @@ uint64_t ibid_loop_now(const struct ibid_loop *loop);
 /* The calendar's time in seconds since 1970, which may jump. */
 int64_t ibid_loop_date(const struct ibid_loop *loop);
 
+/* For jitter, never for secrets. */
+uint64_t ibid_loop_random(struct ibid_loop *loop);
+
 /* Calls `run` on another thread, where it may block, and then `done` on the loop. Work cannot be cancelled:
  * `context` must last until `done`. Any thread but the loop's has 512 KiB of stack. */
 void ibid_loop_work(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context);

@@ -18,6 +18,8 @@ enum ibid_option_type {
     IBID_OPTION_PATHS,    /* struct ibid_texts, each like IBID_OPTION_PATH */
     IBID_OPTION_GROUP,    /* the struct that `group` describes, in place */
     IBID_OPTION_GROUPS,   /* struct ibid_groups: a list of those */
+    IBID_OPTION_PAIRS,    /* struct ibid_pairs: a map whose keys the user chooses, each with a text or a list */
+    IBID_OPTION_PATH_PAIRS, /* the same, with each text like IBID_OPTION_PATH */
 };
 
 struct ibid_texts {
@@ -27,6 +29,16 @@ struct ibid_texts {
 
 struct ibid_groups {
     const void *items; /* an array */
+    size_t count;
+};
+
+struct ibid_pair {
+    const char *name;
+    struct ibid_texts values;
+};
+
+struct ibid_pairs {
+    const struct ibid_pair *items;
     size_t count;
 };
 
@@ -42,7 +54,8 @@ struct ibid_option {
     uint64_t least;       /* bounds of a number, size or duration */
     uint64_t most;        /* 0 for no bound */
     const char *choices;  /* separated by '|' */
-    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked.
+    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked. If
+     * its first row is required, that row's text alone may stand for the whole group.
      */
     const struct ibid_options *group;
     const char *help;

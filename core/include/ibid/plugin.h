@@ -1,4 +1,4 @@
-/* What all four kinds of plugin share. A plugin is NAME.so, and declares itself with its kind's macro. */
+/* What all kinds of plugin share. A plugin is NAME.so, and declares itself with its kind's macro. */
 #ifndef IBID_PLUGIN_H
 #define IBID_PLUGIN_H
 
@@ -8,7 +8,7 @@
  * struct, and the loader takes those that a plugin lacks as zero. */
 #define IBID_ABI 1
 
-enum ibid_kind { IBID_KIND_HANDLER = 1, IBID_KIND_TRANSPORT, IBID_KIND_STORE, IBID_KIND_SERVICE };
+enum ibid_kind { IBID_KIND_HANDLER = 1, IBID_KIND_TRANSPORT, IBID_KIND_STORE, IBID_KIND_SERVICE, IBID_KIND_FILTER };
 
 struct ibid_stamp {
     uint32_t abi;

@@ -56,6 +56,10 @@ struct ibid_port {
 
 void ibid_port_join(struct ibid_loop *loop, struct ibid_port *asker, struct ibid_port *answerer);
 
+/* Puts `to` in the place of `from`, which must be open. The other end notices nothing, and `from` gets no
+ * `closed`. */
+void ibid_port_hand_over(struct ibid_port *from, struct ibid_port *to);
+
 /* Whether the port is joined and its exchange is not yet over. */
 bool ibid_port_open(const struct ibid_port *port);
 

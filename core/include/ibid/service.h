@@ -2,8 +2,8 @@
 #ifndef IBID_SERVICE_H
 #define IBID_SERVICE_H
 
+#include <ibid/peer.h>
 #include <ibid/plugin.h>
-#include <ibid/port.h>
 
 struct ibid_node;
 
@@ -19,8 +19,7 @@ void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker);
 /* The node's state as the JSON that the manual describes. The caller frees it. */
 char *ibid_node_status(const struct ibid_node *node);
 
-/* Joins `asker` to the `answer` of a direct peer's service, and sends `request` as the body of a POST. Calls
- * have the bulk priority and use no references. They fail with 503 unless a link that allows bulk is up. */
+/* ibid_peer_call with the bulk priority and no differences, which then sends `request` as the body of a POST. */
 void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
                     struct ibid_span request);
 
@@ -99,13 +98,11 @@ struct ibid_report;
 /* Copies the activity. */
 void ibid_report_add(struct ibid_report *report, const struct ibid_activity *activity);
 
-/* What a config says around an entry under `services:`. It lasts only for the call that is given it. */
-struct ibid_surroundings {
-    const char *node;
-    const char *state_dir;   /* absolute; it may not exist yet */
-    struct ibid_texts peers; /* those that links name */
-    bool admits_other_peers; /* some link names no peer */
-};
+/* Adds a member to the top of the node's status. `json` is its value, and is copied. */
+void ibid_report_member(struct ibid_report *report, const char *name, const char *json);
+
+/* Marks the node as degraded, or as failing if it is turning work away. `problem` is copied. */
+void ibid_report_problem(struct ibid_report *report, const char *problem, bool is_failing);
 
 struct ibid_service {
     IBID_PLUGIN_MEMBERS;
@@ -156,10 +153,32 @@ struct ibid_service {
     /* A config may have only one entry for it. */
     bool is_sole;
 
-    /* Rules that compare the entry with the rest of the config. Opens nothing, since `ibid check` runs it
-     * too. May be NULL. */
-    bool (*check_surroundings)(const void *settings, const struct ibid_surroundings *surroundings,
-                               struct ibid_error *error);
+    /* Rules that compare the entry, or the service's keys, with the rest of the config. Opens nothing, since
+     * `ibid check` runs it too. For keys, `settings` is NULL and the error goes through ibid_config_blame. */
+    bool (*check_config)(const void *settings, const struct ibid_config *config, struct ibid_error *error);
+
+    /* The peer may have come up, gone down, or begun or ended a move. Each is also told of after a reload. */
+    void (*peer_changed)(void *service, const char *peer);
+
+    /* Peers can tell that this node runs it, with ibid_peer_has_service. */
+    bool is_announced;
+
+    /* Lets a pipeline name this service in `via`. Returns the peer that leads to `host`, or NULL; then it may set
+     * `is_unknown`, so that the client gets 404 and not 503. */
+    const char *(*next_hop)(void *service, struct ibid_span host, bool *is_unknown);
+
+    /* A service with keys has no entry under `services:`. It starts, with no settings, at the first config that has
+     * one of its keys, and runs until the node stops; with no `start`, its state is the node. The last three are for such a service alone. */
+    const struct ibid_keys *keys;
+
+    /* Opens what a config will need. It must change nothing that runs, since that config may yet be refused. */
+    bool (*prepare)(void *service, const struct ibid_config *config, struct ibid_error *error);
+
+    /* The config now holds. It lasts until the next `commit` has returned. */
+    void (*commit)(void *service, const struct ibid_config *config);
+
+    /* Frees the state, in place of `stop`, once the loop has no more work on other threads. */
+    void (*release)(void *service);
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

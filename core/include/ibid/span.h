@@ -7,6 +7,14 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __cplusplus
+#define IBID_BEGIN_DECLARATIONS extern "C" {
+#define IBID_END_DECLARATIONS }
+#else
+#define IBID_BEGIN_DECLARATIONS
+#define IBID_END_DECLARATIONS
+#endif
+
 struct ibid_span {
     const char *data; /* may be NULL when size is 0 */
     size_t size;

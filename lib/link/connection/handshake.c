@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum { OFFER_VERSION = 1, NONCE_SIZE = 16, MAX_PEERS = 16384 };
-enum { FEATURE_COMPACT = 1, FEATURE_CONTESTED = 2, FEATURE_MESH = 4 };
+enum { FEATURE_COMPACT = 1, FEATURE_CONTESTED = 2 };
 
 static const char *own_name(const struct ibid_connection *connection)
 {
@@ -28,21 +28,17 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
     const struct network *network = connection->link->network;
     const struct link_config *config = connection->link->config;
     const struct peer *peer = peer_find(network, ibid_span_of(connection->handshake.name));
-    struct ibid_buffer labels = {0};
 
-    handlers_spell(&network->config->handlers, IBID_SPAN(""), false, &labels);
     ibid_put_big(out, OFFER_VERSION, 1);
     ibid_put_big(out, link_rank(connection->link), 1);
     ibid_put_big(out,
             (config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0) |
-                (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED) |
-                (network->config->mesh.entry ? FEATURE_MESH : 0),
+                (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED),
             1);
     ibid_put_big(out, config->mode, 1);
     ibid_buffer_add(out, ibid_span(network->incarnation, INCARNATION_SIZE));
     ibid_put_big(out, peer ? peer->replies_received : 0, 4);
-    ibid_put_counted(out, ibid_buffer_span(&labels), 2);
-    ibid_buffer_free(&labels);
+    ibid_put_counted(out, ibid_span_of(network->config->labels), 2);
     if (!connection->tls) {
         ibid_buffer_add(out, ibid_span(connection->secret.id, SECRET_ID_SIZE));
         ibid_random_fill(ibid_buffer_reserve(out, NONCE_SIZE), NONCE_SIZE);
@@ -54,13 +50,9 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
 uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer *out)
 {
     const struct config *config = link->network->config;
-    struct ibid_buffer labels = {0};
     const size_t start = out->size;
 
-    handlers_spell(&config->handlers, IBID_SPAN(""), false, &labels);
-    ibid_buffer_printf(out, "%u;%u;%d;", link_rank(link), link->config->mode, config->mesh.entry != NULL);
-    ibid_buffer_add(out, ibid_buffer_span(&labels));
-    ibid_buffer_free(&labels);
+    ibid_buffer_printf(out, "%u;%u;0;%s", link_rank(link), link->config->mode, config->labels);
     return ibid_hash_span(0, ibid_span_after(ibid_buffer_span(out), start));
 }
 
@@ -178,7 +170,6 @@ static void receive_offer(struct ibid_connection *connection, struct ibid_reader
     const uint64_t features = ibid_take_big(&in, 1);
     offer->compact = features & FEATURE_COMPACT;
     offer->contested = features & FEATURE_CONTESTED;
-    offer->meshes = features & FEATURE_MESH;
     offer->mode = (unsigned)ibid_take_big(&in, 1);
     ibid_take_into(&in, offer->incarnation, INCARNATION_SIZE);
     offer->replies_received = (uint32_t)ibid_take_big(&in, 4);

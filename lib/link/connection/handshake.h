@@ -20,7 +20,6 @@ enum { CLOCK_SIZE = 5 };
 struct offer {
     bool compact;
     bool contested; /* it has, or may be about to have, another connection with this node */
-    bool meshes;
     unsigned rank;
     unsigned mode;
     uint8_t incarnation[INCARNATION_SIZE];
@@ -50,7 +49,7 @@ void handshake_destroy(struct handshake *handshake);
 
 struct ibid_link;
 
-/* Adds the part of the link's offer that a reload can change, as "RANK;MODE;MESH;HANDLERS", and returns its
+/* Adds the part of the link's offer that a reload can change, as "RANK;MODE;0;LABELS", and returns its
  * hash. */
 uint64_t handshake_spell_terms(const struct ibid_link *link, struct ibid_buffer *out);
 

@@ -26,8 +26,9 @@ struct ask {
     enum stage stage;
     bool has_run; /* a reply came, so whatever befalls a second attempt, 503 would be untrue */
 
-    const struct pipeline_config *pipeline;
-    const struct hop_options *hop;
+    const struct handler_list *handlers;
+    const struct identity *identity;
+    struct hop_options hop;
     bool semantic;
     struct gathering gathering;
     struct document *request; /* takes the text's place if it is semantic */
@@ -166,12 +167,12 @@ static void courier_returned(struct courier *courier)
 
 static void write_hop(struct ask *ask)
 {
-    struct hop_options hop = *ask->hop;
+    struct hop_options hop = ask->hop;
     struct ibid_buffer labels = {0};
 
     hop.semantic = ask->semantic;
     if (ask->semantic)
-        handlers_spell(&ask->pipeline->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
+        handlers_spell(ask->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
     hop.handlers = ibid_buffer_span(&labels);
     hop_options_write(&hop, &ask->gathering.text);
     ibid_buffer_free(&labels);
@@ -210,7 +211,7 @@ static void on_overflow(struct gathering *gathering)
  * already. */
 static bool must_await_continue(struct ask *ask, const struct ibid_head *head)
 {
-    if (head->length == 0 || !ask->session->compact || ask->hop->mark.series ||
+    if (head->length == 0 || !ask->session->compact || ask->hop.counter ||
         !ibid_headers_find(head->headers, "Expect", NULL))
         return false;
     if (ask->semantic && (head->length <= MOST_IF_SEMANTIC || head->length == IBID_UNKNOWN_LENGTH))
@@ -222,8 +223,8 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
-    ask->semantic = ask->pipeline && session_is_semantic(ask->session);
-    tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->hop->service);
+    ask->semantic = ask->handlers && session_is_semantic(ask->session);
+    tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->hop.service);
     gathering_begin(&ask->gathering, head, ask->semantic);
     write_hop(ask);
     const bool awaits_continue = must_await_continue(ask, head);
@@ -245,7 +246,7 @@ static bool make_document(struct ask *ask)
     if (!text_parse(ibid_buffer_span(&ask->gathering.text), &message))
         return false;
     hop_options_rewrite_template(ask->gathering.text.data + ask->gathering.headers_at,
-                           identity_template(&ask->pipeline->identity, &message));
+                           identity_template(ask->identity, &message));
     ask->request = document_new(ibid_buffer_span(&ask->gathering.text));
     ibid_buffer_free(&ask->gathering.text);
     return true;
@@ -282,7 +283,7 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         free_if_unused(ask);
 }
 
-void asker_ask(struct session *session, struct ibid_port *port, const struct pipeline_config *pipeline,
+void asker_ask(struct session *session, struct ibid_port *port, const struct handler_list *handlers, const struct identity *identity,
                const struct hop_options *hop)
 {
     static const struct ibid_port_events events = {
@@ -292,12 +293,14 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct pip
                                                      .refuse = refuse_request,
                                                      .sent = request_sent,
                                                      .returned = courier_returned};
+    static const struct identity no_identity;
     struct ask *ask = ibid_alloc(sizeof *ask);
 
     ask->port.events = &events;
     ask->session = session;
-    ask->pipeline = pipeline;
-    ask->hop = hop;
+    ask->handlers = handlers;
+    ask->identity = identity ? identity : &no_identity;
+    ask->hop = *hop;
     ask->coding = session_coding(session, ROLE_ASKER);
     courier_init(&ask->courier, &courier_type, &session->outbox);
     ask->courier.parcel.priority = hop->priority;

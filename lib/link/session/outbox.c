@@ -5,7 +5,7 @@ enum { LEAST_ROOM = 256, MOST_ROOM = 64 << 10 };
 void outbox_init(struct outbox *outbox, struct ibid_task *flush, bool may_fragment)
 {
     *outbox = (struct outbox){.flush = flush, .may_fragment = may_fragment};
-    for (enum priority priority = 0; priority < PRIORITIES; priority++) {
+    for (enum ibid_priority priority = 0; priority < PRIORITIES; priority++) {
         ibid_list_init(&outbox->queues[priority].fresh);
         ibid_list_init(&outbox->queues[priority].lengthy);
     }
@@ -103,7 +103,7 @@ static bool serve(struct outbox *outbox, struct queues *queues, struct ibid_buff
     return lengthy || fresh;
 }
 
-size_t outbox_left_in_slots(const struct outbox *outbox, enum priority priority)
+size_t outbox_left_in_slots(const struct outbox *outbox, enum ibid_priority priority)
 {
     size_t left = 0;
 
@@ -114,7 +114,7 @@ size_t outbox_left_in_slots(const struct outbox *outbox, enum priority priority)
 
 bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit, bool with_bulk)
 {
-    static const enum priority order[] = {PRIORITY_HIGH, PRIORITY_NORMAL, PRIORITY_LOW, PRIORITY_BULK};
+    static const enum ibid_priority order[] = {IBID_PRIORITY_HIGH, IBID_PRIORITY_NORMAL, IBID_PRIORITY_LOW, IBID_PRIORITY_BULK};
     const size_t room = !outbox->may_fragment ? SIZE_MAX
                         : credit < LEAST_ROOM ? LEAST_ROOM
                         : credit > MOST_ROOM  ? MOST_ROOM

@@ -24,7 +24,7 @@ struct parcel_type {
 /* Keep it inside its owner. Set `type` and `priority`, and zero the rest. */
 struct parcel {
     const struct parcel_type *type;
-    enum priority priority;
+    enum ibid_priority priority;
     bool essential; /* no budget stops it */
     struct ibid_list link;
     struct ibid_buffer frame; /* while it goes in fragments */
@@ -67,7 +67,7 @@ static inline bool parcel_has_begun(const struct parcel *parcel)
 }
 
 /* Bytes still to be written of the frames of one priority that go in fragments. */
-size_t outbox_left_in_slots(const struct outbox *outbox, enum priority priority);
+size_t outbox_left_in_slots(const struct outbox *outbox, enum ibid_priority priority);
 
 /* Adds about `credit` bytes of frames to `out`, and bulk only if `with_bulk`. Returns whether more such are
  * waiting. */

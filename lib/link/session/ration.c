@@ -33,10 +33,10 @@ enum budget_stage ration_stage(const struct session *session)
     return MAX(budget_stage(own_budget(session)), session->ration.their_stage);
 }
 
-bool ration_allows(const struct session *session, enum priority priority, bool essential,
+bool ration_allows(const struct session *session, enum ibid_priority priority, bool essential,
                    struct ibid_error *why)
 {
-    const enum budget_stage barred_from = priority == PRIORITY_BULK ? BUDGET_NO_BULK : BUDGET_EXHAUSTED;
+    const enum budget_stage barred_from = priority == IBID_PRIORITY_BULK ? BUDGET_NO_BULK : BUDGET_EXHAUSTED;
     const struct ration *ration = &session->ration;
 
     if (essential || ration_stage(session) < barred_from)
@@ -67,10 +67,10 @@ uint64_t ration_room_for_bulk(const struct session *session)
 bool ration_has_room(const struct session *session, const struct parcel *parcel, uint64_t size,
                      struct ibid_error *why)
 {
-    if (parcel->priority != PRIORITY_BULK || parcel->essential || size <= TRIFLE)
+    if (parcel->priority != IBID_PRIORITY_BULK || parcel->essential || size <= TRIFLE)
         return true;
     const uint64_t room = ration_room_for_bulk(session);
-    return size + outbox_left_in_slots(&session->outbox, PRIORITY_BULK) <= room ||
+    return size + outbox_left_in_slots(&session->outbox, IBID_PRIORITY_BULK) <= room ||
            ibid_fail(why,
                      "%s: the budget for the link to %s has %" PRIu64
                      " bytes left for bulk, and this needs %" PRIu64,
@@ -115,7 +115,7 @@ bool ration_next_pipeline(struct ibid_span *rest, struct pipeline_config *pipeli
         return false;
     *pipeline = (struct pipeline_config){.match = {.host = *host ? host : NULL, .path = path, .port = port},
                                          .essential = flags & IS_ESSENTIAL,
-                                         .priority = flags & IS_BULK ? PRIORITY_BULK : PRIORITY_NORMAL};
+                                         .priority = flags & IS_BULK ? IBID_PRIORITY_BULK : IBID_PRIORITY_NORMAL};
     *rest = in.rest;
     return true;
 }
@@ -127,7 +127,7 @@ static unsigned flags_of(const struct pipeline_config *pipeline, const struct bu
         return 0;
     if (pipeline->essential)
         return IS_ESSENTIAL;
-    return pipeline->priority == PRIORITY_BULK && budget->stage == BUDGET_NO_BULK ? IS_BULK : 0;
+    return pipeline->priority == IBID_PRIORITY_BULK && budget->stage == BUDGET_NO_BULK ? IS_BULK : 0;
 }
 
 /* Those that come before one with a flag are listed too, since the first match takes a request. */

@@ -27,7 +27,7 @@ struct ration {
 enum budget_stage ration_stage(const struct session *session);
 
 /* Whether such an exchange may cross. If not, and `why` is not NULL, it says so for a 503. */
-bool ration_allows(const struct session *session, enum priority priority, bool essential,
+bool ration_allows(const struct session *session, enum ibid_priority priority, bool essential,
                    struct ibid_error *why);
 
 static inline bool ration_allows_parcel(const struct session *session, const struct parcel *parcel,

@@ -29,7 +29,6 @@ void session_begin(struct ibid_connection *connection, const struct offer *offer
     session->peer = peer;
     session->signer = signer_new(connection->secret.same_id_key);
     session->compact = offer->compact && config->wire == WIRE_COMPACT;
-    session->meshes = offer->meshes;
     session->their_mode = offer->mode;
     session->their_clock = offer->clock;
     session->clock_told = connection->handshake.clock_told;

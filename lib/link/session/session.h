@@ -19,7 +19,6 @@ struct session {
     struct peer *peer;
     struct signer *signer;
     bool compact;
-    bool meshes;    /* the other end does */
     bool announced; /* to the services */
     unsigned their_mode;
     char *their_handlers;

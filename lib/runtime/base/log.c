@@ -1,6 +1,6 @@
 #include "runtime/base/log.h"
 
-#include "runtime/base/date.h"
+#include <ibid/text.h>
 
 #include <inttypes.h>
 #include <openssl/asn1.h>

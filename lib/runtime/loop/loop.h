@@ -40,9 +40,6 @@ void loop_settle(struct ibid_loop *loop);
 /* When the next timer is due, or NEVER. */
 uint64_t loop_deadline(const struct ibid_loop *loop);
 
-/* For jitter, never for secrets. */
-uint64_t ibid_loop_random(struct ibid_loop *loop);
-
 /* Calls `work->done` and frees `work`. */
 void loop_finish_work(struct ibid_loop *loop, struct work *work);
 

@@ -54,6 +54,13 @@ void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct
     ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
 
+void ibid_headers_add_except(struct ibid_buffer *headers, struct ibid_span others, const char *name)
+{
+    for (struct ibid_header header; ibid_headers_next(&others, &header);)
+        if (!ibid_span_is_nocase(header.name, name))
+            ibid_buffer_add(headers, header.line);
+}
+
 void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date)
 {
     /* Thousands of replies a second share one spelling. ibid never leaves the C locale. */
@@ -65,6 +72,19 @@ void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date)
         strftime(text, sizeof text, "%a, %d %b %Y %T GMT", &calendar);
     spelled = date;
     ibid_headers_add(headers, IBID_SPAN("Date"), ibid_span_of(text));
+}
+
+struct ibid_span ibid_request_host(const struct ibid_head *request)
+{
+    struct ibid_span host = {0};
+    uint64_t port;
+
+    ibid_headers_find(request->headers, "Host", &host);
+    const char *colon = host.size ? memrchr(host.data, ':', host.size) : NULL;
+    if (colon && ibid_span_to_number(ibid_span_between(colon + 1, host.data + host.size), &port))
+        host = ibid_span_between(host.data, colon);
+    host.size -= host.size && host.data[host.size - 1] == '.';
+    return host;
 }
 
 bool ibid_is_token(struct ibid_span text)

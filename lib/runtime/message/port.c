@@ -1,4 +1,4 @@
-#include "runtime/message/port.h"
+#include <ibid/port.h>
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,11 +3,9 @@
 #ifndef RUNTIME_SECRET_CRYPTO_H
 #define RUNTIME_SECRET_CRYPTO_H
 
-#include <ibid/buffer.h>
+#include <ibid/crypto.h>
 
 enum { DIGEST_SIZE = 32, KEY_SIZE = 32, TAG_SIZE = 16 };
-
-void ibid_random_fill(void *place, size_t size);
 
 void sha256(struct ibid_span bytes, uint8_t digest[DIGEST_SIZE]);
 

@@ -37,10 +37,10 @@ static const struct ibid_option rows[] = {
     {0},
 };
 
-static bool check(const void *settings, const struct ibid_surroundings *surroundings,
+static bool check(const void *settings, const struct ibid_config *config,
                   struct ibid_error *error)
 {
-    return folders_check(((const struct settings *)settings)->folders, surroundings, error);
+    return folders_check(((const struct settings *)settings)->folders, config, error);
 }
 
 static void answer_peer(void *files, struct ibid_port *asker, const char *peer)
@@ -149,6 +149,6 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 }
 
 IBID_SERVICE(.name = SERVICE_NAME, .summary = "Keeps folders in step between nodes",
-             .options = {rows, sizeof(struct settings)}, .check_surroundings = check, .start = start,
+             .options = {rows, sizeof(struct settings)}, .check_config = check, .start = start,
              .drain = drain, .stop = stop, .answer = answer_peer, .peer_up = on_peer_up, .usage = FILES_USAGE,
              .command = files_command, .report = report, .is_sole = true);

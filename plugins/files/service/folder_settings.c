@@ -116,32 +116,32 @@ static bool lies_within(const char *path, const char *directory)
     return is_within;
 }
 
-static bool is_listed(struct ibid_texts texts, const char *text)
+static bool is_linked(const struct ibid_config *config, const char *peer)
 {
-    for (size_t i = 0; i < texts.count; i++)
-        if (strcmp(texts.items[i], text) == 0)
+    for (size_t i = 0; i < config->link_count; i++)
+        if (!config->links[i].peer || strcmp(config->links[i].peer, peer) == 0)
             return true;
     return false;
 }
 
-static bool check_place(const struct folder_settings *folder, const struct ibid_surroundings *surroundings,
+static bool check_place(const struct folder_settings *folder, const struct ibid_config *config,
                         struct ibid_error *error)
 {
-    if (folder->peer && strcmp(folder->peer, surroundings->node) == 0)
+    if (folder->peer && strcmp(folder->peer, config->node) == 0)
         return ibid_fail(error, "\"folders\": the peer of %s is this node's own name; write the other node's",
                          folder->name);
-    if (folder->peer && !surroundings->admits_other_peers && !is_listed(surroundings->peers, folder->peer))
+    if (folder->peer && !is_linked(config, folder->peer))
         return ibid_fail(
             error,
             "\"folders\": no link leads to \"%s\", the peer of %s; write the \"peer\" of one of this "
             "node's links, since folders pass only between direct peers",
             folder->peer, folder->name);
-    if (lies_within(folder->dir, surroundings->state_dir))
+    if (lies_within(folder->dir, config->state_dir))
         return ibid_fail(
             error,
             "\"folders\": the dir of %s is inside state_dir, which holds this node's keys; write a "
             "directory outside %s",
-            folder->name, surroundings->state_dir);
+            folder->name, config->state_dir);
     return true;
 }
 
@@ -181,13 +181,13 @@ static bool check_pair(const struct folder_settings *earlier, const struct folde
                later->name);
 }
 
-bool folders_check(struct ibid_groups entries, const struct ibid_surroundings *surroundings,
+bool folders_check(struct ibid_groups entries, const struct ibid_config *config,
                    struct ibid_error *error)
 {
     const struct folder_settings *all = entries.items;
 
     for (size_t i = 0; i < entries.count; i++) {
-        if (!check_place(&all[i], surroundings, error))
+        if (!check_place(&all[i], config, error))
             return false;
         for (size_t k = 0; k < i; k++)
             if (!check_pair(&all[k], &all[i], error))

@@ -1,0 +1,78 @@
+/* A node's direct peers: what is known of them, and calls to their services. */
+#ifndef IBID_PEER_H
+#define IBID_PEER_H
+
+#include <ibid/config.h>
+#include <ibid/port.h>
+
+IBID_BEGIN_DECLARATIONS
+
+struct ibid_node;
+
+/* The most links that one request crosses. */
+enum { IBID_MAX_HOPS = 16 };
+
+/* Whose frames go first on a busy link. */
+enum ibid_priority { IBID_PRIORITY_NORMAL, IBID_PRIORITY_HIGH, IBID_PRIORITY_LOW, IBID_PRIORITY_BULK };
+
+/* What goes with a request from one node to the next, where no client can set it and no origin sees it. */
+struct ibid_hop {
+    enum ibid_priority priority;
+    bool essential;         /* no budget stops it */
+    bool exact;             /* its reply must arrive byte for byte */
+    bool never_waits;       /* for a link, whatever its pipeline says; this does not cross */
+    struct ibid_span nodes; /* those that it has passed, separated by commas */
+
+    /* Plugins' own, each "name" or "name=value", separated by ';'. Nodes that do not know a word pass it on. A word
+     * that repeats from one request to the next costs nothing. */
+    struct ibid_span words;
+    uint64_t counter; /* a number that goes with them and costs next to nothing while it rises by one; 0 for none */
+    IBID_SPARE(2);
+};
+
+/* Whether `hop` has the word. `value` may be NULL. */
+bool ibid_hop_find(const struct ibid_hop *hop, const char *name, struct ibid_span *value);
+
+struct ibid_peer_state {
+    bool is_up;
+    bool is_moving;       /* to another link, so it will soon have a new connection */
+    uint64_t connections; /* how many it has had, which numbers the latest */
+    uint64_t round_trip;  /* smoothed; 0 until it has been measured */
+    IBID_SPARE(4);
+};
+
+/* All zero for a peer that the node has never met, and for NULL. */
+struct ibid_peer_state ibid_peer_state(const struct ibid_node *node, const char *peer);
+
+/* Whether the peer is up and runs that service. Only a service with `is_announced` can be found so. */
+bool ibid_peer_has_service(const struct ibid_node *node, const char *peer, const char *service);
+
+/* Whether the budgets of the peer's link let a request with this `hop` cross. If not, `why` says so, in words for a
+ * 503. True for a peer that is down. */
+bool ibid_peer_admits(const struct ibid_node *node, const char *peer, const struct ibid_hop *hop,
+                      struct ibid_error *why);
+
+/* The peer that is up and that the pipeline would send a request for `host` to, or NULL. A peer's name lasts as long
+ * as the node. */
+const char *ibid_pipeline_peer(const struct ibid_node *node, const struct ibid_pipeline *pipeline,
+                               struct ibid_span host);
+
+/* Has the requests that wait for a link try again. Call it when a service's `next_hop` would answer otherwise. */
+void ibid_node_routes_changed(struct ibid_node *node);
+
+struct ibid_call {
+    const char *peer;
+    const char *service;
+    enum ibid_priority priority; /* bulk also needs a link that allows it */
+    bool essential;
+    bool differences; /* in semantic mode, the request and its reply are coded against earlier ones */
+    IBID_SPARE(4);
+};
+
+/* Joins `asker` to the `answer` of a direct peer's service. Send any request next. It fails with 503 if the peer is
+ * down or a budget is in the way, and with 404 if the peer has no such service. */
+void ibid_peer_call(struct ibid_node *node, struct ibid_port *asker, const struct ibid_call *call);
+
+IBID_END_DECLARATIONS
+
+#endif
