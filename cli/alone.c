@@ -1,7 +1,7 @@
 /* A service's command that needs no node, and so runs in this process, on a loop of its own. */
 #include "cli/cli.h"
-#include "runtime/runtime.h"
 #include "plugin/command.h"
+#include "runtime/runtime.h"
 
 #include <signal.h>
 #include <stdlib.h>

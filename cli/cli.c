@@ -1,9 +1,9 @@
 #include "cli/cli.h"
 
-#include "runtime/runtime.h"
 #include "cli/allocators.h"
 #include "cli/flags.h"
 #include "node/flaws.h"
+#include "runtime/runtime.h"
 
 #include <openssl/crypto.h>
 #include <stdarg.h>

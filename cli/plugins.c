@@ -1,20 +1,26 @@
 #include "cli/cli.h"
 #include "config/budget_config.h"
-#include "runtime/runtime.h"
 #include "config/schema.h"
+#include "runtime/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 static const char *type_name(const struct ibid_option *row)
 {
-    static const char *const names[] = {
-        [IBID_OPTION_TEXT] = "TEXT",          [IBID_OPTION_PATH] = "PATH",
-        [IBID_OPTION_ADDRESS] = "HOST:PORT",  [IBID_OPTION_BOOL] = "true|false",
-        [IBID_OPTION_NUMBER] = "NUMBER",      [IBID_OPTION_SIZE] = "SIZE",
-        [IBID_OPTION_DURATION] = "DURATION",  [IBID_OPTION_TEXTS] = "[TEXT, ...]",
-        [IBID_OPTION_PATHS] = "[PATH, ...]",  [IBID_OPTION_GROUP] = "",
-        [IBID_OPTION_GROUPS] = "[{...}, ...]", [IBID_OPTION_PAIRS] = "{NAME: TEXT, ...}", [IBID_OPTION_PATH_PAIRS] = "{NAME: PATH, ...}"};
+    static const char *const names[] = {[IBID_OPTION_TEXT] = "TEXT",
+                                        [IBID_OPTION_PATH] = "PATH",
+                                        [IBID_OPTION_ADDRESS] = "HOST:PORT",
+                                        [IBID_OPTION_BOOL] = "true|false",
+                                        [IBID_OPTION_NUMBER] = "NUMBER",
+                                        [IBID_OPTION_SIZE] = "SIZE",
+                                        [IBID_OPTION_DURATION] = "DURATION",
+                                        [IBID_OPTION_TEXTS] = "[TEXT, ...]",
+                                        [IBID_OPTION_PATHS] = "[PATH, ...]",
+                                        [IBID_OPTION_GROUP] = "",
+                                        [IBID_OPTION_GROUPS] = "[{...}, ...]",
+                                        [IBID_OPTION_PAIRS] = "{NAME: TEXT, ...}",
+                                        [IBID_OPTION_PATH_PAIRS] = "{NAME: PATH, ...}"};
 
     if (row->type == IBID_OPTION_CHOICE)
         return row->choices;
@@ -66,7 +72,8 @@ int command_keys(const struct invocation *invocation)
 
     (void)invocation;
     puts("The core's keys.");
-    show_keys(&(struct ibid_keys){.top_level = node_options, .link = link_options, .pipeline = pipeline_options});
+    show_keys(
+        &(struct ibid_keys){.top_level = node_options, .link = link_options, .pipeline = pipeline_options});
     show_place("In a link's budget, unless that is only its limit", &budget_options);
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         const struct ibid_keys *keys = keys_of(plugin_find(no_folders, name));

@@ -1,8 +1,8 @@
 #include "cli/remote.h"
 
-#include <ibid/bytes.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/bytes.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

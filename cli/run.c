@@ -1,9 +1,9 @@
-#include "runtime/runtime.h"
 #include "cli/cli.h"
 #include "cli/heap.h"
 #include "cli/supervisor.h"
 #include "node/control.h"
 #include "node/node.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -124,7 +124,8 @@ bool command_of_service(int argc, char **argv, int *status)
         }
     }
     struct config *config = file ? config_read(file, &mistake) : NULL;
-    const struct ibid_service *service = commands_named(config ? config->plugin_path : (struct ibid_texts){0}, argv[0]);
+    const struct ibid_service *service =
+        commands_named(config ? config->plugin_path : (struct ibid_texts){0}, argv[0]);
 
     *status = wants_help ? EXIT_SUCCESS : EXIT_MISTAKE;
     if (service && (wants_help || (wants_node ? !file : !service->command_alone)))

@@ -1,7 +1,7 @@
 #include "cli/estimate/anatomy.h"
 
-#include "codec/codec.h"
 #include "cli/estimate/escape.h"
+#include "codec/codec.h"
 
 #include <stdio.h>
 #include <stdlib.h>

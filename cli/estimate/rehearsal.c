@@ -45,9 +45,9 @@ static struct document *request_document(const struct rehearsal *rehearsal, cons
 
     handlers_spell(rehearsal->pool.handlers, IBID_SPAN(""), false, &labels);
     const struct hop_options hop = {.semantic = true,
-                                .template_id = identity_template(rehearsal->identity, request),
-                                .handlers = ibid_buffer_span(&labels),
-                                .exact = rehearsal->likeness == LIKENESS_EXACT};
+                                    .template_id = identity_template(rehearsal->identity, request),
+                                    .handlers = ibid_buffer_span(&labels),
+                                    .exact = rehearsal->likeness == LIKENESS_EXACT};
     struct document *document = document_of(request, &hop, HOP_HEADER);
     ibid_buffer_free(&labels);
     return document;
@@ -128,8 +128,8 @@ bool rehearse(struct rehearsal *rehearsal, const struct message *request, const 
 
     for (int role = 0; role < 2; role++)
         codings[role] = (struct coding){.references = &rehearsal->ends[role],
-                                    .signer = rehearsal->signer,
-                                    .dialect.compact = rehearsal->compact};
+                                        .signer = rehearsal->signer,
+                                        .dialect.compact = rehearsal->compact};
     if (crossed && !(send_request(codings, asked, result) &&
                      send_reply(codings, answered, exact ? LIKENESS_EXACT : rehearsal->likeness, result)))
         crossed = ibid_fail(error, "a message was not rebuilt as it was sent; a handler must split the same "

@@ -1,7 +1,7 @@
 #include "cli/estimate/report.h"
 
-#include "runtime/runtime.h"
 #include "cli/estimate/escape.h"
+#include "runtime/runtime.h"
 
 #include <ibid/loop.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #ifndef BUDGET_BUDGET_H
 #define BUDGET_BUDGET_H
 
-#include "runtime/runtime.h"
 #include "budget/meter.h"
 #include "config/config.h"
+#include "runtime/runtime.h"
 
 /* These numbers cross the link. */
 enum budget_stage { BUDGET_OK, BUDGET_WARNING, BUDGET_NO_BULK, BUDGET_EXHAUSTED };

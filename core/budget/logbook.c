@@ -2,9 +2,9 @@
 
 #include "runtime/runtime.h"
 
-#include <ibid/file.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/file.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "config/budget_config.h"
 
-#include "runtime/runtime.h"
 #include "config/config.h"
 #include "config/options.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 

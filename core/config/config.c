@@ -1,11 +1,11 @@
 #include "config/config.h"
 
-#include "runtime/runtime.h"
 #include "config/options.h"
 #include "config/schema.h"
+#include "runtime/runtime.h"
 
-#include <ibid/hash.h>
 #include <errno.h>
+#include <ibid/hash.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -41,7 +41,8 @@ static bool load_named(const struct reading *reading, const struct tree *entry, 
     const struct tree *name = tree_get(entry, key);
 
     if (!name || name->kind != TREE_TEXT) {
-        source_fail(source, entry->line, "this entry needs \"%s: NAME\", naming a %s that `ibid plugins` lists", key,
+        source_fail(source, entry->line,
+                    "this entry needs \"%s: NAME\", naming a %s that `ibid plugins` lists", key,
                     plugin_kind_name(kind));
         return false;
     }
@@ -50,7 +51,8 @@ static bool load_named(const struct reading *reading, const struct tree *entry, 
     use->settings = arena_alloc(source->arena, use->plugin->options.size);
     const struct ibid_service *service = plugin_service(use->plugin);
     return !service || !service->keys ||
-           source_fail(source, name->line, "%s is not listed here; it has keys of its own, which `ibid plugins %s` shows",
+           source_fail(source, name->line,
+                       "%s is not listed here; it has keys of its own, which `ibid plugins %s` shows",
                        name->text, name->text);
 }
 
@@ -130,8 +132,9 @@ static bool read_link(const struct reading *reading, const struct tree *entry, s
     const struct source *source = &reading->source;
 
     if (!load_named(reading, entry, "transport", IBID_KIND_TRANSPORT, &link->transport) ||
-        !keys_read(source, reading->config, IN_LINK, (size_t)(link - reading->config->links), entry, link->transport.type,
-                   (struct option_target){&link_options, link, NULL}, target_of(&link->transport)))
+        !keys_read(source, reading->config, IN_LINK, (size_t)(link - reading->config->links), entry,
+                   link->transport.type, (struct option_target){&link_options, link, NULL},
+                   target_of(&link->transport)))
         return false;
     const struct ibid_transport *transport = &link->transport.plugin->transport;
     link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
@@ -246,8 +249,9 @@ static bool check_peer_name(const struct reading *reading, const char *name, con
             return true;
         guess_offer(&guess, ibid_span_of(peer));
     }
-    return source_fail(&reading->source, line, "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key,
-                       name, GUESS_ARGS(guess));
+    return source_fail(&reading->source, line,
+                       "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key, name,
+                       GUESS_ARGS(guess));
 }
 
 /* The service of this name, whether or not the config uses it, if that can choose a peer. */
@@ -263,8 +267,8 @@ static bool check_is_no_chooser(const struct reading *reading, const struct tree
                                 const char *name)
 {
     return !name || !chooser_named(reading, name) ||
-           source_fail(&reading->source, tree_line_of(map, key), "\"%s\" cannot be \"%s\", a word that pipelines reserve",
-                       key, name);
+           source_fail(&reading->source, tree_line_of(map, key),
+                       "\"%s\" cannot be \"%s\", a word that pipelines reserve", key, name);
 }
 
 static bool uses_service(const struct config *config, const struct ibid_service *service)
@@ -277,13 +281,17 @@ static bool uses_service(const struct config *config, const struct ibid_service 
 
 static bool read_via(const struct reading *reading, unsigned line, struct pipeline_config *pipeline)
 {
-    pipeline->via_kinds = arena_alloc(reading->source.arena, pipeline->via.count * sizeof *pipeline->via_kinds);
+    pipeline->via_kinds =
+        arena_alloc(reading->source.arena, pipeline->via.count * sizeof *pipeline->via_kinds);
     for (size_t i = 0; i < pipeline->via.count; i++) {
         const char *name = pipeline->via.items[i];
         const struct ibid_service *service = chooser_named(reading, name);
-        pipeline->via_kinds[i] = service ? VIA_SERVICE : strcmp(name, IBID_ANY_PEER) == 0 ? VIA_HOST : VIA_PEER;
+        pipeline->via_kinds[i] = service                            ? VIA_SERVICE
+                                 : strcmp(name, IBID_ANY_PEER) == 0 ? VIA_HOST
+                                                                    : VIA_PEER;
         if (service && !uses_service(reading->config, service))
-            return source_fail(&reading->source, line, "\"via\" names the %s, but the config has no %s \"%s\"", name,
+            return source_fail(&reading->source, line,
+                               "\"via\" names the %s, but the config has no %s \"%s\"", name,
                                service->keys ? "top-level" : "service", name);
         if (pipeline->via_kinds[i] == VIA_PEER && !check_peer_name(reading, name, "via", line))
             return false;
@@ -324,19 +332,22 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
     if (url && url->kind == TREE_TEXT && !load_origin_service(reading, url, service))
         return false;
     const struct ibid_origin_type *origin = service->plugin ? service->plugin->service.origin : &no_origin;
-    if (!keys_read(source, reading->config, IN_PIPELINE, (size_t)(pipeline - reading->config->pipelines), entry,
-                   url ? "a pipeline" : "a pipeline with no origin",
+    if (!keys_read(source, reading->config, IN_PIPELINE, (size_t)(pipeline - reading->config->pipelines),
+                   entry, url ? "a pipeline" : "a pipeline with no origin",
                    (struct option_target){&pipeline_options, pipeline, PIPELINE_KEYS_THAT_YIELD},
                    (struct option_target){&origin->options, service->settings, NULL}))
         return false;
     if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
         return source_fail(source, service->line, "%s", source->error->text);
     pipeline->match.path = normal_path(reading, pipeline->match.path);
-    pipeline->summary = (struct ibid_pipeline){pipeline->match.host, (unsigned)pipeline->match.port, pipeline->match.path,
-                                               pipeline->origin, pipeline->via, pipeline->idempotent};
-    return read_via(reading, tree_line_of(entry, "via"), pipeline) && check_sources(reading, match, pipeline->match.from) &&
+    pipeline->summary = (struct ibid_pipeline){pipeline->match.host, (unsigned)pipeline->match.port,
+                                               pipeline->match.path, pipeline->origin,
+                                               pipeline->via,        pipeline->idempotent};
+    return read_via(reading, tree_line_of(entry, "via"), pipeline) &&
+           check_sources(reading, match, pipeline->match.from) &&
            read_handlers(reading, entry->line, pipeline) &&
-           read_uses(reading, pipeline->filter_entries, IBID_KIND_FILTER, &pipeline->filters, &pipeline->filter_count);
+           read_uses(reading, pipeline->filter_entries, IBID_KIND_FILTER, &pipeline->filters,
+                     &pipeline->filter_count);
 }
 
 static bool read_service(const struct reading *reading, const struct tree *entry, struct plugin_use *use)
@@ -399,7 +410,7 @@ static bool read_lists(const struct reading *reading)
     config->pipelines = arena_alloc(&config->arena, config->pipeline_count * sizeof *config->pipelines);
     for (size_t i = 0; read && i < config->link_count; i++)
         read = read_link(reading, config->link_entries->items[i], &config->links[i]) &&
- check_is_no_chooser(reading, config->link_entries->items[i], "peer", config->links[i].peer);
+               check_is_no_chooser(reading, config->link_entries->items[i], "peer", config->links[i].peer);
     for (size_t i = 0; read && i < config->service_count; i++)
         read = read_service(reading, config->service_entries->items[i], &config->services[i]);
     for (size_t i = 0; read && i < config->pipeline_count; i++)
@@ -419,9 +430,11 @@ static bool read_node(struct reading *reading)
         return source_fail(source, 1, "cannot find the file's folder: %s", strerror(errno));
     source->folder = arena_keep(source->arena, folder);
     /* Which plugins own keys depends on plugin_path, so that is read ahead. */
-    return options_read_one(source, reading->root, &node_options, "plugin_path", config) && key_owners_load(source, config) &&
-           keys_read(source, config, AT_TOP_LEVEL, 0, reading->root, "the config", (struct option_target){&node_options, config, NULL},
-                     (struct option_target){0}) && check_is_no_chooser(reading, reading->root, "node", config->node) &&
+    return options_read_one(source, reading->root, &node_options, "plugin_path", config) &&
+           key_owners_load(source, config) &&
+           keys_read(source, config, AT_TOP_LEVEL, 0, reading->root, "the config",
+                     (struct option_target){&node_options, config, NULL}, (struct option_target){0}) &&
+           check_is_no_chooser(reading, reading->root, "node", config->node) &&
            (config->store_entry
                 ? read_use(reading, config->store_entry, IBID_KIND_STORE, &config->store)
                 : read_default_use(reading, DEFAULT_STORE, 1, IBID_KIND_STORE, &config->store)) &&

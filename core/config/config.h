@@ -116,7 +116,7 @@ struct config {
     struct pipeline_config *pipelines;
     size_t pipeline_count;
     struct handler_list handlers; /* those of every pipeline, once each */
-    const char *labels; /* of those, and of the services that are announced */
+    const char *labels;           /* of those, and of the services that are announced */
 };
 
 #define SERVICE_LABEL_PREFIX "@"

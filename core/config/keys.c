@@ -19,8 +19,9 @@ static size_t count_entries(const struct config *config, const char *key)
 
 static const struct tree *map_at(const struct config *config, enum key_place place, size_t index)
 {
-    return place == AT_TOP_LEVEL ? config->root
-                                 : tree_get(config->root, place == IN_LINK ? "links" : "pipelines")->items[index];
+    return place == AT_TOP_LEVEL
+               ? config->root
+               : tree_get(config->root, place == IN_LINK ? "links" : "pipelines")->items[index];
 }
 
 const struct key_owner *key_owner_named(const struct config *config, const char *name)
@@ -36,7 +37,8 @@ static void allocate_entries(struct key_owner *owner, struct config *config)
     owner->config = config;
     owner->view.link_count = count_entries(config, "links");
     owner->view.pipeline_count = count_entries(config, "pipelines");
-    owner->view.links = owner->links = arena_alloc(&config->arena, owner->view.link_count * sizeof *owner->links);
+    owner->view.links = owner->links =
+        arena_alloc(&config->arena, owner->view.link_count * sizeof *owner->links);
     owner->view.pipelines = owner->pipelines =
         arena_alloc(&config->arena, owner->view.pipeline_count * sizeof *owner->pipelines);
 }
@@ -65,7 +67,8 @@ static bool add_owners(const struct source *source, struct config *config, char 
     return added;
 }
 
-static bool add_owners_of(const struct source *source, struct config *config, enum key_place place, size_t index)
+static bool add_owners_of(const struct source *source, struct config *config, enum key_place place,
+                          size_t index)
 {
     static const struct ibid_options *const core_tables[] = {&node_options, &link_options, &pipeline_options};
     const struct tree *map = map_at(config, place, index);
@@ -98,7 +101,8 @@ bool key_owners_load(const struct source *source, struct config *config)
 
     for (char *name; loaded && (name = strsep(&names, ","));) {
         const union plugin *plugin = plugin_load(config->plugin_path, name, IBID_KIND_FILTER, source->error);
-        loaded = plugin ? add_owner(source, config, plugin) : source_fail(source, 1, "%s", source->error->text);
+        loaded =
+            plugin ? add_owner(source, config, plugin) : source_fail(source, 1, "%s", source->error->text);
     }
     loaded = loaded && add_owners_of(source, config, AT_TOP_LEVEL, 0);
     for (size_t i = 0; loaded && i < count_entries(config, "links"); i++)
@@ -120,17 +124,20 @@ static void **settings_at(struct key_owner *owner, enum key_place place, size_t 
 }
 
 bool keys_read(const struct source *source, struct config *config, enum key_place place, size_t index,
-               const struct tree *map, const char *what, struct option_target core, struct option_target plugin)
+               const struct tree *map, const char *what, struct option_target core,
+               struct option_target plugin)
 {
     static const struct ibid_options no_options;
     struct option_target targets[MAX_KEY_OWNERS + 2] = {core};
     size_t count = 1;
 
-    for (struct key_owner *owner = config->key_owners; owner < config->key_owners + config->key_owner_count; owner++) {
+    for (struct key_owner *owner = config->key_owners; owner < config->key_owners + config->key_owner_count;
+         owner++) {
         const struct ibid_options *table = table_for(owner->service->keys, place);
         void **settings = settings_at(owner, place, index);
         if (table->rows)
-            targets[count++] = (struct option_target){table, *settings = arena_alloc(source->arena, table->size), "*"};
+            targets[count++] =
+                (struct option_target){table, *settings = arena_alloc(source->arena, table->size), "*"};
     }
     targets[count++] = plugin.options ? plugin : (struct option_target){&no_options, NULL, NULL};
     return options_read(source, map, what, targets, count);
@@ -153,7 +160,8 @@ void key_owner_show(struct key_owner *owner, struct config *config)
 
 bool key_owners_check(const struct source *source, struct config *config)
 {
-    for (struct key_owner *owner = config->key_owners; owner < config->key_owners + config->key_owner_count; owner++) {
+    for (struct key_owner *owner = config->key_owners; owner < config->key_owners + config->key_owner_count;
+         owner++) {
         key_owner_show(owner, config);
         if (owner->service->check_config && !owner->service->check_config(NULL, &owner->view, source->error))
             return false;
@@ -183,7 +191,9 @@ unsigned ibid_config_line(const struct ibid_config *view, const void *settings, 
         if (view->pipelines[i].settings == settings)
             map = map_at(owner->config, IN_PIPELINE, i);
     const struct tree *own = owner->plugin ? tree_get(map, owner->plugin->name) : NULL;
-    const unsigned line = own && find_line(own, key) ? find_line(own, key) : tree_get(map, key) ? tree_line_of(map, key) : 0;
+    const unsigned line = own && find_line(own, key) ? find_line(own, key)
+                          : tree_get(map, key)       ? tree_line_of(map, key)
+                                                     : 0;
     return line ? line : own ? tree_line_of(map, owner->plugin->name) : map->line;
 }
 

@@ -24,10 +24,11 @@ enum key_place { AT_TOP_LEVEL, IN_LINK, IN_PIPELINE };
 /* Loads the plugins whose keys every config has, and those that a key of `config->root` is named after. */
 bool key_owners_load(const struct source *source, struct config *config);
 
-/* As options_read, with the key owners' tables for that place between the core's and a plugin's own. `index` is that
- * of the link or pipeline. A key that the plugin has too is the plugin's alone. */
+/* As options_read, with the key owners' tables for that place between the core's and a plugin's own. `index`
+ * is that of the link or pipeline. A key that the plugin has too is the plugin's alone. */
 bool keys_read(const struct source *source, struct config *config, enum key_place place, size_t index,
-               const struct tree *map, const char *what, struct option_target core, struct option_target plugin);
+               const struct tree *map, const char *what, struct option_target core,
+               struct option_target plugin);
 
 /* Sets `owner` up for a plugin that has no settings in the config's keys. The config must be whole. */
 void key_owner_show(struct key_owner *owner, struct config *config);

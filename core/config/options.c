@@ -87,7 +87,9 @@ static bool read_texts(const struct source *source, const struct ibid_option *ro
         const struct tree *item = value->kind == TREE_LIST ? value->items[i] : value;
         if (!require_text(source, row, item))
             return false;
-        items[i] = row->type == IBID_OPTION_PATHS || row->type == IBID_OPTION_PATH_PAIRS ? absolute(source, item->text) : item->text;
+        items[i] = row->type == IBID_OPTION_PATHS || row->type == IBID_OPTION_PATH_PAIRS
+                       ? absolute(source, item->text)
+                       : item->text;
     }
     *texts = (struct ibid_texts){items, count};
     return true;
@@ -273,8 +275,9 @@ bool options_read(const struct source *source, const struct tree *map, const cha
     for (const struct option_target *target = targets; target < targets + target_count; target++) {
         EACH_ROW (row, target->options) {
             void *member = (char *)target->settings + row->offset;
-            if (yields(target, targets + target_count - 1, row) ? !read_default(source, map->line, row, member)
-                                    : !read_row(source, map, what, row, member))
+            if (yields(target, targets + target_count - 1, row)
+                    ? !read_default(source, map->line, row, member)
+                    : !read_row(source, map, what, row, member))
                 return false;
         }
         if (target->options->check && !target->options->check(target->settings, source->error))
@@ -366,7 +369,8 @@ static void spell_change(const struct source *source, const struct ibid_option *
             options_spell_changes(source, row->group, item, change);
             ibid_put_big(change, END_OF_GROUP, 4);
         }
-    } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS && row->type != IBID_OPTION_PATH_PAIRS) {
+    } else if (row->type != IBID_OPTION_PATH && row->type != IBID_OPTION_PATHS &&
+               row->type != IBID_OPTION_PATH_PAIRS) {
         spell_row(row, settings, change);
     }
 }

@@ -12,7 +12,8 @@
 struct option_target {
     const struct ibid_options *options;
     void *settings; /* zeroed, and of `options->size` */
-    /* Its keys, separated by commas, that keep their defaults if the last table has them too; "*" for all, or NULL. */
+    /* Its keys, separated by commas, that keep their defaults if the last table has them too; "*" for all, or
+     * NULL. */
     const char *yielding;
 };
 
@@ -22,7 +23,8 @@ bool options_read(const struct source *source, const struct tree *map, const cha
                   const struct option_target *targets, size_t target_count);
 
 /* Reads one key of the table, ahead of the rest. */
-bool options_read_one(const struct source *source, const struct tree *map, const struct ibid_options *options, const char *name, void *settings);
+bool options_read_one(const struct source *source, const struct tree *map, const struct ibid_options *options,
+                      const char *name, void *settings);
 
 bool options_have(const struct ibid_options *options, const char *name);
 

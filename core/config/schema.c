@@ -1,10 +1,9 @@
 #include "config/schema.h"
 
-#include "runtime/runtime.h"
+#include "codec/codec.h"
 #include "config/config.h"
 #include "config/options.h"
-#include "codec/codec.h"
-
+#include "runtime/runtime.h"
 
 #define DAY (86400 * IBID_SECOND)
 #define SUBTREE(settings, key, member)                                                                       \
@@ -142,8 +141,8 @@ static bool has_sound_braces(const char *text)
 {
     const char *first = strpbrk(text, "{}");
 
-    return !first ||
-           (ibid_span_starts_with(ibid_span_of(first), IBID_ANY_PEER) && !strpbrk(first + strlen(IBID_ANY_PEER), "{}"));
+    return !first || (ibid_span_starts_with(ibid_span_of(first), IBID_ANY_PEER) &&
+                      !strpbrk(first + strlen(IBID_ANY_PEER), "{}"));
 }
 
 static bool check_match(const void *settings, struct ibid_error *error)
@@ -159,7 +158,8 @@ static bool check_match(const void *settings, struct ibid_error *error)
     if (star && !match->host[1])
         return ibid_fail(error, "\"host\" cannot be \"*\"; leave it out to match any host");
     if (star && !strpbrk(star + 1, "*{"))
-        return ibid_fail(error, "\"host\" has no wildcard but " IBID_ANY_PEER "; write \"%.*s" IBID_ANY_PEER "%s\"",
+        return ibid_fail(error,
+                         "\"host\" has no wildcard but " IBID_ANY_PEER "; write \"%.*s" IBID_ANY_PEER "%s\"",
                          (int)(star - match->host), match->host, star + 1);
     if (match->host && (strpbrk(match->host, "/* ") || (colon && !strchr(colon, ']'))))
         return ibid_fail(error, "\"host\" must be a bare name, not \"%s\"; a port goes in \"port\"",
@@ -201,8 +201,8 @@ static bool check_via(const struct pipeline_config *pipeline, const char *via, s
     if (strcmp(via, IBID_ANY_PEER) != 0)
         return check_name("via", via, error);
     return (pipeline->match.host && strstr(pipeline->match.host, IBID_ANY_PEER)) ||
-           ibid_fail(error, "\"via\" has " IBID_ANY_PEER ", so the pipeline must match a host such as \"" IBID_ANY_PEER
-                            ".fleet\"");
+           ibid_fail(error, "\"via\" has " IBID_ANY_PEER
+                            ", so the pipeline must match a host such as \"" IBID_ANY_PEER ".fleet\"");
 }
 
 static bool check_pipeline(const void *settings, struct ibid_error *error)

@@ -1,13 +1,13 @@
 #include "node/control.h"
 
-#include "runtime/runtime.h"
 #include "node/services.h"
 #include "plugin/command.h"
+#include "runtime/runtime.h"
 
-#include <ibid/bytes.h>
-#include <ibid/file.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/bytes.h>
+#include <ibid/file.h>
 #include <ibid/socket.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What outlives a generation of the config. */
 #include "link/link.h"
-#include "runtime/runtime.h"
 #include "node/node.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

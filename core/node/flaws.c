@@ -1,9 +1,9 @@
 #include "node/flaws.h"
 
-#include "runtime/runtime.h"
 #include "codec/codec.h"
 #include "link/control_endpoint.h"
 #include "router/match.h"
+#include "runtime/runtime.h"
 
 #include <dirent.h>
 #include <ibid/socket.h>
@@ -240,7 +240,8 @@ static void check_pipeline(struct search *search, size_t index)
                   "\"via\" names this node itself; name the node at the other end, or use \"origin\"");
     if (service->plugin)
         check_options(search, &service->plugin->service.origin->options, service->settings, service);
-    for (const struct plugin_use *use = pipeline->filters; use < pipeline->filters + pipeline->filter_count; use++)
+    for (const struct plugin_use *use = pipeline->filters; use < pipeline->filters + pipeline->filter_count;
+         use++)
         check_options(search, &use->plugin->options, use->settings, use);
 }
 

@@ -10,12 +10,14 @@ static struct key_service *find(struct key_services *services, const struct ibid
     return NULL;
 }
 
-static struct key_service *start(struct ibid_node *node, const struct key_owner *owner, struct ibid_error *error)
+static struct key_service *start(struct ibid_node *node, const struct key_owner *owner,
+                                 struct ibid_error *error)
 {
     struct key_services *services = &node->key_services;
 
     if (services->count == MAX_KEY_OWNERS) {
-        ibid_fail(error, "a node can have the keys of %d plugins between one restart and the next", MAX_KEY_OWNERS);
+        ibid_fail(error, "a node can have the keys of %d plugins between one restart and the next",
+                  MAX_KEY_OWNERS);
         return NULL;
     }
     void *state = owner->service->start ? owner->service->start(node, NULL, error) : node;
@@ -42,7 +44,8 @@ bool key_services_prepare(struct ibid_node *node, const struct config *config, v
 
 void key_services_commit(struct key_services *services, struct config *config)
 {
-    for (struct key_service *service = services->items; service < services->items + services->count; service++) {
+    for (struct key_service *service = services->items; service < services->items + services->count;
+         service++) {
         const struct key_owner *owner = key_owner_named(config, service->plugin->name);
         struct config *old = service->config;
         service->config = config_hold(config);
@@ -54,14 +57,16 @@ void key_services_commit(struct key_services *services, struct config *config)
 
 void key_services_stop(struct key_services *services)
 {
-    for (struct key_service *service = services->items; service < services->items + services->count; service++)
+    for (struct key_service *service = services->items; service < services->items + services->count;
+         service++)
         if (service->plugin->stop)
             service->plugin->stop(service->state);
 }
 
 void key_services_free(struct key_services *services)
 {
-    for (struct key_service *service = services->items; service < services->items + services->count; service++) {
+    for (struct key_service *service = services->items; service < services->items + services->count;
+         service++) {
         if (service->plugin->release)
             service->plugin->release(service->state);
         config_release(service->config);

@@ -1,5 +1,5 @@
-/* The services that own keys of the config. Each starts with the first config that has its keys, is shown every later
- * one, and runs until the node stops. */
+/* The services that own keys of the config. Each starts with the first config that has its keys, is shown
+ * every later one, and runs until the node stops. */
 #ifndef NODE_KEY_SERVICES_H
 #define NODE_KEY_SERVICES_H
 
@@ -16,7 +16,8 @@ struct key_services {
     size_t count;
 };
 
-/* Starts those that `config` needs and that do not run yet, and gives the state for each of its key owners. */
+/* Starts those that `config` needs and that do not run yet, and gives the state for each of its key owners.
+ */
 bool key_services_prepare(struct ibid_node *node, const struct config *config, void *states[MAX_KEY_OWNERS],
                           struct ibid_error *error);
 

@@ -3,10 +3,10 @@
 #include "budget/logbook.h"
 #include "link/link.h"
 #include "link/session/ration.h"
-#include "runtime/runtime.h"
 #include "node/flaws.h"
-#include "node/reference_store.h"
 #include "node/peers.h"
+#include "node/reference_store.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 

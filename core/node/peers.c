@@ -54,7 +54,8 @@ void peers_answer(void *context, struct ibid_port *asker, const char *peer, stru
     }
     const struct running_service service = service_named(node, hop->service);
     if (!service.state || !service.plugin->answer)
-        ibid_port_abort(dead_end(node, asker), 404, "%s has no %.*s service", name, IBID_SPAN_ARGS(hop->service));
+        ibid_port_abort(dead_end(node, asker), 404, "%s has no %.*s service", name,
+                        IBID_SPAN_ARGS(hop->service));
     else if (node->router.draining)
         ibid_port_abort(dead_end(node, asker), 503, "%s is stopping", name);
     else if (!allows_call(session_with(node, peer), hop->priority, hop->essential, &why))
@@ -73,7 +74,8 @@ void ibid_peer_call(struct ibid_node *node, struct ibid_port *asker, const struc
     struct ibid_error why;
 
     if (!session)
-        ibid_port_abort(dead_end(node, asker), 503, "%s: no link to %s is up", node->config->node, call->peer);
+        ibid_port_abort(dead_end(node, asker), 503, "%s: no link to %s is up", node->config->node,
+                        call->peer);
     else if (!allows_call(session, call->priority, call->essential, &why))
         ibid_port_abort(dead_end(node, asker), 503, "%s", why.text);
     else
@@ -85,7 +87,8 @@ void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char 
 {
     ibid_peer_call(node, asker,
                    &(struct ibid_call){.peer = peer, .service = service, .priority = IBID_PRIORITY_BULK});
-    ibid_port_send(asker, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")}, request);
+    ibid_port_send(asker, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")},
+                   request);
 }
 
 bool ibid_node_binding(const struct ibid_node *node, const char *peer, uint8_t binding[IBID_BINDING_SIZE])
@@ -114,7 +117,8 @@ bool ibid_peer_has_service(const struct ibid_node *node, const char *peer, const
 {
     const struct session *session = session_with(node, peer);
     char *label = ibid_format(SERVICE_LABEL_PREFIX "%s", service);
-    const bool has = session && ibid_words_contain(ibid_span_of(session->their_handlers), ibid_span_of(label));
+    const bool has =
+        session && ibid_words_contain(ibid_span_of(session->their_handlers), ibid_span_of(label));
 
     free(label);
     return has;
@@ -131,7 +135,8 @@ const char *ibid_pipeline_peer(const struct ibid_node *node, const struct ibid_p
                                struct ibid_span host)
 {
     for (size_t i = 0; i < pipeline->via.count; i++) {
-        const struct peer *peer = upstream_peer(&node->router.upstream, pipeline_config_of(pipeline), i, host);
+        const struct peer *peer =
+            upstream_peer(&node->router.upstream, pipeline_config_of(pipeline), i, host);
         if (peer && peer->session)
             return peer->name;
     }
@@ -158,7 +163,8 @@ static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
     }
 }
 
-static const char *next_hop(const struct upstream *upstream, const char *name, struct ibid_span host, bool *is_unknown)
+static const char *next_hop(const struct upstream *upstream, const char *name, struct ibid_span host,
+                            bool *is_unknown)
 {
     const struct running_service service =
         service_named(IBID_OWNER(upstream, const struct ibid_node, router.upstream), ibid_span_of(name));

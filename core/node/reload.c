@@ -2,9 +2,9 @@
  * that cannot overlap with its successor: it is stopped late, and started again if the reload fails. */
 #include "config/options.h"
 #include "link/session/session.h"
-#include "runtime/runtime.h"
 #include "node/flaws.h"
 #include "node/peers.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 

@@ -12,7 +12,8 @@ struct running_service service_at(const struct ibid_node *node, size_t index)
     const struct key_services *owners = &node->key_services;
 
     if (index < node->config->service_count)
-        return (struct running_service){&node->config->services[index].plugin->service, node->services[index]};
+        return (struct running_service){&node->config->services[index].plugin->service,
+                                        node->services[index]};
     index -= node->config->service_count;
     if (index < owners->count && owners->items[index].config)
         return (struct running_service){owners->items[index].plugin, owners->items[index].state};

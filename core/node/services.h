@@ -12,9 +12,10 @@ struct running_service {
 /* Those with entries come first. The plugin is NULL past the last. */
 struct running_service service_at(const struct ibid_node *node, size_t index);
 
-#define EACH_RUNNING_SERVICE(service, node) \
-    for (size_t index_ = 0, more_ = 1; more_; index_++) \
-        for (struct running_service service = service_at(node, index_); (more_ = service.plugin != NULL) && service.state; service.state = NULL)
+#define EACH_RUNNING_SERVICE(service, node)                                                                  \
+    for (size_t index_ = 0, more_ = 1; more_; index_++)                                                      \
+        for (struct running_service service = service_at(node, index_);                                      \
+             (more_ = service.plugin != NULL) && service.state; service.state = NULL)
 
 /* The first running service of this name; all NULL if there is none. */
 struct running_service service_named(const struct ibid_node *node, struct ibid_span name);

@@ -1,9 +1,9 @@
 /* Each peer's state, and why it is in its mode. */
 #include "node/status.h"
 
-#include "runtime/runtime.h"
 #include "link/session/session.h"
 #include "router/match.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 
@@ -75,8 +75,9 @@ static json_t *host_by(const struct config *config, const struct pipeline_config
     const struct match *match = &pipeline->match;
     const char *pattern = match->host ? match->host : IBID_ANY_PEER;
     const char *gap = strstr(pattern, IBID_ANY_PEER);
-    char *host = gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, name, gap + strlen(IBID_ANY_PEER))
-                     : ibid_copy(ibid_span_of(pattern));
+    char *host =
+        gap ? ibid_format("%.*s%s%s", (int)(gap - pattern), pattern, name, gap + strlen(IBID_ANY_PEER))
+            : ibid_copy(ibid_span_of(pattern));
     const struct address scrape = {ibid_span_of(host), match->port ? match->port : 80, IBID_SPAN("/metrics"),
                                    NULL};
     json_t *found = NULL;

@@ -1,6 +1,6 @@
 /* What the node has been doing: its costliest templates, its services' activities, and its health. */
-#include "node/status.h"
 #include "node/services.h"
+#include "node/status.h"
 
 #include <ibid/file.h>
 #include <stdlib.h>
@@ -94,7 +94,8 @@ void status_add_services(json_t *status, const struct ibid_node *node)
         if (service.state && service.plugin->report)
             service.plugin->report(service.state, &report);
         if (!service.plugin->keys || json_array_size(report.activities))
-            json_array_append_new(services, json_pack("{ss sO}", "type", service.plugin->name, "activities", report.activities));
+            json_array_append_new(services, json_pack("{ss sO}", "type", service.plugin->name, "activities",
+                                                      report.activities));
         json_decref(report.activities);
     }
     json_object_set_new(status, "services", services);

@@ -8,9 +8,9 @@
 
 #include "codec/codec.h"
 
-#include <ibid/table.h>
 #include <ibid/head.h>
 #include <ibid/list.h>
+#include <ibid/table.h>
 
 struct cookie_sessions {
     struct ibid_table by_credentials;

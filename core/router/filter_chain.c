@@ -66,13 +66,15 @@ static void on_request(struct ibid_port *port, const struct ibid_head *head)
 static void on_request_data(struct ibid_port *port, struct ibid_span data)
 {
     struct stage *stage = of_near(port);
-    (stage->plugin->request_data ? stage->plugin->request_data : ibid_pass_request_data)(&stage->exchange, data);
+    (stage->plugin->request_data ? stage->plugin->request_data : ibid_pass_request_data)(&stage->exchange,
+                                                                                         data);
 }
 
 static void on_request_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct stage *stage = of_near(port);
-    (stage->plugin->request_end ? stage->plugin->request_end : ibid_pass_request_end)(&stage->exchange, trailers);
+    (stage->plugin->request_end ? stage->plugin->request_end : ibid_pass_request_end)(&stage->exchange,
+                                                                                      trailers);
 }
 
 static void on_near_closed(struct ibid_port *port, const struct ibid_fault *fault)

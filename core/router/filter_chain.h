@@ -1,5 +1,5 @@
-/* Takes a request through a route's filters. At each one the request has a stage: two ports back to back, with the
- * filter's callbacks between them. */
+/* Takes a request through a route's filters. At each one the request has a stage: two ports back to back,
+ * with the filter's callbacks between them. */
 #ifndef ROUTER_FILTER_CHAIN_H
 #define ROUTER_FILTER_CHAIN_H
 
@@ -14,13 +14,13 @@ struct position {
     const struct route *route;
     size_t next; /* of the route's filters */
     const char *from;
-    /* What the link was given with the request. It is told of the pipeline's priority if that is known by the time
-     * that the head has been sent, and after that this is NULL. */
+    /* What the link was given with the request. It is told of the pipeline's priority if that is known by the
+     * time that the head has been sent, and after that this is NULL. */
     struct hop_options *arrival;
 };
 
-/* Joins `asker` to the next filter that wants `request`, or to the route's end. With no `request`, the next filter is
- * not asked. `hop` is copied. */
+/* Joins `asker` to the next filter that wants `request`, or to the route's end. With no `request`, the next
+ * filter is not asked. `hop` is copied. */
 void filter_chain_join(struct position position, struct ibid_port *asker, const struct ibid_hop *hop,
                        const struct ibid_head *request);
 

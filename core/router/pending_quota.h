@@ -3,8 +3,8 @@
 #ifndef ROUTER_PENDING_QUOTA_H
 #define ROUTER_PENDING_QUOTA_H
 
-#include <ibid/table.h>
 #include <ibid/span.h>
+#include <ibid/table.h>
 
 /* A zeroed one is ready, and an empty one holds no memory. */
 struct pending_quota {

@@ -28,7 +28,8 @@ static void add_filters_of_keys(struct routing *routing, void *const *states)
         if (owner->plugin->stamp.kind != IBID_KIND_FILTER)
             continue;
         if (filter->rank == IBID_BEFORE_ROUTING)
-            add_filter(&routing->before_routing, (struct filter_use){filter, owner->view.settings, states[i]});
+            add_filter(&routing->before_routing,
+                       (struct filter_use){filter, owner->view.settings, states[i]});
         else
             for (size_t p = 0; p < config->pipeline_count; p++)
                 add_filter(&routing->routes[p],
@@ -41,7 +42,8 @@ static bool route_open(struct route *route, const struct config *config, struct 
 {
     const struct pipeline_config *pipeline = route->pipeline;
 
-    for (const struct plugin_use *use = pipeline->filters; use < pipeline->filters + pipeline->filter_count; use++) {
+    for (const struct plugin_use *use = pipeline->filters; use < pipeline->filters + pipeline->filter_count;
+         use++) {
         const struct ibid_filter *filter = &use->plugin->filter;
         void *state = filter->open ? filter->open(node, use->settings, error) : NULL;
         if (filter->open && !state)
@@ -54,12 +56,14 @@ static bool route_open(struct route *route, const struct config *config, struct 
     route->place = (struct ibid_origin_place){
         .url = pipeline->origin, .path = pipeline->match.path, .matches_host = pipeline->match.host != NULL};
     route->origin = route->origin_type->open(node, &route->place, pipeline->origin_service.settings, error);
-    return route->origin || ibid_fail(error, "%s:%u: %s", config->file, pipeline->origin_service.line, error->text);
+    return route->origin ||
+           ibid_fail(error, "%s:%u: %s", config->file, pipeline->origin_service.line, error->text);
 }
 
 static void route_close(struct route *route)
 {
-    for (const struct filter_use *use = route->filters; use && use < route->filters + route->filter_count; use++)
+    for (const struct filter_use *use = route->filters; use && use < route->filters + route->filter_count;
+         use++)
         if (use->plugin->close && !use->plugin->service)
             use->plugin->close(use->state);
     free(route->filters);

@@ -22,13 +22,13 @@ struct route {
 /* The routes of one generation of the config. Each exchange holds them. */
 struct routing {
     unsigned holders;
-    struct config *config;      /* held */
+    struct config *config;       /* held */
     struct route before_routing; /* its last filter chooses among the others */
-    struct route routes[];      /* one for each pipeline */
+    struct route routes[];       /* one for each pipeline */
 };
 
-/* Opens the filters and origins. `key_owners` has the state of each of the config's, and `chooser` is the filter that
- * picks a route. Returns it held once, or NULL with "FILE:LINE: ..." in `error`. */
+/* Opens the filters and origins. `key_owners` has the state of each of the config's, and `chooser` is the
+ * filter that picks a route. Returns it held once, or NULL with "FILE:LINE: ..." in `error`. */
 struct routing *routing_open(struct config *config, struct ibid_node *node, void *const *key_owners,
                              const struct ibid_filter *chooser, struct ibid_error *error);
 struct routing *routing_hold(struct routing *routing);

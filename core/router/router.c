@@ -51,8 +51,8 @@ static const struct route *admit(struct ibid_exchange *exchange, const struct ib
         ibid_refuse(exchange, 503, "%s: %zu requests are already under way, which is max_active", node,
                     router->active);
     else if (peer && !share_has_room(peer->active, router->active, config->max_active))
-        ibid_refuse(exchange, 503, "%s: %s has %zu requests under way, which is its share of max_active", node,
-                    from, peer->active);
+        ibid_refuse(exchange, 503, "%s: %s has %zu requests under way, which is its share of max_active",
+                    node, from, peer->active);
     else if (from && !note_nodes(exchange, node))
         ibid_refuse(exchange, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
                     IBID_SPAN_ARGS(exchange->hop.nodes), from);
@@ -82,7 +82,8 @@ static void choose_route(struct ibid_exchange *exchange, const struct ibid_head 
     struct router *router = position->router;
     const struct address address = address_of(head, exchange->from);
 
-    transaction->peer = exchange->from ? peer_find(router->upstream.network, ibid_span_of(exchange->from)) : NULL;
+    transaction->peer =
+        exchange->from ? peer_find(router->upstream.network, ibid_span_of(exchange->from)) : NULL;
     if (ibid_span_is_nocase(address.host, DESK_HOST)) {
         desk_answer(&router->desks, exchange, head, transaction->peer);
         return;
@@ -118,7 +119,8 @@ static void end_transaction(struct ibid_exchange *exchange)
 void router_ask(void *context, struct ibid_port *asker, const char *from, struct hop_options *arrival)
 {
     struct router *router = context;
-    const struct position position = {router, router->routing, &router->routing->before_routing, 0, from, arrival};
+    const struct position position = {router, router->routing, &router->routing->before_routing, 0,
+                                      from,   arrival};
     struct ibid_buffer words = {0};
     struct ibid_hop hop = {0};
 
@@ -138,9 +140,11 @@ void router_ask(void *context, struct ibid_port *asker, const char *from, struct
 void router_ask_after(struct router *router, const struct ibid_pipeline *pipeline, const char *filter,
                       struct ibid_port *asker, const struct ibid_hop *hop)
 {
-    /* A stage that passes everything, to hold the routing and to have the next filters asked once there is a head. */
+    /* A stage that passes everything, to hold the routing and to have the next filters asked once there is a
+     * head. */
     static const struct ibid_filter transparent;
-    const struct route *route = &router->routing->routes[pipeline_config_of(pipeline) - router->routing->config->pipelines];
+    const struct route *route =
+        &router->routing->routes[pipeline_config_of(pipeline) - router->routing->config->pipelines];
     struct position position = {.router = router, .routing = router->routing, .route = route};
     struct ibid_hop whole = *hop;
 

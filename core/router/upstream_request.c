@@ -2,8 +2,8 @@
 
 #include "link/dialling.h"
 #include "link/session/session.h"
-#include "runtime/runtime.h"
 #include "router/match.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -92,13 +92,14 @@ static struct ibid_span name_of(const struct pipeline_config *pipeline, size_t c
     return name;
 }
 
-struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline, size_t choice,
-                           struct ibid_span host)
+struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline,
+                           size_t choice, struct ibid_span host)
 {
     const enum via_kind kind = pipeline->via_kinds[choice];
     const struct ibid_span name =
-        kind == VIA_SERVICE ? ibid_span_of(upstream->next_hop(upstream, pipeline->via.items[choice], host, &(bool){0}))
-                            : name_of(pipeline, choice, host);
+        kind == VIA_SERVICE
+            ? ibid_span_of(upstream->next_hop(upstream, pipeline->via.items[choice], host, &(bool){0}))
+            : name_of(pipeline, choice, host);
 
     return (kind == VIA_HOST ? peer_find_nocase : peer_find)(upstream->network, name);
 }
@@ -106,7 +107,8 @@ struct peer *upstream_peer(const struct upstream *upstream, const struct pipelin
 static struct peer *peer_of(const struct upstream_request *request, size_t choice)
 {
     const bool needs_host = request->pipeline->via_kinds[choice] != VIA_PEER;
-    return upstream_peer(request->upstream, request->pipeline, choice, needs_host ? host_of(request) : IBID_SPAN(""));
+    return upstream_peer(request->upstream, request->pipeline, choice,
+                         needs_host ? host_of(request) : IBID_SPAN(""));
 }
 
 /* The request's options, with what the peer has said of the pipeline that would take it. */
@@ -143,11 +145,11 @@ static bool is_within_share(const struct peer *peer, struct ibid_error *why)
 }
 
 /* `why` may be NULL. */
-static bool may_cross(const struct upstream_request *request, const struct session *session, struct ibid_error *why)
+static bool may_cross(const struct upstream_request *request, const struct session *session,
+                      struct ibid_error *why)
 {
     const struct hop_options hop = hop_with(request, session);
-    return ration_allows(session, hop.priority, hop.essential, why) &&
-           is_within_share(session->peer, why);
+    return ration_allows(session, hop.priority, hop.essential, why) && is_within_share(session->peer, why);
 }
 
 /* Whether a peer is up, and only a budget or its share is in the way. */
@@ -179,7 +181,8 @@ static bool is_unknown(const struct upstream_request *request)
 {
     bool unknown = false;
 
-    request->upstream->next_hop(request->upstream, request->pipeline->via.items[0], host_of(request), &unknown);
+    request->upstream->next_hop(request->upstream, request->pipeline->via.items[0], host_of(request),
+                                &unknown);
     return unknown;
 }
 
@@ -200,7 +203,8 @@ static void give_up(struct upstream_request *request)
                         crowd);
     else if (via.count == 1 && request->pipeline->via_kinds[0] == VIA_SERVICE)
         ibid_port_abort(&request->relay.near, is_unknown(request) ? 404 : 503,
-                        "%s: the %s has no route to \"%.*s\"%s", node, via.items[0], IBID_SPAN_ARGS(host), crowd);
+                        "%s: the %s has no route to \"%.*s\"%s", node, via.items[0], IBID_SPAN_ARGS(host),
+                        crowd);
     else
         ibid_port_abort(&request->relay.near, 503, "%s: the link to %.*s is down%s%s", node,
                         IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "", crowd);
@@ -214,7 +218,8 @@ static void send_to(struct upstream_request *request, struct peer *peer)
     request->session = peer->sessions;
     request->relay.far_joined = true;
     const struct hop_options hop = hop_with(request, peer->session);
-    asker_ask(peer->session, &request->relay.far, &request->pipeline->handlers, &request->pipeline->identity, &hop);
+    asker_ask(peer->session, &request->relay.far, &request->pipeline->handlers, &request->pipeline->identity,
+              &hop);
     ibid_port_resume(&request->relay.near);
     ibid_port_send_head(&request->relay.far, request->head);
     relay_request_data(&request->relay.near, ibid_buffer_span(&request->body));
@@ -251,7 +256,8 @@ static void wake(void *context)
     const uint64_t grace = time_to_move(request);
     if (grace && !request->upstream->impatient)
         ibid_timer_start(&request->patience, grace);
-    else if (!ibid_timer_running(&request->patience) || request->upstream->impatient || is_barred(request, NULL))
+    else if (!ibid_timer_running(&request->patience) || request->upstream->impatient ||
+             is_barred(request, NULL))
         give_up(request);
 }
 
@@ -264,7 +270,8 @@ static void be_patient(struct upstream_request *request, uint64_t least)
     const uint64_t most = MAX(least, request->never_waits ? 0 : pipeline->wait_for_link);
     const struct ibid_span name =
         pipeline->via_kinds[0] == VIA_SERVICE ? host_of(request) : name_of(pipeline, 0, host_of(request));
-    const bool has_room = pending_quota_has_room(&upstream->quota, name, upstream->network->config->max_active);
+    const bool has_room =
+        pending_quota_has_room(&upstream->quota, name, upstream->network->config->max_active);
     const uint64_t patience = has_room ? most : least;
 
     request->is_over_quota = patience < most;
@@ -288,7 +295,8 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *head
 
     request->head = ibid_head_copy(head);
     if (request->pipeline->users == USERS_MANY)
-        cookie_sessions_note_request(&request->upstream->cookie_sessions, head, &request->cookies, &request->hop);
+        cookie_sessions_note_request(&request->upstream->cookie_sessions, head, &request->cookies,
+                                     &request->hop);
     if (head->length && ibid_headers_find(head->headers, "Expect", NULL))
         ibid_port_pause(port);
     await_peer(request, 0);
@@ -368,7 +376,8 @@ static void on_far_closed(struct ibid_port *port, const struct ibid_fault *fault
     request->peer->active--;
     if (fault && ibid_port_open(&request->relay.near) && !try_again(request, fault))
         ibid_port_abort(&request->relay.near,
-                        fault->status == 503 && request->may_have_run ? 502 : fault->status, "%s", fault->why);
+                        fault->status == 503 && request->may_have_run ? 502 : fault->status, "%s",
+                        fault->why);
     free_if_unused(request);
 }
 
@@ -388,11 +397,18 @@ void upstream_ask(struct upstream *upstream, struct ibid_port *asker, const stru
     struct upstream_request *request = ibid_alloc(sizeof *request);
 
     *request = (struct upstream_request){.upstream = upstream,
-                              .pipeline = pipeline,
-                              .hop = {.names_user = pipeline->users == USERS_ONE, .exact = hop->exact, .essential = hop->essential, .priority = hop->priority, .hops = hop->nodes, .words = hop->words, .counter = hop->counter}, .never_waits = hop->never_waits,
-                              .relay.near.events = &near_events,
-                              .relay.far.events = &far_events,
-                              .relay.near_joined = true};
+                                         .pipeline = pipeline,
+                                         .hop = {.names_user = pipeline->users == USERS_ONE,
+                                                 .exact = hop->exact,
+                                                 .essential = hop->essential,
+                                                 .priority = hop->priority,
+                                                 .hops = hop->nodes,
+                                                 .words = hop->words,
+                                                 .counter = hop->counter},
+                                         .never_waits = hop->never_waits,
+                                         .relay.near.events = &near_events,
+                                         .relay.far.events = &far_events,
+                                         .relay.near_joined = true};
     ibid_timer_init(&request->patience, upstream->network->loop, wake, request);
     ibid_port_join(upstream->network->loop, asker, &request->relay.near);
 }

@@ -1,4 +1,5 @@
-/* A request of a `via` pipeline. It waits for a peer, and goes to the next or goes again when that is safe. */
+/* A request of a `via` pipeline. It waits for a peer, and goes to the next or goes again when that is safe.
+ */
 #ifndef ROUTER_UPSTREAM_REQUEST_H
 #define ROUTER_UPSTREAM_REQUEST_H
 
@@ -10,7 +11,8 @@
 struct upstream {
     struct network *network;
     /* Asks the service called `name`, as its own `next_hop` is asked. */
-    const char *(*next_hop)(const struct upstream *upstream, const char *name, struct ibid_span host, bool *is_unknown);
+    const char *(*next_hop)(const struct upstream *upstream, const char *name, struct ibid_span host,
+                            bool *is_unknown);
     struct peer_watcher watcher;
     struct ibid_list waiting;
     struct pending_quota quota;
@@ -28,8 +30,8 @@ void upstream_wake(struct upstream *upstream);
 void upstream_hurry(struct upstream *upstream);
 
 /* The peer that one entry of the pipeline's `via` stands for, or NULL. */
-struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline, size_t choice,
-                           struct ibid_span host);
+struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline,
+                           size_t choice, struct ibid_span host);
 
 /* Joins `asker` to a new request. `pipeline` and the texts of `hop` are borrowed while `asker` is open. */
 void upstream_ask(struct upstream *upstream, struct ibid_port *asker, const struct pipeline_config *pipeline,

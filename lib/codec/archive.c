@@ -1,7 +1,7 @@
 #include "codec/archive.h"
 
-#include "runtime/runtime.h"
 #include "codec/record.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
-/* Decides what to send for a message, given what the other end holds (BLDC-1), and rebuilds it there. Begin with
- * references.h, and then coding.h. */
+/* Decides what to send for a message, given what the other end holds (BLDC-1), and rebuilds it there. Begin
+ * with references.h, and then coding.h. */
 #ifndef CODEC_H
 #define CODEC_H
 

@@ -48,7 +48,8 @@ enum likeness {
 
 /* The answerer's steps with a reply, as for a request. `encoding->document` is what the asker will have,
  * which for SAME is the held reply. */
-void reply_plan(struct coding *coding, struct document *reply, enum likeness likeness, struct encoding *encoding);
+void reply_plan(struct coding *coding, struct document *reply, enum likeness likeness,
+                struct encoding *encoding);
 void reply_commit(struct coding *coding, struct document *reply, const struct coded *coded);
 
 /* The asker's step: rebuilds and records a reply. Returns it held, or NULL if no reference gives one whose

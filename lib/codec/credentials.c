@@ -2,9 +2,9 @@
 
 #include "runtime/runtime.h"
 
+#include <ctype.h>
 #include <ibid/bytes.h>
 #include <ibid/hash.h>
-#include <ctype.h>
 
 enum { LARGEST_SEARCHED_BODY = 16 << 10, LONGEST_NAME = 64 };
 

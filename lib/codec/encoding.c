@@ -53,15 +53,13 @@ void encoding_run(struct encoding *encoding)
     struct coded *coded = &encoding->coded;
 
     if (encoding->dialect->compact) {
-        coded->form =
-            compact_encode(encoding->base, encoding->document, encoding->dialect, &encoding->bytes);
+        coded->form = compact_encode(encoding->base, encoding->document, encoding->dialect, &encoding->bytes);
     } else {
         const struct document *base = layout->opaque ? NULL : encoding->base;
         typed_encode(base, encoding->document, encoding->template_id, &encoding->bytes);
         coded->form = base ? FORM_TYPED_DIFF : FORM_TYPED;
     }
-    coded->bytes =
-        coded->form == FORM_PLAIN ? encoding->document->text : ibid_buffer_span(&encoding->bytes);
+    coded->bytes = coded->form == FORM_PLAIN ? encoding->document->text : ibid_buffer_span(&encoding->bytes);
     encoding->done = true;
 }
 
@@ -93,8 +91,7 @@ static bool rebuild(const struct coded *coded, const struct document *base, stru
     }
 }
 
-struct document *coded_decode(const struct coded *coded, const struct dialect *dialect,
-                               struct document *base)
+struct document *coded_decode(const struct coded *coded, const struct dialect *dialect, struct document *base)
 {
     struct ibid_buffer text = {0};
 

@@ -43,6 +43,6 @@ void encoding_clear(struct encoding *encoding);
 /* Rebuilds the document of any packet but a named one. `base` is NULL unless it is a diff. Returns NULL if
  * the packet is malformed or does not fit; what it does return the caller must still verify. */
 struct document *coded_decode(const struct coded *coded, const struct dialect *dialect,
-                               struct document *base);
+                              struct document *base);
 
 #endif

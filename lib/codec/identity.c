@@ -1,7 +1,7 @@
 #include "codec/identity.h"
 
-#include <ibid/hash.h>
 #include <ctype.h>
+#include <ibid/hash.h>
 
 static struct ibid_span query_value(struct ibid_span query, const char *key)
 {

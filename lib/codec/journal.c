@@ -41,7 +41,8 @@ static bool is_overfull(const struct journal *journal)
     return journal->count > MOST_ENTRIES || (journal->count > FEWEST_ENTRIES && journal->weight > share);
 }
 
-void journal_commit(struct journal *journal, struct coding *coding, uint32_t seq, const struct encoding *encoding)
+void journal_commit(struct journal *journal, struct coding *coding, uint32_t seq,
+                    const struct encoding *encoding)
 {
     const unsigned slot = reply_slot(encoding->document);
     struct entry *entry = ibid_alloc(sizeof *entry);

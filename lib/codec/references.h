@@ -11,8 +11,8 @@
 #include "codec/hop_options.h"
 #include "runtime/runtime.h"
 
-#include <ibid/table.h>
 #include <ibid/loop.h>
+#include <ibid/table.h>
 
 /* A 200 and any other status are kept apart, so that a 304 does not displace the body that it stands for. */
 enum { REPLY_SLOTS = 2 };

@@ -56,7 +56,8 @@ static bool is_same(const struct coding *coding, struct document *held, const st
            (likeness == LIKENESS_CANONICAL && means_the_same(coding, held, fresh));
 }
 
-void reply_plan(struct coding *coding, struct document *reply, enum likeness likeness, struct encoding *encoding)
+void reply_plan(struct coding *coding, struct document *reply, enum likeness likeness,
+                struct encoding *encoding)
 {
     const unsigned first = reply_slot(reply) * SOURCES;
     struct document *base = NULL;
@@ -100,7 +101,8 @@ void reply_commit(struct coding *coding, struct document *reply, const struct co
 }
 
 /* Returns the reply, held, if `base` gives one that the packet's same_id vouches for. */
-static struct document *try_base(const struct coding *coding, const struct coded *coded, struct document *base)
+static struct document *try_base(const struct coding *coding, const struct coded *coded,
+                                 struct document *base)
 {
     struct document *reply =
         coded->form == FORM_NAMED ? document_hold(base) : coded_decode(coded, &coding->dialect, base);

@@ -25,7 +25,8 @@ static void set_reference(struct reference **place, struct reference *reference)
 
 static void pick_handlers(struct coding *coding, const struct document *request)
 {
-    handlers_pick(coding->references->pool->handlers, request_hop(request).handlers, &coding->dialect.handlers);
+    handlers_pick(coding->references->pool->handlers, request_hop(request).handlers,
+                  &coding->dialect.handlers);
 }
 
 static void enter_lane(struct coding *coding, const struct document *request, const struct reference *known)

@@ -13,8 +13,8 @@ struct enquiry {
     struct ibid_buffer body;
 };
 
-void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange, const struct ibid_head *request,
-                 struct peer *peer)
+void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange,
+                 const struct ibid_head *request, struct peer *peer)
 {
     struct ibid_span query = request->target;
     struct ibid_span path;
@@ -82,10 +82,7 @@ void desk_ask(struct peer *peer, const char *method, const char *target, desk_re
                                       .headers = IBID_SPAN("Host: " DESK_HOST "\r\n")};
     struct enquiry *enquiry = ibid_alloc(sizeof *enquiry);
 
-    *enquiry = (struct enquiry){.port.events = &events,
-                                .peer = peer,
-                                .done = done,
-                                .context = context};
+    *enquiry = (struct enquiry){.port.events = &events, .peer = peer, .done = done, .context = context};
     asker_ask(peer->session, &enquiry->port, &peer->network->config->handlers, NULL,
               ration_stage(peer->session) == BUDGET_EXHAUSTED ? &rationed : &usual);
     ibid_port_send(&enquiry->port, &request, IBID_SPAN(""));

@@ -21,8 +21,8 @@ struct desk {
 };
 
 /* Answers a request for DESK_HOST that came to `port`. `peer` is NULL for a local client. */
-void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange, const struct ibid_head *request,
-                 struct peer *peer);
+void desk_answer(const struct ibid_list *desks, struct ibid_exchange *exchange,
+                 const struct ibid_head *request, struct peer *peer);
 
 /* Called once, from the loop. `status` is 0 if no whole reply came. `body` is borrowed. */
 typedef void desk_reply(void *context, struct peer *peer, unsigned status, struct ibid_span body);

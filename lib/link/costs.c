@@ -86,7 +86,8 @@ void tab_open(struct tab *tab, enum role role, const struct ibid_head *request, 
     if (!service.size)
         ibid_headers_find(request->headers, "Host", &host);
     tab->key = ibid_hash_span(ibid_hash_span(role, method), path);
-    tab->key = ibid_hash_step(ibid_hash_span(tab->key, ibid_span_of(tab->peer->name)), ibid_hash_nocase(host));
+    tab->key =
+        ibid_hash_step(ibid_hash_span(tab->key, ibid_span_of(tab->peer->name)), ibid_hash_nocase(host));
 
     struct template_cost *cost = tab->cost = find_place(&tab->peer->network->costs, tab->key);
     if (cost->peer && cost->key == tab->key)

@@ -56,7 +56,8 @@ void dialling_schedule(struct ibid_link *link, uint64_t head_start)
     if (!link->config->dials || link->departing || link->dialling || ibid_timer_running(&link->redial))
         return;
     const uint64_t pause = MAX(FIRST_BACKOFF, MIN(link->backoff, longest_backoff(link)));
-    ibid_timer_start(&link->redial, head_start + pause / 2 + ibid_loop_random(ibid_link_loop(link)) % (pause / 2));
+    ibid_timer_start(&link->redial,
+                     head_start + pause / 2 + ibid_loop_random(ibid_link_loop(link)) % (pause / 2));
     link->backoff = pause + pause / 2;
 }
 

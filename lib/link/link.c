@@ -1,9 +1,9 @@
 #include "link/link.h"
 
 #include "link/dialling.h"
-#include "packets/layer.h"
 #include "link/secrets.h"
 #include "link/session/session.h"
+#include "packets/layer.h"
 #include "runtime/runtime.h"
 
 #include <ibid/hash.h>

@@ -62,7 +62,8 @@ struct peer_watcher {
 
 /* Joins `asker` to whatever answers a request from `peer`. `hop` lasts while the request's head is sent,
  * and meanwhile takes on what the pipeline here adds. */
-typedef void network_answerer(void *context, struct ibid_port *asker, const char *peer, struct hop_options *hop);
+typedef void network_answerer(void *context, struct ibid_port *asker, const char *peer,
+                              struct hop_options *hop);
 
 struct network {
     struct ibid_loop *loop;

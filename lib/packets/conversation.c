@@ -41,7 +41,8 @@ static uint64_t patience_for_answer(struct conversation *conversation)
 {
     const uint64_t spread = line_answer_time(&conversation->air.line)
                             << MIN(conversation->sender.timeouts, 2);
-    return sender_patience(&conversation->sender) + ibid_loop_random(conversation->outlet->loop) % (spread + 1);
+    return sender_patience(&conversation->sender) +
+           ibid_loop_random(conversation->outlet->loop) % (spread + 1);
 }
 
 static void send_flow(struct conversation *conversation, struct segment *segment)

@@ -131,9 +131,9 @@ void unknown_write(struct ibid_buffer *out)
 void flow_write(const struct seal *seal, const struct flow *flow, struct ibid_buffer *out)
 {
     ibid_put_big(out,
-            IS_FLOW | (flow->has_segment ? HAS_SEGMENT : 0) | (flow->map.size ? HAS_MAP : 0) |
-                (flow->more ? HAS_MORE : 0) | flow->to_follow,
-            1);
+                 IS_FLOW | (flow->has_segment ? HAS_SEGMENT : 0) | (flow->map.size ? HAS_MAP : 0) |
+                     (flow->more ? HAS_MORE : 0) | flow->to_follow,
+                 1);
     ibid_put_big(out, flow->awaited, 2);
     if (flow->map.size)
         ibid_put_counted(out, flow->map, 1);

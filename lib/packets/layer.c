@@ -1,13 +1,13 @@
 #include "packets/layer.h"
 
 #include "link/link.h"
-#include "packets/conversation.h"
 #include "link/secrets.h"
+#include "packets/conversation.h"
 #include "runtime/runtime.h"
 
+#include <ctype.h>
 #include <ibid/bytes.h>
 #include <ibid/hash.h>
-#include <ctype.h>
 #include <stdlib.h>
 
 #define FIRST_OPEN_PATIENCE IBID_SECOND
@@ -37,7 +37,8 @@ static uint64_t hash_address(const struct layer *layer, struct ibid_span address
 }
 
 #define EACH_AT(item, layer, place)                                                                          \
-    IBID_TABLE_EACH (item, &(layer)->by_address, hash_address(layer, place), struct conversation, by_address)     \
+    IBID_TABLE_EACH (item, &(layer)->by_address, hash_address(layer, place), struct conversation,            \
+                     by_address)                                                                             \
         if (ibid_span_equal(conversation_address(item), place))
 
 static void finish(struct conversation *conversation)
@@ -98,7 +99,8 @@ static void send_open(void *context)
     }
     open_write(&layer->secret, layer->nonce, &layer->outlet.packet);
     outlet_send(&layer->outlet, IBID_SPAN(""));
-    ibid_timer_start(&layer->dialling, layer->opens * patience + ibid_loop_random(layer->outlet.loop) % patience);
+    ibid_timer_start(&layer->dialling,
+                     layer->opens * patience + ibid_loop_random(layer->outlet.loop) % patience);
 }
 
 static void layer_dial(void *state)

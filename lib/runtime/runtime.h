@@ -1,5 +1,5 @@
-/* What any part of ibid may need of the machine, beyond what the public headers give: the loop's driver, keys and
- * secrets, the text of messages, and an open store. */
+/* What any part of ibid may need of the machine, beyond what the public headers give: the loop's driver, keys
+ * and secrets, the text of messages, and an open store. */
 #ifndef RUNTIME_H
 #define RUNTIME_H
 

@@ -91,7 +91,8 @@ static void on_finished(struct ibid_exchange *exchange)
 }
 
 static const struct ibid_option rows[] = {
-    {IBID_OPTION(struct settings, access_log, BOOL), .fallback = "false", .help = "Whether each request is logged"},
+    {IBID_OPTION(struct settings, access_log, BOOL), .fallback = "false",
+     .help = "Whether each request is logged"},
     {0},
 };
 
@@ -99,6 +100,7 @@ static const struct ibid_keys keys = {.top_level = {rows, sizeof(struct settings
 
 IBID_FILTER_SERVICE(service, .keys = &keys);
 
-IBID_FILTER(.name = "access_log", .summary = "Logs each request", .service = &service, .rank = IBID_BEFORE_ROUTING,
-            .state_size = sizeof(struct entry), .request = on_request, .reply = on_reply, .reply_data = on_reply_data,
-            .cancelled = on_cancelled, .finished = on_finished);
+IBID_FILTER(.name = "access_log", .summary = "Logs each request", .service = &service,
+            .rank = IBID_BEFORE_ROUTING, .state_size = sizeof(struct entry), .request = on_request,
+            .reply = on_reply, .reply_data = on_reply_data, .cancelled = on_cancelled,
+            .finished = on_finished);

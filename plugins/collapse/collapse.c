@@ -1,8 +1,9 @@
-/* collapse: identical reads that overlap become one. The first goes ahead as leader, and those that come before its
- * reply begins wait and get a copy. On a `via` pipeline that spares the link, and on an `origin` pipeline the origin.
+/* collapse: identical reads that overlap become one. The first goes ahead as leader, and those that come
+ * before its reply begins wait and get a copy. On a `via` pipeline that spares the link, and on an `origin`
+ * pipeline the origin.
  *
- * A reply that is slow to begin may be a long poll's, which hands out a job or a message once. It is not shared, and
- * for a while that read is not collapsed at all.
+ * A reply that is slow to begin may be a long poll's, which hands out a job or a message once. It is not
+ * shared, and for a while that read is not collapsed at all.
  *
  * Probes wait here too, but then go one at a time, each for an answer of its own. */
 #include "sharing.h"
@@ -12,7 +13,6 @@
 #include <ibid/hash.h>
 #include <ibid/table.h>
 #include <stdlib.h>
-
 
 /* Words of the hop header, which carry the two settings to later hops. */
 #define PROBE "probe"
@@ -38,7 +38,8 @@ struct collapse {
     struct ibid_loop *loop;
     struct ibid_table groups;
     uint64_t seed;
-    uint64_t writes; /* answered so far; each closes the groups before it, so that a caller reads its own writes */
+    uint64_t
+        writes; /* answered so far; each closes the groups before it, so that a caller reads its own writes */
     struct unshared {
         uint64_t hash;
         uint64_t until;
@@ -161,14 +162,15 @@ static void disband(void *context)
     free(group);
 }
 
-static struct group *find_group(uint64_t hash, const struct ibid_exchange *exchange, const struct ibid_head *request,
-                                bool is_probe)
+static struct group *find_group(uint64_t hash, const struct ibid_exchange *exchange,
+                                const struct ibid_head *request, bool is_probe)
 {
     const struct collapse *collapse = exchange->filter;
 
     IBID_TABLE_EACH (group, &collapse->groups, hash, struct group, link)
-        if (group->leader->pipeline == exchange->pipeline && group->leader->hop.exact == exchange->hop.exact &&
-            group->is_of_probes == is_probe && ibid_span_equal(group->request->method, request->method) &&
+        if (group->leader->pipeline == exchange->pipeline &&
+            group->leader->hop.exact == exchange->hop.exact && group->is_of_probes == is_probe &&
+            ibid_span_equal(group->request->method, request->method) &&
             ibid_span_equal(group->request->target, request->target) &&
             ibid_span_equal(group->request->headers, request->headers))
             return group;
@@ -205,13 +207,15 @@ static void lead(struct group *group, struct ibid_exchange *exchange, const stru
 }
 
 /* A config that says how long to wait has vouched for its slow replies. */
-static uint64_t time_held(const struct ibid_exchange *exchange, const struct ibid_head *request, bool is_probe)
+static uint64_t time_held(const struct ibid_exchange *exchange, const struct ibid_head *request,
+                          bool is_probe)
 {
     const struct ibid_pipeline *pipeline = exchange->pipeline;
 
     if (is_probe || ((const struct settings *)exchange->settings)->collapse_wait)
         return UINT64_MAX;
-    const char *peer = pipeline->origin ? NULL : ibid_pipeline_peer(exchange->node, pipeline, ibid_request_host(request));
+    const char *peer =
+        pipeline->origin ? NULL : ibid_pipeline_peer(exchange->node, pipeline, ibid_request_host(request));
     return ibid_loop_now(ibid_node_loop(exchange->node)) + HELD_AFTER +
            (peer ? ibid_peer_state(exchange->node, peer).round_trip : 0);
 }
@@ -267,7 +271,8 @@ static void on_request(struct ibid_exchange *exchange, const struct ibid_head *r
     const bool is_probe = is_plain_read && has_word(exchange, PROBE, settings->probe);
 
     *member_of(exchange) = (struct member){.exchange = exchange, .is_write = is_write};
-    if (is_probe || (is_plain_read && !has_word(exchange, NO_COLLAPSE, !settings->collapse) && request_may_share(request)))
+    if (is_probe || (is_plain_read && !has_word(exchange, NO_COLLAPSE, !settings->collapse) &&
+                     request_may_share(request)))
         join_or_lead(exchange, request, is_probe);
     else
         ibid_pass_request(exchange, request);
@@ -286,7 +291,8 @@ static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *rep
     ibid_pass_reply(exchange, reply);
     if (!group)
         return;
-    const bool is_for_one = ibid_loop_now(group->collapse->loop) >= group->held_at || !reply_may_be_shared(reply);
+    const bool is_for_one =
+        ibid_loop_now(group->collapse->loop) >= group->held_at || !reply_may_be_shared(reply);
     if (is_for_one)
         note_unshared(group);
     if (is_for_one || !group->waiter_count ||
@@ -393,7 +399,8 @@ static void release(void *service)
 static const struct ibid_option rows[] = {
     {IBID_OPTION(struct settings, collapse, BOOL), .fallback = "true",
      .help = "Whether identical reads that overlap may share a reply"},
-    {IBID_OPTION(struct settings, collapse_wait, DURATION), .least = IBID_MILLISECOND, .most = 86400 * IBID_SECOND,
+    {IBID_OPTION(struct settings, collapse_wait, DURATION), .least = IBID_MILLISECOND,
+     .most = 86400 * IBID_SECOND,
      .help = "How long a read waits for an identical one; by default 1s and a round trip"},
     {IBID_OPTION(struct settings, probe, BOOL), .fallback = "false",
      .help = "Whether each request must get an answer of its own"},
@@ -406,5 +413,5 @@ IBID_FILTER_SERVICE(service, .keys = &keys, .start = start, .release = release);
 
 IBID_FILTER(.name = "collapse", .summary = "Makes one of identical reads that overlap", .service = &service,
             .rank = 100, .state_size = sizeof(struct member), .request = on_request, .reply = on_reply,
-            .reply_data = on_reply_data, .reply_end = on_reply_end, .cancelled = on_cancelled, .failed = on_failed,
-            .finished = on_finished);
+            .reply_data = on_reply_data, .reply_end = on_reply_end, .cancelled = on_cancelled,
+            .failed = on_failed, .finished = on_finished);

@@ -37,8 +37,9 @@ static struct changes request_changes(const struct settings *settings)
 /* These describe one connection or the framing on it, which ibid writes itself. */
 static bool check_name(const char *key, const char *name, struct ibid_error *error)
 {
-    static const char *const reserved[] = {"Connection", "Content-Length", "Expect",  "Ibid-Hop",          "Keep-Alive",
-                                           "TE",         "Trailer",        "Upgrade", "Transfer-Encoding"};
+    static const char *const reserved[] = {"Connection", "Content-Length", "Expect",
+                                           "Ibid-Hop",   "Keep-Alive",     "TE",
+                                           "Trailer",    "Upgrade",        "Transfer-Encoding"};
 
     if (!ibid_is_token(ibid_span_of(name)))
         return ibid_fail(error, "\"%s\": \"%s\" is not a header's name", key, name);
@@ -60,7 +61,8 @@ static bool check_changes(const void *given, struct ibid_error *error)
 {
     const struct changes *changes = given;
 
-    for (const struct ibid_pair *pair = changes->set.items; pair && pair < changes->set.items + changes->set.count; pair++) {
+    for (const struct ibid_pair *pair = changes->set.items;
+         pair && pair < changes->set.items + changes->set.count; pair++) {
         if (!check_name("set", pair->name, error))
             return false;
         for (size_t i = 0; i < pair->values.count; i++)
@@ -80,7 +82,8 @@ static bool check_changes(const void *given, struct ibid_error *error)
 }
 
 /* The value may be a secret, so no error quotes it. */
-static bool add_from_file(struct ibid_buffer *lines, const char *name, const char *path, struct ibid_error *error)
+static bool add_from_file(struct ibid_buffer *lines, const char *name, const char *path,
+                          struct ibid_error *error)
 {
     struct ibid_buffer text = {0};
     bool is_read = ibid_file_read(path, MAX_VALUE_FILE, &text, error);
@@ -165,7 +168,8 @@ static void pass_edited(struct ibid_exchange *exchange, const struct edit *edit,
     ibid_buffer_add(&headers, ibid_buffer_span(&edit->added));
     head.headers = ibid_buffer_span(&headers);
     if (head.target.size + headers.size > IBID_MAX_HEAD_SIZE)
-        ibid_refuse(exchange, head.status ? 502 : 431, "%s: with the headers that are set, the head is too large",
+        ibid_refuse(exchange, head.status ? 502 : 431,
+                    "%s: with the headers that are set, the head is too large",
                     ibid_node_name(exchange->node));
     else
         (head.status ? ibid_pass_reply : ibid_pass_request)(exchange, &head);
@@ -182,19 +186,24 @@ static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *rep
     pass_edited(exchange, &((const struct edits *)exchange->filter)->reply, *reply);
 }
 
-#define CHANGE_ROWS(settings) \
-    {IBID_OPTION(settings, set, PAIRS), .help = "Headers to add, in place of any with the same names"}, \
-    {IBID_OPTION(settings, set_from_file, PATH_PAIRS), .help = "The same, with each value read from a file"}, \
-    {IBID_OPTION(settings, remove, TEXTS), .help = "The names of headers to remove"}
+#define CHANGE_ROWS(settings)                                                                                \
+    {IBID_OPTION(settings, set, PAIRS), .help = "Headers to add, in place of any with the same names"},      \
+        {IBID_OPTION(settings, set_from_file, PATH_PAIRS),                                                   \
+         .help = "The same, with each value read from a file"},                                              \
+    {                                                                                                        \
+        IBID_OPTION(settings, remove, TEXTS), .help = "The names of headers to remove"                       \
+    }
 
-static const struct ibid_options reply_options = {(const struct ibid_option[]){CHANGE_ROWS(struct changes), {0}},
-                                                  sizeof(struct changes), check_changes};
+static const struct ibid_options reply_options = {
+    (const struct ibid_option[]){CHANGE_ROWS(struct changes), {0}}, sizeof(struct changes), check_changes};
 
 static const struct ibid_option rows[] = {
     CHANGE_ROWS(struct settings),
-    {IBID_OPTION(struct settings, reply, GROUP), .group = &reply_options, .help = "The same three, for replies"},
+    {IBID_OPTION(struct settings, reply, GROUP), .group = &reply_options,
+     .help = "The same three, for replies"},
     {0},
 };
 
-IBID_FILTER(.name = "headers", .summary = "Sets and removes headers", .options = {rows, sizeof(struct settings), check_settings},
-            .open = open_edits, .close = close_edits, .request = on_request, .reply = on_reply);
+IBID_FILTER(.name = "headers", .summary = "Sets and removes headers",
+            .options = {rows, sizeof(struct settings), check_settings}, .open = open_edits,
+            .close = close_edits, .request = on_request, .reply = on_reply);

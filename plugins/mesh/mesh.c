@@ -1,7 +1,7 @@
 #include "mesh.h"
 
-#include "link/connection/failover.h"
 #include "gazetteer.h"
+#include "link/connection/failover.h"
 #include "waves.h"
 
 #include <ibid/hash.h>

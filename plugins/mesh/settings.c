@@ -21,8 +21,8 @@ bool check_patterns(const char *key, struct ibid_texts patterns, struct ibid_err
         if (*rest || !has_sound_braces(pattern))
             return ibid_fail(
                 error,
-                "\"%s\" cannot have \"%s\": a pattern is a bare host name, with any * and one " IBID_ANY_PEER, key,
-                pattern);
+                "\"%s\" cannot have \"%s\": a pattern is a bare host name, with any * and one " IBID_ANY_PEER,
+                key, pattern);
     }
     return true;
 }
@@ -59,4 +59,3 @@ const struct ibid_options mesh_options = {
             {0},
         },
 };
-

@@ -1,8 +1,8 @@
 /* `ibid queue ...`, as the running node carries it out. */
-#include "runtime/runtime.h"
 #include "dispatch.h"
 #include "record.h"
 #include "redact.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "dispatch.h"
 
-#include "runtime/runtime.h"
 #include "intake.h"
 #include "outcome.h"
 #include "record.h"
 #include "redact.h"
 #include "router/match.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -259,19 +259,19 @@ static void launch(struct queue *queue, const struct pipeline_config *pipeline, 
                                                         .closed = on_near_closed};
     struct flight *flight = ibid_alloc(sizeof *flight);
 
-    *flight = (struct flight){
-        .queue = queue,
-        .write = write,
-        .config = config_hold(queue->queues->router->routing->config),
-        .pipeline = *pipeline,
-        .hop = {.names_user = pipeline->users == USERS_ONE,
-                  .exact = pipeline->compare == COMPARE_EXACT,
-                  .essential = pipeline->essential,
-                  .priority = pipeline->priority,
-                  .mark = {write->label.series, write->number, follows, pipeline->idempotent}},
-        .job = {.get = write_key(queue, WAITING, write->number), .done = on_read},
-        .relay.far.events = &far_events,
-        .relay.near.events = &near_events};
+    *flight =
+        (struct flight){.queue = queue,
+                        .write = write,
+                        .config = config_hold(queue->queues->router->routing->config),
+                        .pipeline = *pipeline,
+                        .hop = {.names_user = pipeline->users == USERS_ONE,
+                                .exact = pipeline->compare == COMPARE_EXACT,
+                                .essential = pipeline->essential,
+                                .priority = pipeline->priority,
+                                .mark = {write->label.series, write->number, follows, pipeline->idempotent}},
+                        .job = {.get = write_key(queue, WAITING, write->number), .done = on_read},
+                        .relay.far.events = &far_events,
+                        .relay.near.events = &near_events};
     flight->pipeline.wait_for_link = 0;
     write->state = FLYING;
     queue->unanswered++;

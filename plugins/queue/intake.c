@@ -1,8 +1,8 @@
 #include "intake.h"
 
-#include "runtime/runtime.h"
 #include "dispatch.h"
 #include "record.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

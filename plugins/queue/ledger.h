@@ -10,8 +10,8 @@
 #ifndef QUEUE_LEDGER_H
 #define QUEUE_LEDGER_H
 
-#include "runtime/runtime.h"
 #include "queues.h"
+#include "runtime/runtime.h"
 #include "vault.h"
 
 #include <ibid/table.h>

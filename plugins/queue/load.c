@@ -1,7 +1,7 @@
 /* Opening the queues' store, and finding out whether it is still the one that was left. */
-#include "runtime/runtime.h"
 #include "dispatch.h"
 #include "record.h"
+#include "runtime/runtime.h"
 
 #include <ibid/file.h>
 #include <stdlib.h>
@@ -95,7 +95,8 @@ static enum loaded blame_store(const struct vault *vault)
 {
     struct ibid_error trouble;
 
-    return vault->store.state || !ibid_disk_has_room(vault->config->state_dir, &trouble) ? POSTPONED : REFUSED;
+    return vault->store.state || !ibid_disk_has_room(vault->config->state_dir, &trouble) ? POSTPONED
+                                                                                         : REFUSED;
 }
 
 static enum loaded load(struct queues *queues, const char *folder, const char *key_path,

@@ -2,8 +2,8 @@
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H
 
-#include "runtime/runtime.h"
 #include "queues.h"
+#include "runtime/runtime.h"
 #include "vault.h"
 
 #include <time.h>

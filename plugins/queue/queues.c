@@ -1,7 +1,7 @@
 #include "dispatch.h"
 #include "intake.h"
-#include "usher.h"
 #include "router/transaction.h"
+#include "usher.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
-#include "runtime/runtime.h"
 #include "queue.h"
+#include "runtime/runtime.h"
 
 #include <jansson.h>
 #include <sys/param.h>

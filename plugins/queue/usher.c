@@ -1,9 +1,9 @@
 #include "usher.h"
 
-#include "runtime/runtime.h"
 #include "idempotency.h"
 #include "ledger.h"
 #include "outcome.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 
@@ -154,8 +154,7 @@ static struct account *account_of(const struct guest *guest)
  * reply, which counts against the write. If a reply has begun, that must wait for the resend. */
 static void pass_on_fault(struct guest *guest, const struct ibid_fault *fault)
 {
-    if (status_is_transient(guest->status, guest->hop.mark.idempotent) &&
-        ibid_port_open(&guest->relay.near))
+    if (status_is_transient(guest->status, guest->hop.mark.idempotent) && ibid_port_open(&guest->relay.near))
         account_of(guest)->untold = (struct failure){guest->hop.mark.number, guest->status};
     if (!guest->status && status_leaves_fate_unknown(fault->status))
         ibid_port_send(&guest->relay.near,
@@ -242,8 +241,7 @@ static void advance(struct line *line)
     if (line->busy)
         return;
     struct guest *next = sift(line);
-    const uint64_t begins =
-        next && is_due(next) && !next->hop.mark.idempotent ? next->hop.mark.number : 0;
+    const uint64_t begins = next && is_due(next) && !next->hop.mark.idempotent ? next->hop.mark.number : 0;
     if (!line->account->saved || line->account->begun != begins) {
         line->account->begun = begins;
         line->busy = true;

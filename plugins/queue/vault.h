@@ -5,8 +5,8 @@
 #define QUEUE_VAULT_H
 
 #include "config/config.h"
-#include "runtime/runtime.h"
 #include "queues.h"
+#include "runtime/runtime.h"
 
 #include <ibid/buffer.h>
 

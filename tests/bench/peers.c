@@ -1,7 +1,7 @@
 /* peers CONFIG...: runs a whole node for each config, all on one loop, until it is killed. */
+#include "node/node.h"
 #include "runtime/base/log.h"
 #include "runtime/loop/reactor.h"
-#include "node/node.h"
 
 #include <stdio.h>
 #include <stdlib.h>

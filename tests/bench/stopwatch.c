@@ -2,9 +2,9 @@
  *
  * Times both ends of the codec, and gzip -6 on the same bodies, over every exchange but the first. The input
  * is requests and replies in turn, each a native 32-bit size and then a text. Prints one JSON object. */
-#include "config/config.h"
 #include "cli/estimate/rehearsal.h"
 #include "cli/estimate/rivals.h"
+#include "config/config.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "core_control.h"
 
 #include "fuzz.h"
-#include "runtime/net/listener.h"
 #include "node/control.h"
+#include "runtime/net/listener.h"
 #include "virtual_loop.h"
 
 #include <ibid/bytes.h>

@@ -1,7 +1,7 @@
 #include "core_node.h"
 
-#include "runtime/base/log.h"
 #include "core_control.h"
+#include "runtime/base/log.h"
 #include "virtual_loop.h"
 
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 #include "core_rig.h"
 #include "core_secrets.h"
 
-#include "budget/logbook.h"
-#include "codec/record.h"
 #include "../../plugins/queue/ledger.h"
 #include "../../plugins/queue/record.h"
+#include "budget/logbook.h"
+#include "codec/record.h"
 
 #include <ibid/bytes.h>
 #include <stdlib.h>

@@ -6,9 +6,9 @@
 #include "../../plugins/files/service/answer.h"
 #include "../../plugins/files/service/reconcile_json.h"
 #include "../../plugins/files/store/ledger.h"
-#include "runtime/base/log.h"
 #include "files_peer.h"
 #include "files_rig.h"
+#include "runtime/base/log.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Runs each target on its seeds, and on the inputs named fault-* that once broke it. */
 #include "fuzz.h"
 
-#include <ibid/file.h>
 #include <glob.h>
+#include <ibid/file.h>
 #include <stdio.h>
 #include <stdlib.h>
 

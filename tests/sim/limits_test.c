@@ -258,7 +258,8 @@ static struct call *write_begin(const struct pair *pair, unsigned number)
 
     return pair_begin(pair, (struct request){.method = "POST",
                                              .target = target,
-                                             .words = number > 1 ? "queue=7;follows" : "queue=7", .counter = number});
+                                             .words = number > 1 ? "queue=7;follows" : "queue=7",
+                                             .counter = number});
 }
 
 TEST(a_series_waits_30_seconds_for_a_missing_write_and_longer_for_a_slow_one)

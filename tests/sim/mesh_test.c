@@ -213,7 +213,8 @@ TEST(a_route_reaches_as_far_as_a_request_can)
     settle(grid, SECONDS(2));
 
     expect_right_routes(grid);
-    EXPECT(grid->world, ask(grid, IBID_MAX_HOPS, 0)->status == 200 && ask(grid, IBID_MAX_HOPS + 1, 0)->fault == 404);
+    EXPECT(grid->world,
+           ask(grid, IBID_MAX_HOPS, 0)->status == 200 && ask(grid, IBID_MAX_HOPS + 1, 0)->fault == 404);
     world_end(grid->world);
 }
 

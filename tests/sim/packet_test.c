@@ -1,8 +1,8 @@
 /* The packet layer, under whole nodes. */
 #include "call.h"
 #include "link/link.h"
-#include "packets/format.h"
 #include "link/secrets.h"
+#include "packets/format.h"
 #include "radio.h"
 #include "resource.h"
 

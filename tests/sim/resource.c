@@ -60,7 +60,8 @@ void resource_write(const struct resource *resource, uint64_t reader, struct ibi
     ibid_buffer_add(body, ibid_span_of(openings[resource->format]));
     for (unsigned id = first; id < end; id++) {
         const uint64_t moment = id == first ? reader + version : version / (1 + id % SLOWEST_PACE);
-        write_row(resource->format, id, ibid_hash_step(ibid_hash_step(ibid_hash_step(1, id), moment), 0), body);
+        write_row(resource->format, id, ibid_hash_step(ibid_hash_step(ibid_hash_step(1, id), moment), 0),
+                  body);
     }
     ibid_buffer_add(body, ibid_span_of(closings[resource->format]));
 }

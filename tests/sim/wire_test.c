@@ -62,11 +62,11 @@ TEST(hello_ping_pong_and_seq_reset_have_their_stated_bytes)
     EXPECT(world, ibid_take_big(&echo, 4) == 0 && ibid_span_starts_with(echo.rest, "FNW1\x14"));
 
     struct ibid_reader ping = after(&recording, DIALLER,
-                               IBID_SPAN("\0\0\0\x15"
-                                         "FNW1\x60\0\0\0\1"));
+                                    IBID_SPAN("\0\0\0\x15"
+                                              "FNW1\x60\0\0\0\1"));
     struct ibid_reader pong = after(&recording, LISTENER,
-                               IBID_SPAN("\0\0\0\x21"
-                                         "FNW1\x61\0\0\0\1"));
+                                    IBID_SPAN("\0\0\0\x21"
+                                              "FNW1\x61\0\0\0\1"));
     const uint64_t sent_at = ibid_take_big(&ping, 8);
     EXPECT(world, ibid_take_big(&ping, 4) == 0 && ibid_take_big(&pong, 8) == sent_at);
     const uint64_t received_at = ibid_take_big(&pong, 8);

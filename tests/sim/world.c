@@ -1,7 +1,7 @@
 #include "world.h"
 
-#include "runtime/base/log.h"
 #include "ledger.h"
+#include "runtime/base/log.h"
 #include "site.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
 
-#include "runtime/loop/loop.h"
 #include "runner.h"
+#include "runtime/loop/loop.h"
 #include "scratch.h"
 
 #include <ibid/table.h>

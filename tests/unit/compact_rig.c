@@ -81,7 +81,7 @@ struct document *chain_decode(const struct chain *chain, enum form form, struct 
 {
     const struct coded coded = {.form = form, .bytes = bytes};
     return coded_decode(&coded, &chain->dialect,
-                         coded_verdict(&coded) == VERDICT_DIFF ? chain->received : NULL);
+                        coded_verdict(&coded) == VERDICT_DIFF ? chain->received : NULL);
 }
 
 static bool layouts_equal(const struct layout *a, const struct layout *b)

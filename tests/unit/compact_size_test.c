@@ -1,8 +1,8 @@
 /* What each kind of change may cost. */
 #include "compact_rig.h"
 
-#include "codec/compact/mixer.h"
 #include "codec/coding.h"
+#include "codec/compact/mixer.h"
 
 #include <ibid/bytes.h>
 #include <stdlib.h>

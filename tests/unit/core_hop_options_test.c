@@ -1,18 +1,18 @@
-#include "core_rig.h"
 #include "codec/hop_options.h"
+#include "core_rig.h"
 
 TEST(options_cross_as_the_first_header)
 {
     struct ibid_buffer headers = {0};
 
     hop_options_write(&(struct hop_options){.semantic = true,
-                                .template_id = 0xabc,
-                                .handlers = IBID_SPAN("json/1,raw"),
-                                .exact = true,
-                                .words = IBID_SPAN("probe"),
-                                .priority = IBID_PRIORITY_LOW,
-                                .hops = IBID_SPAN("a,b")},
-                &headers);
+                                            .template_id = 0xabc,
+                                            .handlers = IBID_SPAN("json/1,raw"),
+                                            .exact = true,
+                                            .words = IBID_SPAN("probe"),
+                                            .priority = IBID_PRIORITY_LOW,
+                                            .hops = IBID_SPAN("a,b")},
+                      &headers);
     ASSERT_BYTES(ibid_buffer_span(&headers),
                  "Ibid-Hop: template=00000abc;handlers=json/1,raw;exact;priority=low;hops=a,b;probe\r\n");
     hop_options_rewrite_template(headers.data, 0xfedc0198);
@@ -37,7 +37,8 @@ TEST(options_that_say_nothing_cost_nothing)
 
 TEST(unknown_words_are_kept_for_plugins_and_later_headers_are_ignored)
 {
-    struct ibid_span headers = IBID_SPAN("Ibid-Hop: urgent=1;;essential;probe\r\nHost: x\r\nIbid-Hop: exact\r\n");
+    struct ibid_span headers =
+        IBID_SPAN("Ibid-Hop: urgent=1;;essential;probe\r\nHost: x\r\nIbid-Hop: exact\r\n");
     const struct hop_options hop = hop_options_take(&headers);
     struct ibid_buffer words = {0};
     struct ibid_span value;
@@ -66,7 +67,8 @@ TEST(a_counter_has_a_second_line)
 
 TEST(a_counter_that_is_no_number_is_none)
 {
-    static const char *const texts[] = {"Ibid-Hop: queue=1\r\nHost: 7\r\n", "Ibid-Hop: queue=1\r\nIbid-Hop: 7x\r\n"};
+    static const char *const texts[] = {"Ibid-Hop: queue=1\r\nHost: 7\r\n",
+                                        "Ibid-Hop: queue=1\r\nIbid-Hop: 7x\r\n"};
 
     for (size_t i = 0; i < IBID_COUNT_OF(texts); i++) {
         struct ibid_span headers = ibid_span_of(texts[i]);

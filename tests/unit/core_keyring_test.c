@@ -1,6 +1,6 @@
 #include "runner.h"
-#include "scratch.h"
 #include "runtime/secret/keyring.h"
+#include "scratch.h"
 
 #include <ibid/file.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "link/session/outbox.h"
-#include "runtime/loop/loop.h"
 #include "runner.h"
+#include "runtime/loop/loop.h"
 
 enum { MIB = 1 << 20, CREDIT = 64 << 10 };
 

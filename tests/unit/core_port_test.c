@@ -1,5 +1,5 @@
-#include "runtime/loop/loop.h"
 #include "runner.h"
+#include "runtime/loop/loop.h"
 
 #include <ibid/port.h>
 

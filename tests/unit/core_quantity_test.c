@@ -1,5 +1,5 @@
-#include "runtime/base/quantity.h"
 #include "runner.h"
+#include "runtime/base/quantity.h"
 
 #include <ibid/loop.h>
 #include <stdlib.h>

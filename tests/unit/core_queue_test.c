@@ -1,7 +1,7 @@
-#include "core_rig.h"
 #include "../../plugins/queue/ledger.h"
 #include "../../plugins/queue/record.h"
 #include "../../plugins/queue/redact.h"
+#include "core_rig.h"
 
 TEST(an_account_remembers_its_latest_statuses)
 {

@@ -52,8 +52,8 @@ static bool reads_as(struct ibid_span value, struct ibid_span text)
 {
     struct ibid_buffer read = {0};
     struct ibid_reader in = {.rest = value};
-    const bool same =
-        scalar_read(&in, &read) && ibid_reader_finished(&in) && ibid_span_equal(ibid_buffer_span(&read), text);
+    const bool same = scalar_read(&in, &read) && ibid_reader_finished(&in) &&
+                      ibid_span_equal(ibid_buffer_span(&read), text);
 
     ibid_buffer_free(&read);
     return same;

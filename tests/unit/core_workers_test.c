@@ -1,5 +1,5 @@
-#include "runtime/loop/reactor.h"
 #include "runner.h"
+#include "runtime/loop/reactor.h"
 
 #include <semaphore.h>
 #include <sys/stat.h>

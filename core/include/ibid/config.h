@@ -18,8 +18,8 @@ struct ibid_pipeline {
     bool idempotent;
 };
 
-/* Whether its `match` lets through some request for `host` from the peer `from`, or if that is NULL from a local
- * client. */
+/* Whether its `match` lets through some request for `host` from the peer `from`, or if that is NULL from a
+ * local client. */
 bool ibid_pipeline_serves(const struct ibid_pipeline *pipeline, struct ibid_span host, const char *from);
 
 /* Each `settings` below holds the plugin's own keys in that place, and is NULL if it has no table for it. */
@@ -48,15 +48,15 @@ struct ibid_config {
     size_t pipeline_count;
 };
 
-/* Puts the file and line of `settings`, which are one of those above, in front of `error`, and returns false. If the
- * error begins with a key in double quotes, the line is that key's. */
+/* Puts the file and line of `settings`, which are one of those above, in front of `error`, and returns false.
+ * If the error begins with a key in double quotes, the line is that key's. */
 bool ibid_config_blame(const struct ibid_config *config, const void *settings, struct ibid_error *error);
 
 /* The line that such an error would name, for `key`. */
 unsigned ibid_config_line(const struct ibid_config *config, const void *settings, const char *key);
 
-/* Keys beside the core's own. A plugin is loaded by a key that bears its name, so each must have one such. A table
- * with no rows is left out. */
+/* Keys beside the core's own. A plugin is loaded by a key that bears its name, so each must have one such. A
+ * table with no rows is left out. */
 struct ibid_keys {
     struct ibid_options top_level;
     struct ibid_options link;

@@ -1,5 +1,5 @@
-/* The cryptography that plugins share with the core. Any thread may call these. They fail only for want of memory or
- * of randomness, and then the node exits. */
+/* The cryptography that plugins share with the core. Any thread may call these. They fail only for want of
+ * memory or of randomness, and then the node exits. */
 #ifndef IBID_CRYPTO_H
 #define IBID_CRYPTO_H
 

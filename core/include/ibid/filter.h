@@ -1,8 +1,8 @@
-/* A filter sits in a pipeline, and sees each request on its way to the origin or peer and each reply on its way
- * back. It fills in only the callbacks that it needs, and what it leaves out passes untouched.
+/* A filter sits in a pipeline, and sees each request on its way to the origin or peer and each reply on its
+ * way back. It fills in only the callbacks that it needs, and what it leaves out passes untouched.
  *
- * For each part of a message that it is given, it may pass that part on, changed or not, now or later. Or it may
- * answer or refuse the request itself. */
+ * For each part of a message that it is given, it may pass that part on, changed or not, now or later. Or it
+ * may answer or refuse the request itself. */
 #ifndef IBID_FILTER_H
 #define IBID_FILTER_H
 
@@ -24,8 +24,8 @@ struct ibid_exchange {
     bool never_pauses;   /* the reply is read at full speed, even if the client is slow */
 };
 
-/* Passes the request's head on, at most once. Until then the client is paused, and any body that has come is kept.
- * A filter that changes the body must give its new length, or IBID_UNKNOWN_LENGTH. */
+/* Passes the request's head on, at most once. Until then the client is paused, and any body that has come is
+ * kept. A filter that changes the body must give its new length, or IBID_UNKNOWN_LENGTH. */
 void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *request);
 void ibid_pass_request_data(struct ibid_exchange *exchange, struct ibid_span data);
 void ibid_pass_request_end(struct ibid_exchange *exchange, struct ibid_span trailers);
@@ -38,8 +38,8 @@ void ibid_pass_reply_end(struct ibid_exchange *exchange, struct ibid_span traile
 /* Sends the client a whole reply. The length is taken from `body`. */
 void ibid_answer(struct ibid_exchange *exchange, const struct ibid_head *reply, struct ibid_span body);
 
-/* Ends the exchange with an error, whose text the client gets as the body. Use 503 only if the request has not
- * been passed on, since that status promises that it did not run. */
+/* Ends the exchange with an error, whose text the client gets as the body. Use 503 only if the request has
+ * not been passed on, since that status promises that it did not run. */
 void ibid_refuse(struct ibid_exchange *exchange, unsigned status, const char *format, ...) IBID_PRINTF(3, 4);
 
 /* Gives up on a request that has been passed on. The filter's `failed` follows. */
@@ -48,8 +48,8 @@ void ibid_cancel(struct ibid_exchange *exchange, const char *why);
 /* Whether the client still waits for the reply, or for the rest of it. */
 bool ibid_client_waits(const struct ibid_exchange *exchange);
 
-/* Sets a word of the exchange's `hop`. An empty `value` gives a bare word, and NULL removes the word. The name is a
- * token, and the value has no ';' or control character. */
+/* Sets a word of the exchange's `hop`. An empty `value` gives a bare word, and NULL removes the word. The
+ * name is a token, and the value has no ';' or control character. */
 void ibid_exchange_set_word(struct ibid_exchange *exchange, const char *name, const char *value);
 
 /* For a request that was never passed on: takes the rest of its reply from `port`, which is the open asker of
@@ -60,15 +60,16 @@ void ibid_exchange_adopt(struct ibid_exchange *exchange, struct ibid_port *port)
 struct ibid_filter {
     IBID_PLUGIN_MEMBERS;
 
-    /* Prepares one entry under a pipeline's `filters`, at the start and at each reload. Returns NULL with `error`
-     * set on failure. `settings` lasts until `close`, which comes after that entry's last exchange. */
+    /* Prepares one entry under a pipeline's `filters`, at the start and at each reload. Returns NULL with
+     * `error` set on failure. `settings` lasts until `close`, which comes after that entry's last exchange.
+     */
     void *(*open)(struct ibid_node *node, const void *settings, struct ibid_error *error);
     void (*close)(void *filter);
 
     size_t state_size;
 
-    /* Whether the filter has no interest in this request, which then costs it nothing more. The exchange has no
-     * `state` yet, and must not be kept. */
+    /* Whether the filter has no interest in this request, which then costs it nothing more. The exchange has
+     * no `state` yet, and must not be kept. */
     bool (*skips)(const struct ibid_exchange *exchange, const struct ibid_head *request);
 
     /* Each of these six takes the place of the ibid_pass_ function of the same name. */
@@ -88,25 +89,28 @@ struct ibid_filter {
     /* The last call, made once both sides are done. Stop timers and free what `state` holds here. */
     void (*finished)(struct ibid_exchange *exchange);
 
-    /* A filter may bring a service that owns keys of the config. It is then not listed under `filters`: it is in
-     * every pipeline while that service is in use, and its `settings` are those of the pipeline's keys. */
+    /* A filter may bring a service that owns keys of the config. It is then not listed under `filters`: it is
+     * in every pipeline while that service is in use, and its `settings` are those of the pipeline's keys. */
     const struct ibid_service *service;
 
     /* Where such a filter sits. Lower ranks are nearer the client, and those under `filters` have rank 0. */
     int rank;
 };
 
-/* A filter of this rank sees every request before its pipeline is chosen, even one that is then refused. It has no
- * `pipeline`, `skips` is not asked, and its `settings` are those of its top-level keys. */
+/* A filter of this rank sees every request before its pipeline is chosen, even one that is then refused. It
+ * has no `pipeline`, `skips` is not asked, and its `settings` are those of its top-level keys. */
 enum { IBID_BEFORE_ROUTING = -1000 };
 
 /* Declares the service that a filter brings. It takes the filter's name and summary. */
-#define IBID_FILTER_SERVICE(variable, ...) static const struct ibid_service variable = {.stamp = {IBID_ABI, IBID_KIND_SERVICE, sizeof(struct ibid_service)}, __VA_ARGS__}
+#define IBID_FILTER_SERVICE(variable, ...)                                                                   \
+    static const struct ibid_service variable = {                                                            \
+        .stamp = {IBID_ABI, IBID_KIND_SERVICE, sizeof(struct ibid_service)}, __VA_ARGS__}
 
 #define IBID_FILTER(...) IBID_PLUGIN_(ibid_filter, IBID_KIND_FILTER, __VA_ARGS__)
 
-/* Joins `asker` to one of the present config's pipelines, as if `filter`, which is a filter's name, had passed a
- * request on. Send the request next. `hop` is copied, and gains what the pipeline itself asks for. */
+/* Joins `asker` to one of the present config's pipelines, as if `filter`, which is a filter's name, had
+ * passed a request on. Send the request next. `hop` is copied, and gains what the pipeline itself asks for.
+ */
 void ibid_pipeline_ask(struct ibid_node *node, const struct ibid_pipeline *pipeline, const char *filter,
                        struct ibid_port *asker, const struct ibid_hop *hop);
 

@@ -18,7 +18,7 @@ enum ibid_option_type {
     IBID_OPTION_PATHS,    /* struct ibid_texts, each like IBID_OPTION_PATH */
     IBID_OPTION_GROUP,    /* the struct that `group` describes, in place */
     IBID_OPTION_GROUPS,   /* struct ibid_groups: a list of those */
-    IBID_OPTION_PAIRS,    /* struct ibid_pairs: a map whose keys the user chooses, each with a text or a list */
+    IBID_OPTION_PAIRS, /* struct ibid_pairs: a map whose keys the user chooses, each with a text or a list */
     IBID_OPTION_PATH_PAIRS, /* the same, with each text like IBID_OPTION_PATH */
 };
 
@@ -54,8 +54,8 @@ struct ibid_option {
     uint64_t least;       /* bounds of a number, size or duration */
     uint64_t most;        /* 0 for no bound */
     const char *choices;  /* separated by '|' */
-    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked. If
-     * its first row is required, that row's text alone may stand for the whole group.
+    /* A group that is left out has its defaults; or, if a row of it is required, is all zero and unchecked.
+     * If its first row is required, that row's text alone may stand for the whole group.
      */
     const struct ibid_options *group;
     const char *help;

@@ -23,10 +23,11 @@ struct ibid_hop {
     bool never_waits;       /* for a link, whatever its pipeline says; this does not cross */
     struct ibid_span nodes; /* those that it has passed, separated by commas */
 
-    /* Plugins' own, each "name" or "name=value", separated by ';'. Nodes that do not know a word pass it on. A word
-     * that repeats from one request to the next costs nothing. */
+    /* Plugins' own, each "name" or "name=value", separated by ';'. Nodes that do not know a word pass it on.
+     * A word that repeats from one request to the next costs nothing. */
     struct ibid_span words;
-    uint64_t counter; /* a number that goes with them and costs next to nothing while it rises by one; 0 for none */
+    uint64_t counter; /* a number that goes with them and costs next to nothing while it rises by one; 0 for
+                         none */
     IBID_SPARE(2);
 };
 
@@ -47,17 +48,18 @@ struct ibid_peer_state ibid_peer_state(const struct ibid_node *node, const char 
 /* Whether the peer is up and runs that service. Only a service with `is_announced` can be found so. */
 bool ibid_peer_has_service(const struct ibid_node *node, const char *peer, const char *service);
 
-/* Whether the budgets of the peer's link let a request with this `hop` cross. If not, `why` says so, in words for a
- * 503. True for a peer that is down. */
+/* Whether the budgets of the peer's link let a request with this `hop` cross. If not, `why` says so, in words
+ * for a 503. True for a peer that is down. */
 bool ibid_peer_admits(const struct ibid_node *node, const char *peer, const struct ibid_hop *hop,
                       struct ibid_error *why);
 
-/* The peer that is up and that the pipeline would send a request for `host` to, or NULL. A peer's name lasts as long
- * as the node. */
+/* The peer that is up and that the pipeline would send a request for `host` to, or NULL. A peer's name lasts
+ * as long as the node. */
 const char *ibid_pipeline_peer(const struct ibid_node *node, const struct ibid_pipeline *pipeline,
                                struct ibid_span host);
 
-/* Has the requests that wait for a link try again. Call it when a service's `next_hop` would answer otherwise. */
+/* Has the requests that wait for a link try again. Call it when a service's `next_hop` would answer
+ * otherwise. */
 void ibid_node_routes_changed(struct ibid_node *node);
 
 struct ibid_call {
@@ -69,8 +71,8 @@ struct ibid_call {
     IBID_SPARE(4);
 };
 
-/* Joins `asker` to the `answer` of a direct peer's service. Send any request next. It fails with 503 if the peer is
- * down or a budget is in the way, and with 404 if the peer has no such service. */
+/* Joins `asker` to the `answer` of a direct peer's service. Send any request next. It fails with 503 if the
+ * peer is down or a budget is in the way, and with 404 if the peer has no such service. */
 void ibid_peer_call(struct ibid_node *node, struct ibid_port *asker, const struct ibid_call *call);
 
 IBID_END_DECLARATIONS

@@ -8,7 +8,13 @@
  * struct, and the loader takes those that a plugin lacks as zero. */
 #define IBID_ABI 1
 
-enum ibid_kind { IBID_KIND_HANDLER = 1, IBID_KIND_TRANSPORT, IBID_KIND_STORE, IBID_KIND_SERVICE, IBID_KIND_FILTER };
+enum ibid_kind {
+    IBID_KIND_HANDLER = 1,
+    IBID_KIND_TRANSPORT,
+    IBID_KIND_STORE,
+    IBID_KIND_SERVICE,
+    IBID_KIND_FILTER
+};
 
 struct ibid_stamp {
     uint32_t abi;

@@ -19,7 +19,8 @@ void ibid_node_ask(struct ibid_node *node, struct ibid_port *asker);
 /* The node's state as the JSON that the manual describes. The caller frees it. */
 char *ibid_node_status(const struct ibid_node *node);
 
-/* ibid_peer_call with the bulk priority and no differences, which then sends `request` as the body of a POST. */
+/* ibid_peer_call with the bulk priority and no differences, which then sends `request` as the body of a POST.
+ */
 void ibid_node_call(struct ibid_node *node, struct ibid_port *asker, const char *peer, const char *service,
                     struct ibid_span request);
 
@@ -163,15 +164,17 @@ struct ibid_service {
     /* Peers can tell that this node runs it, with ibid_peer_has_service. */
     bool is_announced;
 
-    /* Lets a pipeline name this service in `via`. Returns the peer that leads to `host`, or NULL; then it may set
-     * `is_unknown`, so that the client gets 404 and not 503. */
+    /* Lets a pipeline name this service in `via`. Returns the peer that leads to `host`, or NULL; then it may
+     * set `is_unknown`, so that the client gets 404 and not 503. */
     const char *(*next_hop)(void *service, struct ibid_span host, bool *is_unknown);
 
-    /* A service with keys has no entry under `services:`. It starts, with no settings, at the first config that has
-     * one of its keys, and runs until the node stops; with no `start`, its state is the node. The last three are for such a service alone. */
+    /* A service with keys has no entry under `services:`. It starts, with no settings, at the first config
+     * that has one of its keys, and runs until the node stops; with no `start`, its state is the node. The
+     * last three are for such a service alone. */
     const struct ibid_keys *keys;
 
-    /* Opens what a config will need. It must change nothing that runs, since that config may yet be refused. */
+    /* Opens what a config will need. It must change nothing that runs, since that config may yet be refused.
+     */
     bool (*prepare)(void *service, const struct ibid_config *config, struct ibid_error *error);
 
     /* The config now holds. It lasts until the next `commit` has returned. */

@@ -21,11 +21,12 @@ struct ibid_date_text {
     char text[32];
 };
 
-/* Seconds since 1970 in UTC, as 2000-01-01T00:00:00Z; empty if the calendar has no such date. Allocates nothing. */
+/* Seconds since 1970 in UTC, as 2000-01-01T00:00:00Z; empty if the calendar has no such date. Allocates
+ * nothing. */
 struct ibid_date_text ibid_date_spell(int64_t date);
 
-/* Adds a path or a message with "(hidden)" for each word that looks like a token: 16 or more characters that keep
- * changing between digits, capitals and small letters. */
+/* Adds a path or a message with "(hidden)" for each word that looks like a token: 16 or more characters that
+ * keep changing between digits, capitals and small letters. */
 void ibid_buffer_add_without_tokens(struct ibid_buffer *out, struct ibid_span text);
 
 IBID_END_DECLARATIONS

@@ -116,7 +116,8 @@ static void code_numbers(struct pass *pass, size_t source, struct history *histo
 
 static int64_t load_integer(struct ibid_span bytes, unsigned flags)
 {
-    const uint64_t value = (flags & IBID_BIG_ENDIAN ? ibid_load_big : ibid_load_little)(bytes.data, bytes.size);
+    const uint64_t value =
+        (flags & IBID_BIG_ENDIAN ? ibid_load_big : ibid_load_little)(bytes.data, bytes.size);
     const uint64_t sign = bytes.size && (flags & IBID_SIGNED) ? UINT64_C(1) << (8 * bytes.size - 1) : 0;
 
     return (int64_t)((value ^ sign) - sign);
@@ -131,7 +132,8 @@ static void code_integer(struct pass *pass, size_t source, unsigned flags, struc
     subject.track->changes = (uint8_t)(subject.track->changes << 1 | 1);
     const int64_t value = forecast_code(pass, &subject, load_integer(old, flags),
                                         pass->encoding ? load_integer(new, flags) : 0);
-    (flags & IBID_BIG_ENDIAN ? ibid_store_big : ibid_store_little)(bytes, (uint64_t)value, (unsigned)old.size);
+    (flags & IBID_BIG_ENDIAN ? ibid_store_big : ibid_store_little)(bytes, (uint64_t)value,
+                                                                   (unsigned)old.size);
     pass_add(pass, ibid_span(bytes, old.size));
 }
 

@@ -1,8 +1,8 @@
 #include "link/connection/connection.h"
 
 #include "link/connection/tls.h"
-#include "packets/layer.h"
 #include "link/session/session.h"
+#include "packets/layer.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -32,9 +32,9 @@ static void write_offer(const struct ibid_connection *connection, struct ibid_bu
     ibid_put_big(out, OFFER_VERSION, 1);
     ibid_put_big(out, link_rank(connection->link), 1);
     ibid_put_big(out,
-            (config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0) |
-                (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED),
-            1);
+                 (config->wire == WIRE_COMPACT ? FEATURE_COMPACT : 0) |
+                     (connection->handshake.uncontested ? 0 : FEATURE_CONTESTED),
+                 1);
     ibid_put_big(out, config->mode, 1);
     ibid_buffer_add(out, ibid_span(network->incarnation, INCARNATION_SIZE));
     ibid_put_big(out, peer ? peer->replies_received : 0, 4);
@@ -174,8 +174,8 @@ static void receive_offer(struct ibid_connection *connection, struct ibid_reader
     ibid_take_into(&in, offer->incarnation, INCARNATION_SIZE);
     offer->replies_received = (uint32_t)ibid_take_big(&in, 4);
     offer->handlers = ibid_copy(ibid_take_counted(&in, 2));
-    const void *secret_id =
-        connection->tls ? (const void *)connection->secret.id : ibid_take(&in, SECRET_ID_SIZE + NONCE_SIZE).data;
+    const void *secret_id = connection->tls ? (const void *)connection->secret.id
+                                            : ibid_take(&in, SECRET_ID_SIZE + NONCE_SIZE).data;
     if (in.overrun || version != OFFER_VERSION) {
         connection_refuse(connection, "the handshake is not version %d", OFFER_VERSION);
         return;
@@ -239,8 +239,8 @@ void handshake_receive(struct ibid_connection *connection, struct ibid_span mess
         receive_proof(connection, frame.payload);
     } else {
         ibid_put_counted(&handshake->transcript, message, LENGTH_SIZE);
-        (frame.opcode == OP_HELLO ? receive_hello : receive_offer)(connection,
-                                                                   (struct ibid_reader){.rest = frame.payload});
+        (frame.opcode == OP_HELLO ? receive_hello
+                                  : receive_offer)(connection, (struct ibid_reader){.rest = frame.payload});
     }
 }
 

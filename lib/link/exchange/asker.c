@@ -246,7 +246,7 @@ static bool make_document(struct ask *ask)
     if (!text_parse(ibid_buffer_span(&ask->gathering.text), &message))
         return false;
     hop_options_rewrite_template(ask->gathering.text.data + ask->gathering.headers_at,
-                           identity_template(ask->identity, &message));
+                                 identity_template(ask->identity, &message));
     ask->request = document_new(ibid_buffer_span(&ask->gathering.text));
     ibid_buffer_free(&ask->gathering.text);
     return true;
@@ -283,8 +283,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         free_if_unused(ask);
 }
 
-void asker_ask(struct session *session, struct ibid_port *port, const struct handler_list *handlers, const struct identity *identity,
-               const struct hop_options *hop)
+void asker_ask(struct session *session, struct ibid_port *port, const struct handler_list *handlers,
+               const struct identity *identity, const struct hop_options *hop)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
@@ -392,8 +392,7 @@ static bool receive_reply(struct ask *ask, const struct frame *frame)
 {
     struct coded coded;
 
-    if (!frame_is_reply(frame) || !frame_read_coded(frame, &coded) ||
-        coded_is_fast(&coded) == ask->semantic)
+    if (!frame_is_reply(frame) || !frame_read_coded(frame, &coded) || coded_is_fast(&coded) == ask->semantic)
         return false;
     if (ask->semantic) {
         receive_semantic(ask, &coded);

@@ -21,8 +21,8 @@ void asker_init(struct asker *asker);
 /* Joins `port` to the session's peer. The request's head must follow at once: `hop` is borrowed until then.
  * `handlers` and `identity` are borrowed until the request has ended, and may be NULL. With no handlers, the
  * request takes the fast path. */
-void asker_ask(struct session *session, struct ibid_port *port, const struct handler_list *handlers, const struct identity *identity,
-               const struct hop_options *hop);
+void asker_ask(struct session *session, struct ibid_port *port, const struct handler_list *handlers,
+               const struct identity *identity, const struct hop_options *hop);
 
 /* Takes a frame that has a seq. False if it is malformed or answers nothing. */
 bool asker_receive(struct session *session, const struct frame *frame);

@@ -58,7 +58,8 @@ static bool read_head(struct ibid_reader *in, bool of_reply, struct ibid_head *h
     const uint64_t length = ibid_take_big(in, 8);
     struct message message;
 
-    if (!text_parse(ibid_take_rest(in), &message) || message.body.size || (message.head.status != 0) != of_reply)
+    if (!text_parse(ibid_take_rest(in), &message) || message.body.size ||
+        (message.head.status != 0) != of_reply)
         return false;
     *head = message.head;
     head->length = length;
@@ -83,7 +84,8 @@ static void deliver_head(struct stream *stream, const struct ibid_head *head, en
 static struct stream *accept_stream(struct session *session, uint32_t id, bool answers)
 {
     const bool is_theirs = (id & 1) != (session->streams.next_id & 1);
-    return is_theirs && !ibid_table_first(&session->streams.by_id, id) ? stream_new(session, id, answers) : NULL;
+    return is_theirs && !ibid_table_first(&session->streams.by_id, id) ? stream_new(session, id, answers)
+                                                                       : NULL;
 }
 
 static bool receive_request(struct session *session, uint32_t id, struct ibid_reader *in, size_t size)

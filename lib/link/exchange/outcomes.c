@@ -24,7 +24,9 @@ uint64_t outcomes_key_of_target(const struct ibid_head *request)
 
 uint64_t outcomes_key_of_head(const struct ibid_head *request)
 {
-    return ibid_hash_span(ibid_hash_span(ibid_hash_span(0, request->method), request->target), request->headers) | 1;
+    return ibid_hash_span(ibid_hash_span(ibid_hash_span(0, request->method), request->target),
+                          request->headers) |
+           1;
 }
 
 static struct keyed_outcome *find(const struct outcomes *outcomes, uint64_t key)

@@ -114,7 +114,8 @@ size_t outbox_left_in_slots(const struct outbox *outbox, enum ibid_priority prio
 
 bool outbox_fill(struct outbox *outbox, struct ibid_buffer *out, size_t credit, bool with_bulk)
 {
-    static const enum ibid_priority order[] = {IBID_PRIORITY_HIGH, IBID_PRIORITY_NORMAL, IBID_PRIORITY_LOW, IBID_PRIORITY_BULK};
+    static const enum ibid_priority order[] = {IBID_PRIORITY_HIGH, IBID_PRIORITY_NORMAL, IBID_PRIORITY_LOW,
+                                               IBID_PRIORITY_BULK};
     const size_t room = !outbox->may_fragment ? SIZE_MAX
                         : credit < LEAST_ROOM ? LEAST_ROOM
                         : credit > MOST_ROOM  ? MOST_ROOM

@@ -6,8 +6,8 @@
 #ifndef LINK_SESSION_OUTBOX_H
 #define LINK_SESSION_OUTBOX_H
 
-#include "link/wire/fragments.h"
 #include "codec/codec.h"
+#include "link/wire/fragments.h"
 
 #include <ibid/loop.h>
 

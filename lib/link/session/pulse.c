@@ -1,7 +1,7 @@
 #include "link/session/pulse.h"
 
-#include "runtime/runtime.h"
 #include "link/session/session.h"
+#include "runtime/runtime.h"
 
 /* With more than this on the line around it, a slow pong may only have been queued. */
 enum { CROWDED = 2048, DOUBTS_THAT_CONVINCE = 3 };

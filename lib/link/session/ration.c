@@ -113,9 +113,10 @@ bool ration_next_pipeline(struct ibid_span *rest, struct pipeline_config *pipeli
 
     if (in.overrun || !host || !path)
         return false;
-    *pipeline = (struct pipeline_config){.match = {.host = *host ? host : NULL, .path = path, .port = port},
-                                         .essential = flags & IS_ESSENTIAL,
-                                         .priority = flags & IS_BULK ? IBID_PRIORITY_BULK : IBID_PRIORITY_NORMAL};
+    *pipeline =
+        (struct pipeline_config){.match = {.host = *host ? host : NULL, .path = path, .port = port},
+                                 .essential = flags & IS_ESSENTIAL,
+                                 .priority = flags & IS_BULK ? IBID_PRIORITY_BULK : IBID_PRIORITY_NORMAL};
     *rest = in.rest;
     return true;
 }
@@ -177,9 +178,9 @@ static void tell(struct session *session)
     ibid_put_big(out, budget_stage(budget), 1);
     session->ration.told_stop = stop_to_tell(session);
     ibid_put_big(out,
-            restricts ? seconds_until(loop_of(session), budget->renews_at)
-                      : session->ration.told_stop / STOP_UNIT,
-            4);
+                 restricts ? seconds_until(loop_of(session), budget->renews_at)
+                           : session->ration.told_stop / STOP_UNIT,
+                 4);
     put_pipelines(out, session->peer, budget);
     frame_end(out, start);
 }

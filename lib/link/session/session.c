@@ -88,8 +88,8 @@ struct coding session_coding(const struct session *session, enum role role)
     struct peer *peer = session->peer;
 
     return (struct coding){.references = role == ROLE_ASKER ? &peer->asked : &peer->answered,
-                         .signer = session->signer,
-                         .dialect = {.compact = session->compact, .era = peer->era}};
+                           .signer = session->signer,
+                           .dialect = {.compact = session->compact, .era = peer->era}};
 }
 
 static bool receive_fragment(struct session *session, struct ibid_span payload);

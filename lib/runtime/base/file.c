@@ -1,7 +1,7 @@
 
-#include <ibid/file.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/file.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 
 
-#include <ibid/table.h>
 #include <ibid/hash.h>
+#include <ibid/table.h>
 #include <stdlib.h>
 
 /* Stirred again, since the last letters of a name reach only the high bits of its hash. */

@@ -39,7 +39,8 @@ static bool alike(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Letters inserted, dropped, replaced or swapped with a neighbour. Neither word is longer than IBID_MAX_NAME. */
+/* Letters inserted, dropped, replaced or swapped with a neighbour. Neither word is longer than IBID_MAX_NAME.
+ */
 static size_t edit_distance(struct ibid_span a, struct ibid_span b)
 {
     size_t cost[IBID_MAX_NAME + 1][IBID_MAX_NAME + 1];

@@ -91,7 +91,7 @@ static void receive(struct ibid_socket *socket)
 {
     char bytes[READ_SIZE];
     const ssize_t size = socket->tls_stream ? tls_stream_receive(socket->tls_stream, bytes, sizeof bytes)
-                                        : recv(socket->fd, bytes, sizeof bytes, 0);
+                                            : recv(socket->fd, bytes, sizeof bytes, 0);
 
     if (size > 0) {
         if (socket->send_error)
@@ -112,7 +112,7 @@ static void send_queue(struct ibid_socket *socket)
 {
     const struct ibid_span bytes = ibid_span_after(ibid_buffer_span(&socket->queue), socket->sent);
     const ssize_t size = socket->tls_stream ? tls_stream_send(socket->tls_stream, bytes)
-                                        : send(socket->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+                                            : send(socket->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
 
     if (size < 0 && !is_transient(errno)) {
         socket->send_error = errno;

@@ -61,11 +61,13 @@ void tls_stream_free(struct tls_stream *tls_stream)
 
 bool tls_stream_verify(struct tls_stream *tls_stream, X509_STORE_CTX *chain)
 {
-    const bool has_digest = X509_digest(X509_STORE_CTX_get0_cert(chain), EVP_sha256(), tls_stream->shown, NULL);
+    const bool has_digest =
+        X509_digest(X509_STORE_CTX_get0_cert(chain), EVP_sha256(), tls_stream->shown, NULL);
 
     if (!tls_stream->pin.is_set)
         return X509_verify_cert(chain) > 0;
-    const bool matches = has_digest && memcmp(tls_stream->shown, tls_stream->pin.digest, sizeof tls_stream->shown) == 0;
+    const bool matches =
+        has_digest && memcmp(tls_stream->shown, tls_stream->pin.digest, sizeof tls_stream->shown) == 0;
     X509_STORE_CTX_set_error(chain, matches ? X509_V_OK : X509_V_ERR_CERT_REJECTED);
     return matches;
 }
@@ -95,7 +97,8 @@ static char *explain_distrust(const struct tls_stream *tls_stream, long verdict)
     char fingerprint[2 * sizeof tls_stream->shown + 1];
     char *cause = explain_verdict(tls_stream, verdict);
 
-    OPENSSL_buf2hexstr_ex(fingerprint, sizeof fingerprint, NULL, tls_stream->shown, sizeof tls_stream->shown, '\0');
+    OPENSSL_buf2hexstr_ex(fingerprint, sizeof fingerprint, NULL, tls_stream->shown, sizeof tls_stream->shown,
+                          '\0');
     char *text = ibid_format("%s" IBID_FINGERPRINT_IS "%s", cause, fingerprint);
     free(cause);
     return text;

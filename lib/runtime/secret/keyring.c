@@ -2,11 +2,11 @@
 
 #include "runtime/base/version.h"
 
-#include <ibid/file.h>
-#include <ibid/hash.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/file.h>
+#include <ibid/hash.h>
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "runtime/secret/watch.h"
 
-#include <ibid/file.h>
 #include <errno.h>
+#include <ibid/file.h>
 #include <stdlib.h>
 #include <unistd.h>
 

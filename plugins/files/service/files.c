@@ -37,8 +37,7 @@ static const struct ibid_option rows[] = {
     {0},
 };
 
-static bool check(const void *settings, const struct ibid_config *config,
-                  struct ibid_error *error)
+static bool check(const void *settings, const struct ibid_config *config, struct ibid_error *error)
 {
     return folders_check(((const struct settings *)settings)->folders, config, error);
 }

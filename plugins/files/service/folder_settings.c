@@ -181,8 +181,7 @@ static bool check_pair(const struct folder_settings *earlier, const struct folde
                later->name);
 }
 
-bool folders_check(struct ibid_groups entries, const struct ibid_config *config,
-                   struct ibid_error *error)
+bool folders_check(struct ibid_groups entries, const struct ibid_config *config, struct ibid_error *error)
 {
     const struct folder_settings *all = entries.items;
 

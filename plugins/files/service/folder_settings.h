@@ -30,7 +30,6 @@ bool folder_read_accounts(const struct folder_settings *settings, struct readers
                           struct account room[MAX_READERS], struct ibid_error *error);
 
 /* Whether the entries make sense together, and with the rest of the config. */
-bool folders_check(struct ibid_groups entries, const struct ibid_config *config,
-                   struct ibid_error *error);
+bool folders_check(struct ibid_groups entries, const struct ibid_config *config, struct ibid_error *error);
 
 #endif
