@@ -6,7 +6,7 @@ pkginclude_HEADERS += \
 	core/include/ibid/option.h core/include/ibid/peer.h core/include/ibid/plugin.h core/include/ibid/port.h \
 	core/include/ibid/service.h core/include/ibid/socket.h core/include/ibid/span.h \
 	core/include/ibid/store.h core/include/ibid/table.h core/include/ibid/text.h \
-	core/include/ibid/transport.h
+	core/include/ibid/transport.h core/include/ibid/url.h
 pkgconfig_DATA += core/ibid.pc
 
 # The tests link this, to reach what libibid hides.

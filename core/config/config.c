@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <ibid/hash.h>
+#include <ibid/url.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -217,13 +218,13 @@ static bool read_handlers(const struct reading *reading, unsigned line, struct p
 /* The service is named by the URL's scheme, with or without a final "s". */
 static bool load_origin_service(const struct reading *reading, const struct tree *url, struct plugin_use *use)
 {
-    const char *end = strstr(url->text, "://");
+    struct ibid_url parts;
 
     /* What is no URL is not quoted, since it may hold a password. */
-    if (!end || end == url->text || end != url->text + strcspn(url->text, ":@/?"))
+    if (!ibid_url_split(ibid_span_of(url->text), &parts))
         return source_fail(&reading->source, url->line,
                            "\"origin\" must be a URL such as http://127.0.0.1:8080");
-    char *scheme = arena_keep(reading->source.arena, ibid_copy(ibid_span_between(url->text, end)));
+    char *scheme = arena_keep(reading->source.arena, ibid_copy(parts.scheme));
     for (char *c = scheme; *c; c++)
         *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
     const char *plain = keep_text(reading, ibid_span(scheme, strlen(scheme) - 1));

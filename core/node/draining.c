@@ -24,9 +24,9 @@ struct leaver {
 
 void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct ibid_error *error)
 {
-    listeners_assign(tenure->use);
+    listeners_assign(node->loop, tenure->use);
     void *state = tenure->use->plugin->service.start(node, tenure->use->settings, error);
-    listeners_assign(NULL);
+    listeners_assign(node->loop, NULL);
     if (!state)
         config_blame(tenure->config, tenure->use, error);
     return state;
@@ -93,7 +93,7 @@ void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint6
 
 void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience)
 {
-    listeners_shut(tenure.use);
+    listeners_shut(reloads->node->loop, tenure.use);
     if (tenure.use->plugin->service.drain)
         tenure.use->plugin->service.drain(state);
     see_off(reloads, (struct leaver){.plugin = tenure.use->plugin, .tenure = tenure, .state = state},

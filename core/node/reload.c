@@ -125,10 +125,10 @@ static void offer_addresses(const struct change *change, bool offered)
 
     IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
         if (!has_link(change, link))
-            listeners_offer(link->opened_as, offered);
+            listeners_offer(node->loop, link->opened_as, offered);
     for (size_t i = 0; i < node->config->service_count; i++)
         if (!has_tenure(change, &node->tenures[i]))
-            listeners_offer(node->tenures[i].use, offered);
+            listeners_offer(node->loop, node->tenures[i].use, offered);
 }
 
 static bool sends_packets(const struct link_config *link)
@@ -352,7 +352,7 @@ static bool apply(struct change *change)
     change->tenures = ibid_alloc(config->service_count * sizeof *change->tenures);
     ibid_timer_stop(&change->node->service_retry);
     find_what_stays(change);
-    listeners_hold_new(true);
+    listeners_hold_new(change->node->loop, true);
     offer_addresses(change, true);
     const bool opened = open_what_is_new(change);
     offer_addresses(change, false);
@@ -360,7 +360,7 @@ static bool apply(struct change *change)
         commit(change);
     else
         turn_back(change);
-    listeners_hold_new(false);
+    listeners_hold_new(change->node->loop, false);
     services_retry_later(change->node);
     free((void *)change->links);
     free((void *)change->services);

@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 #include <ctype.h>
+#include <ibid/url.h>
 #include <stdlib.h>
 
 json_t *status_text(struct ibid_span text)
@@ -42,12 +43,12 @@ static json_t *texts_status(struct ibid_texts texts)
 /* Without any user, password or query. */
 static json_t *origin_status(const char *url)
 {
-    const char *host = strstr(url, "://") + strlen("://");
-    const char *at = memrchr(host, '@', strcspn(host, "/"));
-    const char *rest = at ? at + 1 : host;
-    char *bare = ibid_format("%.*s%.*s", (int)(host - url), url, (int)strcspn(rest, "?#"), rest);
-    json_t *status = text_or_null(bare);
+    struct ibid_url parts;
 
+    ibid_url_split(ibid_span_of(url), &parts);
+    char *bare = ibid_format("%.*s://%.*s%.*s", IBID_SPAN_ARGS(parts.scheme), IBID_SPAN_ARGS(parts.authority),
+                             (int)strcspn(parts.target.data, "?#"), parts.target.data);
+    json_t *status = text_or_null(bare);
     free(bare);
     return status;
 }

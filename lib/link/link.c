@@ -156,9 +156,9 @@ struct ibid_link *link_open(struct network *network, struct config *generation,
     ibid_list_init(&link->strangers);
     dialling_init(link);
     link_watch_secrets(link);
-    listeners_assign(config);
+    listeners_assign(network->loop, config);
     link->state = link->transport->open(link, config->transport.settings, error);
-    listeners_assign(NULL);
+    listeners_assign(network->loop, NULL);
     if (!link->state) {
         config_blame(generation, &config->transport, error);
         link_close(link);
@@ -252,7 +252,7 @@ void link_become(struct ibid_link *link, struct config *generation, const struct
 void link_depart(struct ibid_link *link)
 {
     link->departing = true;
-    listeners_shut(link->opened_as);
+    listeners_shut(ibid_link_loop(link), link->opened_as);
     ibid_timer_stop(&link->redial);
     close_all_but_sessions(link, DEPARTED);
 }

@@ -14,6 +14,10 @@ bool ibid_descriptors_ran_short(void);
  * that exists is no error. A failure leaves its cause in errno too. */
 bool ibid_folder_make(const char *path, struct ibid_error *error);
 
+/* Puts `content` in the file, for its owner alone, so that a power cut leaves either that or what was there
+ * before. It is written to the same path with ".new" added, and then renamed. */
+bool ibid_file_replace(const char *path, struct ibid_span content, struct ibid_error *error);
+
 /* Makes a file's contents, or a folder's list of names, outlast a power cut. */
 bool ibid_path_sync(const char *path, struct ibid_error *error);
 

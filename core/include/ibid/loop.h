@@ -21,6 +21,15 @@ int64_t ibid_loop_date(const struct ibid_loop *loop);
 /* For jitter, never for secrets. */
 uint64_t ibid_loop_random(struct ibid_loop *loop);
 
+/* The pause before the next try at something that keeps failing: `first`, and then twice the last, up to
+ * `most`.
+ * `*pause` remembers it, and is 0 at first and after a success. */
+static inline uint64_t ibid_back_off(uint64_t *pause, uint64_t first, uint64_t most)
+{
+    const uint64_t next = *pause > most / 2 ? most : 2 * *pause > first ? 2 * *pause : first;
+    return *pause = next < most ? next : most;
+}
+
 /* Calls `run` on another thread, where it may block, and then `done` on the loop. Work cannot be cancelled:
  * `context` must last until `done`. Any thread but the loop's has 512 KiB of stack. */
 void ibid_loop_work(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context);

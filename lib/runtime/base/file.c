@@ -4,6 +4,7 @@
 #include <ibid/file.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -101,4 +102,29 @@ bool ibid_disk_has_room(const char *folder, struct ibid_error *error)
     const bool has_room = existing_folder_has_room(nearest, error);
     free(copy);
     return has_room;
+}
+
+static bool write_all(int fd, struct ibid_span content)
+{
+    for (ssize_t count; content.size; content = ibid_span_after(content, (size_t)count))
+        if ((count = write(fd, content.data, content.size)) < 0)
+            return false;
+    return true;
+}
+
+bool ibid_file_replace(const char *path, struct ibid_span content, struct ibid_error *error)
+{
+    char *draft = ibid_format("%s.new", path);
+    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool written = fd >= 0 && write_all(fd, content) && fsync(fd) == 0 && rename(draft, path) == 0;
+
+    if (!written) {
+        ibid_fail(error, "cannot write %s: %s", path, strerror(errno));
+        unlink(draft);
+    }
+    if (fd >= 0)
+        close(fd);
+    written = written && ibid_path_sync(dirname(draft), error);
+    free(draft);
+    return written;
 }

@@ -7,6 +7,8 @@ void loop_init(struct ibid_loop *loop, const struct loop_driver *driver, uint64_
 {
     *loop = (struct ibid_loop){.driver = driver, .now = now};
     ibid_list_init(&loop->tasks);
+    ibid_list_init(&loop->listeners.all);
+    ibid_list_init(&loop->listeners.sockets);
 }
 
 void loop_destroy(struct ibid_loop *loop)

@@ -20,6 +20,13 @@ struct loop_driver {
     time_t (*date)(const struct ibid_loop *loop);
 };
 
+/* For net/listener.c. */
+struct listeners {
+    struct ibid_list all, sockets;
+    const void *owner; /* of those that are opened now */
+    bool are_new_held;
+};
+
 struct ibid_loop {
     const struct loop_driver *driver;
     uint64_t now;               /* the driver moves it */
@@ -28,6 +35,7 @@ struct ibid_loop {
     size_t timer_capacity;
     struct ibid_list tasks;
     size_t unfinished_work;
+    struct listeners listeners;
     uint64_t random; /* the driver seeds it */
 };
 

@@ -1,5 +1,6 @@
 #include <ibid/socket.h>
 
+#include "runtime/loop/loop.h"
 #include "runtime/net/address.h"
 #include "runtime/net/listener.h"
 #include "runtime/net/lookup.h"
@@ -32,16 +33,10 @@ struct door {
     struct ibid_watch *watch;
     struct ibid_timer rest;
 
-    struct ibid_list in_process;
+    struct ibid_list in_loop;
     bool offered;
     struct sockaddr_storage address; /* zero if it was adopted */
 };
-
-/* Like ports, these belong to the whole process. */
-static struct ibid_list all_doors = {&all_doors, &all_doors};
-static struct ibid_list all_listeners = {&all_listeners, &all_listeners};
-static const void *present_owner;
-static bool newcomers_wait;
 
 struct ibid_listener {
     struct ibid_loop *loop;
@@ -52,7 +47,7 @@ struct ibid_listener {
     bool accepting; /* `accepted` may be on the stack */
     bool closed;
 
-    struct ibid_list in_process;
+    struct ibid_list in_loop;
     const void *owner;
     bool waiting; /* for listeners_hold_new to end */
 
@@ -119,9 +114,9 @@ static struct ibid_listener *listener_new(struct ibid_loop *loop, ibid_acceptor 
 
     *listener = (struct ibid_listener){.loop = loop, .accepted = accepted, .context = context};
     ibid_list_init(&listener->doors);
-    ibid_list_append(&all_listeners, &listener->in_process);
-    listener->owner = present_owner;
-    listener->waiting = present_owner && newcomers_wait;
+    ibid_list_append(&loop->listeners.all, &listener->in_loop);
+    listener->owner = loop->listeners.owner;
+    listener->waiting = listener->owner && loop->listeners.are_new_held;
     return listener;
 }
 
@@ -133,7 +128,7 @@ static struct door *add_door(struct ibid_listener *listener, int fd)
     door->watch = ibid_watch_new(listener->loop, fd, on_ready, door);
     ibid_timer_init(&door->rest, listener->loop, open_door, door);
     ibid_list_append(&listener->doors, &door->link);
-    ibid_list_append(&all_doors, &door->in_process);
+    ibid_list_append(&listener->loop->listeners.sockets, &door->in_loop);
     if (!listener->waiting)
         open_door(door);
     return door;
@@ -142,7 +137,7 @@ static struct door *add_door(struct ibid_listener *listener, int fd)
 static void remove_door(struct door *door)
 {
     ibid_list_remove(&door->link);
-    ibid_list_remove(&door->in_process);
+    ibid_list_remove(&door->in_loop);
     ibid_timer_stop(&door->rest);
     ibid_watch_free(door->watch);
     close(door->fd);
@@ -163,15 +158,15 @@ static void shut(struct ibid_listener *listener)
         remove_door(door);
 }
 
-void listeners_assign(const void *owner)
+void listeners_assign(struct ibid_loop *loop, const void *owner)
 {
-    present_owner = owner;
+    loop->listeners.owner = owner;
 }
 
-void listeners_hold_new(bool held)
+void listeners_hold_new(struct ibid_loop *loop, bool held)
 {
-    newcomers_wait = held;
-    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process) {
+    loop->listeners.are_new_held = held;
+    IBID_LIST_EACH (listener, &loop->listeners.all, struct ibid_listener, in_loop) {
         if (!listener->waiting || held)
             continue;
         listener->waiting = false;
@@ -180,16 +175,16 @@ void listeners_hold_new(bool held)
     }
 }
 
-void listeners_offer(const void *owner, bool offered)
+void listeners_offer(struct ibid_loop *loop, const void *owner, bool offered)
 {
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
         if (door->listener->owner == owner)
             door->offered = offered;
 }
 
-void listeners_shut(const void *owner)
+void listeners_shut(struct ibid_loop *loop, const void *owner)
 {
-    IBID_LIST_EACH (listener, &all_listeners, struct ibid_listener, in_process)
+    IBID_LIST_EACH (listener, &loop->listeners.all, struct ibid_listener, in_loop)
         if (listener->owner == owner)
             shut(listener);
 }
@@ -199,18 +194,18 @@ static bool is_at(const struct door *door, const struct addrinfo *address)
     return memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0;
 }
 
-static struct door *offered_at(const struct addrinfo *address)
+static struct door *offered_at(const struct ibid_loop *loop, const struct addrinfo *address)
 {
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
         if (door->offered && is_at(door, address))
             return door;
     return NULL;
 }
 
-static void share_ports(int fd, int shared)
+static void share_ports(const struct ibid_loop *loop, int fd, int shared)
 {
     setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
         if (door->offered)
             setsockopt(door->fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
 }
@@ -221,18 +216,18 @@ static int bind_and_listen(int fd, const struct addrinfo *address)
 }
 
 /* What is in the way may only be an offered address that overlaps, as 0.0.0.0 does 127.0.0.1. */
-static int bind_beside_offered(int fd, const struct addrinfo *address)
+static int bind_beside_offered(const struct ibid_loop *loop, int fd, const struct addrinfo *address)
 {
-    share_ports(fd, true);
+    share_ports(loop, fd, true);
     const int cause = bind_and_listen(fd, address);
-    share_ports(fd, false);
+    share_ports(loop, fd, false);
     return cause;
 }
 
-static bool offers_port_of(const struct addrinfo *address)
+static bool offers_port_of(const struct ibid_loop *loop, const struct addrinfo *address)
 {
     /* The port has the same place in both families. */
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
         if (door->offered && ((const struct sockaddr_in *)&door->address)->sin_port ==
                                  ((const struct sockaddr_in *)address->ai_addr)->sin_port)
             return true;
@@ -242,16 +237,17 @@ static bool offers_port_of(const struct addrinfo *address)
 /* Returns 0 or an errno. */
 static int listen_on(struct ibid_listener *listener, const struct addrinfo *address)
 {
-    struct door *offered = offered_at(address);
+    const struct ibid_loop *loop = listener->loop;
+    struct door *offered = offered_at(loop, address);
     const int fd = offered ? fcntl(offered->fd, F_DUPFD_CLOEXEC, 0)
                            : socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
         return errno;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    const int cause = offered                   ? 0
-                      : offers_port_of(address) ? bind_beside_offered(fd, address)
-                                                : bind_and_listen(fd, address);
+    const int cause = offered                         ? 0
+                      : offers_port_of(loop, address) ? bind_beside_offered(loop, fd, address)
+                                                      : bind_and_listen(fd, address);
     if (cause) {
         close(fd);
         return cause;
@@ -292,7 +288,7 @@ static int listen_on_all(struct ibid_listener *listener, const struct addrinfo *
 /* So that a reload while the name server is away does not lose what the name stood for. */
 static void take_offers_by_name(struct ibid_listener *listener)
 {
-    IBID_LIST_EACH (door, &all_doors, struct door, in_process)
+    IBID_LIST_EACH (door, &listener->loop->listeners.sockets, struct door, in_loop)
         if (door->offered && door->listener->address &&
             strcmp(door->listener->address, listener->address) == 0)
             listen_on(listener, &(struct addrinfo){.ai_addr = (struct sockaddr *)&door->address,
@@ -406,7 +402,7 @@ void ibid_listener_close(struct ibid_listener *listener)
     if (!listener)
         return;
     shut(listener);
-    ibid_list_remove(&listener->in_process);
+    ibid_list_remove(&listener->in_loop);
     free(listener->address);
     listener->closed = true;
     if (!listener->accepting)

@@ -10,16 +10,16 @@
 struct ibid_listener *listener_adopt(struct ibid_loop *loop, int fd, ibid_acceptor *accepted, void *context);
 
 /* Whose the listeners opened from now on are; NULL for nobody's. */
-void listeners_assign(const void *owner);
+void listeners_assign(struct ibid_loop *loop, const void *owner);
 
 /* Listeners that an owner opens while this holds accept nobody until it ends. Their callers wait, or are
  * taken by the listener that offered the address. */
-void listeners_hold_new(bool held);
+void listeners_hold_new(struct ibid_loop *loop, bool held);
 
 /* While they are offered, each of the owner's addresses may be listened on once more. */
-void listeners_offer(const void *owner, bool offered);
+void listeners_offer(struct ibid_loop *loop, const void *owner, bool offered);
 
 /* Closes their sockets. The listeners themselves are still the owner's to close. */
-void listeners_shut(const void *owner);
+void listeners_shut(struct ibid_loop *loop, const void *owner);
 
 #endif

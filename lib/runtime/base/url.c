@@ -1,0 +1,45 @@
+#include <ibid/url.h>
+
+#include <ctype.h>
+
+static bool is_of_scheme(char c)
+{
+    return isalnum((unsigned char)c) || c == '+' || c == '-' || c == '.';
+}
+
+static void split_authority(struct ibid_url *url)
+{
+    const struct ibid_span authority = url->authority;
+    const char *const end = authority.data + authority.size;
+    const char *const bracket =
+        ibid_span_starts_with(authority, "[") ? memchr(authority.data, ']', authority.size) : NULL;
+    const char *const after = bracket ? bracket : authority.data;
+    const char *const colon = memchr(after, ':', (size_t)(end - after));
+    const char *const host_end = colon ? colon : end;
+
+    url->host = bracket && bracket + 1 == host_end ? ibid_span_between(authority.data + 1, bracket)
+                                                   : ibid_span_between(authority.data, host_end);
+    url->port = ibid_span_between(colon ? colon + 1 : end, end);
+}
+
+bool ibid_url_split(struct ibid_span text, struct ibid_url *url)
+{
+    size_t size = 0;
+
+    while (size < text.size && is_of_scheme(text.data[size]))
+        size++;
+    *url = (struct ibid_url){.scheme = ibid_span(text.data, size)};
+    if (!size || !ibid_span_starts_with(ibid_span_after(text, size), "://"))
+        return false;
+    const char *const begin = text.data + size + strlen("://"), *const end = text.data + text.size;
+    const char *target = begin;
+    while (target < end && *target != '/' && *target != '?' && *target != '#')
+        target++;
+    const char *const at = memrchr(begin, '@', (size_t)(target - begin));
+    if (at)
+        url->user = ibid_span_between(begin, at);
+    url->authority = ibid_span_between(at ? at + 1 : begin, target);
+    url->target = ibid_span_between(target, end);
+    split_authority(url);
+    return true;
+}
