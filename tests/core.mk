@@ -29,41 +29,5 @@ tests_core_LDFLAGS = -export-dynamic
 tests_core_LDADD = libcore.la $(UNIT_LIBS)
 EXTRA_tests_core_DEPENDENCIES = $(CORE_TEST_PLUGINS)
 tests_core_SOURCES = $(SCRATCH) \
-	tests/unit/core_engagement_test.c tests/unit/core_eviction_test.c tests/unit/core_frame_test.c \
-	tests/unit/core_identity_test.c tests/unit/core_keyring_test.c tests/unit/core_layout_test.c \
-	tests/unit/core_loader_test.c tests/unit/core_loop_test.c tests/unit/core_match_test.c \
-	tests/unit/core_port_test.c tests/unit/core_quantity_test.c tests/unit/core_record_test.c \
-	tests/unit/core_rig.c tests/unit/core_rig.h tests/unit/core_same_id_test.c \
-	tests/unit/core_hop_options_test.c tests/unit/core_text_test.c tests/unit/core_typed_test.c \
-	tests/unit/core_outbox_test.c tests/unit/core_sender_test.c tests/unit/core_workers_test.c
-
-check_PROGRAMS += tests/compact
-TESTS += tests/compact
-tests_compact_CPPFLAGS = $(CORE_TEST_INCLUDES)
-tests_compact_LDFLAGS = -export-dynamic
-tests_compact_LDADD = libcore.la $(UNIT_LIBS)
-EXTRA_tests_compact_DEPENDENCIES = $(CORE_TEST_PLUGINS)
-tests_compact_SOURCES = \
-	tests/unit/compact_corrupt_test.c tests/unit/compact_rebuild_test.c tests/unit/compact_rig.c \
-	tests/unit/compact_rig.h tests/unit/compact_sheet.c tests/unit/compact_sheet.h \
-	tests/unit/compact_scale_test.c tests/unit/compact_size_test.c
-
-# Too slow for make check. ./dev limits runs it.
-check_PROGRAMS += tests/compact_limits
-tests_compact_limits_CPPFLAGS = $(CORE_TEST_INCLUDES)
-tests_compact_limits_LDADD = libcore.la $(UNIT_LIBS)
-tests_compact_limits_SOURCES = tests/unit/compact_limits_test.c
-endif
-
-if HAVE_CUNIT
-if HAVE_SQLITE
-check_PROGRAMS += tests/fossil
-TESTS += tests/fossil
-tests_fossil_CPPFLAGS = $(FOSSIL_INCLUDES) -I$(srcdir)/tests/unit -I$(srcdir)/lib -I$(srcdir)/core
-tests_fossil_LDADD = libfossil.la libibid.la $(UNIT_LIBS)
-tests_fossil_SOURCES = $(SCRATCH) lib/runtime/base/arena.c \
-	tests/unit/fossil_tables_test.c \
-	tests/unit/fossil_engine_test.c tests/unit/fossil_format_test.c tests/unit/fossil_rig.c \
-	tests/unit/fossil_rig.h tests/unit/fossil_storm_test.c
-endif
+	tests/unit/core_loader_test.c tests/unit/core_match_test.c tests/unit/core_rig.c tests/unit/core_rig.h
 endif

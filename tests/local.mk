@@ -9,4 +9,11 @@ tests_librunner_la_SOURCES = tests/unit/runner.c tests/unit/runner.h
 endif
 
 include tests/core.mk
+include tests/runtime.mk
+include tests/codec.mk
+include tests/link.mk
+include tests/packets.mk
+include tests/queue.mk
+include tests/mesh.mk
+include tests/fossil.mk
 include tests/threads.mk

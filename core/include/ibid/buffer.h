@@ -4,6 +4,8 @@
 
 #include <ibid/memory.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_buffer {
     char *data;
     size_t size;
@@ -43,5 +45,7 @@ void ibid_buffer_drop(struct ibid_buffer *buffer, size_t count);
 
 /* Frees the bytes, leaving the buffer empty and ready. */
 void ibid_buffer_free(struct ibid_buffer *buffer);
+
+IBID_END_DECLARATIONS
 
 #endif

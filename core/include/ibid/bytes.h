@@ -4,6 +4,8 @@
 
 #include <ibid/buffer.h>
 
+IBID_BEGIN_DECLARATIONS
+
 static inline void ibid_store_big(void *place, uint64_t value, unsigned width)
 {
     for (unsigned i = 0; i < width; i++)
@@ -108,5 +110,7 @@ static inline bool ibid_reader_finished(const struct ibid_reader *in)
 {
     return !in->overrun && in->rest.size == 0;
 }
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 #include <ibid/buffer.h>
 #include <ibid/log.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Adds a whole file of at most `limit` bytes to `out`, which the caller frees even on failure. */
 bool ibid_file_read(const char *path, size_t limit, struct ibid_buffer *out, struct ibid_error *error);
 
@@ -24,5 +26,7 @@ bool ibid_path_sync(const char *path, struct ibid_error *error);
 /* False, with the reason, if `folder` is on a disk that is all but full, or cannot be written to. If it does
  * not exist, the nearest folder above it is judged. Writes nothing. */
 bool ibid_disk_has_room(const char *folder, struct ibid_error *error);
+
+IBID_END_DECLARATIONS
 
 #endif

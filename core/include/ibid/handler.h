@@ -8,6 +8,8 @@
 
 #include <ibid/plugin.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_splitter;
 
 /* Marks a value, which may be empty. Fields lie inside the body, in order, and do not overlap; one that
@@ -47,5 +49,7 @@ struct ibid_handler {
 };
 
 #define IBID_HANDLER(...) IBID_PLUGIN_(ibid_handler, IBID_KIND_HANDLER, __VA_ARGS__)
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 #include <endian.h>
 #include <ibid/span.h>
 
+IBID_BEGIN_DECLARATIONS
+
 static inline uint64_t ibid_hash_step(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
@@ -35,5 +37,7 @@ static inline uint64_t ibid_hash_nocase(struct ibid_span name)
         hash = ibid_hash_step(hash, (unsigned char)name.data[i] | ('a' ^ 'A'));
     return hash;
 }
+
+IBID_END_DECLARATIONS
 
 #endif

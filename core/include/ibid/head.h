@@ -4,6 +4,8 @@
 
 #include <ibid/buffer.h>
 
+IBID_BEGIN_DECLARATIONS
+
 #define IBID_UNKNOWN_LENGTH UINT64_MAX
 
 /* The most that a target and headers may take together. The link counts headers in 16 bits, and this
@@ -57,5 +59,7 @@ bool ibid_method_is_idempotent(struct ibid_span method);
 
 /* A head and its text in one block, for the caller to free(). */
 struct ibid_head *ibid_head_copy(const struct ibid_head *head);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -6,6 +6,8 @@
 #include <ibid/option.h>
 #include <ibid/port.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Whether `text` may be a Host header: a name or an address, with or without a port. */
 bool ibid_http_is_host(struct ibid_span text);
 
@@ -99,5 +101,7 @@ bool ibid_http_client_is_drained(const struct ibid_http_client *client);
 
 /* Aborts what is left. The memory goes once the loop has given every port its `closed`. Accepts NULL. */
 void ibid_http_client_close(struct ibid_http_client *client);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <ibid/memory.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_list {
     struct ibid_list *next;
     struct ibid_list *previous;
@@ -61,5 +63,7 @@ static inline void ibid_list_append(struct ibid_list *list, struct ibid_list *li
     list->previous->next = link;
     list->previous = link;
 }
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <ibid/memory.h>
 
+IBID_BEGIN_DECLARATIONS
+
 enum ibid_level { IBID_DEBUG, IBID_INFO, IBID_WARNING, IBID_ERROR };
 
 /* Writes one line. Control characters are escaped, so text from a peer or a client is safe to pass. */
@@ -27,5 +29,7 @@ struct ibid_error {
 /* Fills in `error` and returns false, so that a failure is one statement. The arguments may include
  * `error->text`, to add to what a callee said. */
 bool ibid_fail(struct ibid_error *error, const char *format, ...) IBID_PRINTF(2, 3);
+
+IBID_END_DECLARATIONS
 
 #endif

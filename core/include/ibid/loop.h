@@ -5,6 +5,8 @@
 
 #include <ibid/list.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Times and durations are nanoseconds. */
 #define IBID_MILLISECOND UINT64_C(1000000)
 #define IBID_SECOND UINT64_C(1000000000)
@@ -80,5 +82,7 @@ struct ibid_watch *ibid_watch_new(struct ibid_loop *loop, int fd, void (*ready)(
 void ibid_watch_want(struct ibid_watch *watch, unsigned events);
 /* Accepts NULL. */
 void ibid_watch_free(struct ibid_watch *watch);
+
+IBID_END_DECLARATIONS
 
 #endif

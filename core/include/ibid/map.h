@@ -10,6 +10,8 @@
 #include <ibid/buffer.h>
 #include <ibid/store.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_node;
 struct ibid_map;
 
@@ -28,5 +30,7 @@ bool ibid_map_scan(struct ibid_map *map, struct ibid_span from, ibid_store_visit
 /* Adds the value of `key` to `value`. An absent key adds nothing, and is no error. */
 bool ibid_map_get(struct ibid_map *map, struct ibid_span key, struct ibid_buffer *value,
                   struct ibid_error *error);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 
 #include <ibid/span.h>
 
+IBID_BEGIN_DECLARATIONS
+
 #define IBID_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 #define IBID_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 /* The struct of `type` whose `member` is at `pointer`. */
@@ -25,5 +27,7 @@ char *ibid_format(const char *format, ...) IBID_PRINTF(1, 2) __attribute__((mall
 
 /* Passes on what another library allocated, or exits if that is NULL. */
 void *ibid_allocated(void *pointer) __attribute__((returns_nonnull));
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 #include <ibid/loop.h>
 #include <ibid/option.h>
 
+IBID_BEGIN_DECLARATIONS
+
 enum { IBID_NATS_MAX_SUBSCRIPTIONS = 4 };
 
 struct ibid_nats_settings {
@@ -90,5 +92,7 @@ void ibid_nats_publish(struct ibid_nats *nats, struct ibid_span head,
 
 /* No event follows. What was published is still sent, as far as the system will take it. Accepts NULL. */
 void ibid_nats_close(struct ibid_nats *nats);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <ibid/log.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Each with the C type of the member that receives it. */
 enum ibid_option_type {
     IBID_OPTION_TEXT,     /* const char *; NULL if absent */
@@ -76,5 +78,7 @@ struct ibid_options {
      * with an option's name in double quotes, it is reported at that option's line. May be NULL. */
     bool (*check)(const void *settings, struct ibid_error *error);
 };
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <ibid/option.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Changes only if plugins must be rebuilt. Within one ABI, members are only added at the end of a kind's
  * struct, and the loader takes those that a plugin lacks as zero. */
 #define IBID_ABI 1
@@ -32,5 +34,7 @@ struct ibid_stamp {
 #define IBID_PLUGIN_(type, kind, ...)                                                                        \
     extern __attribute__((visibility("default"))) const struct type ibid_plugin;                             \
     const struct type ibid_plugin = {.stamp = {IBID_ABI, kind, sizeof(struct type)}, __VA_ARGS__}
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -17,6 +17,8 @@
 #include <ibid/head.h>
 #include <ibid/loop.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_port;
 
 /* Why an exchange was aborted. An asker that has seen no reply gives its client this instead. */
@@ -79,5 +81,7 @@ void ibid_port_abort(struct ibid_port *port, unsigned status, const char *format
 void ibid_port_pause(struct ibid_port *port);
 void ibid_port_resume(struct ibid_port *port);
 bool ibid_port_blocked(const struct ibid_port *port);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 #include <ibid/peer.h>
 #include <ibid/plugin.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_node;
 
 struct ibid_loop *ibid_node_loop(const struct ibid_node *node);
@@ -185,5 +187,7 @@ struct ibid_service {
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -6,6 +6,8 @@
 #include <ibid/log.h>
 #include <ibid/loop.h>
 
+IBID_BEGIN_DECLARATIONS
+
 /* Splits "host:port" or "[IPv6]:port". `host` points into `address`, without brackets. */
 bool ibid_address_split(const char *address, struct ibid_span *host, unsigned *port,
                         struct ibid_error *error);
@@ -88,5 +90,7 @@ struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, i
 
 /* Accepts NULL. */
 void ibid_listener_close(struct ibid_listener *listener);
+
+IBID_END_DECLARATIONS
 
 #endif

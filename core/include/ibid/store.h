@@ -7,6 +7,8 @@
 
 #include <ibid/plugin.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_change {
     struct ibid_span key; /* never empty */
     struct ibid_span value;
@@ -40,5 +42,7 @@ struct ibid_store {
 };
 
 #define IBID_STORE(...) IBID_PLUGIN_(ibid_store, IBID_KIND_STORE, __VA_ARGS__)
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 
 #include <ibid/memory.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_table_link {
     struct ibid_table_link *next;
     uint64_t hash;
@@ -32,5 +34,7 @@ void ibid_table_remove(struct ibid_table *table, struct ibid_table_link *link);
 struct ibid_table_link *ibid_table_first(const struct ibid_table *table, uint64_t hash);
 struct ibid_table_link *ibid_table_next(const struct ibid_table_link *link);
 void ibid_table_free(struct ibid_table *table);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -13,6 +13,8 @@
 #include <ibid/loop.h>
 #include <ibid/plugin.h>
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_link;
 struct ibid_connection;
 
@@ -100,5 +102,7 @@ struct ibid_transport {
 };
 
 #define IBID_TRANSPORT(...) IBID_PLUGIN_(ibid_transport, IBID_KIND_TRANSPORT, __VA_ARGS__)
+
+IBID_END_DECLARATIONS
 
 #endif
