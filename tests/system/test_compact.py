@@ -1,4 +1,4 @@
-"""doc/compact.md is enough to read what really crosses between two nodes."""
+"""doc/internals/compact.md is enough to read what really crosses between two nodes."""
 
 import ctypes
 import ctypes.util
@@ -13,7 +13,7 @@ from compact.decoder import BEGINS_RECORD, Decoder, extend_attic, without_model
 from rig import Case
 from rig.wire import ID_SIZE, traffic
 
-SPECIFICATION = Path(__file__).parents[2] / "doc" / "compact.md"
+SPECIFICATION = Path(__file__).parents[2] / "doc/internals/compact.md"
 PLAIN, ZSTD, ZSTD_DIFF, FIELDS = range(4)
 WORDS = "gale warning north backing later rough fog moderate".split()
 ODDITIES = ["-0", "1e400", "0e0", "-9223372036854775807", "9223372036854775808", "2026-02-30 00:00:00",

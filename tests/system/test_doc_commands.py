@@ -43,7 +43,7 @@ class FirstSteps(Case):
                              settings(commands_in("README.md", f"# {name}", "yaml")))
 
     def test_a_refused_reload_prints_what_is_shown(self):
-        command, shown = commands_in("doc/config.md", "$ ibid reload", "").splitlines()
+        command, shown = commands_in("doc/reference/config.md", "$ ibid reload", "").splitlines()
         ship, taken = self.new_node("ship"), self.address()
         ship.file = self.folder / "ship.yaml"
         ship.start()
@@ -62,7 +62,7 @@ class Plugins(Case):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def test_the_fragments_of_c_compile(self):
-        row, report = examples("doc/plugins.md", "c")
+        row, report = examples("doc/reference/plugins.md", "c")
         (self.folder / "fragments.c").write_text(f"""#include <ibid/service.h>
             struct settings {{ uint64_t baud; }};
             struct uploader {{ uint64_t sent, size; }};
@@ -74,7 +74,7 @@ class Plugins(Case):
 
     def test_estimate_tries_a_handler_in_the_current_folder(self):
         self.compile("-shared", "-fPIC", "-o", "gauges.so", SOURCE / "doc" / "example" / "gauges.c")
-        write(self.folder, {"trial.yaml": commands_in("doc/estimate.md", "gauges", "yaml").encode(),
+        write(self.folder, {"trial.yaml": commands_in("doc/guides/estimate.md", "gauges", "yaml").encode(),
                             "body": b"GAUG" + bytes(20)})
 
         output = shell(self, "ibid estimate -c trial.yaml --fields body")
@@ -87,13 +87,13 @@ class Estimate(Case):
         self.origin.serve(readings())
         write(self.folder / "saved", {f"{depth}.json": readings(depth=depth).encode() for depth in (1, 2)})
 
-        output = shell(self, adapt(commands_in("doc/estimate.md", "saved/"),
+        output = shell(self, adapt(commands_in("doc/guides/estimate.md", "saved/"),
                                    {"http://127.0.0.1:9100/metrics": f"{self.origin.url} --every 1ms"}))
 
         self.assertRegex(output, r"(?s) 10  same .* 2  diff .*every 15m")
 
     def test_fields_prints_what_is_shown(self):
-        lines = commands_in("doc/estimate.md", "--fields a.json", language="").splitlines(keepends=True)
+        lines = commands_in("doc/guides/estimate.md", "--fields a.json", "").splitlines(keepends=True)
 
         output = shell(self, "".join(line[2:] for line in lines if line.startswith("$ ")))
 
@@ -105,7 +105,7 @@ class Files(FilesCase):
         self.files_pair()
         write(self.source, {"wind": b"12 knots"})
 
-        shell(self, adapt(commands_in("doc/files.md", "ibid files account"), {
+        shell(self, adapt(commands_in("doc/guides/files.md", "ibid files account"), {
             "ship.yaml": self.ship.file, "shore.yaml": self.shore.file, "/var/log/station": self.source,
             "--readers ACCOUNT": f"--readers {self.account(self.shore)}"}))
 
@@ -120,16 +120,16 @@ class Fossil(FossilCase):
         (self.folder / "password").write_text("secret\n")
         server = {"https://": "http://", "example.org/project": self.stock_server(theirs)}
 
-        shell(self, adapt(commands_in("doc/fossil.md", "ibid fossil clone"), server))
+        shell(self, adapt(commands_in("doc/guides/fossil.md", "ibid fossil clone"), server))
         self.checkout(self.path("project")).commit()
-        shell(self, adapt(commands_in("doc/fossil.md", "IBID_FOSSIL_PASSWORD="), server))
+        shell(self, adapt(commands_in("doc/guides/fossil.md", "IBID_FOSSIL_PASSWORD="), server))
 
         self.assertEqual(len(hashes(theirs)), 3)
         self.assertEqual(hashes(self.path("project")), hashes(theirs))
 
     def test_a_peer_is_made_a_user_and_syncs_over_a_link(self):
         theirs, ours = self.blank("project"), self.folder / "ship" / "project.fossil"
-        shell(self, commands_in("doc/fossil.md", "fossil user new"))
+        shell(self, commands_in("doc/guides/fossil.md", "fossil user new"))
         write(ours.parent, {ours.name: theirs.read_bytes()})
         self.checkout(ours).commit()
         self.plan_pair()
@@ -137,7 +137,7 @@ class Fossil(FossilCase):
         self.ship.config["services"].append({"type": "fossil"})
         self.start_pair()
         self.await_link()
-        sync = adapt(commands_in("doc/fossil.md", "ibid://"), {"ship.yaml": self.ship.file})
+        sync = adapt(commands_in("doc/guides/fossil.md", "ibid://"), {"ship.yaml": self.ship.file})
 
         shell(self, f"cd ship && {sync}")
 
@@ -146,7 +146,7 @@ class Fossil(FossilCase):
     def test_tables(self):
         repository = self.blank("fleet")
 
-        output = shell(self, commands_in("doc/fossil-tables.md", "table create"))
+        output = shell(self, commands_in("doc/guides/fossil-tables.md", "table create"))
 
         self.assertIn("7\tSkerry\t12.5\n", output)
         self.assertEqual(rows(repository, "SELECT id FROM fx_buoys"), set())

@@ -44,7 +44,7 @@ class Requests(Case):
         node = self.new_node("quay")
         self.origin.answer = lambda request: Reply(status=302, headers={
             "Location": self.origin.url + request.target})
-        start_with(node, config_in("doc/http.md", "/tides", {
+        start_with(node, config_in("doc/reference/http.md", "/tides", {
             "127.0.0.1:8000": node.http, "127.0.0.1:8001": node.admin,
             "http://10.0.0.2:8080": self.origin.url}))
 
@@ -55,7 +55,8 @@ class Requests(Case):
         self.plan_pair()
         self.shore.config["pipelines"] = [{"via": "ship"}]
         self.shore.start()
-        start_with(self.ship, config_in("doc/monitoring.md", "/admin", {"127.0.0.1:8001": self.ship.admin}))
+        start_with(self.ship, config_in("doc/reference/monitoring.md", "/admin", {
+            "127.0.0.1:8001": self.ship.admin}))
         self.await_link()
 
         self.assertIn("<html", self.shore.get("/admin/").text)
@@ -63,7 +64,7 @@ class Requests(Case):
 
     def test_a_queue(self):
         self.plan_pair()
-        start_with(self.ship, config_in("doc/queue.md", "/readings"))
+        start_with(self.ship, config_in("doc/reference/queue.md", "/readings"))
 
         answer = self.ship.post("/readings", "12 knots")
         self.shore.start()
@@ -75,7 +76,7 @@ class Requests(Case):
     def test_a_budget_and_its_refusal(self):
         self.plan_pair()
         self.shore.start()
-        start_with(self.ship, config_in("doc/budget.md", "/alarms", {
+        start_with(self.ship, config_in("doc/reference/budget.md", "/alarms", {
             "shore.example:9009": self.link_address, "200MB": "10KB"}))
         self.await_link()
         self.origin.serve(noise(12_000))
@@ -85,13 +86,13 @@ class Requests(Case):
         refusal = self.ship.get()
 
         self.assertEqual((refusal.status, self.ship.get("/alarms").status), (503, 200))
-        self.assertEqual(without_numbers(refusal.text),
-                         without_numbers(commands_in("doc/budget.md", "503", "").partition("\n\n")[2]))
+        shown = commands_in("doc/reference/budget.md", "503", "").partition("\n\n")[2]
+        self.assertEqual(without_numbers(refusal.text), without_numbers(shown))
 
     def test_a_fallback_link(self):
         self.plan_pair()
         self.shore.start()
-        start_with(self.ship, config_in("doc/networks.md", "10.8.0.1", {
+        start_with(self.ship, config_in("doc/guides/networks.md", "10.8.0.1", {
             "shore.example:9009": self.address(), "10.8.0.1:9009": self.link_address}))
         self.await_link()
 
@@ -100,7 +101,7 @@ class Requests(Case):
     def test_a_mesh_that_believes_ship_only_about_its_own_hosts(self):
         address = self.address()
         buoy = self.new_node("buoy", links=[self.listening(address)])
-        start_with(buoy, config_in("doc/networks.md", "tide.buoy", {ORIGIN: self.origin.url}))
+        start_with(buoy, config_in("doc/guides/networks.md", "tide.buoy", {ORIGIN: self.origin.url}))
         ship, shore = (
             self.node(name, links=[self.dialling("buoy", address)],
                       mesh={"advertise": hosts, "accept": "*", "debounce": "10ms"},
@@ -137,7 +138,7 @@ class Folders(Case):
     def test_a_continuous_folder(self):
         self.plan_pair()
         write(self.ship.folder / "cam", {"gull.jpg": b"gull", "tern.part": b"te"})
-        sending, receiving = ends(config_in("doc/files.md", "ship-photos", {"10s": "10ms"}))
+        sending, receiving = ends(config_in("doc/guides/files.md", "ship-photos", {"10s": "10ms"}))
 
         start_with(self.shore, receiving)
         start_with(self.ship, sending)
@@ -166,18 +167,18 @@ class Fossil(FossilCase, NatsCase):
         return repository, address
 
     def test_stock_fossil_clones_from_a_node(self):
-        repository, address = self.start_serving("doc/fossil.md", "project.fossil")
+        repository, address = self.start_serving("doc/guides/fossil.md", "project.fossil")
 
-        fossil(*adapt(mention("doc/fossil.md", "fossil clone http"), {"127.0.0.1:8003": address}).split()[1:],
-               cwd=self.folder)
+        command = adapt(mention("doc/guides/fossil.md", "fossil clone http"), {"127.0.0.1:8003": address})
+        fossil(*command.split()[1:], cwd=self.folder)
 
         self.assertEqual(hashes(self.path("copy")), hashes(repository))
 
     @needs_nats
     def test_a_commit_at_one_hub_reaches_another(self):
         server = {"nats://127.0.0.1:4222": self.server().url}
-        first, _ = self.start_serving("doc/fossil-hubs.md", "hub.fossil", server)
-        second, _ = self.start_serving("doc/fossil-hubs.md", "hub.fossil", server)
+        first, _ = self.start_serving("doc/guides/fossil-hubs.md", "hub.fossil", server)
+        second, _ = self.start_serving("doc/guides/fossil-hubs.md", "hub.fossil", server)
 
         self.checkout(first).commit()
 

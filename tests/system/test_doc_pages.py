@@ -25,7 +25,7 @@ class References(unittest.TestCase):
         links = [(page, path, anchor) for page in PAGES
                  for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))]
 
-        self.assertIn((SOURCE / "README.md", "doc/config.md", "reloading"), links)
+        self.assertIn((SOURCE / "README.md", "doc/reference/config.md", "reloading"), links)
         for page, path, anchor in links:
             with self.subTest(page=page.name, link=f"{path}#{anchor}"):
                 target = page.parent / path if path else page
@@ -79,7 +79,7 @@ class References(unittest.TestCase):
                 self.assertRegex(cells, rf"\| (\S+, )?`?{re.escape(default)}`?(,| \||;)")
 
     def test_the_readmes_bytes_are_the_benchmarks(self):
-        measured = (SOURCE / "doc" / "benchmarks.md").read_text().replace(" ", "")
+        measured = (SOURCE / "doc/internals/benchmarks.md").read_text().replace(" ", "")
         quoted = re.findall(r"(?m)(?:\|[\d,]+){4}\|$", PAGES[0].read_text().replace(" ", ""))
 
         self.assertGreater(len(quoted), 1)

@@ -40,7 +40,7 @@ class Installed(Case):
 
     def follow_the_tutorial(self, name):
         shutil.copy(SOURCE / "doc" / "example" / f"{name}.c", self.folder)
-        commands = commands_in("doc/plugins.md", f"{name}.c")
+        commands = commands_in("doc/reference/plugins.md", f"{name}.c")
         plugindir = self.shell("pkg-config --variable=plugindir ibid").strip()
         self.assertEqual(os.path.realpath(plugindir), os.path.realpath(installed("json.so").parent))
 
@@ -71,7 +71,7 @@ class Installed(Case):
     def test_links_within_the_manual_lead_somewhere(self):
         manual = installed("README.md").parent
         targets = {(page.parent / link).resolve() for page in manual.rglob("*.md")
-                   for link in re.findall(r"\]\(((?:doc/|\.\./etc/|\.\./README)[^)#]*)", page.read_text())}
+                   for link in re.findall(r"\]\(((?:doc/|\.\./)(?!\.\./tests)[^)#]*)", page.read_text())}
 
         self.assertIn((manual / "etc" / "radio-fallback").resolve(), targets)
         self.assertEqual([target for target in targets if not target.exists()], [])

@@ -11,7 +11,7 @@ from rig import SOURCE, Case, run, wait_until
 from rig.node import ask
 from rig.trouble import TroubleCase
 
-MANUAL = (SOURCE / "doc/monitoring.md").read_text()
+MANUAL = (SOURCE / "doc/reference/monitoring.md").read_text()
 FLEET = {"match": {"host": "{peer}.fleet"}, "via": "{peer}"}
 
 
