@@ -1,4 +1,4 @@
-/* The packets of the packet layer, as doc/packets.md gives them. */
+/* The packets of the packet layer, as doc/internals/packets.md gives them. */
 #ifndef PACKETS_FORMAT_H
 #define PACKETS_FORMAT_H
 

@@ -1,1 +1,1 @@
-"""Three real nodes under mixed traffic and faults, as doc/reliability.md describes. `./dev soak` runs it."""
+"""Three real nodes under traffic and faults. `./dev soak` runs it: see doc/internals/reliability.md."""

@@ -112,7 +112,7 @@ class Memory(FaultCase):
 
     def test_a_queued_write(self):
         def check():
-            # The window that doc/queue.md describes.
+            # The window that doc/reference/queue.md describes.
             repeats = int(not self.shore.process)
             self.revive()
             self.assertTrue(self.post())

@@ -270,7 +270,7 @@ class Device(Serial):
 
 
 class Cost(Serial):
-    """Prints the figures in doc/serial.md."""
+    """Prints the figures in doc/reference/serial.md."""
 
     def bytes_until_quiet(self, action):
         before, seen = self.cable.size(), None

@@ -1,5 +1,5 @@
 /* The greatest scales that a packet may name. No text leads an encoder to them, so these numbers are written
- * by the steps in doc/compact.md. */
+ * by the steps in doc/internals/compact.md. */
 #include "codec/compact/numeral.h"
 #include "runner.h"
 

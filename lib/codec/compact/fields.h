@@ -1,5 +1,5 @@
 /* The field coder: a document as the changes to its base's fields, arithmetically coded with a model that
- * each document hands on to the next. doc/compact.md specifies it. Any thread may call these. */
+ * each document hands on to the next. doc/internals/compact.md specifies it. Any thread may call these. */
 #ifndef CODEC_COMPACT_FIELDS_H
 #define CODEC_COMPACT_FIELDS_H
 

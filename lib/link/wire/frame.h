@@ -1,4 +1,4 @@
-/* FNWP-1's envelopes and frames, as doc/wire.md gives them. */
+/* FNWP-1's envelopes and frames, as doc/internals/wire.md gives them. */
 #ifndef LINK_WIRE_FRAME_H
 #define LINK_WIRE_FRAME_H
 

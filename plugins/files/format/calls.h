@@ -1,4 +1,5 @@
-/* The calls that two files services make of each other. doc/files.md has their arguments. */
+/* The calls that two files services make of each other. doc/internals/files-protocol.md has their arguments.
+ */
 #ifndef FILES_FORMAT_CALLS_H
 #define FILES_FORMAT_CALLS_H
 

@@ -1,6 +1,6 @@
-/* What both ends of the tables topic share. doc/fossil-tables.md sets out the exchange: the client offers
- * rows and asks questions, and the server answers as many of those as fit, in order, ending each answer with
- * `xtable-done`. */
+/* What both ends of the tables topic share. doc/internals/fossil-protocol.md sets out the exchange: the
+ * client offers rows and asks questions, and the server answers as many of those as fit, in order, ending
+ * each answer with `xtable-done`. */
 #ifndef FOSSIL_ENGINE_TABLES_H
 #define FOSSIL_ENGINE_TABLES_H
 

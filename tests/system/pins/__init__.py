@@ -1,4 +1,4 @@
-"""Makes the pins of a release, and brings them back for the tests. doc/releases.md says what they promise."""
+"""Makes the pins of a release, and brings them back for the tests. See doc/reference/releases.md."""
 
 import contextlib
 

@@ -1,4 +1,5 @@
-"""The packet layer over a serial line that loses nothing, from doc/packets.md and doc/serial.md. It shares no
+"""The packet layer over a serial line that loses nothing, from doc/internals/packets.md and
+doc/reference/serial.md. It shares no
 code with ibid."""
 
 import hmac

@@ -1,4 +1,4 @@
-"""Plays the far end of a pull, from the formats in doc/files.md. It shares no code with ibid."""
+"""Plays the far end of a pull, from doc/internals/files-protocol.md. It shares no code with ibid."""
 
 import hashlib
 import io
