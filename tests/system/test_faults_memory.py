@@ -112,12 +112,22 @@ class Memory(FaultCase):
 
     def test_a_queued_write(self):
         def check():
+<<<<<<< ours
             # The window that doc/reference/queue.md describes.
             repeats = int(not self.shore.process)
+=======
+            # A node that dies while it has a write cannot tell whether the origin acted on it.
+            nonlocal rejected
+            in_doubt = int(not self.shore.process)
+>>>>>>> theirs
             self.revive()
             self.assertTrue(self.post())
-            self.judge_writes(repeats)
+            wait_until(lambda: self.queue()["waiting"] == 0, "the queue is empty")
+            before, rejected = rejected, self.queue()["rejected"]
+            self.assertLessEqual(rejected - before, in_doubt)
+            self.judge_writes(set_aside=rejected - before)
 
+        rejected = 0
         self.revive()
         self.assertTrue(self.post())
         self.sweep(self.revive, self.post, check)

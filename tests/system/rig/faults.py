@@ -187,9 +187,9 @@ class FaultCase(FilesCase):
     def queue(self):
         return self.ship.status()["queues"][0]
 
-    def judge_writes(self, repeats=0, may_lose=False):
-        """Since the last call, writes came exact and in order, and so did all that were accepted.
-        Returns how many ran twice."""
+    def judge_writes(self, repeats=0, may_lose=False, set_aside=0):
+        """Since the last call, writes came exact and in order, and so did all that were accepted, but
+        for the `set_aside` that the queue keeps for its operator. Returns how many ran twice."""
         wait_until(lambda: self.queue()["waiting"] == 0, "the queue is empty")
         arrived = [request.body.decode() for request in self.origin.requests if request.method == "POST"]
         posted, accepted = self.posted, self.accepted
@@ -198,7 +198,7 @@ class FaultCase(FilesCase):
 
         self.assertTrue(distinct == [body for body in posted if body in arrived], "wrong, or out of order")
         self.assertLessEqual(len(arrived) - len(distinct), repeats, "a write ran twice")
-        self.assertTrue(may_lose or set(accepted) <= set(arrived), "an accepted write was lost")
+        self.assertTrue(may_lose or len(set(accepted) - set(arrived)) <= set_aside, "a write was lost")
         return len(arrived) - len(distinct)
 
     def assert_serves(self):
