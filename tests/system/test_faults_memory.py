@@ -112,14 +112,9 @@ class Memory(FaultCase):
 
     def test_a_queued_write(self):
         def check():
-<<<<<<< ours
-            # The window that doc/reference/queue.md describes.
-            repeats = int(not self.shore.process)
-=======
             # A node that dies while it has a write cannot tell whether the origin acted on it.
             nonlocal rejected
             in_doubt = int(not self.shore.process)
->>>>>>> theirs
             self.revive()
             self.assertTrue(self.post())
             wait_until(lambda: self.queue()["waiting"] == 0, "the queue is empty")
