@@ -239,9 +239,9 @@ static bool load_origin_service(const struct reading *reading, const struct tree
 }
 
 /* Unless some link admits strangers, a peer's name must be one that a link gives. */
-static bool check_peer_name(const struct reading *reading, const char *name, const char *key, unsigned line)
+static bool check_is_linked(const struct config *config, const char *name, const char *key, unsigned line,
+                            struct ibid_error *error)
 {
-    const struct config *config = reading->config;
     struct guess guess = {.typed = name};
 
     for (size_t i = 0; i < config->link_count; i++) {
@@ -250,9 +250,23 @@ static bool check_peer_name(const struct reading *reading, const char *name, con
             return true;
         guess_offer(&guess, ibid_span_of(peer));
     }
-    return source_fail(&reading->source, line,
-                       "\"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT, key, name,
-                       GUESS_ARGS(guess));
+    return ibid_fail(error, "%s:%u: \"%s\" names \"%s\", but no link leads to that peer" GUESS_FORMAT,
+                     config->file, line, key, name, GUESS_ARGS(guess));
+}
+
+static bool check_peer_name(const struct reading *reading, const char *name, const char *key, unsigned line)
+{
+    return check_is_linked(reading->config, name, key, line, reading->source.error);
+}
+
+bool ibid_config_check_peer(const struct ibid_config *view, const void *settings, const char *key,
+                            const char *peer, struct ibid_error *error)
+{
+    /* The name may itself be a key, further down. */
+    const unsigned line = ibid_config_line(view, settings, key), own = ibid_config_line(view, settings, peer);
+
+    return check_is_linked(IBID_OWNER(view, const struct key_owner, view)->config, peer, key,
+                           own > line ? own : line, error);
 }
 
 /* The service of this name, whether or not the config uses it, if that can choose a peer. */

@@ -55,6 +55,11 @@ bool ibid_config_blame(const struct ibid_config *config, const void *settings, s
 /* The line that such an error would name, for `key`. */
 unsigned ibid_config_line(const struct ibid_config *config, const void *settings, const char *key);
 
+/* Whether a link leads to `peer`, which the plugin's `key` names. If not, `error` has the file, the line and
+ * the closest name. */
+bool ibid_config_check_peer(const struct ibid_config *config, const void *settings, const char *key,
+                            const char *peer, struct ibid_error *error);
+
 /* Keys beside the core's own. A plugin is loaded by a key that bears its name, so each must have one such. A
  * table with no rows is left out. */
 struct ibid_keys {
