@@ -1,6 +1,6 @@
 #include "cli/cli.h"
-#include "cli/estimate/anatomy.h"
-#include "cli/estimate/question.h"
+#include "cli/estimate/field_dump.h"
+#include "cli/estimate/polled_request.h"
 #include "cli/estimate/report.h"
 #include "cli/estimate/source.h"
 #include "router/match.h"
@@ -16,7 +16,7 @@ struct estimate {
     const struct invocation *invocation;
     const char *url; /* NULL if the operands are files */
     size_t count;
-    struct question question;
+    struct polled_request polled;
     const struct pipeline_config *pipeline;
     struct reply_source source;
 };
@@ -60,39 +60,39 @@ static const struct pipeline_config *find_pipeline(const struct config *config, 
 static bool show_fields(struct estimate *estimate, struct ibid_error *error)
 {
     const struct handler_list *handlers = &estimate->pipeline->handlers;
-    const struct question *question = &estimate->question;
+    const struct polled_request *polled = &estimate->polled;
     struct reply_source *source = &estimate->source;
     struct message reply;
 
-    if (question->request.body.size)
-        anatomy_print("--data", ibid_buffer_span(&question->text), &question->request, handlers);
+    if (polled->request.body.size)
+        field_dump_print("--data", ibid_buffer_span(&polled->text), &polled->request, handlers);
     for (size_t i = 0; i < estimate->count && !ferror(stdout); i++) {
         if (!reply_source_next(source, &reply, error))
             return false;
-        anatomy_print(estimate->url ? estimate->url : source->files[i], ibid_buffer_span(&source->text),
-                      &reply, handlers);
+        field_dump_print(estimate->url ? estimate->url : source->files[i], ibid_buffer_span(&source->text),
+                         &reply, handlers);
     }
     return true;
 }
 
 /* An origin that has answered once may miss a poll. Any other failure is the end. */
-static bool measure_poll(struct reply_source *source, struct rehearsal *rehearsal, struct rivals *rivals,
+static bool measure_poll(struct reply_source *source, struct dry_run *dry_run, struct baselines *baselines,
                          struct report *report, struct ibid_error *error)
 {
     struct message reply;
-    struct rehearsed outcome;
+    struct dry_run_result outcome;
     struct cost costs[WAYS];
 
     if (!reply_source_next(source, &reply, error)) {
-        const bool forgiven = report->measured && !source->files;
-        if (forgiven && !source->interrupted)
+        const bool tolerated = report->measured && !source->files;
+        if (tolerated && !source->interrupted)
             report_failed_poll(report, error->text);
-        return forgiven || source->interrupted;
+        return tolerated || source->interrupted;
     }
-    if (!rehearse(rehearsal, source->request, &reply, &outcome, error))
+    if (!dry_run_exchange(dry_run, source->request, &reply, &outcome, error))
         return false;
     costs[WAY_IBID] = (struct cost){outcome.request_bytes, outcome.reply_bytes};
-    rivals_carry(rivals, source->request, &reply, costs);
+    baselines_measure(baselines, source->request, &reply, costs);
     report_poll(report, &outcome, costs);
     return true;
 }
@@ -101,24 +101,24 @@ static bool measure(struct estimate *estimate, struct ibid_error *error)
 {
     const struct pipeline_config *pipeline = estimate->pipeline;
     struct reply_source *source = &estimate->source;
-    struct rehearsal rehearsal;
-    struct rivals rivals = {0};
+    struct dry_run dry_run;
+    struct baselines baselines = {0};
     struct report report;
     bool going = true;
 
-    rehearsal_init(&rehearsal, &pipeline->handlers, &pipeline->identity, true,
-                   pipeline->compare == COMPARE_EXACT ? LIKENESS_EXACT : LIKENESS_CANONICAL);
+    dry_run_init(&dry_run, &pipeline->handlers, &pipeline->identity, true,
+                 pipeline->compare == COMPARE_EXACT ? LIKENESS_EXACT : LIKENESS_CANONICAL);
     report_init(&report, source->every, estimate->invocation->json);
     while (going && source->taken < estimate->count && !source->interrupted)
-        going = measure_poll(source, &rehearsal, &rivals, &report, error) &&
+        going = measure_poll(source, &dry_run, &baselines, &report, error) &&
                 (fflush(stdout) == 0 || ibid_fail(error, "cannot write the output: %m"));
     if (going && report.measured < 2)
         going = ibid_fail(error, "no estimate, since fewer than two polls were answered");
     if (going)
         report_summary(&report);
     report_destroy(&report);
-    rivals_free(&rivals);
-    rehearsal_destroy(&rehearsal);
+    baselines_free(&baselines);
+    dry_run_destroy(&dry_run);
     return going;
 }
 
@@ -126,15 +126,15 @@ static int run_estimate(struct estimate *estimate, struct ibid_error *error)
 {
     const struct invocation *invocation = estimate->invocation;
     const struct config *given = invocation->config;
-    const struct address address = address_of(&estimate->question.request.head, NULL);
-    struct config *own = config_improvise(estimate->question.origin, address.host,
+    const struct address address = address_of(&estimate->polled.request.head, NULL);
+    struct config *own = config_improvise(estimate->polled.origin, address.host,
                                           given ? given->plugin_path : (struct ibid_texts){0}, error);
 
     if (!own)
         return EXIT_MISTAKE;
     estimate->pipeline =
         find_pipeline(given && given->pipeline_count ? given : own, estimate->url ? &address : NULL);
-    estimate->source = (struct reply_source){.request = &estimate->question.request,
+    estimate->source = (struct reply_source){.request = &estimate->polled.request,
                                              .files = estimate->url ? NULL : invocation->operands,
                                              .every = invocation->every ? invocation->every : DEFAULT_EVERY};
     const bool ran = reply_source_open(&estimate->source, own, error) &&
@@ -150,9 +150,9 @@ int command_estimate(const struct invocation *invocation)
     struct ibid_error error;
     const bool understood =
         read_operands(&estimate, &error) &&
-        question_pose(&estimate.question, estimate.url, invocation->headers, invocation->data, &error);
+        polled_request_make(&estimate.polled, estimate.url, invocation->headers, invocation->data, &error);
     const int status = understood ? run_estimate(&estimate, &error) : EXIT_MISTAKE;
 
-    question_free(&estimate.question);
+    polled_request_free(&estimate.polled);
     return status == EXIT_SUCCESS ? status : complain(status, "%s", error.text);
 }

@@ -2,14 +2,15 @@ noinst_LTLIBRARIES += libcli.la
 libcli_la_CPPFLAGS = $(CORE_INCLUDES)
 libcli_la_CFLAGS = $(INTERNAL_CFLAGS)
 libcli_la_SOURCES = \
-	cli/allocators.c cli/allocators.h cli/alone.c cli/cli.c cli/cli.h cli/estimate.c cli/estimate/anatomy.c \
-	cli/estimate/anatomy.h cli/estimate/escape.c cli/estimate/escape.h cli/estimate/fetch.c \
-	cli/estimate/fetch.h cli/estimate/question.c cli/estimate/question.h cli/estimate/rehearsal.c \
-	cli/estimate/rehearsal.h cli/estimate/report.c cli/estimate/report.h cli/estimate/rivals.c \
-	cli/estimate/rivals.h cli/estimate/source.c cli/estimate/source.h cli/flags.c cli/flags.h cli/heap.c \
-	cli/heap.h cli/init.c cli/plugins.c cli/remote.c cli/remote.h cli/run.c cli/service.c cli/status.c \
-	cli/supervisor.c cli/supervisor.h cli/view/figures.c cli/view/figures.h cli/view/listing.c \
-	cli/view/listing.h cli/view/overview.c cli/view/overview.h
+	cli/allocators.c cli/allocators.h cli/alone.c cli/cli.c cli/cli.h cli/estimate.c \
+	cli/estimate/baselines.c cli/estimate/baselines.h cli/estimate/dry_run.c cli/estimate/dry_run.h \
+	cli/estimate/escape.c cli/estimate/escape.h cli/estimate/fetch.c cli/estimate/fetch.h \
+	cli/estimate/field_dump.c cli/estimate/field_dump.h cli/estimate/polled_request.c \
+	cli/estimate/polled_request.h cli/estimate/report.c cli/estimate/report.h cli/estimate/source.c \
+	cli/estimate/source.h cli/flags.c cli/flags.h cli/heap.c cli/heap.h cli/init.c cli/plugins.c \
+	cli/remote.c cli/remote.h cli/run.c cli/service.c cli/status.c cli/supervisor.c cli/supervisor.h \
+	cli/view/figures.c cli/view/figures.h cli/view/listing.c cli/view/listing.h cli/view/overview.c \
+	cli/view/overview.h
 
 bin_PROGRAMS = ibid
 ibid_SOURCES = cli/main.c

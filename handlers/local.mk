@@ -9,8 +9,8 @@ plugins_json_la_SOURCES = \
 
 MARKUP_FILES = \
 	handlers/common/lexical.h handlers/markup/elements.c handlers/markup/elements.h handlers/markup/equal.c \
-	handlers/markup/look.c handlers/markup/marker.c handlers/markup/markup.h handlers/markup/scanner.c \
-	handlers/markup/scanner.h
+	handlers/markup/marker.c handlers/markup/markup.h handlers/markup/scanner.c handlers/markup/scanner.h \
+	handlers/markup/sniff.c
 
 plugins_xml_la_LDFLAGS = $(PLUGIN_LINK)
 plugins_xml_la_LIBADD = libibid.la

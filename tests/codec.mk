@@ -1,11 +1,17 @@
 if HAVE_CUNIT
+CODEC_TEST_INCLUDES = $(UNIT_INCLUDES) $(LIB_INCLUDES)
+CODEC_TEST_LIBS = libcodec.la libruntime.la $(CORE_LIBS) $(UNIT_LIBS)
+CODEC_TEST_PLUGINS = plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la
+CODEC_RIG = tests/unit/codec_rig.c tests/unit/codec_rig.h
+
 check_PROGRAMS += tests/codec
 TESTS += tests/codec
-tests_codec_CPPFLAGS = $(CORE_TEST_INCLUDES)
+tests_codec_CPPFLAGS = $(CODEC_TEST_INCLUDES)
+# The handlers that it loads must call this copy of the codec, not libibid's.
 tests_codec_LDFLAGS = -export-dynamic
-tests_codec_LDADD = libcore.la $(UNIT_LIBS)
-EXTRA_tests_codec_DEPENDENCIES = $(CORE_TEST_PLUGINS)
-tests_codec_SOURCES = $(SCRATCH) tests/unit/core_rig.c tests/unit/core_rig.h \
+tests_codec_LDADD = $(CODEC_TEST_LIBS)
+EXTRA_tests_codec_DEPENDENCIES = $(CODEC_TEST_PLUGINS)
+tests_codec_SOURCES = $(CODEC_RIG) \
 	tests/unit/codec_eviction_test.c \
 	tests/unit/codec_hop_options_test.c \
 	tests/unit/codec_identity_test.c \
@@ -16,18 +22,18 @@ tests_codec_SOURCES = $(SCRATCH) tests/unit/core_rig.c tests/unit/core_rig.h \
 
 check_PROGRAMS += tests/compact
 TESTS += tests/compact
-tests_compact_CPPFLAGS = $(CORE_TEST_INCLUDES)
+tests_compact_CPPFLAGS = $(CODEC_TEST_INCLUDES)
 tests_compact_LDFLAGS = -export-dynamic
-tests_compact_LDADD = libcore.la $(UNIT_LIBS)
-EXTRA_tests_compact_DEPENDENCIES = $(CORE_TEST_PLUGINS)
-tests_compact_SOURCES = \
+tests_compact_LDADD = $(CODEC_TEST_LIBS)
+EXTRA_tests_compact_DEPENDENCIES = $(CODEC_TEST_PLUGINS)
+tests_compact_SOURCES = $(CODEC_RIG) \
 	tests/unit/compact_corrupt_test.c tests/unit/compact_rebuild_test.c tests/unit/compact_rig.c \
 	tests/unit/compact_rig.h tests/unit/compact_sheet.c tests/unit/compact_sheet.h \
 	tests/unit/compact_scale_test.c tests/unit/compact_size_test.c
 
 # Too slow for make check. ./dev limits runs it.
 check_PROGRAMS += tests/compact_limits
-tests_compact_limits_CPPFLAGS = $(CORE_TEST_INCLUDES)
-tests_compact_limits_LDADD = libcore.la $(UNIT_LIBS)
+tests_compact_limits_CPPFLAGS = $(CODEC_TEST_INCLUDES)
+tests_compact_limits_LDADD = $(CODEC_TEST_LIBS)
 tests_compact_limits_SOURCES = tests/unit/compact_limits_test.c
 endif

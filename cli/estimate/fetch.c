@@ -3,7 +3,7 @@
 #include "runtime/runtime.h"
 
 /* Enough for a long poll. */
-enum { PATIENCE_SECONDS = 120 };
+enum { TIMEOUT_SECONDS = 120 };
 
 struct fetching {
     struct ibid_port port;
@@ -62,9 +62,9 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         ibid_fail(fetching->error, "%s", fault->why);
 }
 
-static void on_impatience(void *port)
+static void on_timeout(void *port)
 {
-    ibid_port_abort(port, IBID_CANCELLED, "the reply had not ended after %d seconds", PATIENCE_SECONDS);
+    ibid_port_abort(port, IBID_CANCELLED, "the reply had not ended after %d seconds", TIMEOUT_SECONDS);
 }
 
 static void send_request(struct ibid_port *port, const struct message *request)
@@ -88,10 +88,10 @@ bool fetch(struct ibid_node *node, const struct message *request, const bool *st
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
     struct fetching fetching = {.port.events = &events, .reply = reply, .error = error};
     struct ibid_loop *loop = ibid_node_loop(node);
-    struct ibid_timer patience;
+    struct ibid_timer timeout;
 
-    ibid_timer_init(&patience, loop, on_impatience, &fetching.port);
-    ibid_timer_start(&patience, PATIENCE_SECONDS * IBID_SECOND);
+    ibid_timer_init(&timeout, loop, on_timeout, &fetching.port);
+    ibid_timer_start(&timeout, TIMEOUT_SECONDS * IBID_SECOND);
     ibid_node_ask(node, &fetching.port);
     send_request(&fetching.port, request);
     while (!fetching.closed) {
@@ -99,6 +99,6 @@ bool fetch(struct ibid_node *node, const struct message *request, const bool *st
             ibid_port_abort(&fetching.port, IBID_CANCELLED, "interrupted");
         reactor_turn(loop);
     }
-    ibid_timer_stop(&patience);
+    ibid_timer_stop(&timeout);
     return fetching.whole;
 }

@@ -46,7 +46,7 @@ static json_t *json_figures(const double figures[WAYS], bool whole)
     return object;
 }
 
-void report_poll(struct report *report, const struct rehearsed *outcome, const struct cost costs[WAYS])
+void report_poll(struct report *report, const struct dry_run_result *outcome, const struct cost costs[WAYS])
 {
     const char *handler = outcome->handler ? outcome->handler->name : NULL;
     const char *verdict = verdict_name(outcome->verdict);

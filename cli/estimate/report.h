@@ -2,8 +2,8 @@
 #ifndef CLI_ESTIMATE_REPORT_H
 #define CLI_ESTIMATE_REPORT_H
 
-#include "cli/estimate/rehearsal.h"
-#include "cli/estimate/rivals.h"
+#include "cli/estimate/baselines.h"
+#include "cli/estimate/dry_run.h"
 
 #include <jansson.h>
 
@@ -18,7 +18,7 @@ struct report {
 void report_init(struct report *report, uint64_t every, bool json);
 void report_destroy(struct report *report);
 
-void report_poll(struct report *report, const struct rehearsed *outcome, const struct cost costs[WAYS]);
+void report_poll(struct report *report, const struct dry_run_result *outcome, const struct cost costs[WAYS]);
 void report_failed_poll(struct report *report, const char *why);
 
 /* At least two polls must have been measured. */

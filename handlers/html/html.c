@@ -5,11 +5,11 @@
 
 static bool html_sniff(const void *settings, struct ibid_span body)
 {
-    const enum markup_look look = markup_look_at(body);
+    const enum markup_format format = markup_sniff(body);
 
     (void)settings;
     /* An end tag tells a fragment that opens with an uncommon element from text such as "<alice> hello". */
-    return look == LOOKS_LIKE_HTML || (look == LOOKS_LIKE_XML && contains(body, "</"));
+    return format == FORMAT_HTML || (format == FORMAT_XML && contains(body, "</"));
 }
 
 static bool html_split(const void *settings, struct ibid_span body, struct ibid_splitter *out)

@@ -6,10 +6,10 @@
 
 #include <ibid/handler.h>
 
-enum markup_look { LOOKS_UNLIKE_MARKUP, LOOKS_LIKE_XML, LOOKS_LIKE_HTML };
+enum markup_format { FORMAT_OTHER, FORMAT_XML, FORMAT_HTML };
 
 /* Judges by what leads up to the first element, and by that element's name. */
-enum markup_look markup_look_at(struct ibid_span body);
+enum markup_format markup_sniff(struct ibid_span body);
 
 /* Marks fields and keys. Where records begin is for each handler to say. */
 struct markup_marker {

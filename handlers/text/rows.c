@@ -1,4 +1,4 @@
-/* Delimited rows: CSV, TSV, NMEA and their kin. */
+/* Delimited rows: CSV, TSV, NMEA and the like. */
 #include "lines.h"
 
 /* Quotes stay in the cell, since a writer may add them only when the value needs them. */

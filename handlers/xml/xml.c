@@ -12,7 +12,7 @@ struct document {
 static bool xml_sniff(const void *settings, struct ibid_span body)
 {
     (void)settings;
-    return markup_look_at(body) == LOOKS_LIKE_XML;
+    return markup_sniff(body) == FORMAT_XML;
 }
 
 static bool open_element(struct document *document, struct ibid_span name)

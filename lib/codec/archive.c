@@ -93,7 +93,7 @@ static uint64_t cost_of(size_t old_size, size_t new_size)
     return COPIES * (old_size + new_size) + (old_size || new_size > PAGE / 4 ? 2 * PAGE : 0);
 }
 
-/* Counts a change in the batch if it fits. One that could never fit waits for the node to stop. */
+/* Counts a change in the batch if it fits. One that could never fit waits for shutdown. */
 static bool take_on(struct batch *batch, uint64_t cost)
 {
     const struct archive *archive = batch->archive;

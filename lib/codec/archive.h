@@ -1,8 +1,8 @@
 /* Writes a pool's references behind to the store, and brings them back at start-up. A store that fails
  * costs a warning and a colder restart, nothing more.
  *
- * Flash wears out, so each batch is followed by a pause that keeps the writes to an hourly rate. What has no
- * turn before the node stops is written then. */
+ * Flash wears out, so each batch is followed by a pause that keeps the writes to an hourly rate. What is
+ * still unwritten at shutdown is written then. */
 #ifndef CODEC_ARCHIVE_H
 #define CODEC_ARCHIVE_H
 

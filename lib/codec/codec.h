@@ -5,7 +5,7 @@
 
 #include "codec/archive.h"
 #include "codec/coding.h"
-#include "codec/compact/squeeze.h"
+#include "codec/compact/zstd_frame.h"
 #include "codec/credentials.h"
 #include "codec/identity.h"
 #include "codec/journal.h"

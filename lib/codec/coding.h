@@ -15,7 +15,7 @@ struct coding {
     struct reference *base;      /* the one that it was coded against, if any */
     unsigned misses;
     uint64_t whole_requests; /* the lane's, when the request was last sent */
-    size_t decoded;          /* a packet that was malformed counts as the most that it could have made */
+    size_t decoded;          /* a payload that was malformed counts as the most that it could have made */
 };
 
 void coding_close(struct coding *coding);

@@ -1,6 +1,6 @@
 #include "codec/document.h"
 
-#include "codec/compact/attic.h"
+#include "codec/compact/lookback.h"
 #include "codec/compact/model.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ void document_release(struct document *document)
     if (document && --document->holders == 0) {
         layout_free(document->layout);
         model_free(document->model);
-        free(document->attic);
+        free(document->lookback);
         free(document);
     }
 }
@@ -58,5 +58,5 @@ size_t document_weight(const struct document *document)
         return 0;
     const size_t fields = document->layout ? document->layout->count : 0;
     return sizeof *document + document->text.size + fields * sizeof(struct field) +
-           model_weight(document->model) + (document->attic ? document->attic->size : 0);
+           model_weight(document->model) + (document->lookback ? document->lookback->size : 0);
 }

@@ -13,7 +13,7 @@ enum { ID_SIZE = 16 };
 struct method_memory {
     bool fields_won;
     bool incompressible;
-    uint8_t pause; /* documents from one contest to the next */
+    uint8_t pause; /* documents from one trial to the next */
     uint8_t pause_left;
 };
 
@@ -22,9 +22,9 @@ struct document {
     struct ibid_span text;
     struct message message;
     uint8_t digest[DIGEST_SIZE];
-    struct layout *layout; /* NULL until it is needed */
-    struct model *model;   /* NULL unless the field coder brought it */
-    struct attic *attic;   /* NULL unless a compact diff brought it */
+    struct layout *layout;     /* NULL until it is needed */
+    struct model *model;       /* NULL unless the field coder brought it */
+    struct lookback *lookback; /* NULL unless a compact diff brought it */
     struct method_memory methods;
 };
 

@@ -1,4 +1,4 @@
-/* Handlers with their settings, in the order to try them. They belong to the config. */
+/* Handlers with their settings, in the order to try them. The caller owns them. */
 #ifndef CODEC_HANDLERS_H
 #define CODEC_HANDLERS_H
 

@@ -1,5 +1,5 @@
-/* What the far end must know of the pipeline that asks. It crosses as the request's first header, which no
- * client can set and no origin sees. */
+/* What the far end must know of how a request is to be carried. It crosses as the request's first header,
+ * which no client can set and no origin sees. */
 #ifndef CODEC_HOP_OPTIONS_H
 #define CODEC_HOP_OPTIONS_H
 
@@ -21,7 +21,7 @@ struct hop_options {
     bool essential;
     enum ibid_priority priority;
     struct ibid_span hops;    /* the nodes passed before the sender, separated by commas */
-    struct ibid_span service; /* whose call it is; then no pipeline sees it */
+    struct ibid_span service; /* whose call it is, if it is not a client's request */
     struct ibid_span words;   /* plugins'; in what has been taken, the words above are still among them */
     uint64_t counter;
 };

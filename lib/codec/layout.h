@@ -40,7 +40,7 @@ struct key_observer {
 struct layout *layout_observed(struct ibid_span text, const struct message *message,
                                const struct handler_list *handlers, const struct key_observer *observer);
 
-/* Takes over fields that a packet has described, with their last. Their keys mean nothing. Returns NULL,
+/* Takes over fields that a payload has described, with their last. Their keys mean nothing. Returns NULL,
  * having freed them, if the last is not empty or one runs from the head into the body. */
 struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
                             size_t head_size, const struct ibid_handler *handler);

@@ -62,9 +62,9 @@ struct forgotten {
     size_t size;
 };
 
-/* All of a node's references, under one limit. */
+/* Every peer's references, under one limit. */
 struct reference_pool {
-    const struct handler_list *handlers; /* all that the node has */
+    const struct handler_list *handlers; /* all that this end has */
     size_t limit;
     size_t weight;
     uint64_t clock; /* ticks at each change */
@@ -107,7 +107,7 @@ void references_use_secret(struct references *references, const struct secret *s
 
 struct reference *references_find(const struct references *references, const uint8_t hash[ID_SIZE]);
 
-/* How `by_hash` and `lanes` are keyed, so that what a packet names can be looked up. */
+/* How `by_hash` and `lanes` are keyed, so that what a coded message names can be looked up. */
 unsigned reference_name(const uint8_t hash[ID_SIZE]);
 uint32_t lane_id(const struct lane *lane);
 

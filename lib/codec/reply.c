@@ -100,7 +100,7 @@ void reply_commit(struct coding *coding, struct document *reply, const struct co
         reference_changed(reference);
 }
 
-/* Returns the reply, held, if `base` gives one that the packet's same_id vouches for. */
+/* Returns the reply, held, if `base` gives one that the coded same_id vouches for. */
 static struct document *try_base(const struct coding *coding, const struct coded *coded,
                                  struct document *base)
 {

@@ -1,6 +1,6 @@
 #include "codec/coding.h"
 
-#include "codec/kin.h"
+#include "codec/request_base.h"
 #include "codec/typed.h"
 
 /* How many references a diff is tried against before it counts as a miss. */
@@ -79,7 +79,7 @@ void request_plan(struct coding *coding, struct document *request, struct encodi
         if (whole)
             base = NULL;
         else if (base && coding->dialect.compact)
-            base = closest_kin(base, request, &coding->dialect.handlers);
+            base = request_base_choose(base, request, &coding->dialect.handlers);
         encoding_begin(encoding, &coding->dialect, request, base ? base->request : NULL);
         encoding->coded.base = base ? reference_name(base->request->digest) : 0;
     }
@@ -154,7 +154,7 @@ void request_roll_back(struct coding *coding)
         coding->reference->shared = false;
 }
 
-/* Returns the request, held, if `base` gives one with the packet's hash. */
+/* Returns the request, held, if `base` gives one with the coded hash. */
 static struct document *try_base(struct coding *coding, const struct coded *coded, struct reference *base)
 {
     if (base)
@@ -170,7 +170,7 @@ static struct document *try_base(struct coding *coding, const struct coded *code
     return NULL;
 }
 
-/* A strict packet names only its lane, so the hash picks among the newest requests there. */
+/* A strict request names only its lane, so the hash picks among the newest requests there. */
 static struct document *try_lane(struct coding *coding, const struct coded *coded)
 {
     struct typed_header header;

@@ -115,33 +115,33 @@ static bool add_compressed(struct ibid_span plain, struct ibid_buffer *out)
 }
 
 void typed_encode(const struct document *base, const struct document *document, uint32_t template_id,
-                  struct ibid_buffer *packet)
+                  struct ibid_buffer *payload)
 {
     enum { LZ4_FRAME_OVERHEAD = 15 };
     struct values values = {0};
 
     add_section(&values, base, document, WHOLE_HEAD);
     add_section(&values, base, document, WHOLE_BODY);
-    ibid_put_little(packet, WIRE_VERSION, 1);
-    const size_t flags_at = packet->size;
-    ibid_put_little(packet, base ? FLAG_DIFF : 0, 1);
-    ibid_put_little(packet, template_id, 4);
-    ibid_put_little(packet, values.count, 2);
-    if (values.bytes.size > LZ4_FRAME_OVERHEAD && add_compressed(ibid_buffer_span(&values.bytes), packet))
-        packet->data[flags_at] |= FLAG_COMPRESSED;
+    ibid_put_little(payload, WIRE_VERSION, 1);
+    const size_t flags_at = payload->size;
+    ibid_put_little(payload, base ? FLAG_DIFF : 0, 1);
+    ibid_put_little(payload, template_id, 4);
+    ibid_put_little(payload, values.count, 2);
+    if (values.bytes.size > LZ4_FRAME_OVERHEAD && add_compressed(ibid_buffer_span(&values.bytes), payload))
+        payload->data[flags_at] |= FLAG_COMPRESSED;
     else
-        ibid_buffer_add(packet, ibid_buffer_span(&values.bytes));
+        ibid_buffer_add(payload, ibid_buffer_span(&values.bytes));
     ibid_buffer_free(&values.bytes);
 }
 
-bool typed_read_header(struct ibid_span packet, struct typed_header *header)
+bool typed_read_header(struct ibid_span payload, struct typed_header *header)
 {
-    struct ibid_reader in = {.rest = packet};
+    struct ibid_reader in = {.rest = payload};
     const uint64_t version = ibid_take_little(&in, 1);
     const uint64_t flags = ibid_take_little(&in, 1);
 
     *header = (struct typed_header){(uint32_t)ibid_take_little(&in, 4), flags & FLAG_DIFF};
-    return packet.size >= HEADER_SIZE && version == WIRE_VERSION && flags <= (FLAG_COMPRESSED | FLAG_DIFF);
+    return payload.size >= HEADER_SIZE && version == WIRE_VERSION && flags <= (FLAG_COMPRESSED | FLAG_DIFF);
 }
 
 static bool expand(struct ibid_span frame, struct ibid_buffer *out)
@@ -201,17 +201,17 @@ static void rebuild_section(struct rebuilding *rebuilding, const struct document
     ibid_buffer_add(rebuilding->text, gap(&old, old.count));
 }
 
-bool typed_decode(const struct document *base, struct ibid_span packet, struct ibid_buffer *text)
+bool typed_decode(const struct document *base, struct ibid_span payload, struct ibid_buffer *text)
 {
     struct typed_header header;
     struct ibid_buffer expanded = {0};
 
-    if (!typed_read_header(packet, &header) || header.is_diff != (base != NULL))
+    if (!typed_read_header(payload, &header) || header.is_diff != (base != NULL))
         return false;
-    struct rebuilding rebuilding = {.in.rest = ibid_span_after(packet, HEADER_SIZE),
-                                    .left = ibid_load_little(packet.data + HEADER_SIZE - 2, 2),
+    struct rebuilding rebuilding = {.in.rest = ibid_span_after(payload, HEADER_SIZE),
+                                    .left = ibid_load_little(payload.data + HEADER_SIZE - 2, 2),
                                     .text = text};
-    if (packet.data[1] & FLAG_COMPRESSED) {
+    if (payload.data[1] & FLAG_COMPRESSED) {
         rebuilding.malformed = !expand(rebuilding.in.rest, &expanded);
         rebuilding.in.rest = ibid_buffer_span(&expanded);
     }

@@ -4,20 +4,20 @@
 
 #include "codec/document.h"
 
-/* Adds a packet that turns `base` into `document`, both laid out; with no base, one that stands alone. */
+/* Adds a payload that turns `base` into `document`, both laid out; with no base, one that stands alone. */
 void typed_encode(const struct document *base, const struct document *document, uint32_t template_id,
-                  struct ibid_buffer *packet);
+                  struct ibid_buffer *payload);
 
 struct typed_header {
     uint32_t template_id;
     bool is_diff;
 };
 
-/* False if the packet is too short or of another wire version. */
-bool typed_read_header(struct ibid_span packet, struct typed_header *header);
+/* False if the payload is too short or of another wire version. */
+bool typed_read_header(struct ibid_span payload, struct typed_header *header);
 
-/* Adds the rebuilt text to `text`. `base` is laid out, or NULL. False if the packet is malformed or does not
+/* Adds the rebuilt text to `text`. `base` is laid out, or NULL. False if the payload is malformed or does not
  * fit the base; true does not prove that it was the right base. */
-bool typed_decode(const struct document *base, struct ibid_span packet, struct ibid_buffer *text);
+bool typed_decode(const struct document *base, struct ibid_span payload, struct ibid_buffer *text);
 
 #endif

@@ -2,8 +2,8 @@
  *
  * Times both ends of the codec, and gzip -6 on the same bodies, over every exchange but the first. The input
  * is requests and replies in turn, each a native 32-bit size and then a text. Prints one JSON object. */
-#include "cli/estimate/rehearsal.h"
-#include "cli/estimate/rivals.h"
+#include "cli/estimate/baselines.h"
+#include "cli/estimate/dry_run.h"
 #include "config/config.h"
 
 #include <inttypes.h>
@@ -50,13 +50,13 @@ static bool read_message(struct ibid_buffer *text, struct message *message)
     return text->size == size && text_parse(ibid_buffer_span(text), message);
 }
 
-static bool time_exchange(struct rehearsal *rehearsal, const struct message *request,
-                          const struct message *reply, struct totals *totals, struct ibid_error *error)
+static bool time_exchange(struct dry_run *dry_run, const struct message *request, const struct message *reply,
+                          struct totals *totals, struct ibid_error *error)
 {
-    struct rehearsed outcome;
+    struct dry_run_result outcome;
     const uint64_t began = cpu_time();
 
-    if (!rehearse(rehearsal, request, reply, &outcome, error))
+    if (!dry_run_exchange(dry_run, request, reply, &outcome, error))
         return false;
     const uint64_t coded = cpu_time();
     gzip_size(request->body.size > reply->body.size ? request->body : reply->body);
@@ -68,22 +68,22 @@ static bool time_exchange(struct rehearsal *rehearsal, const struct message *req
 
 static bool time_all(const struct pipeline_config *pipeline, struct ibid_error *error)
 {
-    struct rehearsal rehearsal;
+    struct dry_run dry_run;
     struct ibid_buffer texts[2] = {{0}};
     struct message request, reply;
     struct totals first = {0}, steady = {0};
     bool going = true;
 
-    rehearsal_init(&rehearsal, &pipeline->handlers, &pipeline->identity, true, LIKENESS_EXACT);
+    dry_run_init(&dry_run, &pipeline->handlers, &pipeline->identity, true, LIKENESS_EXACT);
     const size_t idle_memory = peak_memory();
     for (struct totals *totals = &first;
          going && read_message(&texts[0], &request) && read_message(&texts[1], &reply); totals = &steady)
-        going = time_exchange(&rehearsal, &request, &reply, totals, error);
+        going = time_exchange(&dry_run, &request, &reply, totals, error);
     printf("{\"codec_ns\": %" PRIu64 ", \"gzip_ns\": %" PRIu64 ", \"link_bytes\": %zu, \"memory\": %zu}\n",
            steady.codec_ns, steady.gzip_ns, steady.link_bytes, peak_memory() - idle_memory);
     ibid_buffer_free(&texts[0]);
     ibid_buffer_free(&texts[1]);
-    rehearsal_destroy(&rehearsal);
+    dry_run_destroy(&dry_run);
     return going && (feof(stdin) || ibid_fail(error, "the input holds something that is not a message"));
 }
 

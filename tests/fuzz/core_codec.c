@@ -1,5 +1,6 @@
-/* Both forms of packet. Each piece that is a message is coded against the last, and must come back exactly.
- * Any other is a letter and bytes: 'x' to lay them over the last packet, or else a form to decode them as. */
+/* Both forms of payload. Each piece that is a message is coded against the last, and must come back exactly.
+ * Any other is a letter and bytes: 'x' to lay them over the last payload, or else a form to decode them as.
+ */
 #include "core_rig.h"
 
 #include "codec/encoding.h"
@@ -9,7 +10,7 @@
 struct chain {
     struct dialect dialect;
     struct document *sent, *received;
-    struct document *base; /* that the last packet was decoded against */
+    struct document *base; /* that the last payload was decoded against */
     enum form form;
     struct ibid_span coded;
 };

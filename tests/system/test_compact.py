@@ -9,7 +9,7 @@ import unittest
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from compact.decoder import BEGINS_RECORD, Decoder, extend_attic, without_model
+from compact.decoder import BEGINS_RECORD, Decoder, extend_lookback, without_model
 from rig import Case
 from rig.wire import ID_SIZE, traffic
 
@@ -81,15 +81,15 @@ class Specification(Case):
         """Has `body` cross, decodes what was tapped, and returns its form."""
         self.cross(body, **reply)
         frame = traffic(self.relay.back)[-1]
-        form, packet = frame.opcode & 3, frame.payload[ID_SIZE:]
+        form, payload = frame.opcode & 3, frame.payload[ID_SIZE:]
         self.assertEqual(frame.opcode & ~3, 0xc0)
         if form == FIELDS:
-            self.held = Decoder(self.held, packet).decode()
+            self.held = Decoder(self.held, payload).decode()
         elif form == ZSTD_DIFF:
-            text = unzstd(packet, self.held.attic + self.held.text)
-            self.held = without_model(text, split(text), extend_attic(self.held.attic, self.held.text))
+            text = unzstd(payload, self.held.lookback + self.held.text)
+            self.held = without_model(text, split(text), extend_lookback(self.held.lookback, self.held.text))
         else:
-            text = unzstd(packet, fixed_dictionary()) if form == ZSTD else packet
+            text = unzstd(payload, fixed_dictionary()) if form == ZSTD else payload
             self.held = without_model(text, split(text))
         self.assertEqual(self.held.text.partition(b"\r\n\r\n")[2].decode(), body)
         return form

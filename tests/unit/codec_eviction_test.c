@@ -1,5 +1,5 @@
 #include "codec/references.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 enum { LIMIT = 100000, FLOOD = 1000 };
 

@@ -1,5 +1,5 @@
 #include "codec/hop_options.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 TEST(options_cross_as_the_first_header)
 {

@@ -1,5 +1,5 @@
 #include "codec/identity.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 static uint32_t template_of(struct identity identity, const char *line, const char *host, const char *body)
 {
@@ -12,12 +12,12 @@ static uint32_t template_of(struct identity identity, const char *line, const ch
 
 static uint32_t by_address(const char *line, const char *host)
 {
-    return template_of((struct identity){.query = TEXTS("entity", "action")}, line, host, "");
+    return template_of((struct identity){.query = {(const char *[]){"entity", "action"}, 2}}, line, host, "");
 }
 
 static uint32_t by_body(const char *body)
 {
-    return template_of((struct identity){.body = TEXTS("Type")}, "POST /", "shore", body);
+    return template_of((struct identity){.body = {(const char *[]){"Type"}, 1}}, "POST /", "shore", body);
 }
 
 TEST(method_host_and_path_make_the_template)

@@ -1,4 +1,4 @@
-#include "core_rig.h"
+#include "codec_rig.h"
 
 static bool overlap(const void *settings, struct ibid_span body, struct ibid_splitter *out)
 {

@@ -1,5 +1,5 @@
 #include "codec/record.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 #define REQUEST "GET /tanks HTTP/1.1\r\nAuthorization: Bearer swordfish\r\n\r\n"
 #define REPLY "200\r\nSet-Cookie: user=alice\r\n\r\n[1, 2]"

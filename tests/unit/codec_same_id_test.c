@@ -1,6 +1,6 @@
 /* The expected bytes were computed with Python's hashlib and hmac. */
 #include "codec/coding.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 #define SAME_ID_KEY                                                                                          \
     "\x57\xb1\x96\x04\x41\x15\x2b\x58\x09\xc4\xed\xa2\xd4\xcf\x1a\xef"                                       \

@@ -1,23 +1,23 @@
 #include "codec/scalar.h"
 #include "codec/typed.h"
-#include "core_rig.h"
+#include "codec_rig.h"
 
 enum { HEADER_SIZE = 8, FLAG_COMPRESSED = 1 };
 
-static bool rebuilds(const struct document *base, struct ibid_span packet, const struct document *document)
+static bool rebuilds(const struct document *base, struct ibid_span payload, const struct document *document)
 {
     struct ibid_buffer text = {0};
     const bool same =
-        typed_decode(base, packet, &text) && ibid_span_equal(ibid_buffer_span(&text), document->text);
+        typed_decode(base, payload, &text) && ibid_span_equal(ibid_buffer_span(&text), document->text);
 
     ibid_buffer_free(&text);
     return same;
 }
 
-static bool is_refused(const struct document *base, struct ibid_span packet)
+static bool is_refused(const struct document *base, struct ibid_span payload)
 {
     struct ibid_buffer text = {0};
-    const bool decoded = typed_decode(base, packet, &text);
+    const bool decoded = typed_decode(base, payload, &text);
 
     ibid_buffer_free(&text);
     return !decoded;
@@ -28,24 +28,24 @@ static struct document *reply_of(struct ibid_span body)
     return document_of("200\r\n\r\n%.*s", IBID_SPAN_ARGS(body));
 }
 
-/* The packet from one body to another, once it is seen to rebuild the second. It lasts until the next call.
+/* The payload from one body to another, once it is seen to rebuild the second. It lasts until the next call.
  */
-static struct ibid_span packet_between(struct ibid_span old_body, struct ibid_span new_body)
+static struct ibid_span payload_between(struct ibid_span old_body, struct ibid_span new_body)
 {
-    static struct ibid_buffer packet;
+    static struct ibid_buffer payload;
     struct document *base = reply_of(old_body), *document = reply_of(new_body);
 
-    packet.size = 0;
-    typed_encode(base, document, 0x04030201, &packet);
-    CU_ASSERT(rebuilds(base, ibid_buffer_span(&packet), document));
+    payload.size = 0;
+    typed_encode(base, document, 0x04030201, &payload);
+    CU_ASSERT(rebuilds(base, ibid_buffer_span(&payload), document));
     document_release(base);
     document_release(document);
-    return ibid_buffer_span(&packet);
+    return ibid_buffer_span(&payload);
 }
 
-static uint64_t value_count(struct ibid_span packet)
+static uint64_t value_count(struct ibid_span payload)
 {
-    return ibid_load_little(packet.data + HEADER_SIZE - 2, 2);
+    return ibid_load_little(payload.data + HEADER_SIZE - 2, 2);
 }
 
 static bool reads_as(struct ibid_span value, struct ibid_span text)
@@ -89,8 +89,8 @@ TEST(a_value_takes_the_type_that_keeps_its_spelling)
 
 TEST(a_diff_holds_only_the_changed_field_and_is_little_endian)
 {
-    ASSERT_BYTES(packet_between(IBID_SPAN("[1, 2, 3]"), IBID_SPAN("[1, 258, 3]")), "\5\2\1\2\3\4\1\0"
-                                                                                   "\4\0\3\2\1\0\0\0\0\0\0");
+    ASSERT_BYTES(payload_between(IBID_SPAN("[1, 2, 3]"), IBID_SPAN("[1, 258, 3]")), "\5\2\1\2\3\4\1\0"
+                                                                                    "\4\0\3\2\1\0\0\0\0\0\0");
 }
 
 TEST(lz4_is_used_only_where_it_shrinks)
@@ -98,13 +98,13 @@ TEST(lz4_is_used_only_where_it_shrinks)
     const struct ibid_span varied = IBID_SPAN("no four bytes come twice in this");
     struct ibid_buffer zeros = {0};
 
-    struct ibid_span packet = packet_between(IBID_SPAN("[]"), varied);
-    CU_ASSERT(!(packet.data[1] & FLAG_COMPRESSED) && packet.size == HEADER_SIZE + 5 + varied.size);
+    struct ibid_span payload = payload_between(IBID_SPAN("[]"), varied);
+    CU_ASSERT(!(payload.data[1] & FLAG_COMPRESSED) && payload.size == HEADER_SIZE + 5 + varied.size);
 
     ibid_buffer_printf(&zeros, "%0500d", 0);
-    packet = packet_between(IBID_SPAN("[]"), ibid_buffer_span(&zeros));
-    CU_ASSERT((packet.data[1] & FLAG_COMPRESSED) && packet.size < 60);
-    ASSERT_BYTES(ibid_span(packet.data + HEADER_SIZE, 4), "\x04\x22\x4d\x18");
+    payload = payload_between(IBID_SPAN("[]"), ibid_buffer_span(&zeros));
+    CU_ASSERT((payload.data[1] & FLAG_COMPRESSED) && payload.size < 60);
+    ASSERT_BYTES(ibid_span(payload.data + HEADER_SIZE, 4), "\x04\x22\x4d\x18");
     ibid_buffer_free(&zeros);
 }
 
@@ -137,7 +137,7 @@ static struct ibid_buffer bits(size_t count, size_t first_one)
 static uint64_t values_to_change(size_t count, size_t first_changed)
 {
     struct ibid_buffer old = bits(count, count), new = bits(count, first_changed);
-    const uint64_t values = value_count(packet_between(ibid_buffer_span(&old), ibid_buffer_span(&new)));
+    const uint64_t values = value_count(payload_between(ibid_buffer_span(&old), ibid_buffer_span(&new)));
 
     ibid_buffer_free(&old);
     ibid_buffer_free(&new);
@@ -155,7 +155,7 @@ TEST(what_overflows_16_bits_crosses_in_a_coarser_form)
     CU_ASSERT(values_to_change(MOST_FIELDS, 0) == 2);
 
     ibid_buffer_printf(&long_field, "[\"%0*d\"]", 2 * UINT16_MAX + 1, 0);
-    CU_ASSERT(value_count(packet_between(IBID_SPAN("[\"a\"]"), ibid_buffer_span(&long_field))) == 3);
+    CU_ASSERT(value_count(payload_between(IBID_SPAN("[\"a\"]"), ibid_buffer_span(&long_field))) == 3);
     ibid_buffer_free(&long_field);
 }
 
@@ -176,20 +176,20 @@ static struct document *random_reply(uint64_t *dice)
     return reply;
 }
 
-TEST(any_reply_is_rebuilt_from_its_whole_packet_and_from_no_less)
+TEST(any_reply_is_rebuilt_from_its_whole_payload_and_from_no_less)
 {
     uint64_t dice = 1;
 
     for (int round = 0; round < 400; round++) {
         struct document *base = round % 8 ? random_reply(&dice) : NULL, *document = random_reply(&dice);
-        struct ibid_buffer packet = {0};
-        typed_encode(base, document, 0, &packet);
-        CU_ASSERT(rebuilds(base, ibid_buffer_span(&packet), document));
-        for (size_t size = round % 10 ? packet.size - 1 : 0; size < packet.size; size++)
-            CU_ASSERT(is_refused(base, ibid_span(packet.data, size)));
-        ibid_buffer_add_byte(&packet, 0);
-        CU_ASSERT(is_refused(base, ibid_buffer_span(&packet)));
-        ibid_buffer_free(&packet);
+        struct ibid_buffer payload = {0};
+        typed_encode(base, document, 0, &payload);
+        CU_ASSERT(rebuilds(base, ibid_buffer_span(&payload), document));
+        for (size_t size = round % 10 ? payload.size - 1 : 0; size < payload.size; size++)
+            CU_ASSERT(is_refused(base, ibid_span(payload.data, size)));
+        ibid_buffer_add_byte(&payload, 0);
+        CU_ASSERT(is_refused(base, ibid_buffer_span(&payload)));
+        ibid_buffer_free(&payload);
         document_release(base);
         document_release(document);
     }

@@ -1,9 +1,9 @@
-/* A decoder refuses a bad packet, or makes of it a sound document that the hash will refuse. */
+/* A decoder refuses a bad payload, or makes of it a sound document that the hash will refuse. */
 #include "compact_rig.h"
 #include "compact_sheet.h"
 
 #include "codec/compact/fields.h"
-#include "codec/compact/squeeze.h"
+#include "codec/compact/zstd_frame.h"
 
 #include <stdlib.h>
 
@@ -35,8 +35,8 @@ static bool is_sound(const struct document *document)
     return end == document->text.size && layout->fields[layout->count].size == 0;
 }
 
-/* What a bad packet gives is tried as a base in its turn, with the model that came with it. */
-static void try_packet(const struct chain *chain, enum form form, struct ibid_span bytes)
+/* What a bad payload gives is tried as a base in its turn, with the model that came with it. */
+static void try_payload(const struct chain *chain, enum form form, struct ibid_span bytes)
 {
     struct chain astray = *chain;
 
@@ -44,7 +44,7 @@ static void try_packet(const struct chain *chain, enum form form, struct ibid_sp
     if (!astray.received)
         return;
     CU_ASSERT(is_sound(astray.received));
-    struct document *next = chain_decode(&astray, FORM_FIELDS, ibid_buffer_span(&chain->packet));
+    struct document *next = chain_decode(&astray, FORM_FIELDS, ibid_buffer_span(&chain->payload));
     CU_ASSERT(!next || is_sound(next));
     document_release(next);
     document_release(astray.received);
@@ -54,12 +54,12 @@ static void try_damaged(const struct chain *chain, uint64_t *seed)
 {
     enum { FLIP, CUT, NEW_TAIL, EVEN_TAIL, WRONG_FORM, KINDS };
     const uint64_t kind = random_below(seed, KINDS);
-    const size_t place = random_below(seed, chain->packet.size + 1);
+    const size_t place = random_below(seed, chain->payload.size + 1);
     const size_t extra = random_below(seed, 200);
     struct ibid_buffer bytes = {0};
 
-    ibid_buffer_reserve(&bytes, chain->packet.size + extra);
-    ibid_buffer_add(&bytes, ibid_buffer_span(&chain->packet));
+    ibid_buffer_reserve(&bytes, chain->payload.size + extra);
+    ibid_buffer_add(&bytes, ibid_buffer_span(&chain->payload));
     if (kind == FLIP && place < bytes.size)
         ((unsigned char *)bytes.data)[place] ^= 1U << random_below(seed, 8);
     else if (kind != WRONG_FORM)
@@ -68,12 +68,12 @@ static void try_damaged(const struct chain *chain, uint64_t *seed)
         add_random_bytes(&bytes, seed, extra);
     for (size_t i = 0; kind == EVEN_TAIL && i < extra; i++)
         ibid_buffer_add_byte(&bytes, extra % 2 ? 0xff : 0);
-    try_packet(chain, kind == WRONG_FORM ? (enum form)random_below(seed, FORM_FIELDS + 1) : chain->form,
-               ibid_buffer_span(&bytes));
+    try_payload(chain, kind == WRONG_FORM ? (enum form)random_below(seed, FORM_FIELDS + 1) : chain->form,
+                ibid_buffer_span(&bytes));
     ibid_buffer_free(&bytes);
 }
 
-TEST(damaged_packets_and_wrong_bases_do_no_harm)
+TEST(damaged_payloads_and_wrong_bases_do_no_harm)
 {
     for (unsigned number = 0; number < seed_count(); number++) {
         struct sheet sheet =
@@ -83,8 +83,8 @@ TEST(damaged_packets_and_wrong_bases_do_no_harm)
 
         for (unsigned i = 0; i < CHAIN_LENGTH; i++) {
             chain_send(&chain, sheet_next(&sheet));
-            /* The packet is for the base before this one. */
-            try_packet(&chain, chain.form, ibid_buffer_span(&chain.packet));
+            /* The payload is for the base before this one. */
+            try_payload(&chain, chain.form, ibid_buffer_span(&chain.payload));
             document_release(chain_encode(&chain, sheet_next(&sheet)));
             for (unsigned damage = 0; damage < DAMAGES; damage++)
                 try_damaged(&chain, &seed);
@@ -97,14 +97,14 @@ TEST(damaged_packets_and_wrong_bases_do_no_harm)
 static bool encode_fields(const struct chain *chain, struct document *document, struct ibid_buffer *coded)
 {
     const struct fields_result result =
-        fields_encode(chain->sent, document, &chain->dialect, MAX_LETTERS, coded);
+        fields_encode(chain->sent, document, &chain->dialect, MAX_LITERALS, coded);
 
     document->model = result.model;
-    document->attic = result.attic;
+    document->lookback = result.lookback;
     return result.model != NULL;
 }
 
-/* Whether a packet is accepted that puts one field of a small reply from `offset` to `end`. */
+/* Whether a payload is accepted that puts one field of a small reply from `offset` to `end`. */
 static bool accepts_field(size_t index, uint32_t offset, uint32_t end)
 {
     struct chain chain = chain_start();

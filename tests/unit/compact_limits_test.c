@@ -1,4 +1,4 @@
-/* The most that a field packet may make. Both ends check it in the same code, so what the encoder will not
+/* The most that a field payload may make. Both ends check it in the same code, so what the encoder will not
  * write the decoder will not read. */
 #include "codec/compact/fields.h"
 #include "codec/compact/pass.h"
@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST = 1 << 20, MOST_LETTERS = 1 << 16, MOST_TEXT = 16 << 20 };
+enum { MOST = 1 << 20, MOST_LITERALS = 1 << 16, MOST_TEXT = 16 << 20 };
 
 /* A reply whose body is `count` fields, each of them `value` and followed by a comma. Its layout is made
  * here, since no handler may mark too many. */
@@ -34,17 +34,18 @@ static struct document *reply_of(struct ibid_span value, size_t count, struct ib
 static bool crosses(struct document *base, struct document *reply)
 {
     const struct dialect dialect = {.compact = true};
-    struct ibid_buffer packet = {0};
-    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &packet);
-    struct document *rebuilt = result.model ? fields_decode(base, ibid_buffer_span(&packet), &dialect) : NULL;
+    struct ibid_buffer payload = {0};
+    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &payload);
+    struct document *rebuilt =
+        result.model ? fields_decode(base, ibid_buffer_span(&payload), &dialect) : NULL;
 
     CU_ASSERT(!result.model || (rebuilt && ibid_span_equal(rebuilt->text, reply->text)));
     reply->model = result.model;
-    reply->attic = result.attic;
+    reply->lookback = result.lookback;
     document_release(rebuilt);
     document_release(reply);
     document_release(base);
-    ibid_buffer_free(&packet);
+    ibid_buffer_free(&payload);
     return result.model != NULL;
 }
 
@@ -55,7 +56,7 @@ static bool crosses_as_fields(size_t count)
     return crosses(reply_of(x, count - 1, x), reply_of(x, count - 1, x));
 }
 
-TEST(a_packet_may_make_1048576_fields)
+TEST(a_payload_may_make_1048576_fields)
 {
     CU_ASSERT(crosses_as_fields(MOST));
     CU_ASSERT(!crosses_as_fields(MOST + 1));
@@ -72,13 +73,13 @@ static bool crosses_as_tracks(size_t count)
                    reply_of(IBID_SPAN(ROW("2")), rows + 1, count % 64 ? IBID_SPAN("2") : IBID_SPAN("1")));
 }
 
-TEST(a_packet_may_make_1048576_tracks)
+TEST(a_payload_may_make_1048576_tracks)
 {
     CU_ASSERT(crosses_as_tracks(MOST));
     CU_ASSERT(!crosses_as_tracks(MOST + 1));
 }
 
-/* To empty a field is an edit of one step. The last field gets a letter instead, which takes two. */
+/* To empty a field is an edit of one step. The last field gets a literal instead, which takes two. */
 static bool crosses_as_steps(size_t count)
 {
     const struct ibid_span x = IBID_SPAN("x"), nothing = IBID_SPAN("");
@@ -86,23 +87,23 @@ static bool crosses_as_steps(size_t count)
     return crosses(reply_of(x, count - 1, x), reply_of(nothing, count - 1, IBID_SPAN("y")));
 }
 
-TEST(a_packet_may_take_1048576_steps)
+TEST(a_payload_may_take_1048576_steps)
 {
     CU_ASSERT(crosses_as_steps(MOST));
     CU_ASSERT(!crosses_as_steps(MOST + 1));
 }
 
-static bool crosses_as_letters(size_t count)
+static bool crosses_as_literals(size_t count)
 {
     const struct ibid_span old = IBID_SPAN("x"), new = IBID_SPAN("y");
 
     return crosses(reply_of(old, count, old), reply_of(new, count, new));
 }
 
-TEST(a_packet_may_spell_65536_letters)
+TEST(a_payload_may_spell_65536_literals)
 {
-    CU_ASSERT(crosses_as_letters(MOST_LETTERS));
-    CU_ASSERT(!crosses_as_letters(MOST_LETTERS + 1));
+    CU_ASSERT(crosses_as_literals(MOST_LITERALS));
+    CU_ASSERT(!crosses_as_literals(MOST_LITERALS + 1));
 }
 
 /* A reply of `size` bytes that ends in a number. */
@@ -116,29 +117,29 @@ static struct document *long_reply(size_t size, const char *number)
     return reply;
 }
 
-/* No encoder can be given too much text. So a packet that adds a byte is read against a longer base. */
+/* No encoder can be given too much text. So a payload that adds a byte is read against a longer base. */
 static bool is_rebuilt_at(size_t size)
 {
     const struct dialect dialect = {.compact = true};
     struct document *base = long_reply(8 << 20, "9"), *reply = long_reply((8 << 20) + 1, "10");
     struct document *longer = long_reply(size - 1, "9");
-    struct ibid_buffer packet = {0};
-    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &packet);
-    struct document *rebuilt = fields_decode(longer, ibid_buffer_span(&packet), &dialect);
+    struct ibid_buffer payload = {0};
+    const struct fields_result result = fields_encode(base, reply, &dialect, SIZE_MAX, &payload);
+    struct document *rebuilt = fields_decode(longer, ibid_buffer_span(&payload), &dialect);
     const bool is_rebuilt = rebuilt;
 
     CU_ASSERT(!rebuilt || rebuilt->text.size == size);
     reply->model = result.model;
-    reply->attic = result.attic;
+    reply->lookback = result.lookback;
     document_release(rebuilt);
     document_release(longer);
     document_release(reply);
     document_release(base);
-    ibid_buffer_free(&packet);
+    ibid_buffer_free(&payload);
     return is_rebuilt;
 }
 
-TEST(a_packet_may_make_16_mib_of_text)
+TEST(a_payload_may_make_16_mib_of_text)
 {
     CU_ASSERT(is_rebuilt_at(MOST_TEXT));
     CU_ASSERT(!is_rebuilt_at(MOST_TEXT + 1));

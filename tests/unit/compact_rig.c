@@ -1,7 +1,6 @@
 #include "compact_rig.h"
 
-#include "core_rig.h"
-#include "plugin/loader.h"
+#include "codec_rig.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -36,14 +35,10 @@ const struct handler_list *every_handler(void)
     static const char *const names[] = {"binary", "json", "xml", "html", "text", "raw"};
     static struct handler handlers[IBID_COUNT_OF(names)];
     static struct handler_list list;
-    struct ibid_error error;
 
     for (size_t i = list.count; i < IBID_COUNT_OF(names); i++) {
-        const union plugin *plugin = i ? plugin_load(PLUGIN_PATH, names[i], IBID_KIND_HANDLER, &error) : NULL;
-        if (i && !plugin)
-            errx(EXIT_FAILURE, "%s", error.text);
-        handlers[i] =
-            (struct handler){.plugin = i ? &plugin->handler : &binary, .label = ibid_span_of(names[i])};
+        handlers[i] = i ? built_handler(names[i])
+                        : (struct handler){.plugin = &binary, .label = ibid_span_of(names[i])};
         list.items[list.count++] = &handlers[i];
     }
     return &list;
@@ -58,7 +53,7 @@ void chain_end(struct chain *chain)
 {
     document_release(chain->sent);
     document_release(chain->received);
-    ibid_buffer_free(&chain->packet);
+    ibid_buffer_free(&chain->payload);
 }
 
 struct document *chain_encode(struct chain *chain, struct ibid_span text)
@@ -71,8 +66,8 @@ struct document *chain_encode(struct chain *chain, struct ibid_span text)
     encoding_begin(&encoding, &chain->dialect, document, chain->sent);
     encoding_run(&encoding);
     chain->form = encoding.coded.form;
-    chain->packet.size = 0;
-    ibid_buffer_add(&chain->packet, encoding.coded.bytes);
+    chain->payload.size = 0;
+    ibid_buffer_add(&chain->payload, encoding.coded.bytes);
     encoding_clear(&encoding);
     return document;
 }
@@ -99,7 +94,7 @@ static bool layouts_equal(const struct layout *a, const struct layout *b)
 size_t chain_send(struct chain *chain, struct ibid_span text)
 {
     struct document *sent = chain_encode(chain, text);
-    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->packet));
+    struct document *received = chain_decode(chain, chain->form, ibid_buffer_span(&chain->payload));
 
     CU_ASSERT_FATAL(received && ibid_span_equal(received->text, text));
     CU_ASSERT_FATAL(layouts_equal(sent->layout, document_layout(received, &chain->dialect.handlers)));
@@ -107,7 +102,7 @@ size_t chain_send(struct chain *chain, struct ibid_span text)
     document_release(chain->received);
     chain->sent = sent;
     chain->received = received;
-    return chain->packet.size;
+    return chain->payload.size;
 }
 
 size_t chain_send_body(struct chain *chain, struct ibid_buffer *body)

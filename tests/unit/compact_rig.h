@@ -14,8 +14,8 @@ struct chain {
     struct dialect dialect;
     struct document *sent; /* the last at each end, or NULL */
     struct document *received;
-    enum form form; /* of the last packet */
-    struct ibid_buffer packet;
+    enum form form; /* of the last payload */
+    struct ibid_buffer payload;
 };
 
 /* The binary handler, and then the real ones. */
@@ -24,14 +24,14 @@ const struct handler_list *every_handler(void);
 struct chain chain_start(void);
 void chain_end(struct chain *chain);
 
-/* Codes `text` into `form` and `packet`, and leaves the chain where it was. The caller releases the result.
+/* Codes `text` into `form` and `payload`, and leaves the chain where it was. The caller releases the result.
  */
 struct document *chain_encode(struct chain *chain, struct ibid_span text);
 
 /* What the receiver would make of these bytes, if anything. The caller releases it. */
 struct document *chain_decode(const struct chain *chain, enum form form, struct ibid_span bytes);
 
-/* Sends `text`, asserts that it and its layout arrive exactly, and returns the packet's size. */
+/* Sends `text`, asserts that it and its layout arrive exactly, and returns the payload's size. */
 size_t chain_send(struct chain *chain, struct ibid_span text);
 
 /* The same for a 200 with this body, which it empties. */

@@ -1,4 +1,4 @@
-/* The greatest scales that a packet may name. No text leads an encoder to them, so these numbers are written
+/* The greatest scales that a payload may name. No text leads an encoder to them, so these numbers are written
  * by the steps in doc/internals/compact.md. */
 #include "codec/compact/numeral.h"
 #include "runner.h"
@@ -14,24 +14,24 @@ static struct pass pass_over(struct range_coder range, bool encoding)
 }
 
 /* Writes 0 at `scale`, and a residue of 1 at the place that `b` gives. */
-static void write_number(int scale, int b, struct ibid_buffer *packet)
+static void write_number(int scale, int b, struct ibid_buffer *payload)
 {
-    struct pass pass = pass_over(range_encoder(packet), true);
+    struct pass pass = pass_over(range_encoder(payload), true);
     struct mixer *mixer = &pass.mixer;
     struct track track = first_track;
     const struct situation usual = about(TOPIC_USUAL, 0, 0);
-    const struct situation oddity = about(TOPIC_ODDITY, 0, CONTEXT(1, false));
+    const struct situation restyle = about(TOPIC_RESTYLE, 0, CONTEXT(1, false));
     const struct situation new_scale = about(TOPIC_SCALE, 0, 0), place = about(TOPIC_RESIDUE_PLACE, 0, 0);
     const struct situation residue = {
         TOPIC_RESIDUE, {0, CONTEXT(0, scale + 16 + b), CONTEXT(b, 0), CONTEXT(0, CONTEXT(b, 0))}};
 
     mix_bit(mixer, DECIDE_EXPECTED, &usual, 0, false);
-    mix_bit(mixer, DECIDE_STRUCTURE, &oddity, 0, true);
-    mix_bit(mixer, DECIDE_STRUCTURE, &oddity, 1, false);
+    mix_bit(mixer, DECIDE_STRUCTURE, &restyle, 0, true);
+    mix_bit(mixer, DECIDE_STRUCTURE, &restyle, 1, false);
     mix_signed(mixer, &new_scale, (struct size_hint){2, 4}, scale);
-    mix_bit(mixer, DECIDE_STRUCTURE, &oddity, scale > 10 ? 3 : 2, true);
+    mix_bit(mixer, DECIDE_STRUCTURE, &restyle, scale > 10 ? 3 : 2, true);
     track.scale = (int16_t)scale;
-    forecast_code(&pass, &(struct subject){.track = &track}, 0, 0);
+    predictor_code(&pass, &(struct subject){.track = &track}, 0, 0);
     mix_signed(mixer, &place, (struct size_hint){0, 2}, b);
     mix_signed(mixer, &residue, (struct size_hint){6, 16}, 1);
     range_finish(&mixer->range);
@@ -40,11 +40,11 @@ static void write_number(int scale, int b, struct ibid_buffer *packet)
 
 static bool is_read(int scale, int b)
 {
-    struct ibid_buffer packet = {0}, spelling = {0};
+    struct ibid_buffer payload = {0}, spelling = {0};
     struct track track = first_track;
 
-    write_number(scale, b, &packet);
-    struct pass pass = pass_over(range_decoder(ibid_buffer_span(&packet)), false);
+    write_number(scale, b, &payload);
+    struct pass pass = pass_over(range_decoder(ibid_buffer_span(&payload)), false);
     numeral_code(&pass, &(struct subject){.track = &track}, &(struct number){0}, NULL, IBID_SPAN(""));
 
     ibid_buffer_printf(&spelling, "1e%d", -(scale + 16 + b));
@@ -53,7 +53,7 @@ static bool is_read(int scale, int b)
     model_free(pass.model);
     ibid_buffer_free(&pass.rebuilt_text);
     ibid_buffer_free(&spelling);
-    ibid_buffer_free(&packet);
+    ibid_buffer_free(&payload);
     return !pass.failed;
 }
 

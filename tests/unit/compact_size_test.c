@@ -229,7 +229,7 @@ TEST(models_are_not_used_across_a_restart_of_either_end)
     }
 }
 
-/* Returns the packet's size, and sets `base` to the request that it was coded against. */
+/* Returns the payload's size, and sets `base` to the request that it was coded against. */
 static size_t post(struct references *references, struct document *request, const struct document **base)
 {
     struct coding coding = {.references = references, .dialect.compact = true};

@@ -5,8 +5,8 @@
 /* The text after a long copy is likelier to go on fitting than the old text is. */
 enum { LONG_COPY = 16 };
 
-/* An edit goes to the attic if it is this long, and one part in so many of it is new. */
-enum { LEAST_NOVELTY = 8, NOVEL_SHARE = 8 };
+/* An edit goes to the lookback if it is this long, and one part in so many of it is new. */
+enum { LEAST_EDIT_KEPT = 8, NOVEL_SHARE = 8 };
 
 /* Contexts tell apart this many places at the start of an edit. */
 enum { OPENING = 48 };
@@ -14,8 +14,8 @@ enum { OPENING = 48 };
 /* A step is remembered as one more than its kind. */
 enum {
     STEP_BITS = 3,
-    ONE_LETTER = STEP_LETTER + 1,
-    THREE_LETTERS = (ONE_LETTER << STEP_BITS | ONE_LETTER) << STEP_BITS | ONE_LETTER
+    ONE_LITERAL = STEP_LITERAL + 1,
+    THREE_LITERALS = (ONE_LITERAL << STEP_BITS | ONE_LITERAL) << STEP_BITS | ONE_LITERAL
 };
 
 struct editor {
@@ -63,24 +63,24 @@ static enum step_kind code_kind(const struct editor *editor, enum step_kind kind
     return tried;
 }
 
-static void code_letter(struct editor *editor)
+static void code_literal(struct editor *editor)
 {
     struct pass *pass = editor->pass;
-    const unsigned letter = pass->encoding ? (unsigned char)pass->new.text[pass->new.size] : 0;
+    const unsigned literal = pass->encoding ? (unsigned char)pass->new.text[pass->new.size] : 0;
     const unsigned last = byte_before(pass, 1);
     const uint32_t last_two = CONTEXT(byte_before(pass, 2), last);
-    const bool astray = last_steps(editor, 3) == THREE_LETTERS;
+    const bool astray = last_steps(editor, 3) == THREE_LITERALS;
     const struct situation situation = {
-        TOPIC_LETTER,
+        TOPIC_LITERAL,
         {editor->label, last, last_two,
          astray ? CONTEXT(1, last_two, byte_before(pass, 3))
-                : CONTEXT(old_byte(editor), last_steps(editor, 1) == ONE_LETTER)}};
+                : CONTEXT(old_byte(editor), last_steps(editor, 1) == ONE_LITERAL)}};
     unsigned coded = 1;
 
     for (int bit = 7; bit >= 0; bit--)
-        coded = coded << 1 | mix_bit(&pass->mixer, DECIDE_LETTER, &situation, coded, letter >> bit & 1);
+        coded = coded << 1 | mix_bit(&pass->mixer, DECIDE_LITERAL, &situation, coded, literal >> bit & 1);
     pass_add(pass, ibid_span(&(unsigned char){(unsigned char)coded}, 1));
-    pass->failed |= pass->letters_left-- == 0;
+    pass->failed |= pass->literals_left-- == 0;
 }
 
 static struct situation about_copy(const struct editor *editor, enum topic topic, enum step_kind kind)
@@ -129,7 +129,7 @@ void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end,
 {
     struct editor editor = {
         .pass = pass, .label = label, .start = pass_next_byte(pass), .beside = old_at, .old_end = old_end};
-    const size_t packet_size = pass->encoding ? pass->mixer.range.out->size : 0;
+    const size_t payload_size = pass->encoding ? pass->mixer.range.out->size : 0;
     struct step step = {0};
 
     do {
@@ -137,8 +137,8 @@ void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end,
             step = matcher_step(
                 pass, &(struct search){editor.start, editor.start + size, editor.beside, old_at, old_end});
         step.kind = code_kind(&editor, step.kind);
-        if (step.kind == STEP_LETTER) {
-            code_letter(&editor);
+        if (step.kind == STEP_LITERAL) {
+            code_literal(&editor);
             editor.beside++;
             editor.novel++;
         } else if (step.kind != STEP_END) {
@@ -149,8 +149,8 @@ void edit_code(struct pass *pass, uint32_t label, size_t old_at, size_t old_end,
         pass_check(pass);
     } while (!pass->failed && step.kind != STEP_END && step.kind != STEP_TAIL);
     const size_t made = pass_next_byte(pass) - editor.start;
-    if (!pass->failed && made >= LEAST_NOVELTY && editor.novel * NOVEL_SHARE >= made)
-        ibid_buffer_add(&pass->novelties, ibid_span(pass_bytes(pass, editor.start), made));
+    if (!pass->failed && made >= LEAST_EDIT_KEPT && editor.novel * NOVEL_SHARE >= made)
+        ibid_buffer_add(&pass->edited_text, ibid_span(pass_bytes(pass, editor.start), made));
     if (pass->encoding)
-        pass->edit_bytes += pass->mixer.range.out->size - packet_size;
+        pass->edit_bytes += pass->mixer.range.out->size - payload_size;
 }

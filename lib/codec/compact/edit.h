@@ -1,4 +1,4 @@
-/* Codes new text as an edit of old: letters, and copies from the old text or from anywhere in either
+/* Codes new text as an edit of old: literals, and copies from the old text or from anywhere in either
  * document. */
 #ifndef CODEC_COMPACT_EDIT_H
 #define CODEC_COMPACT_EDIT_H

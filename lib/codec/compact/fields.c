@@ -1,7 +1,7 @@
 #include "codec/compact/fields.h"
 
-#include "codec/compact/attic.h"
 #include "codec/compact/gap.h"
+#include "codec/compact/lookback.h"
 #include "codec/compact/matcher.h"
 #include "codec/compact/value.h"
 
@@ -14,10 +14,10 @@ enum { SPARE_TEXT = 8192, SPARE_TRACK_SHARE = 16 };
 
 struct walk {
     struct pass pass;
-    struct course course;
+    struct alignment alignment;
     struct aligner aligner;
-    struct ibid_span attic;
-    struct ibid_buffer base_and_attic;
+    struct ibid_span lookback;
+    struct ibid_buffer base_and_lookback;
     struct history *first_histories; /* for a base that has no model */
 };
 
@@ -29,12 +29,12 @@ static bool code_token(struct walk *walk)
     if (!pass_reserve_tokens(pass, 1))
         return false;
     struct history *history = &pass->model->histories[pass->new.count];
-    const struct plan plan = course_code_plan(&walk->course, pass, &walk->aligner);
+    const struct plan plan = alignment_code_plan(&walk->alignment, pass, &walk->aligner);
     const struct history past = *pass_history(pass, plan.source);
 
     *history = (struct history){.first_track = (uint32_t)pass->model->track_count,
                                 .changes = (uint16_t)(past.changes << 1 | plan.changed),
-                                .upsets = (uint8_t)(past.upsets << 1 | plan.upset)};
+                                .irregulars = (uint8_t)(past.irregulars << 1 | plan.irregular)};
     const unsigned flags = gap_code(pass, &plan, history);
     const size_t value_at = pass->new.size;
     if (plan.changed)
@@ -44,7 +44,7 @@ static bool code_token(struct walk *walk)
     if (!pass->encoding)
         pass->rebuilt_fields[pass->new.count] =
             (struct field){(uint32_t)value_at, (uint32_t)(pass->new.size - value_at), 0, (uint8_t)flags};
-    course_advance(&walk->course, pass, &plan);
+    alignment_advance(&walk->alignment, pass, &plan);
     return !(flags & FIELD_LAST);
 }
 
@@ -77,15 +77,15 @@ static void begin(struct walk *walk, const struct document *base, const struct d
     const struct model *old = base->model && base->model->era == dialect->era ? base->model : NULL;
     struct model *model = pass->model = ibid_alloc(sizeof *model);
 
-    walk->course = course_start();
+    walk->alignment = alignment_start();
     pass->base = side_of(base);
-    walk->attic = attic_of(base, dialect->era);
-    if (walk->attic.size) {
-        ibid_buffer_reserve(&walk->base_and_attic, base->text.size + walk->attic.size);
-        ibid_buffer_add(&walk->base_and_attic, base->text);
-        ibid_buffer_add(&walk->base_and_attic, walk->attic);
-        pass->base.text = walk->base_and_attic.data;
-        pass->base.size = walk->base_and_attic.size;
+    walk->lookback = lookback_of(base, dialect->era);
+    if (walk->lookback.size) {
+        ibid_buffer_reserve(&walk->base_and_lookback, base->text.size + walk->lookback.size);
+        ibid_buffer_add(&walk->base_and_lookback, base->text);
+        ibid_buffer_add(&walk->base_and_lookback, walk->lookback);
+        pass->base.text = walk->base_and_lookback.data;
+        pass->base.size = walk->base_and_lookback.size;
     }
     pass->base_histories = old ? old->histories : (walk->first_histories = gap_first_histories(pass));
     model->era = dialect->era;
@@ -106,7 +106,7 @@ static struct fields_result walk_through(struct walk *walk)
     struct fields_result result = {0};
 
     for (bool more = true; more && !pass->failed;) {
-        more = course_code_run(&walk->course, pass) || code_token(walk);
+        more = alignment_code_run(&walk->alignment, pass) || code_token(walk);
         pass_check(pass);
     }
     pass_trim(pass);
@@ -114,23 +114,24 @@ static struct fields_result walk_through(struct walk *walk)
         model_free(pass->model);
     else
         result = (struct fields_result){
-            pass->model, attic_extend(walk->attic, ibid_buffer_span(&pass->novelties), pass->model->era),
+            pass->model,
+            lookback_extend(walk->lookback, ibid_buffer_span(&pass->edited_text), pass->model->era),
             pass->edit_bytes};
-    ibid_buffer_free(&pass->novelties);
-    ibid_buffer_free(&walk->base_and_attic);
+    ibid_buffer_free(&pass->edited_text);
+    ibid_buffer_free(&walk->base_and_lookback);
     free(walk->first_histories);
     return result;
 }
 
 struct fields_result fields_encode(const struct document *base, const struct document *document,
-                                   const struct dialect *dialect, size_t most_letters,
+                                   const struct dialect *dialect, size_t most_literals,
                                    struct ibid_buffer *out)
 {
     struct walk walk = {.pass = {.mixer.range = range_encoder(out),
                                  .encoding = true,
                                  .new = {document->text.data, document->layout->fields, 0, 0},
                                  .target = side_of(document),
-                                 .letters_left = MIN(most_letters, MAX_LETTERS)}};
+                                 .literals_left = MIN(most_literals, MAX_LITERALS)}};
 
     aligner_init(&walk.aligner);
     begin(&walk, base, dialect);
@@ -142,10 +143,10 @@ struct fields_result fields_encode(const struct document *base, const struct doc
     return result;
 }
 
-struct document *fields_decode(const struct document *base, struct ibid_span packet,
+struct document *fields_decode(const struct document *base, struct ibid_span payload,
                                const struct dialect *dialect)
 {
-    struct walk walk = {.pass = {.mixer.range = range_decoder(packet), .letters_left = MAX_LETTERS}};
+    struct walk walk = {.pass = {.mixer.range = range_decoder(payload), .literals_left = MAX_LITERALS}};
     struct pass *pass = &walk.pass;
 
     pass_reserve(pass, base->text.size + SPARE_TEXT);
@@ -157,12 +158,12 @@ struct document *fields_decode(const struct document *base, struct ibid_span pac
     ibid_buffer_free(&pass->rebuilt_text);
     if (!document) {
         model_free(result.model);
-        free(result.attic);
+        free(result.lookback);
         free(pass->rebuilt_fields);
         return NULL;
     }
     document->model = result.model;
-    document->attic = result.attic;
+    document->lookback = result.lookback;
     document->layout = layout_adopt(pass->rebuilt_fields, pass->new.count - 1, &document->message,
                                     document_head_text(document).size, handler);
     if (document->layout)

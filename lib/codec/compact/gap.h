@@ -2,7 +2,7 @@
 #ifndef CODEC_COMPACT_GAP_H
 #define CODEC_COMPACT_GAP_H
 
-#include "codec/compact/course.h"
+#include "codec/compact/alignment.h"
 
 /* Adds the gap to the new text, sets the label in the token's `history`, and returns its flags. */
 unsigned gap_code(struct pass *pass, const struct plan *plan, struct history *history);

@@ -10,7 +10,7 @@ enum { GRAM = 4, MOST_TRIES = 24, GOOD_ENOUGH = 256, NEARBY = 24 };
 enum { LEAST_TO_INDEX = 8 };
 
 /* Rough prices, in bits. */
-enum { LETTER_PRICE = 5, STEP_PRICE = 5, NEAR_PRICE = 3, TAIL_SAVING = 2, DELAY_PRICE = 2 };
+enum { LITERAL_PRICE = 5, STEP_PRICE = 5, NEAR_PRICE = 3, TAIL_SAVING = 2, DELAY_PRICE = 2 };
 
 enum { BYTES_PER_CHAIN = 8, LEAST_CHAIN_BITS = 8 };
 
@@ -111,7 +111,7 @@ static void consider(const struct pass *pass, const struct search *search, size_
         step.kind = near_price < far_price ? STEP_NEAR : STEP_FAR;
         price = MIN(near_price, far_price);
     }
-    const long saving = (long)step.size * LETTER_PRICE - price - STEP_PRICE - (long)bit_length(step.size);
+    const long saving = (long)step.size * LITERAL_PRICE - price - STEP_PRICE - (long)bit_length(step.size);
     if (saving > best->saving)
         *best = (struct choice){step, saving};
 }
@@ -121,7 +121,7 @@ static struct choice best_at(struct pass *pass, const struct search *search, siz
     const struct search shifted = {search->start, search->end, beside, search->old_at, search->old_end};
     const size_t left = search->end - at;
     const char first = *pass_bytes(pass, at);
-    struct choice best = {.step.kind = STEP_LETTER};
+    struct choice best = {.step.kind = STEP_LITERAL};
 
     consider(pass, &shifted, at, beside, &best);
     if (left <= search->old_end - search->old_at)
@@ -152,9 +152,9 @@ struct step matcher_step(struct pass *pass, const struct search *search)
     if (at == search->end)
         return (struct step){.kind = STEP_END};
     const struct choice now = best_at(pass, search, at, search->beside);
-    /* A letter first may open the way to a better copy. */
-    if (now.step.kind != STEP_LETTER && now.step.size < GOOD_ENOUGH && at + now.step.size < search->end &&
+    /* A literal first may open the way to a better copy. */
+    if (now.step.kind != STEP_LITERAL && now.step.size < GOOD_ENOUGH && at + now.step.size < search->end &&
         best_at(pass, search, at + 1, search->beside + 1).saving > now.saving + DELAY_PRICE)
-        return (struct step){.kind = STEP_LETTER};
+        return (struct step){.kind = STEP_LITERAL};
     return now.step;
 }

@@ -6,7 +6,7 @@
 
 /* In the order that they are asked about. */
 enum step_kind {
-    STEP_LETTER,
+    STEP_LITERAL,
     STEP_END,
     STEP_ALONG, /* a copy from the old byte beside the new one */
     STEP_TAIL,  /* a copy of the old text's end, which ends the edit too */

@@ -1,9 +1,9 @@
 #include "codec/compact/method.h"
 
-#include "codec/compact/attic.h"
 #include "codec/compact/fields.h"
+#include "codec/compact/lookback.h"
 #include "codec/compact/model.h"
-#include "codec/compact/squeeze.h"
+#include "codec/compact/zstd_frame.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -11,12 +11,12 @@
 /* zstd wins only on text, and not on so little that its own framing matters. */
 enum { LEAST_TEXT_FOR_ZSTD = 200, LONGEST_PAUSE = 32 };
 
-/* Each is one part in so many: of the text, a packet that is poor enough to try zstd; of the bytes spent on
+/* Each is one part in so many: of the text, a payload that is poor enough to try zstd; of the bytes spent on
  * numbers, the field coder's handicap; of the text, the least saving that counts as compression. */
 enum { POOR_SHARE = 8, HANDICAP_SHARE = 8, SAVING_SHARE = 32 };
 
 /* Spelling a byte out takes far longer than copying one, so past this much new text zstd takes over. */
-enum { LETTERS_FOR_ANY = 4096, BYTES_PER_LETTER = 16 };
+enum { LITERALS_FOR_ANY = 4096, BYTES_PER_LITERAL = 16 };
 
 /* The dictionary for a message that has no base. It is part of the wire format, and can never change. */
 static const char common_text[] =
@@ -42,15 +42,16 @@ static struct ibid_buffer dictionary_for(const struct document *base, uint64_t e
 {
     struct ibid_buffer dictionary = {0};
 
-    ibid_buffer_add(&dictionary, base ? attic_of(base, era) : ibid_span(common_text, sizeof common_text - 1));
+    ibid_buffer_add(&dictionary,
+                    base ? lookback_of(base, era) : ibid_span(common_text, sizeof common_text - 1));
     ibid_buffer_add(&dictionary, base ? base->text : IBID_SPAN(""));
     return dictionary;
 }
 
 /* zstd does not say what was new, so all of the base is kept. */
-static struct attic *attic_after_zstd(const struct document *base, uint64_t era)
+static struct lookback *lookback_after_zstd(const struct document *base, uint64_t era)
 {
-    return base ? attic_extend(attic_of(base, era), base->text, era) : NULL;
+    return base ? lookback_extend(lookback_of(base, era), base->text, era) : NULL;
 }
 
 bool compact_wants_zstd(const struct document *base)
@@ -81,41 +82,41 @@ static void note_winner(struct method_memory *memory, bool fields_won)
     memory->fields_won = fields_won;
 }
 
-static bool suits_zstd(const struct fields_result *fields, size_t packet_size, size_t text_size)
+static bool suits_zstd(const struct fields_result *fields, size_t payload_size, size_t text_size)
 {
     return fields->edit_bytes >= LEAST_TEXT_FOR_ZSTD ||
-           packet_size >= LEAST_TEXT_FOR_ZSTD + text_size / POOR_SHARE;
+           payload_size >= LEAST_TEXT_FOR_ZSTD + text_size / POOR_SHARE;
 }
 
 /* On numbers the field coder gets the benefit of the doubt, since its model would go on improving. */
-static bool zstd_wins(const struct fields_result *fields, size_t packet_size, size_t squeezed_size)
+static bool zstd_wins(const struct fields_result *fields, size_t payload_size, size_t compressed_size)
 {
     return !fields->model ||
-           squeezed_size + (packet_size - fields->edit_bytes) / HANDICAP_SHARE < packet_size;
+           compressed_size + (payload_size - fields->edit_bytes) / HANDICAP_SHARE < payload_size;
 }
 
-/* Puts zstd's packet in `out`, if it is better than the field coder's that is there. */
+/* Puts zstd's payload in `out`, if it is better than the field coder's that is there. */
 static bool try_zstd(const struct document *base, struct ibid_span text, uint64_t era,
                      const struct fields_result *fields, struct ibid_buffer *out)
 {
     struct ibid_buffer dictionary = dictionary_for(base, era);
-    struct ibid_buffer squeezed = {0};
+    struct ibid_buffer compressed = {0};
 
-    squeeze(text, ibid_buffer_span(&dictionary), zstd_level(base, text.size), &squeezed);
+    squeeze(text, ibid_buffer_span(&dictionary), zstd_level(base, text.size), &compressed);
     ibid_buffer_free(&dictionary);
-    const bool wins = zstd_wins(fields, out->size, squeezed.size);
-    ibid_buffer_free(wins ? out : &squeezed);
+    const bool wins = zstd_wins(fields, out->size, compressed.size);
+    ibid_buffer_free(wins ? out : &compressed);
     if (wins)
-        *out = squeezed;
+        *out = compressed;
     return wins;
 }
 
-static void bequeath(struct document *document, struct model *model, struct attic *attic)
+static void attach_state(struct document *document, struct model *model, struct lookback *lookback)
 {
     model_free(document->model);
-    free(document->attic);
+    free(document->lookback);
     document->model = model;
-    document->attic = attic;
+    document->lookback = lookback;
 }
 
 enum form compact_encode(const struct document *base, struct document *document,
@@ -127,13 +128,14 @@ enum form compact_encode(const struct document *base, struct document *document,
     enum form form = FORM_FIELDS;
 
     *memory = base ? base->methods : (struct method_memory){0};
-    const bool contest = memory->pause_left == 0;
-    const bool tries_fields = base && (contest || memory->fields_won);
-    memory->pause_left -= !contest;
+    const bool trial = memory->pause_left == 0;
+    const bool tries_fields = base && (trial || memory->fields_won);
+    memory->pause_left -= !trial;
     if (tries_fields)
-        fields = fields_encode(base, document, dialect, LETTERS_FOR_ANY + text.size / BYTES_PER_LETTER, out);
-    bequeath(document, fields.model, fields.attic);
-    if (!fields.model || (contest && suits_zstd(&fields, out->size, text.size))) {
+        fields =
+            fields_encode(base, document, dialect, LITERALS_FOR_ANY + text.size / BYTES_PER_LITERAL, out);
+    attach_state(document, fields.model, fields.lookback);
+    if (!fields.model || (trial && suits_zstd(&fields, out->size, text.size))) {
         if (try_zstd(base, text, dialect->era, &fields, out))
             form = base ? FORM_ZSTD_DIFF : FORM_ZSTD;
         if (tries_fields)
@@ -143,23 +145,23 @@ enum form compact_encode(const struct document *base, struct document *document,
     if (out->size >= text.size)
         form = FORM_PLAIN;
     if (form != FORM_FIELDS)
-        bequeath(document, NULL, form == FORM_ZSTD_DIFF ? attic_after_zstd(base, dialect->era) : NULL);
+        attach_state(document, NULL, form == FORM_ZSTD_DIFF ? lookback_after_zstd(base, dialect->era) : NULL);
     return form;
 }
 
-struct document *compact_decode(enum form form, const struct document *base, struct ibid_span packet,
+struct document *compact_decode(enum form form, const struct document *base, struct ibid_span payload,
                                 const struct dialect *dialect)
 {
     if (form == FORM_FIELDS)
-        return fields_decode(base, packet, dialect);
+        return fields_decode(base, payload, dialect);
 
     struct ibid_buffer dictionary = dictionary_for(base, dialect->era);
     struct ibid_buffer text = {0};
-    struct document *document = unsqueeze(packet, ibid_buffer_span(&dictionary), MAX_TEXT_SIZE, &text)
+    struct document *document = unsqueeze(payload, ibid_buffer_span(&dictionary), MAX_TEXT_SIZE, &text)
                                     ? document_new(ibid_buffer_span(&text))
                                     : NULL;
     if (document)
-        document->attic = attic_after_zstd(base, dialect->era);
+        document->lookback = lookback_after_zstd(base, dialect->era);
     ibid_buffer_free(&dictionary);
     ibid_buffer_free(&text);
     return document;

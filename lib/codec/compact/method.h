@@ -14,7 +14,7 @@ enum form compact_encode(const struct document *base, struct document *document,
 bool compact_wants_zstd(const struct document *base);
 
 /* Of FORM_ZSTD, FORM_ZSTD_DIFF or FORM_FIELDS. Returns the document held once, or NULL. */
-struct document *compact_decode(enum form form, const struct document *base, struct ibid_span packet,
+struct document *compact_decode(enum form form, const struct document *base, struct ibid_span payload,
                                 const struct dialect *dialect);
 
 #endif

@@ -33,7 +33,7 @@ struct track {
     bool partner_opposes;
     uint8_t partner_hits; /* one bit for each time, latest lowest, like `changes` */
     uint8_t changes;
-    uint8_t oddities;    /* the same for a change of style or scale */
+    uint8_t restyles;    /* the same for a change of style or scale */
     uint8_t moves;       /* how many it has made, up to 255 */
     uint8_t last_length; /* of what the guess missed by */
 };
@@ -41,9 +41,9 @@ struct track {
 /* The past of one token: a field with the skeleton before it. */
 struct history {
     uint32_t first_track;
-    uint16_t label;   /* tokens with one label play the same part in their records */
-    uint16_t changes; /* one bit for each document, latest lowest: its value changed */
-    uint8_t upsets;   /* the same: it did not simply follow the token before */
+    uint16_t label;     /* tokens with one label play the same part in their records */
+    uint16_t changes;   /* one bit for each document, latest lowest: its value changed */
+    uint8_t irregulars; /* the same: it did not simply follow the token before */
     uint8_t track_count;
 };
 
@@ -71,7 +71,7 @@ size_t model_weight(const struct model *model);
 
 static inline bool history_is_quiet(const struct history *history)
 {
-    return !history->changes && !history->upsets;
+    return !history->changes && !history->irregulars;
 }
 
 #endif

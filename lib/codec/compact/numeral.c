@@ -8,7 +8,7 @@ enum { MAX_SPARE_DECIMALS = 3 };
 /* In quarter bits. */
 enum { DECIMAL_DIGIT_COST = 13, MOST_COST = 252 };
 
-/* So many moves without an oddity make the spelling routine. */
+/* So many moves without a restyle make the spelling routine. */
 enum { SETTLED_MOVES = 3 };
 
 /* A number with more decimals than this was probably printed in full, and needs no residue. */
@@ -112,15 +112,15 @@ static bool code_is_usual(struct pass *pass, const struct subject *subject, bool
 {
     struct track *track = subject->track;
 
-    if (track->moves >= SETTLED_MOVES && !track->oddities) {
+    if (track->moves >= SETTLED_MOVES && !track->restyles) {
         is_usual = mix_routine(&pass->mixer, ROUTINE_SPELLING, is_usual);
     } else {
         const struct situation situation =
             about(TOPIC_USUAL, subject->label,
-                  CONTEXT(latest(track->oddities, 3), track->scale > 0, track->moves > 0));
+                  CONTEXT(latest(track->restyles, 3), track->scale > 0, track->moves > 0));
         is_usual = mix_bit(&pass->mixer, DECIDE_EXPECTED, &situation, 0, is_usual);
     }
-    track->oddities = (uint8_t)(track->oddities << 1 | !is_usual);
+    track->restyles = (uint8_t)(track->restyles << 1 | !is_usual);
     return is_usual;
 }
 
@@ -150,11 +150,11 @@ static struct fit fit_of(const struct track *track, const struct number *number,
 }
 
 /* Returns whether there is a residue. */
-static bool code_oddities(struct pass *pass, const struct subject *subject, const struct fit *fit)
+static bool code_restyles(struct pass *pass, const struct subject *subject, const struct fit *fit)
 {
     const struct track *track = subject->track;
     const struct situation situation =
-        about(TOPIC_ODDITY, subject->label, CONTEXT(latest(track->oddities, 4), track->scale > 0));
+        about(TOPIC_RESTYLE, subject->label, CONTEXT(latest(track->restyles, 4), track->scale > 0));
 
     if (!mix_bit(&pass->mixer, DECIDE_STRUCTURE, &situation, ASK_STYLE, fit->same_style))
         code_style(pass, subject, fit->style);
@@ -171,13 +171,13 @@ void numeral_code(struct pass *pass, const struct subject *subject, const struct
     const struct fit fit = pass->encoding ? fit_of(track, new, text) : (struct fit){0};
     const bool has_residue =
         !code_is_usual(pass, subject, fit.same_style && fit.same_scale && !fit.residue.digits) &&
-        code_oddities(pass, subject, &fit);
+        code_restyles(pass, subject, &fit);
     struct decimal old_residue;
     int64_t old_digits;
     char spelling[MAX_SPELLING];
 
     decimal_at(without_residue(old->value, &old_residue), track->scale, &old_digits);
-    struct decimal value = {forecast_code(pass, subject, old_digits, fit.value.digits), track->scale};
+    struct decimal value = {predictor_code(pass, subject, old_digits, fit.value.digits), track->scale};
     if (has_residue)
         value = code_residue(pass, subject->label, value, fit.residue);
     if (!pass->encoding)

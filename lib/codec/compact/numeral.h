@@ -2,7 +2,7 @@
 #ifndef CODEC_COMPACT_NUMERAL_H
 #define CODEC_COMPACT_NUMERAL_H
 
-#include "codec/compact/forecast.h"
+#include "codec/compact/predictor.h"
 
 /* The track of a number that has no past. */
 struct track numeral_first_track(const struct number *number);

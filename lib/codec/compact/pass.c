@@ -1,6 +1,6 @@
 #include "codec/compact/pass.h"
 
-/* A track weighs as much as many bytes of text, so a packet must not be able to ask for any number. */
+/* A track weighs as much as many bytes of text, so a payload must not be able to ask for any number. */
 enum { MAX_TRACKS = MAX_FIELDS };
 
 enum { LEAST_TRACK_GROWTH = 8 };

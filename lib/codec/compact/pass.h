@@ -24,9 +24,9 @@ struct token {
     unsigned flags;
 };
 
-/* A token, a track or a step of an edit may cost a packet almost nothing, but each takes time. Without these
+/* A token, a track or a step of an edit may cost a payload almost nothing, but each takes time. Without these
  * limits a few bytes read against the wrong base could go on making them. */
-enum { WORK_FOR_ANY = 1024, WORK_PER_BASE_BYTE = 2, WORK_PER_PACKET_BYTE = 64, MAX_STEPS = 1 << 20 };
+enum { WORK_FOR_ANY = 1024, WORK_PER_BASE_BYTE = 2, WORK_PER_PAYLOAD_BYTE = 64, MAX_STEPS = 1 << 20 };
 
 enum { MOVER_BITS = 8 };
 
@@ -57,7 +57,7 @@ struct pass {
     bool encoding;
     bool failed;
 
-    struct side base; /* its text runs on into its attic */
+    struct side base; /* its text runs on into its lookback */
     const struct history *base_histories;
     const struct track *base_tracks;
 
@@ -70,12 +70,12 @@ struct pass {
     struct field *rebuilt_fields;
 
     struct neighbours neighbours;
-    struct ibid_buffer novelties; /* edited text, for the attic */
-    struct matcher *matcher;      /* the encoder's; NULL until text needs it */
-    size_t letters_left;          /* bytes that may still be spelled out one by one */
-    size_t steps;                 /* of edits */
-    size_t searched;              /* bytes of old values, for numbers */
-    size_t edit_bytes;            /* of the packet, spent on text */
+    struct ibid_buffer edited_text; /* edited text, for the lookback */
+    struct matcher *matcher;        /* the encoder's; NULL until text needs it */
+    size_t literals_left;           /* bytes that may still be spelled out one by one */
+    size_t steps;                   /* of edits */
+    size_t searched;                /* bytes of old values, for numbers */
+    size_t edit_bytes;              /* of the payload, spent on text */
 };
 
 static inline struct token side_token(const struct side *side, size_t index, size_t origin)
@@ -157,12 +157,13 @@ static inline void pass_reserve(struct pass *pass, size_t size)
 void pass_copy(struct pass *pass, size_t from, size_t size);
 void pass_add(struct pass *pass, struct ibid_span bytes);
 
-/* Fails the pass if the packet has run out, or has asked for more work than its size and the base's allow. */
+/* Fails the pass if the payload has run out, or has asked for more work than its size and the base's allow.
+ */
 static inline void pass_check(struct pass *pass)
 {
     const uint64_t work = pass->new.count + pass->model->track_count + pass->steps;
     const uint64_t allowed = WORK_FOR_ANY + WORK_PER_BASE_BYTE * (uint64_t)pass->base.size +
-                             WORK_PER_PACKET_BYTE * (uint64_t)pass->mixer.range.settled;
+                             WORK_PER_PAYLOAD_BYTE * (uint64_t)pass->mixer.range.settled;
 
     pass->failed |= work > allowed || pass->steps > MAX_STEPS || range_overrun(&pass->mixer.range);
 }

@@ -84,7 +84,7 @@ static struct subject next_subject(struct pass *pass, size_t source, struct hist
 
 static bool code_is_same(struct pass *pass, const struct subject *subject, bool any_changed, bool same)
 {
-    const enum partner_state partner = forecast_partner_state(pass, subject->track, subject->index);
+    const enum partner_state partner = predictor_partner_state(pass, subject->track, subject->index);
     const struct situation situation = about(
         TOPIC_NUMBER, subject->label, CONTEXT(latest(subject->track->changes, 4), partner, any_changed));
 
@@ -130,8 +130,8 @@ static void code_integer(struct pass *pass, size_t source, unsigned flags, struc
     char bytes[sizeof(uint64_t)];
 
     subject.track->changes = (uint8_t)(subject.track->changes << 1 | 1);
-    const int64_t value = forecast_code(pass, &subject, load_integer(old, flags),
-                                        pass->encoding ? load_integer(new, flags) : 0);
+    const int64_t value = predictor_code(pass, &subject, load_integer(old, flags),
+                                         pass->encoding ? load_integer(new, flags) : 0);
     (flags & IBID_BIG_ENDIAN ? ibid_store_big : ibid_store_little)(bytes, (uint64_t)value,
                                                                    (unsigned)old.size);
     pass_add(pass, ibid_span(bytes, old.size));

@@ -1,1 +1,1 @@
-"""A second decoder of field packets, which follows doc/internals/compact.md and shares no code with ibid."""
+"""A second decoder of field payloads, which follows doc/internals/compact.md and shares no code with ibid."""

@@ -1,14 +1,14 @@
-"""The sections "Tokens", "Values" and "Edits". It trusts its packets, and so checks no limits."""
+"""The sections "Tokens", "Values" and "Edits". It trusts its payloads, and so checks no limits."""
 
 import copy
 from dataclasses import dataclass, field, replace
 
-from .forecast import Column, Forecaster, Track
+from .predictor import Column, Predictor, Track
 from .mixer import Kind, Mixer, Odds, about, bits, context, last, ones, push, wrap
 from .numerals import find_numbers, without_residue
 
 SIGNED, BIG_ENDIAN, INTEGER, BEGINS_RECORD, LAST = 1, 2, 4, 8, 16
-LETTER, END, ALONG, TAIL, NEAR, FAR = range(6)
+LITERAL, END, ALONG, TAIL, NEAR, FAR = range(6)
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Token:
     flags: int = 0
     label: int = 0
     changes: int = 0
-    upsets: int = 0
+    irregulars: int = 0
     tracks: list = field(default_factory=list)
 
     def shifted(self, distance):
@@ -31,7 +31,7 @@ class Token:
 class Message:
     text: bytes
     tokens: list
-    attic: bytes = b""
+    lookback: bytes = b""
     odds: Odds = field(default_factory=Odds)
     columns: list = field(default_factory=lambda: [Column() for _ in range(64)])
 
@@ -54,26 +54,26 @@ def position_of_last(tokens):
     return next(begins, min(len(tokens) - 1, 63))
 
 
-def extend_attic(old, added):
+def extend_lookback(old, added):
     return (old + added)[-min(max(24 * len(added), len(old), 2048), 131072):]
 
 
-def without_model(text, fields, attic=b""):
+def without_model(text, fields, lookback=b""):
     """Each field is its start, its end and its flags."""
     tokens = []
     for value_at, end, flags in [*fields, (len(text), len(text), LAST)]:
         tokens.append(token := Token(tokens[-1].end if tokens else 0, value_at, end, flags))
         token.label = label_of(text[token.gap_at:value_at], position_of_last(tokens))
-    return Message(text, tokens, attic)
+    return Message(text, tokens, lookback)
 
 
-class Decoder(Forecaster):
-    def __init__(self, base, packet):
-        super().__init__(Mixer(packet, base.odds, len(base.text)), copy.deepcopy(base.columns))
+class Decoder(Predictor):
+    def __init__(self, base, payload):
+        super().__init__(Mixer(payload, base.odds, len(base.text)), copy.deepcopy(base.columns))
         self.base = base
-        self.bytes = bytearray(base.text + base.attic)
+        self.bytes = bytearray(base.text + base.lookback)
         self.base_size = len(self.bytes)
-        self.novelties = b""
+        self.edited_text = b""
         self.at = self.home = self.run_left = self.last_jump = self.against = self.broken = self.searched = 0
         self.since_jump = 256
 
@@ -91,11 +91,11 @@ class Decoder(Forecaster):
             pass
         return Message(bytes(self.bytes[self.base_size:]),
                        [token.shifted(-self.base_size) for token in self.tokens],
-                       extend_attic(self.base.attic, self.novelties), self.mixer.odds, self.columns)
+                       extend_lookback(self.base.lookback, self.edited_text), self.mixer.odds, self.columns)
 
     def run(self):
         ahead = [] if self.run_left else self.base.tokens[self.at:-1][:256]
-        length = next((n for n, token in enumerate(ahead) if token.changes or token.upsets), len(ahead))
+        length = next((n for n, token in enumerate(ahead) if token.changes or token.irregulars), len(ahead))
         if length < 2:
             return False
         label, recent, jumped = ahead[0].label, last(self.recent, 2), self.since_jump < 16
@@ -112,54 +112,54 @@ class Decoder(Forecaster):
         self.since_jump += length
         return True
 
-    def same(self, source, upset, question):
+    def same(self, source, irregular, question):
         past = self.token(source)
         partner = self.partner_state(past.tracks[0], 0) if len(past.tracks) == 1 else 0
         trust = partner and last(past.tracks[0].hits, 2)
         often = ones(past.changes)
-        way = context(upset, self.is_new(source), self.run_left > 0)
-        habit = context(way, past.label, last(past.changes, 2), last(past.upsets, 1), often > 8)
-        lately = way, last(past.changes, 3), often, last(past.upsets, 2)
+        way = context(irregular, self.is_new(source), self.run_left > 0)
+        habit = context(way, past.label, last(past.changes, 2), last(past.irregulars, 1), often > 8)
+        lately = way, last(past.changes, 3), often, last(past.irregulars, 2)
         return self.mixer.ask(Kind.SAME, (
             "token", (way, bits(self.run_left)) if self.run_left else lately, habit,
-            (habit, self.last_jump) if upset else (way, past.label, last(self.recent, 4), partner),
+            (habit, self.last_jump) if irregular else (way, past.label, last(self.recent, 4), partner),
             (way, trust, partner, last(self.against, 2), (often + 3) // 4, last(self.recent, 1))), question)
 
-    def course(self, topic):
+    def alignment(self, topic):
         past, n = self.token(self.at), self.is_new(self.at)
-        return [topic, (n, last(past.upsets, 1)), (n, past.label), (n, self.last_jump),
+        return [topic, (n, last(past.irregulars, 1)), (n, past.label), (n, self.last_jump),
                 (n, past.label, self.last_jump, bits(self.since_jump))]
 
     def follows(self):
         past = self.token(self.at)
-        if not self.is_new(self.at) and past.tracks and not past.upsets and self.since_jump >= 32:
+        if not self.is_new(self.at) and past.tracks and not past.irregulars and self.since_jump >= 32:
             return self.mixer.routine("FOLLOWS")
-        return self.mixer.ask(Kind.EXPECTED, self.course("course"), 0)
+        return self.mixer.ask(Kind.EXPECTED, self.alignment("alignment"), 0)
 
-    def jump(self, course):
+    def jump(self, alignment):
         start = self.home if self.is_new(self.at) else self.at
-        if self.home != self.at and self.mixer.ask(Kind.STRUCTURE, course, 2):
+        if self.home != self.at and self.mixer.ask(Kind.STRUCTURE, alignment, 2):
             source, self.last_jump = self.home, 0
-        elif self.mixer.ask(Kind.STRUCTURE, course, 3):
-            distance = self.mixer.signed(self.course("base_jump"), 3, 6)
+        elif self.mixer.ask(Kind.STRUCTURE, alignment, 3):
+            distance = self.mixer.signed(self.alignment("base_jump"), 3, 6)
             source, self.last_jump = start + distance, context(1, distance)
         else:
-            distance = self.mixer.unsigned(self.course("new_jump"), 3, 6)
+            distance = self.mixer.unsigned(self.alignment("new_jump"), 3, 6)
             next_token = len(self.base.tokens) + len(self.tokens) - 1
             source, self.last_jump = next_token - 1 - distance, context(2, distance)
         self.home, self.since_jump = start, 0
         return source
 
     def sources(self):
-        """Of an upset token: its source, its gap source, and whether its gap is new."""
-        course = self.course("course")
-        if not self.mixer.ask(Kind.STRUCTURE, course, 1):
+        """Of an irregular token: its source, its gap source, and whether its gap is new."""
+        alignment = self.alignment("alignment")
+        if not self.mixer.ask(Kind.STRUCTURE, alignment, 1):
             return self.at, self.at, True
-        source = self.jump(course)
-        course[3] = self.last_jump
-        if self.mixer.ask(Kind.STRUCTURE, course, 4):
+        source = self.jump(alignment)
+        alignment[3] = self.last_jump
+        if self.mixer.ask(Kind.STRUCTURE, alignment, 4):
             return source, source, False
-        if self.mixer.ask(Kind.STRUCTURE, course, 5):
+        if self.mixer.ask(Kind.STRUCTURE, alignment, 5):
             return source, self.at, False
         return source, source, True
 
@@ -167,11 +167,11 @@ class Decoder(Forecaster):
         self.tokens.append(token := Token(len(self.bytes)))
         source, gap_source, new_gap = self.at, self.at, False
         changed = not self.same(self.at, 0, 0)
-        if upset := changed and not self.follows():
+        if irregular := changed and not self.follows():
             source, gap_source, new_gap = self.sources()
             changed = not self.same(source, 1, new_gap)
         past = self.token(source)
-        token.changes, token.upsets = push(past.changes, changed, 16), push(past.upsets, upset, 8)
+        token.changes, token.irregulars = push(past.changes, changed, 16), push(past.irregulars, irregular, 8)
         self.gap(token, self.token(gap_source), new_gap)
         token.value_at = len(self.bytes)
         if changed:
@@ -183,7 +183,7 @@ class Decoder(Forecaster):
         self.recent = push(self.recent, changed)
         if changed != last(past.changes, 1):
             self.against = push(self.against, changed)
-        self.run_left = 0 if changed or upset else max(self.run_left - 1, 0)
+        self.run_left = 0 if changed or irregular else max(self.run_left - 1, 0)
         self.since_jump += 1
         self.at = source + (source != len(self.base.tokens) - 1)
         return token
@@ -249,11 +249,11 @@ class Decoder(Forecaster):
                      (last(steps, 3), b1, place), (label, done, b1) if done < 48 else (label, 48, ob == b1))
         return next((kind for kind in range(FAR) if self.mixer.ask(Kind.EDIT, situation, kind)), FAR)
 
-    def letter(self, label, steps, b1, b2, b3, ob):
+    def literal(self, label, steps, b1, b2, b3, ob):
         clue = (1, context(b2, b1), b3) if last(steps, 9) == 0o111 else (ob, last(steps, 3) == 1)
         coded = 1
         while coded < 256:
-            coded = push(coded, self.mixer.ask(Kind.LETTER, ("letter", label, b1, (b2, b1), clue), coded))
+            coded = push(coded, self.mixer.ask(Kind.LITERAL, ("literal", label, b1, (b2, b1), clue), coded))
         self.bytes.append(coded - 256)
 
     def copy(self, kind, contexts, beside, end):
@@ -270,14 +270,14 @@ class Decoder(Forecaster):
         return start, length
 
     def edit(self, label, beside, end):
-        start, steps, novel, kind = len(self.bytes), 0, 0, LETTER
+        start, steps, novel, kind = len(self.bytes), 0, 0, LITERAL
         while kind not in (END, TAIL):
             here = len(self.bytes)
             b3, b2, b1 = self.bytes[max(here - 3, self.base_size):].rjust(3, b"\0")
             ob = self.bytes[beside] if beside != end and beside < here else 256
             kind = self.step_kind(label, steps, here - start, (beside >= end) + (beside > end), b1, ob)
-            if kind == LETTER:
-                self.letter(label, steps, b1, b2, b3, ob)
+            if kind == LITERAL:
+                self.literal(label, steps, b1, b2, b3, ob)
                 beside, novel = beside + 1, novel + 1
             elif kind != END:
                 contexts = kind, (kind, label), (kind, last(steps, 6)), (kind, label, here - start)
@@ -287,5 +287,5 @@ class Decoder(Forecaster):
             steps = last(steps << 3 | kind + 1, 9)
         made = bytes(self.bytes[start:])
         if len(made) >= 8 and 8 * novel >= len(made):
-            self.novelties += made
+            self.edited_text += made
         return made

@@ -4,9 +4,9 @@ import bisect
 import copy
 from enum import IntEnum
 
-Kind = IntEnum("Kind", "RUN SAME EXPECTED STRUCTURE PARTNER SIGN HIT SIDE STEP DIGIT EDIT LETTER", start=0)
-TOPICS = """handler run token course base_jump new_jump flags shape number usual oddity notation width
-    decimals marks scale residue_place residue partner unit miss step letter copy_place copy_size""".split()
+Kind = IntEnum("Kind", "RUN SAME EXPECTED STRUCTURE PARTNER SIGN HIT SIDE STEP DIGIT EDIT LITERAL", start=0)
+TOPICS = """handler run token alignment base_jump new_jump flags shape number usual restyle notation width
+    decimals marks scale residue_place residue partner unit miss step literal copy_place copy_size""".split()
 RATES = [12000, 6000, 4400, 3500, 2900, 2400, 2100, 1850, 1650, 1500, 1350, 1200, 1000, 850, 700, 512]
 MOST_LOG_ODDS = 2815
 
@@ -77,9 +77,9 @@ class Odds:
 class Mixer:
     """A situation is a topic and four contexts, each a number or a tuple of facts."""
 
-    def __init__(self, packet, odds, text_size):
-        self.packet = packet + bytes(4)
-        self.low, self.high, self.code = 0, (1 << 32) - 1, int.from_bytes(self.packet[:4], "big")
+    def __init__(self, payload, odds, text_size):
+        self.payload = payload + bytes(4)
+        self.low, self.high, self.code = 0, (1 << 32) - 1, int.from_bytes(self.payload[:4], "big")
         self.settled = 0
         self.odds = copy.deepcopy(odds)
         self.limit = next((size for size in (4096, 8192, 16384, 32768) if size >= text_size // 4), 65536)
@@ -90,7 +90,7 @@ class Mixer:
         self.low, self.high = (self.low, middle) if bit else (middle + 1, self.high)
         while self.low >> 24 == self.high >> 24:
             self.low, self.high = last(self.low << 8, 32), last(self.high << 8 | 255, 32)
-            self.code = last(self.code << 8 | self.packet[4 + self.settled], 32)
+            self.code = last(self.code << 8 | self.payload[4 + self.settled], 32)
             self.settled += 1
         return bit
 

@@ -1,7 +1,7 @@
 /* The encoder's choice of a source for each token. It follows the base for as long as that goes well, and
  * otherwise tries a bounded number of places, so any input takes n log n. A decoder needs none of this. */
-#ifndef CODEC_COMPACT_ALIGN_H
-#define CODEC_COMPACT_ALIGN_H
+#ifndef CODEC_COMPACT_ALIGNER_H
+#define CODEC_COMPACT_ALIGNER_H
 
 #include "codec/compact/index.h"
 

@@ -1,6 +1,6 @@
 /* What the same exchanges would cost without ibid. */
-#ifndef CLI_ESTIMATE_RIVALS_H
-#define CLI_ESTIMATE_RIVALS_H
+#ifndef CLI_ESTIMATE_BASELINES_H
+#define CLI_ESTIMATE_BASELINES_H
 
 #include "runtime/runtime.h"
 
@@ -13,15 +13,15 @@ struct cost {
 };
 
 /* The last exchange, which is zstd's dictionary. A zeroed one is ready. */
-struct rivals {
+struct baselines {
     struct ibid_buffer request;
     struct ibid_buffer reply;
 };
 
 /* Fills in every cost but ibid's. */
-void rivals_carry(struct rivals *rivals, const struct message *request, const struct message *reply,
-                  struct cost costs[WAYS]);
-void rivals_free(struct rivals *rivals);
+void baselines_measure(struct baselines *baselines, const struct message *request,
+                       const struct message *reply, struct cost costs[WAYS]);
+void baselines_free(struct baselines *baselines);
 
 /* What gzip -6 makes of `body`. */
 size_t gzip_size(struct ibid_span body);

@@ -1,13 +1,12 @@
-#include "cli/estimate/question.h"
+#include "cli/estimate/polled_request.h"
 
 #include <ibid/file.h>
+#include <ibid/url.h>
 #include <stdlib.h>
 
 bool is_url(const char *word)
 {
-    const char *colon = word + strcspn(word, ":/");
-
-    return ibid_span_starts_with(ibid_span_of(colon), "://");
+    return ibid_url_split(ibid_span_of(word), &(struct ibid_url){0});
 }
 
 /* Escapes what a browser would, and drops the fragment. */
@@ -65,26 +64,26 @@ static bool add_body(struct ibid_buffer *text, const char *data, struct ibid_err
     return true;
 }
 
-bool question_pose(struct question *question, const char *url, struct ibid_texts headers, const char *data,
-                   struct ibid_error *error)
+bool polled_request_make(struct polled_request *polled, const char *url, struct ibid_texts headers,
+                         const char *data, struct ibid_error *error)
 {
-    const char *host = url ? strstr(url, "://") + strlen("://") : "localhost";
-    const char *rest = host + strcspn(host, "/?#");
-    struct ibid_buffer *text = &question->text;
+    struct ibid_buffer *text = &polled->text;
+    struct ibid_url parts;
 
-    *question = (struct question){.origin = url ? ibid_copy(ibid_span_between(url, rest)) : NULL};
+    ibid_url_split(ibid_span_of(url ? url : "http://localhost"), &parts);
+    *polled =
+        (struct polled_request){.origin = url ? ibid_copy(ibid_span_between(url, parts.target.data)) : NULL};
     ibid_buffer_printf(text, "%s ", data ? "POST" : "GET");
-    add_target(text, rest);
+    add_target(text, parts.target.data);
     ibid_buffer_add(text, IBID_SPAN(" HTTP/1.1\r\n"));
-    return add_headers(text, headers, ibid_span_between(host, rest), data != NULL, error) &&
-           add_body(text, data, error) &&
-           (text_parse(ibid_buffer_span(text), &question->request) ||
+    return add_headers(text, headers, parts.authority, data != NULL, error) && add_body(text, data, error) &&
+           (text_parse(ibid_buffer_span(text), &polled->request) ||
             ibid_fail(error, "the request is larger than %d MiB, or has a head that HTTP does not allow",
                       MAX_TEXT_SIZE >> 20));
 }
 
-void question_free(struct question *question)
+void polled_request_free(struct polled_request *polled)
 {
-    free(question->origin);
-    ibid_buffer_free(&question->text);
+    free(polled->origin);
+    ibid_buffer_free(&polled->text);
 }

@@ -1,4 +1,4 @@
-#include "codec/compact/align.h"
+#include "codec/compact/aligner.h"
 
 #include <limits.h>
 #include <sys/param.h>
@@ -264,7 +264,7 @@ static enum doubt doubt_about(const struct pass *pass, size_t at, struct token t
     if (values_equal(pass, old, token))
         return DOUBT_NONE;
     const struct history *history = pass_history(pass, at);
-    const bool unexpected = !history->changes || history->upsets;
+    const bool unexpected = !history->changes || history->irregulars;
     if (!begins_record &&
         (tokens_left(pass) < STREAK || !differs(pass, at, 1) || (!unexpected && !differs(pass, at, 2))))
         return DOUBT_NONE;

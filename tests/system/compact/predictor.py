@@ -13,7 +13,7 @@ class Track:
     costs: tuple = (0,) * 8
     scale: int = 0
     move = drift = level = unit = moves = last_length = 0
-    changes = oddities = hits = back = number = opposes = 0
+    changes = restyles = hits = back = number = opposes = 0
 
 
 @dataclass
@@ -43,7 +43,7 @@ def mover_of(move):
     return last(abs(move) * 0x9e3779b97f4a7c15, 64) >> 56
 
 
-class Forecaster:
+class Predictor:
     """`tokens` is the new ones. The last is being decoded, and so is its last track."""
 
     def __init__(self, mixer, columns):
@@ -143,10 +143,10 @@ class Forecaster:
         self.movers[mover_of(move)] = len(self.tokens) - 1, index
         return self.remember(track, trail, old, move)
 
-    def oddities(self, track, label):
+    def restyles(self, track, label):
         """Returns whether there is a residue."""
         mixer = self.mixer
-        situation = about("oddity", label, context(last(track.oddities, 4), track.scale > 0))
+        situation = about("restyle", label, context(last(track.restyles, 4), track.scale > 0))
         if not mixer.ask(Kind.STRUCTURE, situation, 0):
             track.style = Style(*(mixer.unsigned(about(topic, label, part), 0, 4) % 256
                                   for topic, part in track.style._asdict().items()))
@@ -160,13 +160,13 @@ class Forecaster:
 
     def numeral(self, label, old):
         mixer, track = self.mixer, self.tokens[-1].tracks[-1]
-        if track.moves >= 3 and not track.oddities:
+        if track.moves >= 3 and not track.restyles:
             usual = mixer.routine("SPELLING")
         else:
-            detail = context(last(track.oddities, 3), track.scale > 0, track.moves > 0)
+            detail = context(last(track.restyles, 3), track.scale > 0, track.moves > 0)
             usual = mixer.ask(Kind.EXPECTED, about("usual", label, detail))
-        track.oddities = push(track.oddities, not usual, 8)
-        has_residue = not usual and self.oddities(track, label)
+        track.restyles = push(track.restyles, not usual, 8)
+        has_residue = not usual and self.restyles(track, label)
         digits = self.move(label, rescale(*without_residue(old), track.scale))
         if not has_residue:
             return spell(digits, track.scale, track.style)

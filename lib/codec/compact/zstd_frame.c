@@ -1,4 +1,4 @@
-#include "codec/compact/squeeze.h"
+#include "codec/compact/zstd_frame.h"
 
 #include <ibid/bytes.h>
 #include <zstd.h>

@@ -1,11 +1,11 @@
 /* Both ends of a link in one place, with no link: exchanges go through the real codec and the real frames,
  * and are rebuilt and verified, only to be measured. */
-#ifndef CLI_ESTIMATE_REHEARSAL_H
-#define CLI_ESTIMATE_REHEARSAL_H
+#ifndef CLI_ESTIMATE_DRY_RUN_H
+#define CLI_ESTIMATE_DRY_RUN_H
 
 #include "codec/codec.h"
 
-struct rehearsal {
+struct dry_run {
     bool compact;
     enum likeness likeness;
     const struct identity *identity;
@@ -14,7 +14,7 @@ struct rehearsal {
     struct signer *signer;
 };
 
-struct rehearsed {
+struct dry_run_result {
     size_t request_bytes; /* with their envelopes */
     size_t reply_bytes;
     enum verdict verdict;
@@ -22,12 +22,12 @@ struct rehearsed {
 };
 
 /* `handlers` and `identity` must last as long as it does. */
-void rehearsal_init(struct rehearsal *rehearsal, const struct handler_list *handlers,
-                    const struct identity *identity, bool compact, enum likeness likeness);
-void rehearsal_destroy(struct rehearsal *rehearsal);
+void dry_run_init(struct dry_run *dry_run, const struct handler_list *handlers,
+                  const struct identity *identity, bool compact, enum likeness likeness);
+void dry_run_destroy(struct dry_run *dry_run);
 
 /* Each message is as a port would carry it. Fails if one is too large to cross whole. */
-bool rehearse(struct rehearsal *rehearsal, const struct message *request, const struct message *reply,
-              struct rehearsed *result, struct ibid_error *error);
+bool dry_run_exchange(struct dry_run *dry_run, const struct message *request, const struct message *reply,
+                      struct dry_run_result *result, struct ibid_error *error);
 
 #endif

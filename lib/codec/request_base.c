@@ -1,8 +1,8 @@
-#include "codec/kin.h"
+#include "codec/request_base.h"
 
-#include "codec/compact/align.h"
+#include "codec/compact/aligner.h"
 
-/* A large request is seldom one of a crowd, and must be split off the loop. */
+/* A large request is seldom one of many senders', and must be split off the loop. */
 enum { LARGEST_COMPARED = 16 << 10 };
 
 /* A field that has held still along a chain of requests probably names their sender. */
@@ -40,8 +40,8 @@ static size_t price_against(const struct document *base, const struct document *
 }
 
 /* For each part of the request, the newest reference that has the same is a candidate. */
-struct reference *closest_kin(struct reference *newest, struct document *request,
-                              const struct handler_list *handlers)
+struct reference *request_base_choose(struct reference *newest, struct document *request,
+                                      const struct handler_list *handlers)
 {
     struct reference *best = newest;
     size_t best_price = SIZE_MAX;

@@ -1,5 +1,6 @@
-/* Differences wrap round in 64 bits, so every pair of values has one, and no packet can cause an overflow. */
-#include "codec/compact/forecast.h"
+/* Differences wrap round in 64 bits, so every pair of values has one, and no payload can cause an overflow.
+ */
+#include "codec/compact/predictor.h"
 
 #include <sys/param.h>
 
@@ -75,7 +76,7 @@ static const struct track *moved_track(const struct pass *pass, size_t back, uns
     return track->changes & 1 ? track : NULL;
 }
 
-enum partner_state forecast_partner_state(const struct pass *pass, const struct track *track, unsigned index)
+enum partner_state predictor_partner_state(const struct pass *pass, const struct track *track, unsigned index)
 {
     if (!track->partner)
         return PARTNER_NONE;
@@ -254,7 +255,7 @@ static void remember(struct pass *pass, const struct subject *subject, struct tr
     *mover_for(pass, move) = (struct mover){(uint32_t)pass->new.count + 1, (uint8_t)subject->index};
 }
 
-int64_t forecast_code(struct pass *pass, const struct subject *subject, int64_t old, int64_t new)
+int64_t predictor_code(struct pass *pass, const struct subject *subject, int64_t old, int64_t new)
 {
     struct track *track = subject->track;
     const uint16_t label = (uint16_t)(subject->label >> 16);

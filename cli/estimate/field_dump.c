@@ -1,4 +1,4 @@
-#include "cli/estimate/anatomy.h"
+#include "cli/estimate/field_dump.h"
 
 #include "cli/estimate/escape.h"
 #include "codec/codec.h"
@@ -86,8 +86,8 @@ static void print_totals(const char *title, const struct layout *layout, size_t 
            marked, body_size);
 }
 
-void anatomy_print(const char *title, struct ibid_span text, const struct message *message,
-                   const struct handler_list *handlers)
+void field_dump_print(const char *title, struct ibid_span text, const struct message *message,
+                      const struct handler_list *handlers)
 {
     struct keys keys = {0};
     struct layout *layout = layout_observed(text, message, handlers, &(struct key_observer){note_key, &keys});

@@ -1,27 +1,27 @@
-#include "cli/estimate/rehearsal.h"
+#include "cli/estimate/dry_run.h"
 
 #include "link/exchange/gathering.h"
 #include "link/wire/frame.h"
 
 enum { POOL_LIMIT = 256 << 20 };
 
-void rehearsal_init(struct rehearsal *rehearsal, const struct handler_list *handlers,
-                    const struct identity *identity, bool compact, enum likeness likeness)
+void dry_run_init(struct dry_run *dry_run, const struct handler_list *handlers,
+                  const struct identity *identity, bool compact, enum likeness likeness)
 {
     const uint8_t key[KEY_SIZE] = {0};
 
-    *rehearsal = (struct rehearsal){
+    *dry_run = (struct dry_run){
         .compact = compact, .likeness = likeness, .identity = identity, .signer = signer_new(key)};
-    reference_pool_init(&rehearsal->pool, handlers, POOL_LIMIT);
-    references_init(&rehearsal->ends[ROLE_ASKER], &rehearsal->pool, "far", ROLE_ASKER);
-    references_init(&rehearsal->ends[ROLE_ANSWERER], &rehearsal->pool, "near", ROLE_ANSWERER);
+    reference_pool_init(&dry_run->pool, handlers, POOL_LIMIT);
+    references_init(&dry_run->ends[ROLE_ASKER], &dry_run->pool, "far", ROLE_ASKER);
+    references_init(&dry_run->ends[ROLE_ANSWERER], &dry_run->pool, "near", ROLE_ANSWERER);
 }
 
-void rehearsal_destroy(struct rehearsal *rehearsal)
+void dry_run_destroy(struct dry_run *dry_run)
 {
-    references_destroy(&rehearsal->ends[ROLE_ASKER]);
-    references_destroy(&rehearsal->ends[ROLE_ANSWERER]);
-    signer_free(rehearsal->signer);
+    references_destroy(&dry_run->ends[ROLE_ASKER]);
+    references_destroy(&dry_run->ends[ROLE_ANSWERER]);
+    signer_free(dry_run->signer);
 }
 
 static struct document *document_of(const struct message *message, const struct hop_options *hop,
@@ -39,15 +39,15 @@ static struct document *document_of(const struct message *message, const struct 
     return document;
 }
 
-static struct document *request_document(const struct rehearsal *rehearsal, const struct message *request)
+static struct document *request_document(const struct dry_run *dry_run, const struct message *request)
 {
     struct ibid_buffer labels = {0};
 
-    handlers_spell(rehearsal->pool.handlers, IBID_SPAN(""), false, &labels);
+    handlers_spell(dry_run->pool.handlers, IBID_SPAN(""), false, &labels);
     const struct hop_options hop = {.semantic = true,
-                                    .template_id = identity_template(rehearsal->identity, request),
+                                    .template_id = identity_template(dry_run->identity, request),
                                     .handlers = ibid_buffer_span(&labels),
-                                    .exact = rehearsal->likeness == LIKENESS_EXACT};
+                                    .exact = dry_run->likeness == LIKENESS_EXACT};
     struct document *document = document_of(request, &hop, HOP_HEADER);
     ibid_buffer_free(&labels);
     return document;
@@ -68,7 +68,7 @@ static bool cross(struct encoding *encoding, struct ibid_buffer *wire, struct co
            frame_read_coded(&frame, coded);
 }
 
-static bool send_request(struct coding codings[2], struct document *request, struct rehearsed *result)
+static bool send_request(struct coding codings[2], struct document *request, struct dry_run_result *result)
 {
     struct encoding encoding = {0};
     struct ibid_buffer wire = {0};
@@ -84,7 +84,7 @@ static bool send_request(struct coding codings[2], struct document *request, str
 }
 
 static bool send_reply(struct coding codings[2], struct document *reply, enum likeness likeness,
-                       struct rehearsed *result)
+                       struct dry_run_result *result)
 {
     struct encoding encoding = {0};
     struct ibid_buffer wire = {0};
@@ -115,23 +115,23 @@ static bool can_cross_whole(const struct document *document, struct ibid_error *
                      document->text.size, MOST_IF_SEMANTIC >> 20);
 }
 
-bool rehearse(struct rehearsal *rehearsal, const struct message *request, const struct message *reply,
-              struct rehearsed *result, struct ibid_error *error)
+bool dry_run_exchange(struct dry_run *dry_run, const struct message *request, const struct message *reply,
+                      struct dry_run_result *result, struct ibid_error *error)
 {
     const bool is_signed = head_is_signed(&reply->head);
     const bool exact =
         is_signed || reply->head.status == 206 || ibid_headers_find(request->head.headers, "Range", NULL);
-    struct document *asked = request_document(rehearsal, request);
+    struct document *asked = request_document(dry_run, request);
     struct document *answered = document_of(reply, &(struct hop_options){0}, is_signed ? NULL : "Date");
     struct coding codings[2];
     bool crossed = can_cross_whole(asked, error) && can_cross_whole(answered, error);
 
     for (int role = 0; role < 2; role++)
-        codings[role] = (struct coding){.references = &rehearsal->ends[role],
-                                        .signer = rehearsal->signer,
-                                        .dialect.compact = rehearsal->compact};
+        codings[role] = (struct coding){.references = &dry_run->ends[role],
+                                        .signer = dry_run->signer,
+                                        .dialect.compact = dry_run->compact};
     if (crossed && !(send_request(codings, asked, result) &&
-                     send_reply(codings, answered, exact ? LIKENESS_EXACT : rehearsal->likeness, result)))
+                     send_reply(codings, answered, exact ? LIKENESS_EXACT : dry_run->likeness, result)))
         crossed = ibid_fail(error, "a message was not rebuilt as it was sent; a handler must split the same "
                                    "bytes the same way each time");
     coding_close(&codings[ROLE_ASKER]);

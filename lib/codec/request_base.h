@@ -1,12 +1,12 @@
 /* Picks the base for a request. Where many senders share one lane, the best is each one's own last request.
  */
-#ifndef CODEC_KIN_H
-#define CODEC_KIN_H
+#ifndef CODEC_REQUEST_BASE_H
+#define CODEC_REQUEST_BASE_H
 
 #include "codec/references.h"
 
 /* `newest` is the lane's newest shared reference, and the answer unless an older one is much more alike. */
-struct reference *closest_kin(struct reference *newest, struct document *request,
-                              const struct handler_list *handlers);
+struct reference *request_base_choose(struct reference *newest, struct document *request,
+                                      const struct handler_list *handlers);
 
 #endif

@@ -1,7 +1,7 @@
 /* zstd frames without their magic number, against an optional dictionary of raw content. Any thread may
  * call these. */
-#ifndef CODEC_COMPACT_SQUEEZE_H
-#define CODEC_COMPACT_SQUEEZE_H
+#ifndef CODEC_COMPACT_ZSTD_FRAME_H
+#define CODEC_COMPACT_ZSTD_FRAME_H
 
 #include <ibid/buffer.h>
 

@@ -1,4 +1,4 @@
-#include "cli/estimate/rivals.h"
+#include "cli/estimate/baselines.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 enum { TLS_RECORD_OVERHEAD = 22, TLS_RECORD_SIZE = 16 << 10 };
 
 /* zstd travels in ibid's frames: those of an unchanged exchange, and a header for each changed message. */
-enum { REQUEST_FRAME = 25, REPLY_FRAME = 29, PACKET_HEADER = 12 };
+enum { REQUEST_FRAME = 25, REPLY_FRAME = 29, PAYLOAD_HEADER = 12 };
 
 size_t gzip_size(struct ibid_span body)
 {
@@ -39,7 +39,7 @@ static size_t zstd_size(struct ibid_span text, struct ibid_span dictionary)
 }
 
 /* Leaves the message's text in `last`. */
-static size_t zstd_packet_size(const struct message *message, struct ibid_buffer *last)
+static size_t zstd_message_size(const struct message *message, struct ibid_buffer *last)
 {
     struct ibid_buffer text = {0};
 
@@ -49,14 +49,14 @@ static size_t zstd_packet_size(const struct message *message, struct ibid_buffer
     ibid_buffer_add(&text, message->body);
     const size_t size = ibid_span_equal(ibid_buffer_span(&text), ibid_buffer_span(last))
                             ? 0
-                            : PACKET_HEADER + zstd_size(ibid_buffer_span(&text), ibid_buffer_span(last));
+                            : PAYLOAD_HEADER + zstd_size(ibid_buffer_span(&text), ibid_buffer_span(last));
     ibid_buffer_free(last);
     *last = text;
     return size;
 }
 
-void rivals_carry(struct rivals *rivals, const struct message *request, const struct message *reply,
-                  struct cost costs[WAYS])
+void baselines_measure(struct baselines *baselines, const struct message *request,
+                       const struct message *reply, struct cost costs[WAYS])
 {
     const size_t asked = head_http_size(&request->head) + request->body.size;
     const size_t head = head_http_size(&reply->head);
@@ -64,14 +64,14 @@ void rivals_carry(struct rivals *rivals, const struct message *request, const st
 
     costs[WAY_HTTP] = (struct cost){asked, head + reply->body.size};
     costs[WAY_GZIP] = (struct cost){asked, head + MIN(reply->body.size, gzipped)};
-    costs[WAY_ZSTD] = (struct cost){REQUEST_FRAME + zstd_packet_size(request, &rivals->request),
-                                    REPLY_FRAME + zstd_packet_size(reply, &rivals->reply)};
+    costs[WAY_ZSTD] = (struct cost){REQUEST_FRAME + zstd_message_size(request, &baselines->request),
+                                    REPLY_FRAME + zstd_message_size(reply, &baselines->reply)};
 }
 
-void rivals_free(struct rivals *rivals)
+void baselines_free(struct baselines *baselines)
 {
-    ibid_buffer_free(&rivals->request);
-    ibid_buffer_free(&rivals->reply);
+    ibid_buffer_free(&baselines->request);
+    ibid_buffer_free(&baselines->reply);
 }
 
 size_t cost_with_tls(struct cost cost)
