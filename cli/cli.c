@@ -79,6 +79,11 @@ static const struct command commands[] = {
      "                [-c FILE] [--fields] [--json]",
      "Poll a URL, or read saved replies, and show what ibid would save",
      "every,count,header,data,config,fields,json", false, 1, SIZE_MAX, command_estimate},
+    {"test-handler",
+     "NAME FILE... [-c FILE] [--plugin-path DIR]... [--option NAME=VALUE]...\n"
+     "                    [--count N] [--seed N] [--timeout DURATION] [--save DIR]",
+     "Check a handler's marks, determinism and time on sample bodies and on mutations of them",
+     "config,plugin-path,option,count,seed,timeout,save", false, 2, SIZE_MAX, command_test_handler},
 };
 
 static void show_service(FILE *out, const struct ibid_service *service)

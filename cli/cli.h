@@ -19,8 +19,10 @@ struct invocation {
     bool fields;
     uint64_t every;
     uint64_t count;
-    struct ibid_texts headers;
-    const char *data;
+    uint64_t seed;
+    uint64_t timeout;
+    struct ibid_texts headers, plugin_path, options;
+    const char *data, *save;
     const char *origin, *connect, *http, *admin, *dir, *state_dir;
     char *const *operands;
     size_t operand_count;
@@ -34,6 +36,7 @@ int complain(int status, const char *format, ...) IBID_PRINTF(2, 3);
 
 int command_run(const struct invocation *invocation);
 int command_estimate(const struct invocation *invocation);
+int command_test_handler(const struct invocation *invocation);
 int command_init(const struct invocation *invocation);
 int command_keys(const struct invocation *invocation);
 int command_plugins(const struct invocation *invocation);

@@ -29,6 +29,11 @@ static const struct flag {
     {'n', {FLAG("count", count, NUMBER), .least = 1, .most = 100000}},
     {'H', {FLAG("header", headers, TEXTS)}},
     {'d', {FLAG("data", data, TEXT)}},
+    {'p', {FLAG("plugin-path", plugin_path, TEXTS)}},
+    {'o', {FLAG("option", options, TEXTS)}},
+    {'s', {FLAG("seed", seed, NUMBER), .least = 1, .most = UINT32_MAX}},
+    {'t', {FLAG("timeout", timeout, DURATION), .least = IBID_MILLISECOND, .most = 86400 * IBID_SECOND}},
+    {'v', {FLAG("save", save, TEXT)}},
 };
 
 static bool take_quantity(const struct ibid_option *row, const char *text, uint64_t *quantity,
@@ -65,11 +70,15 @@ static bool take_flag(const struct ibid_option *row, const char *text, struct in
     return true;
 }
 
+static bool is_allowed(const struct flag *flag, const char *allowed)
+{
+    return flag->letter == 'h' || ibid_words_contain(ibid_span_of(allowed), ibid_span_of(flag->row.name));
+}
+
 static const struct ibid_option *find_flag(int letter, const char *allowed)
 {
     for (const struct flag *flag = flags; flag < flags + IBID_COUNT_OF(flags); flag++)
-        if (flag->letter == letter &&
-            (letter == 'h' || ibid_words_contain(ibid_span_of(allowed), ibid_span_of(flag->row.name))))
+        if (flag->letter == letter && is_allowed(flag, allowed))
             return &flag->row;
     return NULL;
 }
@@ -79,9 +88,11 @@ bool flags_read(int argc, char **argv, const char *allowed, struct invocation *i
 {
     struct option known[IBID_COUNT_OF(flags) + 1] = {{0}};
 
-    for (size_t i = 0; i < IBID_COUNT_OF(flags); i++)
-        known[i] =
-            (struct option){flags[i].row.name, flags[i].row.type != IBID_OPTION_BOOL, NULL, flags[i].letter};
+    /* Another command's flags are left out, or they would make abbreviations ambiguous. */
+    for (size_t i = 0, count = 0; i < IBID_COUNT_OF(flags); i++)
+        if (is_allowed(&flags[i], allowed))
+            known[count++] = (struct option){flags[i].row.name, flags[i].row.type != IBID_OPTION_BOOL, NULL,
+                                             flags[i].letter};
     for (int letter; (letter = getopt_long(argc, argv, SHORT_FLAGS, known, NULL)) != -1;) {
         const struct ibid_option *row = find_flag(letter, allowed);
         if (letter == ':')
@@ -99,4 +110,6 @@ bool flags_read(int argc, char **argv, const char *allowed, struct invocation *i
 void flags_free(struct invocation *invocation)
 {
     free((void *)invocation->headers.items);
+    free((void *)invocation->plugin_path.items);
+    free((void *)invocation->options.items);
 }

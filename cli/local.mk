@@ -9,8 +9,9 @@ libcli_la_SOURCES = \
 	cli/estimate/polled_request.h cli/estimate/report.c cli/estimate/report.h cli/estimate/source.c \
 	cli/estimate/source.h cli/flags.c cli/flags.h cli/heap.c cli/heap.h cli/init.c cli/plugins.c \
 	cli/remote.c cli/remote.h cli/run.c cli/service.c cli/status.c cli/supervisor.c cli/supervisor.h \
-	cli/view/figures.c cli/view/figures.h cli/view/listing.c cli/view/listing.h cli/view/overview.c \
-	cli/view/overview.h
+	cli/test_handler.c cli/test_handler/checks.c cli/test_handler/checks.h cli/test_handler/mutation.c \
+	cli/test_handler/mutation.h cli/test_handler/samples.c cli/test_handler/samples.h cli/view/figures.c \
+	cli/view/figures.h cli/view/listing.c cli/view/listing.h cli/view/overview.c cli/view/overview.h
 
 bin_PROGRAMS = ibid
 ibid_SOURCES = cli/main.c

@@ -1,3 +1,8 @@
+check_LTLIBRARIES += tests/mock/faulty.la
+tests_mock_faulty_la_SOURCES = tests/mock/faulty.c
+tests_mock_faulty_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_faulty_la_LIBADD = libibid.la
+
 if HAVE_CUNIT
 CODEC_TEST_INCLUDES = $(UNIT_INCLUDES) $(LIB_INCLUDES)
 CODEC_TEST_LIBS = libcodec.la libruntime.la $(CORE_LIBS) $(UNIT_LIBS)

@@ -115,6 +115,21 @@ static bool can_cross_whole(const struct document *document, struct ibid_error *
                      document->text.size, MOST_IF_SEMANTIC >> 20);
 }
 
+/* The reply is laid out only if the request has crossed. */
+static bool explain_mismatch(const struct document *request, const struct document *reply,
+                             struct ibid_error *error)
+{
+    const struct layout *layout = reply->layout ? reply->layout : request->layout;
+
+    if (!layout || !layout->handler)
+        return ibid_fail(error, "a message was not rebuilt as it was sent");
+    return ibid_fail(
+        error,
+        "a message was not rebuilt as it was sent; handler %s must split the same bytes the same "
+        "way each time, which `ibid test-handler` checks",
+        layout->handler->name);
+}
+
 bool dry_run_exchange(struct dry_run *dry_run, const struct message *request, const struct message *reply,
                       struct dry_run_result *result, struct ibid_error *error)
 {
@@ -132,8 +147,7 @@ bool dry_run_exchange(struct dry_run *dry_run, const struct message *request, co
                                         .dialect.compact = dry_run->compact};
     if (crossed && !(send_request(codings, asked, result) &&
                      send_reply(codings, answered, exact ? LIKENESS_EXACT : dry_run->likeness, result)))
-        crossed = ibid_fail(error, "a message was not rebuilt as it was sent; a handler must split the same "
-                                   "bytes the same way each time");
+        crossed = explain_mismatch(asked, answered, error);
     coding_close(&codings[ROLE_ASKER]);
     coding_close(&codings[ROLE_ANSWERER]);
     document_release(asked);

@@ -74,23 +74,21 @@ static void print_field(struct ibid_span skeleton, const struct field *field)
 
 static void print_totals(const char *title, const struct layout *layout, size_t body_size)
 {
-    size_t records = 0;
     size_t marked = 0;
 
-    for (size_t i = layout->head_count; i < layout->count; i++) {
-        records += (layout->fields[i].flags & FIELD_BEGINS_RECORD) != 0;
+    for (size_t i = layout->head_count; i < layout->count; i++)
         marked += layout->fields[i].size;
-    }
     printf("%s: handler %s, %zu records, %zu fields, %zu of %zu bytes in fields\n", title,
-           layout->handler ? layout->handler->name : "none", records, layout->count - layout->head_count,
-           marked, body_size);
+           layout->handler ? layout->handler->name : "none", layout_body_records(layout),
+           layout->count - layout->head_count, marked, body_size);
 }
 
 void field_dump_print(const char *title, struct ibid_span text, const struct message *message,
                       const struct handler_list *handlers)
 {
     struct keys keys = {0};
-    struct layout *layout = layout_observed(text, message, handlers, &(struct key_observer){note_key, &keys});
+    struct layout *layout = layout_observed(text, message, handlers,
+                                            &(struct layout_observer){.see_key = note_key, .context = &keys});
     const char *position = message->body.data;
     size_t records = 0;
 

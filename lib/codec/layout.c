@@ -10,11 +10,13 @@ struct ibid_splitter {
     const char *first;    /* no key may begin before this */
     const char *position; /* no field may begin before this */
     const char *end;
-    bool broken;
+    const struct ibid_handler *handler; /* NULL while the head is split */
+    unsigned broken_rules;              /* one bit for each */
+    bool rejected;                      /* its marks cannot be used */
     bool record_begins;
     size_t record; /* the field that began the current record, or will */
     uint16_t key;
-    const struct key_observer *observer;
+    const struct layout_observer *observer;
 };
 
 static bool lies_between(struct ibid_span span, const char *first, const char *end)
@@ -24,12 +26,61 @@ static bool lies_between(struct ibid_span span, const char *first, const char *e
     return start >= (uintptr_t)first && start <= (uintptr_t)end && span.size <= (uintptr_t)end - start;
 }
 
+/* Notes that the rule is broken, and says whether that is news. */
+static bool breaks_first(struct ibid_splitter *out, enum handler_rule rule)
+{
+    const bool first = out->handler && !(out->broken_rules >> rule & 1);
+
+    out->broken_rules |= 1U << rule;
+    return first;
+}
+
+static void report(const struct ibid_splitter *out, struct violation violation)
+{
+    if (out->observer->see_violation)
+        out->observer->see_violation(out->observer->context, &violation);
+    else
+        violation_log_once(&violation);
+}
+
+/* As a handler's author would count: from 1, at the body's first. */
+static size_t next_field_number(const struct ibid_splitter *out)
+{
+    return out->layout->count - out->layout->head_count + 1;
+}
+
+/* Kept out of line, so that marking stays cheap. */
+__attribute__((cold, noinline)) static void reject_field(struct ibid_splitter *out, struct ibid_span value)
+{
+    const size_t number = next_field_number(out), body_size = (size_t)(out->end - out->first);
+
+    out->rejected = true;
+    if (!lies_between(ibid_span(value.data, 0), out->first, out->end)) {
+        if (breaks_first(out, RULE_FIELD_IN_BODY))
+            report(out,
+                   violation_of(out->handler, RULE_FIELD_IN_BODY, "field %zu begins outside it", number));
+    } else if (!lies_between(value, out->first, out->end)) {
+        if (breaks_first(out, RULE_FIELD_IN_BODY))
+            report(out, violation_of(out->handler, RULE_FIELD_IN_BODY,
+                                     "field %zu has %zu bytes from byte %td, in a body of %zu", number,
+                                     value.size, value.data - out->first, body_size));
+    } else if (value.data < out->position) {
+        if (breaks_first(out, RULE_FIELD_ORDER))
+            report(out, violation_of(out->handler, RULE_FIELD_ORDER,
+                                     "field %zu begins at byte %td, but field %zu ends at byte %td", number,
+                                     value.data - out->first, number - 1, out->position - out->first));
+    } else if (breaks_first(out, RULE_FIELD_COUNT)) {
+        report(out, violation_of(out->handler, RULE_FIELD_COUNT, "it marked more in a body of %zu bytes",
+                                 body_size));
+    }
+}
+
 static void mark(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
 {
     struct layout *layout = out->layout;
 
     if (!lies_between(value, out->position, out->end) || layout->count == MAX_FIELDS) {
-        out->broken = true;
+        reject_field(out, value);
         return;
     }
     if (layout->count == out->capacity) {
@@ -54,7 +105,15 @@ void ibid_field(struct ibid_splitter *out, struct ibid_span value)
 void ibid_integer_field(struct ibid_splitter *out, struct ibid_span value, unsigned flags)
 {
     const bool fits = value.size >= 1 && value.size <= sizeof(uint64_t);
-    mark(out, value, fits ? FIELD_INTEGER | (flags & (IBID_SIGNED | IBID_BIG_ENDIAN)) : 0);
+    const unsigned known_flags = flags & (IBID_SIGNED | IBID_BIG_ENDIAN);
+
+    if (!fits && breaks_first(out, RULE_INTEGER_SIZE))
+        report(out, violation_of(out->handler, RULE_INTEGER_SIZE, "field %zu has %zu", next_field_number(out),
+                                 value.size));
+    if (flags != known_flags && breaks_first(out, RULE_INTEGER_FLAGS))
+        report(out, violation_of(out->handler, RULE_INTEGER_FLAGS, "field %zu has the flags %#x",
+                                 next_field_number(out), flags));
+    mark(out, value, fits ? FIELD_INTEGER | known_flags : 0);
 }
 
 void ibid_record(struct ibid_splitter *out)
@@ -66,12 +125,18 @@ void ibid_record(struct ibid_splitter *out)
 
 void ibid_key(struct ibid_splitter *out, struct ibid_span key)
 {
-    out->broken |= !lies_between(key, out->first, out->end);
-    if (out->key || out->broken)
+    if (!lies_between(key, out->first, out->end)) {
+        out->rejected = true;
+        if (breaks_first(out, RULE_KEY_IN_BODY))
+            report(out, violation_of(out->handler, RULE_KEY_IN_BODY,
+                                     "a key of %zu bytes, given after %zu fields, does not", key.size,
+                                     next_field_number(out) - 1));
+    }
+    if (out->key || out->rejected)
         return;
     out->key = (uint16_t)(ibid_hash_span(0, key) % UINT16_MAX + 1);
-    if (out->observer)
-        out->observer->see(out->observer->context, out->record, key);
+    if (out->observer->see_key)
+        out->observer->see_key(out->observer->context, out->record, key);
     if (!out->record_begins)
         out->layout->fields[out->record].key = out->key;
 }
@@ -111,9 +176,11 @@ static bool try_handler(const struct handler *handler, struct ibid_span body, st
     if (plugin->sniff && !plugin->sniff(handler->settings, body))
         return false;
     out->first = out->position = body.data;
-    out->broken = false;
+    out->handler = plugin;
+    out->broken_rules = 0;
+    out->rejected = false;
     ibid_record(out);
-    if (!plugin->split || (plugin->split(handler->settings, body, out) && !out->broken))
+    if (!plugin->split || (plugin->split(handler->settings, body, out) && !out->rejected))
         return true;
     out->layout->count = out->layout->head_count;
     return false;
@@ -127,11 +194,11 @@ static bool is_opaque(const struct message *message, const struct ibid_handler *
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers)
 {
-    return layout_observed(text, message, handlers, NULL);
+    return layout_observed(text, message, handlers, &(struct layout_observer){0});
 }
 
 struct layout *layout_observed(struct ibid_span text, const struct message *message,
-                               const struct handler_list *handlers, const struct key_observer *observer)
+                               const struct handler_list *handlers, const struct layout_observer *observer)
 {
     struct layout *layout = ibid_alloc(sizeof *layout);
     struct ibid_splitter out = {.layout = layout,
@@ -167,6 +234,15 @@ struct layout *layout_adopt(struct field *fields, size_t count, const struct mes
         return layout;
     layout_free(layout);
     return NULL;
+}
+
+size_t layout_body_records(const struct layout *layout)
+{
+    size_t records = 0;
+
+    for (size_t i = layout->head_count; i < layout->count; i++)
+        records += (layout->fields[i].flags & FIELD_BEGINS_RECORD) != 0;
+    return records;
 }
 
 void layout_free(struct layout *layout)

@@ -2,6 +2,7 @@
 #ifndef CODEC_LAYOUT_H
 #define CODEC_LAYOUT_H
 
+#include "codec/handler_rules.h"
 #include "codec/handlers.h"
 #include "runtime/runtime.h"
 
@@ -27,23 +28,28 @@ struct layout {
 };
 
 /* Splits the head, then gives the body to the first handler that will have it. The same text and handlers
- * give the same layout at both ends. */
+ * give the same layout at both ends. A rule that a handler breaks is logged, once. */
 struct layout *layout_new(struct ibid_span text, const struct message *message,
                           const struct handler_list *handlers);
 
-/* Is told each key, with the field that begins its record. For any one field, the last word holds. */
-struct key_observer {
-    void (*see)(void *context, size_t field, struct ibid_span key);
+/* Either callback may be NULL. */
+struct layout_observer {
+    /* Each key, with the field that begins its record. For any one field, the last word holds. */
+    void (*see_key)(void *context, size_t field, struct ibid_span key);
+    /* In place of the log: the first breach of each rule by each handler that is tried. */
+    void (*see_violation)(void *context, const struct violation *violation);
     void *context;
 };
 
 struct layout *layout_observed(struct ibid_span text, const struct message *message,
-                               const struct handler_list *handlers, const struct key_observer *observer);
+                               const struct handler_list *handlers, const struct layout_observer *observer);
 
 /* Takes over fields that a payload has described, with their last. Their keys mean nothing. Returns NULL,
  * having freed them, if the last is not empty or one runs from the head into the body. */
 struct layout *layout_adopt(struct field *fields, size_t count, const struct message *message,
                             size_t head_size, const struct ibid_handler *handler);
+
+size_t layout_body_records(const struct layout *layout);
 
 /* Accepts NULL. */
 void layout_free(struct layout *layout);

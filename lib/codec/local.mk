@@ -15,9 +15,10 @@ libcodec_la_SOURCES = \
 	lib/codec/compact/predictor.c lib/codec/compact/predictor.h lib/codec/compact/range.h \
 	lib/codec/compact/value.c lib/codec/compact/value.h lib/codec/compact/zstd_frame.c \
 	lib/codec/compact/zstd_frame.h lib/codec/credentials.c lib/codec/credentials.h lib/codec/document.c \
-	lib/codec/document.h lib/codec/encoding.c lib/codec/encoding.h lib/codec/handlers.c lib/codec/handlers.h \
-	lib/codec/hop_options.c lib/codec/hop_options.h lib/codec/identity.c lib/codec/identity.h \
-	lib/codec/journal.c lib/codec/journal.h lib/codec/layout.c lib/codec/layout.h lib/codec/record.c \
-	lib/codec/record.h lib/codec/references.c lib/codec/references.h lib/codec/reply.c lib/codec/request.c \
+	lib/codec/document.h lib/codec/encoding.c lib/codec/encoding.h lib/codec/handler_rules.c \
+	lib/codec/handler_rules.h lib/codec/handlers.c lib/codec/handlers.h lib/codec/hop_options.c \
+	lib/codec/hop_options.h lib/codec/identity.c lib/codec/identity.h lib/codec/journal.c \
+	lib/codec/journal.h lib/codec/layout.c lib/codec/layout.h lib/codec/record.c lib/codec/record.h \
+	lib/codec/references.c lib/codec/references.h lib/codec/reply.c lib/codec/request.c \
 	lib/codec/request_base.c lib/codec/request_base.h lib/codec/scalar.c lib/codec/scalar.h \
 	lib/codec/typed.c lib/codec/typed.h

@@ -56,10 +56,24 @@ static bool fields_are(const struct document *document, const struct layout *lay
     return same;
 }
 
-static struct layout *lay_out_before_json(const struct document *document, const struct handler *first)
+static void note_rule(void *rules, const struct violation *violation)
 {
-    const struct handler_list handlers = {2, {first, json_and_raw()->items[0]}};
-    return layout_new(document->text, &document->message, &handlers);
+    *(unsigned *)rules |= 1U << violation->rule;
+}
+
+/* Asserts that `first` breaks just these rules, which has one bit for each. */
+static struct layout *lay_out_before_json(const struct document *document, const struct ibid_handler *first,
+                                          const void *settings, unsigned rules)
+{
+    const struct handler_list handlers = {
+        2, {&(struct handler){.plugin = first, .settings = settings}, json_and_raw()->items[0]}};
+    unsigned broken = 0;
+
+    struct layout *layout =
+        layout_observed(document->text, &document->message, &handlers,
+                        &(struct layout_observer){.see_violation = note_rule, .context = &broken});
+    CU_ASSERT(broken == rules);
+    return layout;
 }
 
 TEST(a_head_splits_into_path_query_values_and_header_values)
@@ -82,21 +96,25 @@ TEST(a_body_that_only_raw_takes_is_opaque)
 
 TEST(a_handler_that_marks_nonsense_falls_to_the_next)
 {
-    const struct ibid_handler told = {.split = mark_as_told}, keyed = {.split = key_as_told};
-    const struct handler careless[] = {
-        {.plugin = &(struct ibid_handler){.split = overlap}},
-        {.plugin = &(struct ibid_handler){.split = decline_late}},
-        {.plugin = &told, .settings = (ptrdiff_t[]){-1, 2}},
-        {.plugin = &told, .settings = (ptrdiff_t[]){1, 6}},
-        {.plugin = &told, .settings = (ptrdiff_t[]){1, -1}},
-        {.plugin = &keyed, .settings = (ptrdiff_t[]){-1, 2}},
-        {.plugin = &keyed, .settings = (ptrdiff_t[]){1, 6}},
-        {.plugin = &keyed, .settings = (ptrdiff_t[]){1, -1}},
+    static const struct {
+        struct ibid_handler handler;
+        ptrdiff_t place[2];
+        unsigned rules;
+    } careless[] = {
+        {{.name = "overlap", .split = overlap}, {0}, 1U << RULE_FIELD_ORDER},
+        {{.name = "late", .split = decline_late}, {0}, 0},
+        {{.name = "field", .split = mark_as_told}, {-1, 2}, 1U << RULE_FIELD_IN_BODY},
+        {{.name = "field", .split = mark_as_told}, {1, 6}, 1U << RULE_FIELD_IN_BODY},
+        {{.name = "field", .split = mark_as_told}, {1, -1}, 1U << RULE_FIELD_IN_BODY},
+        {{.name = "key", .split = key_as_told}, {-1, 2}, 1U << RULE_KEY_IN_BODY},
+        {{.name = "key", .split = key_as_told}, {1, 6}, 1U << RULE_KEY_IN_BODY},
+        {{.name = "key", .split = key_as_told}, {1, -1}, 1U << RULE_KEY_IN_BODY},
     };
     struct document *reply = document_of("200\r\n\r\n[1, 2]");
 
     for (size_t i = 0; i < IBID_COUNT_OF(careless); i++) {
-        struct layout *layout = lay_out_before_json(reply, &careless[i]);
+        struct layout *layout =
+            lay_out_before_json(reply, &careless[i].handler, careless[i].place, careless[i].rules);
         CU_ASSERT(layout->handler == reply->layout->handler && fields_are(reply, layout, "[200][1][2]"));
         layout_free(layout);
     }
@@ -113,11 +131,12 @@ static bool mark_each_byte(const void *settings, struct ibid_span body, struct i
 
 TEST(past_1048576_fields_with_the_heads_the_next_handler_is_tried)
 {
-    const struct handler bytewise = {.plugin = &(struct ibid_handler){.split = mark_each_byte}};
+    const struct ibid_handler bytewise = {.name = "bytewise", .split = mark_each_byte};
 
     for (int fields = 1048576; fields <= 1048577; fields++) {
         struct document *reply = document_of("200\r\n\r\n[%*d]", fields - 3, 7);
-        struct layout *layout = lay_out_before_json(reply, &bytewise);
+        struct layout *layout =
+            lay_out_before_json(reply, &bytewise, NULL, fields == 1048576 ? 0 : 1U << RULE_FIELD_COUNT);
         CU_ASSERT(fields == 1048576 ? layout->count == 1048576 : fields_are(reply, layout, "[200][7]"));
         layout_free(layout);
         document_release(reply);
@@ -127,8 +146,9 @@ TEST(past_1048576_fields_with_the_heads_the_next_handler_is_tried)
 TEST(a_record_keeps_its_first_key_and_an_integer_has_at_most_eight_bytes)
 {
     struct document *reply = document_of("200\r\n\r\nab123456789");
-    struct layout *layout = lay_out_before_json(
-        reply, &(struct handler){.plugin = &(struct ibid_handler){.split = key_and_integer}});
+    struct layout *layout =
+        lay_out_before_json(reply, &(struct ibid_handler){.name = "wide", .split = key_and_integer}, NULL,
+                            1U << RULE_INTEGER_SIZE);
 
     CU_ASSERT_FATAL(fields_are(reply, layout, "[200][ab][123456789]"));
     CU_ASSERT(layout->fields[1].flags == (FIELD_BEGINS_RECORD | FIELD_INTEGER | IBID_SIGNED));

@@ -1,4 +1,5 @@
-/* Damages sound bodies at random. The rig checks every mark, and jansson gives a second opinion on JSON. */
+/* What `ibid test-handler` cannot judge: whether a slightly damaged body is rightly called equal. jansson
+ * gives a second opinion on JSON. */
 #include "handler_rig.h"
 
 #include <jansson.h>
@@ -120,22 +121,4 @@ TEST(markup_survives_damage_and_never_takes_it_for_equal)
         "<?xml v?><!DOCTYPE r [<!A \"b\">]><r a=\"1\" b=''><!--c--><e id=\"2\"/><n></n><![CDATA[x]]>t</r>");
     damage_markup("html",
                   "<!doctype html><p id=1 hidden b=\"2\">a < b<br/><script>a<b</script><!--c--><td></td>");
-}
-
-TEST(text_survives_damage)
-{
-    static const char *const samples[] = {
-        "# HELP a1 2\na:b{c=\"\\\"\",d=\"e\"} 1e3 17 # 4\nup NaN\n",
-        "a,\"b\"\"\",\r\n1,,-2\r\n",
-        "a b: c\nd=\n10:00 e=\"f\\\"\" g=1. x2.",
-    };
-    uint64_t seed = 3;
-    int claimed = 0;
-
-    for (size_t round = 0; round < ROUNDS; round++) {
-        struct ibid_buffer body = mutate(samples[round % IBID_COUNT_OF(samples)], &seed);
-        claimed += claims("text", ibid_buffer_span(&body));
-        ibid_buffer_free(&body);
-    }
-    CU_ASSERT(claimed > ROUNDS / 2);
 }

@@ -2,7 +2,9 @@
  *
  * It never builds bytes. What it leaves unmarked is the skeleton, the core rebuilds by concatenation, and a
  * hash checks the result, so a poor handler costs bytes and never correctness. Its callbacks may run on any
- * thread, several at once, and must give the same answer for the same bytes on every machine. */
+ * thread, several at once, and must give the same answer for the same bytes on every machine.
+ *
+ * `ibid test-handler` checks a handler against these rules. A node logs the first mark that breaks each. */
 #ifndef IBID_HANDLER_H
 #define IBID_HANDLER_H
 
@@ -18,7 +20,8 @@ void ibid_field(struct ibid_splitter *out, struct ibid_span value);
 
 enum { IBID_SIGNED = 1, IBID_BIG_ENDIAN = 2 };
 
-/* Marks a field of 1 to 8 bytes as a binary integer. With no flags it is unsigned and little-endian. */
+/* Marks a field of 1 to 8 bytes as a binary integer. With no flags it is unsigned and little-endian. One of
+ * any other size is taken as a plain field. */
 void ibid_integer_field(struct ibid_splitter *out, struct ibid_span value, unsigned flags);
 
 /* Says that the next field begins a record: a row, line or element that comes, goes or moves as one. It
