@@ -7,25 +7,67 @@
 
 struct ibid_map {
     struct store store;
+    void *settings; /* a copy of the store's */
+    char *folder;
     pthread_mutex_t lock;
 };
 
-struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struct ibid_error *error)
+static struct ibid_map *new_map(struct ibid_node *node, const char *folder, struct ibid_error *error)
 {
     const struct plugin_use *use = config_durable_store(node->first_config, error);
-    struct ibid_map *map = ibid_alloc(sizeof *map);
-    char *path = ibid_format("%s/%s", ibid_node_state_dir(node), folder);
 
+    if (!use)
+        return NULL;
+    const struct ibid_store *plugin = &use->plugin->store;
+    struct ibid_map *map = ibid_alloc(sizeof *map);
+    map->store.plugin = plugin;
+    map->settings = ibid_alloc(plugin->options.size + 1);
+    if (plugin->options.size)
+        memcpy(map->settings, use->settings, plugin->options.size);
+    map->folder = ibid_format("%s/%s/%s", ibid_node_state_dir(node), folder, plugin->name);
     pthread_mutex_init(&map->lock, NULL);
-    if (!use || !store_open(&map->store, &use->plugin->store, use->settings, path, error)) {
+    return map;
+}
+
+struct ibid_map *ibid_map_new(struct ibid_node *node, const char *folder, struct ibid_error *error)
+{
+    struct ibid_map *map = new_map(node, folder, error);
+    const uint64_t no_bound = INT64_MAX;
+
+    if (!map)
+        return NULL;
+    for (const struct ibid_option *row = map->store.plugin->options.rows; row && row->name; row++)
+        if (row->type == IBID_OPTION_SIZE && strcmp(row->name, "max_size") == 0)
+            memcpy((char *)map->settings + row->offset, &no_bound, sizeof no_bound);
+    return map;
+}
+
+bool ibid_map_try_open(struct ibid_map *map, struct ibid_error *error)
+{
+    pthread_mutex_lock(&map->lock);
+    if (!map->store.state && ibid_folder_make(map->folder, error))
+        map->store.state = map->store.plugin->open(map->settings, map->folder, error);
+    const bool is_open = map->store.state != NULL;
+    pthread_mutex_unlock(&map->lock);
+    return is_open;
+}
+
+struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struct ibid_error *error)
+{
+    struct ibid_map *map = new_map(node, folder, error);
+
+    if (!map || !ibid_map_try_open(map, error)) {
         ibid_map_close(map);
-        map = NULL;
+        return NULL;
     }
     /* The service may have made its folder itself. A disk that cannot sync fails the first durable change. */
-    if (map)
-        ibid_path_sync(ibid_node_state_dir(node), &(struct ibid_error){0});
-    free(path);
+    ibid_path_sync(ibid_node_state_dir(node), &(struct ibid_error){0});
     return map;
+}
+
+const char *ibid_map_folder(const struct ibid_map *map)
+{
+    return map->folder;
 }
 
 void ibid_map_close(struct ibid_map *map)
@@ -34,6 +76,8 @@ void ibid_map_close(struct ibid_map *map)
         return;
     store_close(&map->store);
     pthread_mutex_destroy(&map->lock);
+    free(map->settings);
+    free(map->folder);
     free(map);
 }
 

@@ -76,6 +76,8 @@ static bool take_if_wanted(void *context, struct ibid_span key, struct ibid_span
 bool store_get(const struct store *store, struct ibid_span key, struct ibid_buffer *value,
                struct ibid_error *error)
 {
+    if (store->plugin->get)
+        return store->plugin->get(store->state, key, value, error);
     return store->plugin->scan(store->state, key, take_if_wanted, &(struct lookup){key, value}, error);
 }
 

@@ -283,20 +283,40 @@ static bool bdb_apply(void *opened, const struct ibid_change *changes, size_t co
     return !cause;
 }
 
+/* For a read that could not begin. A store that could not be made yet holds nothing. */
+static bool is_empty_or_explain(const struct store *store, int cause, struct ibid_error *error)
+{
+    return folder_lacks_data(&store->folder) || explain(store, cause, error);
+}
+
+static bool finish_reading(struct store *store, int status, struct ibid_error *error)
+{
+    const int cause = conclude_reading(store, status);
+
+    if (cause)
+        handle_failure(store, cause, error);
+    return !cause;
+}
+
 static bool bdb_scan(void *opened, struct ibid_span from, ibid_store_visitor *visit, void *context,
                      struct ibid_error *error)
 {
     struct store *store = opened;
 
     database_enter(&store->database);
-    int cause = make_readable(store);
-    /* A store that could not be made yet holds nothing. */
-    if (cause)
-        return folder_lacks_data(&store->folder) || explain(store, cause, error);
-    cause = conclude_reading(store, records_scan(&store->database, from, visit, context));
-    if (cause)
-        handle_failure(store, cause, error);
-    return !cause;
+    const int cause = make_readable(store);
+    return cause ? is_empty_or_explain(store, cause, error)
+                 : finish_reading(store, records_scan(&store->database, from, visit, context), error);
+}
+
+static bool bdb_get(void *opened, struct ibid_span key, struct ibid_buffer *value, struct ibid_error *error)
+{
+    struct store *store = opened;
+
+    database_enter(&store->database);
+    const int cause = make_readable(store);
+    return cause ? is_empty_or_explain(store, cause, error)
+                 : finish_reading(store, records_get(&store->database, key, value), error);
 }
 
 static const struct ibid_option options[] = {
@@ -307,4 +327,4 @@ static const struct ibid_option options[] = {
 
 IBID_STORE(.name = "bdb", .summary = "Keeps records on disk, in Berkeley DB",
            .options = {.rows = options, .size = sizeof(struct settings)}, .open = bdb_open,
-           .apply = bdb_apply, .scan = bdb_scan, .close = bdb_close);
+           .apply = bdb_apply, .scan = bdb_scan, .get = bdb_get, .close = bdb_close);

@@ -194,3 +194,17 @@ int records_scan(const struct database *database, struct ibid_span from, ibid_st
     ibid_buffer_free(&start);
     return status;
 }
+
+int records_get(const struct database *database, struct ibid_span key, struct ibid_buffer *value)
+{
+    struct ibid_buffer tagged = {0};
+
+    set_key(&tagged, RECORD_TAG, key);
+    DBT wanted = lend(ibid_buffer_span(&tagged)), found = {.flags = DB_DBT_REALLOC};
+    const int status = database->tree->get(database->tree, NULL, &wanted, &found, 0);
+    if (!status)
+        ibid_buffer_add(value, ibid_span(found.data, found.size));
+    free(found.data);
+    ibid_buffer_free(&tagged);
+    return status == DB_NOTFOUND ? 0 : status;
+}

@@ -17,6 +17,7 @@ int records_apply(const struct database *database, const struct ibid_change *cha
                   bool durable, uint64_t max_size);
 int records_scan(const struct database *database, struct ibid_span from, ibid_store_visitor *visit,
                  void *context);
+int records_get(const struct database *database, struct ibid_span key, struct ibid_buffer *value);
 
 /* The bytes of keys and values that the tree holds, and would hold after the changes. The second is exact
  * unless they name a key twice. */

@@ -136,6 +136,17 @@ static bool memory_scan(void *store, struct ibid_span from, ibid_store_visitor *
     return true;
 }
 
+static bool memory_get(void *store, struct ibid_span key, struct ibid_buffer *value, struct ibid_error *error)
+{
+    struct record **path[LEVELS];
+    const struct record *record = seek(store, key, path);
+
+    (void)error;
+    if (record && ibid_span_equal(key_of(record), key))
+        ibid_buffer_add(value, value_of(record));
+    return true;
+}
+
 static void memory_close(void *opened)
 {
     struct store *store = opened;
@@ -155,4 +166,5 @@ static const struct ibid_option options[] = {
 
 IBID_STORE(.name = "memory", .summary = "Keeps records in memory, until the node stops",
            .options = {.rows = options, .size = sizeof(struct settings)}, .open = memory_open,
-           .apply = memory_apply, .scan = memory_scan, .close = memory_close, .is_volatile = true);
+           .apply = memory_apply, .scan = memory_scan, .get = memory_get, .close = memory_close,
+           .is_volatile = true);

@@ -1,20 +1,21 @@
-/* `ibid queue ...`, as the running node carries it out. */
+#include "commands.h"
+
 #include "dispatch.h"
 #include "record.h"
 #include "redact.h"
-#include "runtime/runtime.h"
 
+#include <ibid/text.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
 
 /* A command that waits for the disk. */
-struct chore {
+struct pending_command {
     struct ibid_command *command;
     struct queue *queue;
-    struct vault_job job;
-    size_t pending, done;
+    struct storage_job job;
+    size_t remaining, done;
     struct ibid_error failure;
 };
 
@@ -42,12 +43,13 @@ static void report(struct ibid_command *command, const char *verb, size_t count)
 static void list_queue(const struct queue *queue, struct ibid_buffer *out)
 {
     ibid_buffer_printf(out, "%s: %zu waiting (%" PRIu64 " bytes), %zu rejected%s\n", queue->name,
-                       queue->piles[WAITING].count, queue->piles[WAITING].bytes, queue->piles[REJECTED].count,
-                       queue_pipeline(queue) ? "" : "; no pipeline has this queue");
-    IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf) {
+                       queue->lists[WAITING].count, queue->lists[WAITING].bytes, queue->lists[REJECTED].count,
+                       queue->pipeline ? "" : "; no pipeline has this queue");
+    IBID_LIST_EACH (write, &queue->lists[REJECTED].writes, struct write, in_list) {
         if (write->summary)
             ibid_buffer_printf(out, "%8" PRIu64 "  %s  %3u  %s\n", write->number,
-                               ibid_date_spell(write->label.time).text, write->label.status, write->summary);
+                               ibid_date_spell(write->metadata.time).text, write->metadata.status,
+                               write->summary);
     }
 }
 
@@ -63,7 +65,7 @@ static void list(const struct queues *queues, struct ibid_command *command)
 }
 
 /* A client's bytes must not be able to drive the terminal. */
-static void add_tamed(struct ibid_buffer *out, struct ibid_span text)
+static void add_escaped(struct ibid_buffer *out, struct ibid_span text)
 {
     for (size_t i = 0; i < text.size; i++) {
         const unsigned char c = (unsigned char)text.data[i];
@@ -74,42 +76,42 @@ static void add_tamed(struct ibid_buffer *out, struct ibid_span text)
     }
 }
 
-static void describe(const struct message *request, struct ibid_buffer *out)
+static void describe(const struct contents *contents, struct ibid_buffer *out)
 {
     struct ibid_buffer shown = {0};
 
-    redact_request(request, &shown);
-    add_tamed(out, ibid_buffer_span(&shown));
+    redact_request(&contents->request, contents->body, &shown);
+    add_escaped(out, ibid_buffer_span(&shown));
     ibid_buffer_add_byte(out, '\n');
     ibid_buffer_free(&shown);
 }
 
-static void on_fetched(struct vault_job *job)
+static void on_fetched(struct storage_job *job)
 {
-    struct chore *chore = IBID_OWNER(job, struct chore, job);
+    struct pending_command *pending = IBID_OWNER(job, struct pending_command, job);
     struct contents contents = {0};
     struct ibid_buffer out = {0};
 
     if (job->failed) {
-        fail(chore->command, job->error.text);
-    } else if (contents_read(chore->queue->queues, ibid_buffer_span(&job->value), &contents)) {
-        describe(&contents.request, &out);
-        succeed(chore->command, &out);
+        fail(pending->command, job->error.text);
+    } else if (contents_read(pending->queue->queues, ibid_buffer_span(&job->value), &contents)) {
+        describe(&contents, &out);
+        succeed(pending->command, &out);
     } else {
-        fail(chore->command, "the write cannot be read with this key");
+        fail(pending->command, "the write cannot be read with this key");
     }
     ibid_buffer_free(&contents.plain);
-    vault_job_clear(job);
-    free(chore);
+    storage_job_clear(job);
+    free(pending);
 }
 
-static struct chore *chore_new(struct queue *queue, struct ibid_command *command)
+static struct pending_command *pending_new(struct queue *queue, struct ibid_command *command)
 {
-    struct chore *chore = ibid_alloc(sizeof *chore);
+    struct pending_command *pending = ibid_alloc(sizeof *pending);
 
-    chore->command = command;
-    chore->queue = queue;
-    return chore;
+    pending->command = command;
+    pending->queue = queue;
+    return pending;
 }
 
 /* Writes are numbered from 1. */
@@ -120,10 +122,10 @@ static bool is_chosen(const struct write *write, uint64_t choice)
     return write->state == IDLE && (choice == EVERY || write->number == choice);
 }
 
-/* NULL if the shelf has none of that number. */
-static const struct write *find(const struct queue *queue, enum shelf shelf, uint64_t number)
+/* NULL if the category has none of that number. */
+static const struct write *find(const struct queue *queue, enum category category, uint64_t number)
 {
-    IBID_LIST_EACH (write, &queue->piles[shelf].writes, struct write, on_shelf)
+    IBID_LIST_EACH (write, &queue->lists[category].writes, struct write, in_list)
         if (write->number == number)
             return write;
     return NULL;
@@ -132,85 +134,86 @@ static const struct write *find(const struct queue *queue, enum shelf shelf, uin
 static void show(struct queue *queue, struct ibid_command *command, uint64_t number)
 {
     const struct write *rejected = find(queue, REJECTED, number);
-    struct chore *chore = chore_new(queue, command);
+    struct pending_command *pending = pending_new(queue, command);
 
-    chore->job.get = write_key(queue, rejected ? rejected->stored_on : WAITING, number);
-    chore->job.done = on_fetched;
-    vault_submit(&queue->queues->vault, &chore->job);
+    pending->job.get = write_key(queue, rejected ? rejected->stored_as : WAITING, number);
+    pending->job.done = on_fetched;
+    storage_submit(&queue->queues->storage, &pending->job);
 }
 
-static void conclude_retry(struct chore *chore)
+static void conclude_retry(struct pending_command *pending)
 {
-    if (--chore->pending)
+    if (--pending->remaining)
         return;
-    if (chore->failure.text[0])
-        fail(chore->command, chore->failure.text);
+    if (pending->failure.text[0])
+        fail(pending->command, pending->failure.text);
     else
-        report(chore->command, "queued", chore->done);
-    free(chore);
+        report(pending->command, "queued", pending->done);
+    free(pending);
 }
 
 static void on_requeued(struct queue *queue, void *context, const char *failure)
 {
-    struct chore *chore = context;
+    struct pending_command *pending = context;
 
     if (failure)
-        ibid_fail(&chore->failure, "a write is not queued again: %s", failure);
-    chore->done += !failure;
-    conclude_retry(chore);
+        ibid_fail(&pending->failure, "a write is not queued again: %s", failure);
+    pending->done += !failure;
+    conclude_retry(pending);
     dispatch(queue);
 }
 
 static void retry(struct queue *queue, struct ibid_command *command, uint64_t choice)
 {
-    struct chore *chore = chore_new(queue, command);
+    struct pending_command *pending = pending_new(queue, command);
 
-    chore->pending = 1;
-    IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf) {
+    pending->remaining = 1;
+    IBID_LIST_EACH (write, &queue->lists[REJECTED].writes, struct write, in_list) {
         if (is_chosen(write, choice)) {
-            chore->pending++;
-            write_move(queue, REJECTED, WAITING, write, 0, on_requeued, chore);
+            pending->remaining++;
+            write_move(queue, REJECTED, WAITING, write, 0, on_requeued, pending);
         }
     }
-    conclude_retry(chore);
+    conclude_retry(pending);
 }
 
-static void on_discarded(struct vault_job *job)
+static void on_discarded(struct storage_job *job)
 {
-    struct chore *chore = IBID_OWNER(job, struct chore, job);
+    struct pending_command *pending = IBID_OWNER(job, struct pending_command, job);
 
-    if (job->vault->unremoved.size)
-        ibid_command_say(chore->command, IBID_CHANNEL_NOTE,
+    if (job->storage->unremoved.size)
+        ibid_command_say(pending->command, IBID_CHANNEL_NOTE,
                          IBID_SPAN("the disk has yet to record this, so a restart now would undo it"));
-    report(chore->command, "discarded", chore->done);
-    free(chore);
+    report(pending->command, "discarded", pending->done);
+    free(pending);
 }
 
-static void discard(struct queue *queue, struct ibid_command *command, enum shelf shelf, uint64_t choice)
+static void discard(struct queue *queue, struct ibid_command *command, enum category category,
+                    uint64_t choice)
 {
-    struct chore *chore = chore_new(queue, command);
+    struct pending_command *pending = pending_new(queue, command);
 
-    IBID_LIST_EACH (write, &queue->piles[shelf].writes, struct write, on_shelf) {
+    IBID_LIST_EACH (write, &queue->lists[category].writes, struct write, in_list) {
         if (is_chosen(write, choice) && !write->client) {
-            write_remove(queue, shelf, write);
-            chore->done++;
+            write_remove(queue, category, write);
+            pending->done++;
         }
     }
-    ibid_log(IBID_INFO, "queue %s: %zu writes are discarded by command", queue->name, chore->done);
-    if (shelf == WAITING)
-        queue->strikes = 0;
+    ibid_log(IBID_INFO, "queue %s: %zu writes are discarded by command", queue->name, pending->done);
+    if (category == WAITING)
+        queue->failures = 0;
     dispatch(queue);
     /* An empty job, which ends when the removals have. */
-    chore->job.done = on_discarded;
-    vault_submit(&queue->queues->vault, &chore->job);
+    pending->job.done = on_discarded;
+    storage_submit(&queue->queues->storage, &pending->job);
 }
 
-static void obey(void *state, struct ibid_command *command)
+void commands_run(struct queues *queues, struct ibid_command *command)
 {
     const struct ibid_span verb = ibid_span_of(command->words[0]);
 
     if (command->word_count == 1 && ibid_span_is(verb, "list")) {
-        list(state, command);
+        list(queues, command);
         return;
     }
     const struct ibid_span which = ibid_span_of(command->word_count == 3 ? command->words[2] : NULL);
@@ -223,7 +226,7 @@ static void obey(void *state, struct ibid_command *command)
         ibid_command_finish(command, EXIT_USAGE);
         return;
     }
-    struct queue *queue = queue_find(state, ibid_span_of(command->words[1]));
+    struct queue *queue = queue_find(queues, ibid_span_of(command->words[1]));
     if (!queue)
         fail(command, "there is no queue of that name; see `ibid queue list`");
     else if (names_one && !find(queue, REJECTED, choice) && !(shows && find(queue, WAITING, choice)))
@@ -235,13 +238,3 @@ static void obey(void *state, struct ibid_command *command)
     else
         retry(queue, command, names_one ? choice : EVERY);
 }
-
-const struct ibid_service queue_commands = {
-    .name = "queue",
-    .summary = "List the queues and their rejected writes, and show, retry or discard those",
-    .usage = "list -c FILE\n"
-             "show -c FILE QUEUE NUMBER\n"
-             "retry -c FILE QUEUE NUMBER|rejected\n"
-             "discard -c FILE QUEUE NUMBER|rejected|waiting",
-    .command = obey,
-};

@@ -13,7 +13,7 @@ void dispatch(struct queue *queue);
 void dispatch_now(struct queue *queue);
 
 /* `peer` is up, which ends a pause that may have been for want of it. */
-void dispatch_note_peer(struct queue *queue, const struct peer *peer);
+void dispatch_note_peer(struct queue *queue, const char *peer);
 
 void dispatch_stop(struct queue *queue);
 

@@ -1,8 +1,7 @@
 #include "idempotency.h"
 
-#include "runtime/runtime.h"
-
 #include <ibid/bytes.h>
+#include <ibid/crypto.h>
 
 #define KEY_HEADER "Idempotency-Key"
 enum { UUID_SIZE = 16 };
@@ -11,14 +10,14 @@ enum { UUID_SIZE = 16 };
 void idempotency_key_add(struct ibid_buffer *headers, uint64_t series, uint64_t number)
 {
     struct ibid_buffer name = {0};
-    uint8_t digest[DIGEST_SIZE];
+    uint8_t digest[IBID_DIGEST_SIZE];
 
     if (ibid_headers_find(ibid_buffer_span(headers), KEY_HEADER, NULL))
         return;
     ibid_buffer_add(&name, IBID_SPAN("ibid idempotency key"));
     ibid_put_big(&name, series, 8);
     ibid_put_big(&name, number, 8);
-    sha256(ibid_buffer_span(&name), digest);
+    ibid_sha256(ibid_buffer_span(&name), digest);
     ibid_buffer_free(&name);
     digest[6] = (digest[6] & 0x0f) | 0x40;
     digest[8] = (digest[8] & 0x3f) | 0x80;

@@ -26,8 +26,8 @@ struct queue *queue_get(struct queues *queues, struct ibid_span name)
     queue->name = ibid_copy(name);
     while (!queue->series)
         ibid_random_fill(&queue->series, sizeof queue->series);
-    for (enum shelf shelf = 0; shelf < SHELVES; shelf++)
-        ibid_list_init(&queue->piles[shelf].writes);
+    for (enum category category = 0; category < CATEGORIES; category++)
+        ibid_list_init(&queue->lists[category].writes);
     ibid_list_init(&queue->clients);
     dispatch_init(queue);
     ibid_list_append(&queues->all, &queue->in_queues);
@@ -36,28 +36,18 @@ struct queue *queue_get(struct queues *queues, struct ibid_span name)
 
 void queue_free(struct queue *queue)
 {
-    for (enum shelf shelf = 0; shelf < SHELVES; shelf++)
-        IBID_LIST_EACH (write, &queue->piles[shelf].writes, struct write, on_shelf)
-            write_forget(queue, shelf, write);
+    for (enum category category = 0; category < CATEGORIES; category++)
+        IBID_LIST_EACH (write, &queue->lists[category].writes, struct write, in_list)
+            write_forget(queue, category, write);
     ibid_list_remove(&queue->in_queues);
     free(queue->last_error);
     free(queue->name);
     free(queue);
 }
 
-const struct pipeline_config *queue_pipeline(const struct queue *queue)
-{
-    const struct config *config = router_config(queue->queues->router);
-
-    for (size_t i = 0; i < config->pipeline_count; i++)
-        if (config->pipelines[i].queue.max && strcmp(config->pipelines[i].queue.name, queue->name) == 0)
-            return &config->pipelines[i];
-    return NULL;
-}
-
 uint64_t queue_bytes(const struct queue *queue)
 {
-    return queue->piles[WAITING].bytes + queue->piles[REJECTED].bytes;
+    return queue->lists[WAITING].bytes + queue->lists[REJECTED].bytes;
 }
 
 /* Without the wait, which differs at each attempt. */
@@ -86,57 +76,58 @@ void queue_complain(struct queue *queue, enum ibid_level level, const char *form
     queue->last_error = ibid_copy(ibid_span_of(words.text));
 }
 
-struct write *write_add(struct queue *queue, enum shelf shelf, uint64_t number, struct label label,
-                        size_t size)
+struct write *write_add(struct queue *queue, enum category category, uint64_t number,
+                        struct metadata metadata, size_t size)
 {
-    struct pile *pile = &queue->piles[shelf];
+    struct write_list *list = &queue->lists[category];
     struct write *write = ibid_alloc(sizeof *write);
 
-    *write = (struct write){.number = number, .label = label, .size = (uint32_t)size, .stored_on = shelf};
-    ibid_list_append(&pile->writes, &write->on_shelf);
-    pile->count++;
-    pile->bytes += size;
+    *write =
+        (struct write){.number = number, .metadata = metadata, .size = (uint32_t)size, .stored_as = category};
+    ibid_list_append(&list->writes, &write->in_list);
+    list->count++;
+    list->bytes += size;
     if (number > queue->last_number)
         queue->last_number = number;
     return write;
 }
 
-void write_forget(struct queue *queue, enum shelf shelf, struct write *write)
+void write_forget(struct queue *queue, enum category category, struct write *write)
 {
-    queue->piles[shelf].count--;
-    queue->piles[shelf].bytes -= write->size;
-    ibid_list_remove(&write->on_shelf);
+    queue->lists[category].count--;
+    queue->lists[category].bytes -= write->size;
+    ibid_list_remove(&write->in_list);
     free(write->summary);
     free(write);
 }
 
-void write_remove(struct queue *queue, enum shelf shelf, struct write *write)
+void write_remove(struct queue *queue, enum category category, struct write *write)
 {
-    vault_discard(&queue->queues->vault, write_key(queue, write->stored_on, write->number));
-    write_forget(queue, shelf, write);
+    storage_discard(&queue->queues->storage, write_key(queue, write->stored_as, write->number));
+    write_forget(queue, category, write);
 }
 
 struct move {
-    struct vault_job job;
+    struct storage_job job;
     struct queue *queue;
-    enum shelf from, to;
+    enum category from, to;
     struct write *old, *new;
-    struct label label;
-    struct mark was; /* which gave it its Idempotency-Key */
+    struct metadata metadata;
+    struct tag was; /* which gave it its Idempotency-Key */
     write_moved *done;
     void *context;
 };
 
-static void relabel(struct vault_job *job)
+static void update_metadata(struct storage_job *job)
 {
     const struct move *move = IBID_OWNER(job, struct move, job);
 
     if (move->to == WAITING)
         contents_keep_key(move->queue->queues, move->was, &job->value);
-    label_write(move->label, &job->value);
+    metadata_write(move->metadata, &job->value);
 }
 
-static void on_moved(struct vault_job *job)
+static void on_moved(struct storage_job *job)
 {
     struct move *move = IBID_OWNER(job, struct move, job);
     struct queue *queue = move->queue;
@@ -145,9 +136,9 @@ static void on_moved(struct vault_job *job)
     move->old->state = move->new->state = IDLE;
     queue->lost += job->absent;
     if (job->failed) {
-        move->new->stored_on = move->old->stored_on;
+        move->new->stored_as = move->old->stored_as;
     } else {
-        queue->piles[move->to].bytes += (uint64_t)job->value.size - move->new->size;
+        queue->lists[move->to].bytes += (uint64_t)job->value.size - move->new->size;
         move->new->size = (uint32_t)job->value.size;
     }
     if (has_moved || job->absent)
@@ -158,39 +149,39 @@ static void on_moved(struct vault_job *job)
         move->new->summary = contents_summary(queue->queues, ibid_buffer_span(&job->value));
     if (move->done)
         move->done(queue, move->context, job->failed ? job->error.text : NULL);
-    vault_job_clear(job);
+    storage_job_clear(job);
     free(move);
 }
 
-void write_move(struct queue *queue, enum shelf from, enum shelf to, struct write *write, unsigned status,
-                write_moved *done, void *context)
+void write_move(struct queue *queue, enum category from, enum category to, struct write *write,
+                unsigned status, write_moved *done, void *context)
 {
     const uint64_t number = to == WAITING ? queue->last_number + 1 : write->number;
-    const struct label label = {to == WAITING ? queue->series : write->label.series,
-                                ibid_loop_date(queue->queues->router->loop), status};
+    const struct metadata metadata = {to == WAITING ? queue->series : write->metadata.series,
+                                      ibid_loop_date(queue->queues->loop), status};
     struct move *move = ibid_alloc(sizeof *move);
 
-    *move = (struct move){.job = {.get = write_key(queue, write->stored_on, write->number),
-                                  .remove = write_key(queue, write->stored_on, write->number),
+    *move = (struct move){.job = {.get = write_key(queue, write->stored_as, write->number),
+                                  .remove = write_key(queue, write->stored_as, write->number),
                                   .put = write_key(queue, to, number),
-                                  .amend = relabel,
+                                  .amend = update_metadata,
                                   .done = on_moved},
                           .queue = queue,
                           .from = from,
                           .to = to,
                           .old = write,
-                          .new = write_add(queue, to, number, label, write->size),
-                          .label = label,
-                          .was = {.series = write->label.series, .number = write->number},
+                          .new = write_add(queue, to, number, metadata, write->size),
+                          .metadata = metadata,
+                          .was = {.series = write->metadata.series, .number = write->number},
                           .done = done,
                           .context = context};
     move->old->state = move->new->state = AT_DISK;
-    vault_submit(&queue->queues->vault, &move->job);
+    storage_submit(&queue->queues->storage, &move->job);
 }
 
 void queue_record_rejections(struct queue *queue)
 {
-    IBID_LIST_EACH (write, &queue->piles[REJECTED].writes, struct write, on_shelf)
-        if (write->state == IDLE && write->stored_on != REJECTED)
-            write_move(queue, REJECTED, REJECTED, write, write->label.status, NULL, NULL);
+    IBID_LIST_EACH (write, &queue->lists[REJECTED].writes, struct write, in_list)
+        if (write->state == IDLE && write->stored_as != REJECTED)
+            write_move(queue, REJECTED, REJECTED, write, write->metadata.status, NULL, NULL);
 }

@@ -2,16 +2,21 @@
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H
 
-#include "queues.h"
-#include "runtime/runtime.h"
-#include "vault.h"
+#include "settings.h"
+#include "storage.h"
 
+#include <ibid/crypto.h>
 #include <time.h>
 
-enum shelf { WAITING, REJECTED, SHELVES };
+enum {
+    MAX_QUEUED_BODY = 4 << 20,
+    QUEUE_WINDOW = 32, /* how far a queue sends ahead of its oldest unanswered write */
+};
+
+enum category { WAITING, REJECTED, CATEGORIES };
 
 /* What a record has in clear. Its request follows, encrypted. */
-struct label {
+struct metadata {
     /* Random, and new in each run of the node, so that no wiped or restored state uses a number twice. */
     uint64_t series;
     time_t time;     /* when it was accepted, or rejected */
@@ -19,17 +24,17 @@ struct label {
 };
 
 struct write {
-    struct ibid_list on_shelf;
+    struct ibid_list in_list;
     uint64_t number;
-    struct label label;
+    struct metadata metadata;
     uint32_t size;
-    enum shelf stored_on; /* a rejected write is still stored as waiting if the disk failed to record that */
-    enum { IDLE, FLYING, AT_DISK } state; /* only an idle one may be freed by another hand */
-    struct client *client;                /* who waits for its reply, or NULL */
-    char *summary;                        /* of a rejected one: "METHOD PATH" */
+    enum category stored_as;                 /* still WAITING if the disk failed to record its rejection */
+    enum { IDLE, IN_FLIGHT, AT_DISK } state; /* only an idle one may be freed by another hand */
+    struct client *client;                   /* who waits for its reply, or NULL */
+    char *summary;                           /* of a rejected one: "METHOD PATH" */
 };
 
-struct pile {
+struct write_list {
     struct ibid_list writes; /* oldest first */
     size_t count;
     uint64_t bytes;
@@ -39,19 +44,22 @@ struct queue {
     struct queues *queues;
     struct ibid_list in_queues;
     char *name;
+    /* These two are of the present config, and NULL if no pipeline there has this queue. */
+    const struct ibid_pipeline *pipeline;
+    const struct queue_settings *settings;
     uint64_t series;
     uint64_t last_number;
-    struct pile piles[SHELVES];
+    struct write_list lists[CATEGORIES];
 
     struct ibid_list clients;
     uint64_t arriving; /* bytes of writes that have yet to end */
 
-    struct ibid_list flights;
+    struct ibid_list attempts;
     size_t unanswered;
-    bool halted;      /* a flight failed, and the others are awaited */
-    bool cautious;    /* one goes at a time until there is an answer */
-    unsigned strikes; /* attempts that the first write has used up */
-    bool struck_last; /* the pause is for one of those */
+    bool halted;          /* an attempt failed, and the others are awaited */
+    bool one_at_a_time;   /* until there is an answer */
+    unsigned failures;    /* attempts that the first write has used up */
+    bool follows_failure; /* the pause is for one of those */
     uint64_t pause;
     struct ibid_timer retry;
 
@@ -60,18 +68,17 @@ struct queue {
     char *last_error;
 };
 
+/* The queues of a node's own pipelines, which it keeps by name. */
 struct queues {
-    struct depot depot;
-    struct router *router;
-    struct peer_watcher watcher;
+    struct ibid_node *node;
+    struct ibid_loop *loop;
     struct ibid_list all;
-    struct vault vault;
-    uint8_t key[KEY_SIZE];
+    struct storage storage;
+    uint8_t key[IBID_KEY_SIZE];
     bool open;           /* the store has been read, and has its key */
     bool is_known_empty; /* though it is not open */
     bool was_damaged;
     bool stopping;
-    struct usher *usher;
 };
 
 #define DAMAGE_NOTICE "the queues' store was damaged or deleted, so any writes that it held are not delivered"
@@ -81,9 +88,6 @@ struct queue *queue_find(const struct queues *queues, struct ibid_span name);
 struct queue *queue_get(struct queues *queues, struct ibid_span name);
 void queue_free(struct queue *queue);
 
-/* In the present config; NULL if none has this queue any more. */
-const struct pipeline_config *queue_pipeline(const struct queue *queue);
-
 /* What counts against `max`. The rejected do, so that none need ever be thrown away. */
 uint64_t queue_bytes(const struct queue *queue);
 
@@ -91,20 +95,20 @@ uint64_t queue_bytes(const struct queue *queue);
 void queue_complain(struct queue *queue, enum ibid_level level, const char *format, ...) IBID_PRINTF(3, 4);
 
 /* These two change only memory. */
-struct write *write_add(struct queue *queue, enum shelf shelf, uint64_t number, struct label label,
-                        size_t size);
-void write_forget(struct queue *queue, enum shelf shelf, struct write *write);
+struct write *write_add(struct queue *queue, enum category category, uint64_t number,
+                        struct metadata metadata, size_t size);
+void write_forget(struct queue *queue, enum category category, struct write *write);
 
 /* From memory and from disk. */
-void write_remove(struct queue *queue, enum shelf shelf, struct write *write);
+void write_remove(struct queue *queue, enum category category, struct write *write);
 
 /* `failure` is NULL, or why the disk has not recorded the move. */
 typedef void write_moved(struct queue *queue, void *context, const char *failure);
 
 /* Moves a write among the rejected, which holds in memory even after a failure. Or moves a rejected one to
  * the end of the queue, under a new number but with its old Idempotency-Key. `done` may be NULL. */
-void write_move(struct queue *queue, enum shelf from, enum shelf to, struct write *write, unsigned status,
-                write_moved *done, void *context);
+void write_move(struct queue *queue, enum category from, enum category to, struct write *write,
+                unsigned status, write_moved *done, void *context);
 
 /* Records the rejections that the disk failed to. */
 void queue_record_rejections(struct queue *queue);

@@ -1,10 +1,11 @@
 #include "redact.h"
 
 #include <ctype.h>
+#include <ibid/text.h>
 #include <stdlib.h>
 
 #define HIDDEN IBID_SPAN("(hidden)")
-enum { LEAST_TOKEN = 16, LEAST_CHANGES = 4, MAX_NAME_SIZE = 128 };
+enum { MAX_NAME_SIZE = 128 };
 
 static bool is_one_of(char c, const char *set)
 {
@@ -38,38 +39,11 @@ static struct ibid_span take_front(struct ibid_span *text, size_t size)
     return front;
 }
 
-static int class_of(char c)
-{
-    return isdigit((unsigned char)c) ? 1 : isupper((unsigned char)c) ? 2 : islower((unsigned char)c) ? 3 : 0;
-}
-
-/* Random characters keep changing between digits, capitals and small letters. Names seldom do, but for the
- * step from a capital to the rest of its word. */
-static bool looks_like_token(struct ibid_span word)
-{
-    size_t changes = 0;
-
-    for (size_t i = 1; i < word.size; i++) {
-        const int before = class_of(word.data[i - 1]), now = class_of(word.data[i]);
-        changes += before && now && before != now && !(before == 2 && now == 3);
-    }
-    return word.size >= LEAST_TOKEN && changes >= LEAST_CHANGES;
-}
-
-static void add_without_tokens(struct ibid_buffer *out, struct ibid_span text)
-{
-    while (text.size) {
-        const size_t size = word_size(text);
-        const struct ibid_span word = take_front(&text, size ? size : 1);
-        ibid_buffer_add(out, looks_like_token(word) ? HIDDEN : word);
-    }
-}
-
 char *redact_tokens(struct ibid_span text)
 {
     struct ibid_buffer out = {0};
 
-    add_without_tokens(&out, text);
+    ibid_buffer_add_without_tokens(&out, text);
     ibid_buffer_add_byte(&out, '\0');
     return out.data;
 }
@@ -77,13 +51,13 @@ char *redact_tokens(struct ibid_span text)
 /* No value of a query or of a path's parameters is shown, since keys go by every name there. */
 static void add_target(struct ibid_buffer *out, struct ibid_span target)
 {
-    add_without_tokens(out, take_front(&target, run_of(target, "?;#", false)));
+    ibid_buffer_add_without_tokens(out, take_front(&target, run_of(target, "?;#", false)));
     while (target.size) {
         ibid_buffer_add(out, take_front(&target, 1));
         const struct ibid_span pair = take_front(&target, run_of(target, "&", false));
         const size_t name_size = run_of(pair, "=", false);
         if (name_size + 1 < pair.size && pair.data[name_size + 1] != '=')
-            add_without_tokens(out, ibid_span(pair.data, name_size + 1));
+            ibid_buffer_add_without_tokens(out, ibid_span(pair.data, name_size + 1));
         if (pair.size)
             ibid_buffer_add(out, HIDDEN);
     }
@@ -247,12 +221,12 @@ static void add_text(struct ibid_buffer *out, const struct ibid_span text)
         const struct ibid_span word = take_front(&rest, size ? size : scheme_end ? scheme_end : 1);
         size_t lead = 0;
 
-        ibid_buffer_add(out, looks_like_token(word) ? HIDDEN : word);
+        ibid_buffer_add_without_tokens(out, word);
         if (scheme_end)
             add_url(out, &rest);
         const size_t secret = size && names_credential(word) ? find_value(before, rest, &lead) : 0;
         if (secret) {
-            add_without_tokens(out, take_front(&rest, lead));
+            ibid_buffer_add_without_tokens(out, take_front(&rest, lead));
             take_front(&rest, secret);
             ibid_buffer_add(out, HIDDEN);
         }
@@ -310,21 +284,21 @@ static bool is_text(struct ibid_span body)
     return true;
 }
 
-void redact_request(const struct message *request, struct ibid_buffer *out)
+void redact_request(const struct ibid_head *request, struct ibid_span body, struct ibid_buffer *out)
 {
-    struct ibid_span headers = request->head.headers;
+    struct ibid_span headers = request->headers;
 
-    ibid_buffer_printf(out, "%.*s ", IBID_SPAN_ARGS(request->head.method));
-    add_target(out, request->head.target);
+    ibid_buffer_printf(out, "%.*s ", IBID_SPAN_ARGS(request->method));
+    add_target(out, request->target);
     for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
         ibid_buffer_printf(out, "\n%.*s: ", IBID_SPAN_ARGS(header.name));
         ibid_buffer_add(out, is_harmless_header(header.name) ? header.value : HIDDEN);
     }
     ibid_buffer_add(out, IBID_SPAN("\n\n"));
-    if (!is_text(request->body))
-        ibid_buffer_printf(out, "(hidden: %zu bytes that are not text)", request->body.size);
-    else if (is_form(request->body))
-        add_form(out, request->body);
+    if (!is_text(body))
+        ibid_buffer_printf(out, "(hidden: %zu bytes that are not text)", body.size);
+    else if (is_form(body))
+        add_form(out, body);
     else
-        add_text(out, request->body);
+        add_text(out, body);
 }

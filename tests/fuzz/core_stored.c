@@ -3,7 +3,7 @@
 #include "core_rig.h"
 #include "core_secrets.h"
 
-#include "../../plugins/queue/ledger.h"
+#include "../../plugins/queue/history.h"
 #include "../../plugins/queue/record.h"
 #include "budget/logbook.h"
 #include "codec/record.h"
@@ -28,7 +28,7 @@ static struct ibid_span sealed(struct ibid_span bytes, size_t clear_size)
     struct ibid_buffer value = {0};
 
     ibid_buffer_add(&value, ibid_take(&in, clear_size));
-    seal((uint8_t[KEY_SIZE]){0}, in.rest, &value);
+    ibid_seal((uint8_t[KEY_SIZE]){0}, in.rest, &value);
     const struct ibid_span copy = fuzz_copy(ibid_buffer_span(&value));
     ibid_buffer_free(&value);
     return copy;
@@ -56,10 +56,10 @@ static bool read_reference(struct ibid_span bytes)
 static bool read_write(struct ibid_span bytes)
 {
     static const struct queues queues;
-    const struct ibid_span value = sealed(bytes, LABEL_SIZE);
+    const struct ibid_span value = sealed(bytes, METADATA_SIZE);
     struct contents contents = {0};
-    struct label label;
-    const bool accepted = label_read(value, &label) && contents_read(&queues, value, &contents);
+    struct metadata metadata;
+    const bool accepted = metadata_read(value, &metadata) && contents_read(&queues, value, &contents);
     char *summary = contents_summary(&queues, value);
 
     for (const char *c = summary; *c; c++)
@@ -71,20 +71,20 @@ static bool read_write(struct ibid_span bytes)
 
 static bool read_write_key(struct ibid_span bytes)
 {
-    enum shelf shelf;
+    enum category category;
     struct ibid_span name;
     uint64_t number;
 
-    return write_key_read(bytes, &shelf, &name, &number);
+    return write_key_read(bytes, &category, &name, &number);
 }
 
-static bool read_account(struct ibid_span bytes)
+static bool read_history(struct ibid_span bytes)
 {
-    struct ledger ledger = {0};
+    struct history history = {0};
 
-    ledger_init(&ledger);
-    const bool accepted = ledger_restore(&ledger, IBID_SPAN("a series"), bytes);
-    ledger_close(&ledger);
+    history_init(&history);
+    const bool accepted = history_restore(&history, IBID_SPAN("a series"), bytes);
+    history_close(&history);
     return accepted;
 }
 
@@ -112,7 +112,7 @@ FUZZ_TARGET(stored)
     case 'k':
         return read_write_key(input);
     case 'a':
-        return read_account(input);
+        return read_history(input);
     case 'b':
         return read_budgets(input);
     case 's':

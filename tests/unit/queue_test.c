@@ -1,72 +1,94 @@
-#include "../../plugins/queue/ledger.h"
-#include "../../plugins/queue/record.h"
-#include "../../plugins/queue/redact.h"
-#include "core_rig.h"
+#include "history.h"
+#include "record.h"
+#include "redact.h"
+#include "runner.h"
 
-TEST(an_account_remembers_its_latest_statuses)
+TEST(a_series_remembers_its_latest_statuses)
 {
-    struct account account = {0};
+    struct series_state state = {0};
 
     for (uint64_t number = 1; number <= 100; number++)
-        account_settle(&account, number, 200 + number % 2);
-    account_settle(&account, 103, 422);
-    CU_ASSERT(account_status(&account, 103) == 422);
-    CU_ASSERT(account_status(&account, 102) == 409 && account_status(&account, 101) == 409);
-    CU_ASSERT(account_status(&account, 100) == 200 && account_status(&account, 99) == 201);
-    CU_ASSERT(account_status(&account, 103 - REMEMBERED + 1) == 200);
-    CU_ASSERT(account_status(&account, 103 - REMEMBERED) == 208);
+        series_settle(&state, number, 200 + number % 2);
+    series_settle(&state, 103, 422);
+    CU_ASSERT(series_status(&state, 103) == 422);
+    CU_ASSERT(series_status(&state, 102) == 409 && series_status(&state, 101) == 409);
+    CU_ASSERT(series_status(&state, 100) == 200 && series_status(&state, 99) == 201);
+    CU_ASSERT(series_status(&state, 103 - REMEMBERED + 1) == 200);
+    CU_ASSERT(series_status(&state, 103 - REMEMBERED) == 208);
 }
 
 TEST(no_old_write_that_was_not_delivered_is_told_as_delivered)
 {
-    struct account account = {0};
+    struct series_state state = {0};
 
     for (uint64_t number = 1; number <= 1000; number++)
         if (number != 950 - REMEMBERED)
-            account_settle(&account, number, number % 20 == 0 ? 302 : 200);
+            series_settle(&state, number, number % 20 == 0 ? 302 : 200);
     for (uint64_t number = 20; number < 1000 - REMEMBERED; number += 20)
-        CU_ASSERT(account_status(&account, number) == 409);
-    CU_ASSERT(account_status(&account, 950 - REMEMBERED) == 409);
-    CU_ASSERT(account_status(&account, 19) == 208 && account_status(&account, 901) == 208);
+        CU_ASSERT(series_status(&state, number) == 409);
+    CU_ASSERT(series_status(&state, 950 - REMEMBERED) == 409);
+    CU_ASSERT(series_status(&state, 19) == 208 && series_status(&state, 901) == 208);
 }
 
-TEST(an_account_of_a_later_version_is_refused)
+TEST(a_history_of_a_later_version_is_refused)
 {
     char value[1 + 8 + 8 + 2 * REMEMBERED + 1] = {3, [16] = 7};
     const struct ibid_span key = IBID_SPAN("\0\0\0\0\0\0\0\5");
-    struct ledger ledger = {0};
+    struct history history = {0};
 
-    ledger_init(&ledger);
-    CU_ASSERT(!ledger_restore(&ledger, key, ibid_span(value, sizeof value)));
+    history_init(&history);
+    CU_ASSERT(!history_restore(&history, key, ibid_span(value, sizeof value)));
     value[0] = 1;
-    CU_ASSERT(ledger_restore(&ledger, key, ibid_span(value, sizeof value)));
-    CU_ASSERT(ledger_account(&ledger, 5, "hub")->settled == 7);
-    CU_ASSERT(ledger_account(&ledger, 6, "hub")->settled == 0);
-    ledger_close(&ledger);
+    CU_ASSERT(history_restore(&history, key, ibid_span(value, sizeof value)));
+    CU_ASSERT(history_series(&history, 5, "hub")->settled == 7);
+    CU_ASSERT(history_series(&history, 6, "hub")->settled == 0);
+    history_close(&history);
 }
 
 TEST(a_write_of_a_later_version_is_refused)
 {
     struct ibid_buffer value = {0};
-    struct label label;
+    struct metadata metadata;
 
-    label_write((struct label){.series = 5, .time = 6, .status = 422}, &value);
-    CU_ASSERT(label_read(ibid_buffer_span(&value), &label));
-    CU_ASSERT(label.series == 5 && label.time == 6 && label.status == 422);
+    metadata_write((struct metadata){.series = 5, .time = 6, .status = 422}, &value);
+    CU_ASSERT(metadata_read(ibid_buffer_span(&value), &metadata));
+    CU_ASSERT(metadata.series == 5 && metadata.time == 6 && metadata.status == 422);
     value.data[0]++;
-    CU_ASSERT(!label_read(ibid_buffer_span(&value), &label));
+    CU_ASSERT(!metadata_read(ibid_buffer_span(&value), &metadata));
     ibid_buffer_free(&value);
+}
+
+TEST(a_tag_is_spelt_as_earlier_releases_read_it)
+{
+    struct ibid_buffer words = {0};
+    struct ibid_hop hop = {0};
+    struct tag tag;
+
+    tag_write((struct tag){0xfedcba9876543210, 7, .follows = true, .idempotent = true}, &words, &hop);
+    CU_ASSERT(ibid_span_is(hop.words, "queue=fedcba9876543210;idempotent;follows") && hop.counter == 7);
+    CU_ASSERT_FATAL(tag_read(&hop, &tag));
+    CU_ASSERT(tag.series == 0xfedcba9876543210 && tag.number == 7 && tag.follows && tag.idempotent);
+    hop.words = IBID_SPAN("other=1;queue=a");
+    CU_ASSERT(tag_read(&hop, &tag) && tag.series == 10 && !tag.follows && !tag.idempotent);
+    ibid_buffer_free(&words);
+}
+
+TEST(a_tag_needs_a_series_and_a_number)
+{
+    struct tag tag;
+
+    CU_ASSERT(!tag_read(&(struct ibid_hop){.words = IBID_SPAN("queue=a")}, &tag));
+    CU_ASSERT(!tag_read(&(struct ibid_hop){.words = IBID_SPAN("queue=0"), .counter = 1}, &tag));
+    CU_ASSERT(!tag_read(&(struct ibid_hop){.words = IBID_SPAN("follows"), .counter = 1}, &tag));
 }
 
 static void assert_shown(const char *target, const char *headers, const char *body, const char *expected)
 {
-    const struct message request = {.head = {.method = IBID_SPAN("PUT"),
-                                             .target = ibid_span_of(target),
-                                             .headers = ibid_span_of(headers)},
-                                    .body = ibid_span_of(body)};
+    const struct ibid_head request = {
+        .method = IBID_SPAN("PUT"), .target = ibid_span_of(target), .headers = ibid_span_of(headers)};
     struct ibid_buffer shown = {0};
 
-    redact_request(&request, &shown);
+    redact_request(&request, ibid_span_of(body), &shown);
     ibid_buffer_add_byte(&shown, '\0');
     if (!strstr(shown.data, expected) || strstr(shown.data, "sesame"))
         ibid_log(IBID_ERROR, "expected %s in %s", expected, shown.data);

@@ -26,6 +26,20 @@ TEST(a_scan_starts_at_a_key_and_stops_when_told)
     store_end();
 }
 
+TEST(a_get_finds_only_its_own_key)
+{
+    store_begin(ROOMY);
+    CU_ASSERT(store_gives(IBID_SPAN("b"), IBID_SPAN("")));
+    CU_ASSERT(APPLY(PUT("b", "1"), PUT("bb", "22"), PUT("empty", "")));
+    CU_ASSERT(store_gives(IBID_SPAN("b"), IBID_SPAN("1")) && store_gives(IBID_SPAN("bb"), IBID_SPAN("22")));
+    CU_ASSERT(store_gives(IBID_SPAN("a"), IBID_SPAN("")) && store_gives(IBID_SPAN("z"), IBID_SPAN("")));
+    CU_ASSERT(store_gives(IBID_SPAN("empty"), IBID_SPAN("")));
+    CU_ASSERT(APPLY(REMOVE("b")));
+    CU_ASSERT(store_gives(IBID_SPAN("b"), IBID_SPAN("")));
+    CU_ASSERT(STORE_HOLDS("bb=22 empty= "));
+    store_end();
+}
+
 TEST(changes_take_effect_in_order)
 {
     store_begin(ROOMY);
@@ -134,6 +148,8 @@ TEST(random_batches_agree_with_a_model)
         refusals += !fits;
         const size_t first = random_below(&seed, MODEL_KEYS);
         CU_ASSERT(store_matches(&model, first, 1 + random_below(&seed, 20)));
+        const struct ibid_change *latest = &model.latest[first];
+        CU_ASSERT(store_gives(latest->key, latest->remove ? IBID_SPAN("") : latest->value));
     }
     CU_ASSERT(refusals > 0);
     CU_ASSERT(store_matches(&model, 0, SIZE_MAX));

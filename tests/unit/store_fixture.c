@@ -74,6 +74,17 @@ bool store_scan(struct ibid_span from, ibid_store_visitor *visit, void *context)
     return plugin->scan(store, from, visit, context, &error);
 }
 
+bool store_gives(struct ibid_span key, struct ibid_span expected)
+{
+    struct ibid_buffer value = {0};
+
+    ibid_buffer_add_byte(&value, '>');
+    const bool same = plugin->get(store, key, &value, &error) && value.data[0] == '>' &&
+                      ibid_span_equal(ibid_span_after(ibid_buffer_span(&value), 1), expected);
+    ibid_buffer_free(&value);
+    return same;
+}
+
 bool store_said(const char *words)
 {
     return strstr(error.text, words);

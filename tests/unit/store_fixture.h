@@ -24,6 +24,8 @@ bool store_open(uint64_t max_size);
 void store_close(void);
 bool store_apply(const struct ibid_change *changes, size_t count);
 bool store_scan(struct ibid_span from, ibid_store_visitor *visit, void *context);
+/* Whether `get` works, and adds `expected` after what its buffer held. */
+bool store_gives(struct ibid_span key, struct ibid_span expected);
 
 /* Whether the latest error contains `words`. */
 bool store_said(const char *words);

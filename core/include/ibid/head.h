@@ -51,6 +51,10 @@ void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date);
 /* The name in a request's Host, without any port or final dot. */
 struct ibid_span ibid_request_host(const struct ibid_head *request);
 
+/* What may be shown of a target: all before any query or path parameter, which often hold keys and sessions.
+ */
+struct ibid_span ibid_bare_path(struct ibid_span target);
+
 /* Whether `text` may be a method or a header's name. */
 bool ibid_is_token(struct ibid_span text);
 
@@ -59,6 +63,13 @@ bool ibid_method_is_idempotent(struct ibid_span method);
 
 /* A head and its text in one block, for the caller to free(). */
 struct ibid_head *ibid_head_copy(const struct ibid_head *head);
+
+/* Adds a head to `text`, in a form that is safe to store: no release changes it. The caller adds the body. */
+void ibid_head_write(struct ibid_buffer *text, const struct ibid_head *head);
+
+/* Splits such a text into spans of it, and sets the head's `length`. False if it is over 16 MiB, or if its
+ * head is not safe to pass on as HTTP. */
+bool ibid_message_read(struct ibid_span text, struct ibid_head *head, struct ibid_span *body);
 
 IBID_END_DECLARATIONS
 

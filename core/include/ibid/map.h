@@ -18,6 +18,17 @@ struct ibid_map;
 /* For the loop's thread only. It lives in `folder`, which is made if need be, under the node's state_dir. */
 struct ibid_map *ibid_map_open(struct ibid_node *node, const char *folder, struct ibid_error *error);
 
+/* The same for a plugin that must outlast a failing disk, and that bounds its records itself, so the store's
+ * `max_size` does not apply. It touches no file, and fails only if the store's plugin cannot be loaded. Until
+ * ibid_map_try_open has succeeded, the map may only be closed or asked for its folder. */
+struct ibid_map *ibid_map_new(struct ibid_node *node, const char *folder, struct ibid_error *error);
+
+/* Opens the map unless it is open. After a failure it may be called again. */
+bool ibid_map_try_open(struct ibid_map *map, struct ibid_error *error);
+
+/* The absolute path of the store's own folder, which may not exist yet. It lasts as long as the map. */
+const char *ibid_map_folder(const struct ibid_map *map);
+
 /* No call may be under way. Accepts NULL. */
 void ibid_map_close(struct ibid_map *map);
 

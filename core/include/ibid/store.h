@@ -5,6 +5,7 @@
 #ifndef IBID_STORE_H
 #define IBID_STORE_H
 
+#include <ibid/buffer.h>
 #include <ibid/plugin.h>
 
 IBID_BEGIN_DECLARATIONS
@@ -39,6 +40,10 @@ struct ibid_store {
     void (*close)(void *store);
 
     bool is_volatile; /* its records go when it is closed */
+
+    /* Adds the value of `key` to `value`. An absent key adds nothing, and is no error. May be NULL, and then
+     * `scan` is used. */
+    bool (*get)(void *store, struct ibid_span key, struct ibid_buffer *value, struct ibid_error *error);
 };
 
 #define IBID_STORE(...) IBID_PLUGIN_(ibid_store, IBID_KIND_STORE, __VA_ARGS__)

@@ -10,6 +10,9 @@ enum { IBID_MAX_NAME = 63 };
 
 #define IBID_NAME_RULE "1 to 63 letters, digits, '-', '_' or '.', not beginning with '.'"
 
+/* How an error describes stored data whose format is too new to read. */
+#define IBID_LATER_VERSION "from a later version of ibid"
+
 /* Whether `name` may name a node or a plugin. Such a name is safe in a path, a header and a list. */
 bool ibid_name_is_valid(struct ibid_span name);
 

@@ -2,9 +2,7 @@
 #ifndef RUNTIME_BASE_VERSION_H
 #define RUNTIME_BASE_VERSION_H
 
-#include <ibid/span.h>
-
-#define IBID_LATER_VERSION "from a later version of ibid"
+#include <ibid/text.h>
 
 /* Whether `text` begins with `prefix` and a decimal number above `ours`. */
 bool ibid_version_is_later(struct ibid_span text, const char *prefix, unsigned ours);

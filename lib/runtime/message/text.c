@@ -32,6 +32,13 @@ void text_end_head(struct ibid_buffer *text)
     ibid_buffer_add(text, IBID_SPAN("\r\n"));
 }
 
+void ibid_head_write(struct ibid_buffer *text, const struct ibid_head *head)
+{
+    text_begin(text, head);
+    ibid_buffer_add(text, head->headers);
+    text_end_head(text);
+}
+
 /* Whether every byte is at least `least`, or is `exception`, and none is DEL. */
 static bool is_printable(struct ibid_span text, unsigned char least, unsigned char exception)
 {
@@ -75,20 +82,25 @@ static bool parse_first_line(struct ibid_span line, struct ibid_head *head)
            head->target.size <= IBID_MAX_HEAD_SIZE && is_printable(head->target, '!', '!');
 }
 
-bool text_parse(struct ibid_span text, struct message *message)
+bool ibid_message_read(struct ibid_span text, struct ibid_head *head, struct ibid_span *body)
 {
     struct ibid_span line;
 
-    *message = (struct message){0};
-    if (text.size > MAX_TEXT_SIZE || !ibid_span_cut(&text, '\n', &line) ||
-        !parse_first_line(line, &message->head))
+    *head = (struct ibid_head){0};
+    *body = (struct ibid_span){0};
+    if (text.size > MAX_TEXT_SIZE || !ibid_span_cut(&text, '\n', &line) || !parse_first_line(line, head))
         return false;
-    message->head.headers = take_headers(&text);
-    if (message->head.headers.size > MAX_HEADERS_SIZE || !ibid_span_starts_with(text, "\r\n"))
+    head->headers = take_headers(&text);
+    if (head->headers.size > MAX_HEADERS_SIZE || !ibid_span_starts_with(text, "\r\n"))
         return false;
-    message->body = ibid_span_after(text, 2);
-    message->head.length = message->body.size;
+    *body = ibid_span_after(text, 2);
+    head->length = body->size;
     return true;
+}
+
+bool text_parse(struct ibid_span text, struct message *message)
+{
+    return ibid_message_read(text, &message->head, &message->body);
 }
 
 size_t head_http_size(const struct ibid_head *head)
@@ -110,7 +122,7 @@ static bool contains(struct ibid_span text, const char *word)
     return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
-struct ibid_span bare_path(struct ibid_span target)
+struct ibid_span ibid_bare_path(struct ibid_span target)
 {
     size_t size = 0;
 

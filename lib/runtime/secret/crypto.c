@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { NONCE_SIZE = 12 };
+enum { NONCE_SIZE = IBID_SEAL_OVERHEAD - TAG_SIZE };
 
 struct signer {
     EVP_MAC_CTX *mac;
@@ -41,7 +41,7 @@ static void fetch_sha256(void)
     sha256_algorithm = EVP_MD_fetch(NULL, "SHA256", NULL);
 }
 
-void sha256(struct ibid_span bytes, uint8_t digest[DIGEST_SIZE])
+void ibid_sha256(struct ibid_span bytes, uint8_t digest[DIGEST_SIZE])
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -107,7 +107,7 @@ bool signer_verify(struct signer *signer, struct ibid_span first, struct ibid_sp
     return CRYPTO_memcmp(expected, tag, TAG_SIZE) == 0;
 }
 
-void seal(const uint8_t key[KEY_SIZE], struct ibid_span plain, struct ibid_buffer *out)
+void ibid_seal(const uint8_t key[KEY_SIZE], struct ibid_span plain, struct ibid_buffer *out)
 {
     const size_t size = NONCE_SIZE + plain.size + TAG_SIZE;
     unsigned char *nonce = (unsigned char *)ibid_buffer_reserve(out, size);
@@ -124,7 +124,7 @@ void seal(const uint8_t key[KEY_SIZE], struct ibid_span plain, struct ibid_buffe
     out->size += size;
 }
 
-bool unseal(const uint8_t key[KEY_SIZE], struct ibid_span sealed, struct ibid_buffer *out)
+bool ibid_unseal(const uint8_t key[KEY_SIZE], struct ibid_span sealed, struct ibid_buffer *out)
 {
     if (sealed.size < NONCE_SIZE + TAG_SIZE)
         return false;

@@ -5,9 +5,11 @@
 
 #include <ibid/crypto.h>
 
-enum { DIGEST_SIZE = 32, KEY_SIZE = 32, TAG_SIZE = 16 };
+enum { DIGEST_SIZE = IBID_DIGEST_SIZE, KEY_SIZE = IBID_KEY_SIZE, TAG_SIZE = 16 };
 
-void sha256(struct ibid_span bytes, uint8_t digest[DIGEST_SIZE]);
+#define sha256 ibid_sha256
+#define seal ibid_seal
+#define unseal ibid_unseal
 
 /* HKDF-SHA-256 with no salt. */
 void derive_key(const uint8_t secret[KEY_SIZE], const char *label, uint8_t *key, size_t size);
@@ -22,10 +24,5 @@ void signer_sign(struct signer *signer, struct ibid_span first, struct ibid_span
 /* Compares in constant time. */
 bool signer_verify(struct signer *signer, struct ibid_span first, struct ibid_span second,
                    const uint8_t tag[TAG_SIZE]);
-
-/* AES-256-GCM. Adds a random nonce, the encrypted bytes and their tag to `out`. */
-void seal(const uint8_t key[KEY_SIZE], struct ibid_span plain, struct ibid_buffer *out);
-/* Adds the plain bytes to `out`, or returns false if `sealed` was changed or has another key. */
-bool unseal(const uint8_t key[KEY_SIZE], struct ibid_span sealed, struct ibid_buffer *out);
 
 #endif

@@ -100,7 +100,21 @@ bool keyring_read_file(struct keyring *keyring, const char *path, struct ibid_er
     return read_owned(keyring, path, IBID_SPAN(""), error);
 }
 
-bool secret_file_is_later(const char *path)
+bool ibid_key_file_read(const char *path, uint8_t key[IBID_KEY_SIZE], struct ibid_error *error)
+{
+    struct keyring keyring = {0};
+    const bool was_read = keyring_read_file(&keyring, path, error);
+    const bool found = was_read && keyring.count;
+
+    if (found)
+        memcpy(key, keyring.secrets[0].store_key, KEY_SIZE);
+    else if (was_read)
+        ibid_fail(error, "%s is empty", path);
+    keyring_free(&keyring);
+    return found;
+}
+
+bool ibid_key_file_is_later(const char *path)
 {
     return ibid_version_of_file_is_later(path, TITLE, FORMAT);
 }
@@ -184,19 +198,38 @@ void keyring_free(struct keyring *keyring)
     *keyring = (struct keyring){0};
 }
 
+struct secret_line {
+    char text[sizeof PREFIX + HEX_SIZE + 1];
+};
+
+static struct secret_line new_secret_line(void)
+{
+    struct secret_line line;
+    uint8_t raw[KEY_SIZE];
+    char hex[HEX_SIZE + 1];
+
+    ibid_random_fill(raw, sizeof raw);
+    OPENSSL_buf2hexstr_ex(hex, sizeof hex, NULL, raw, sizeof raw, '\0');
+    snprintf(line.text, sizeof line.text, PREFIX "%s\n", hex);
+    return line;
+}
+
+bool ibid_key_file_replace(const char *path, uint8_t key[IBID_KEY_SIZE], struct ibid_error *error)
+{
+    const struct secret_line line = new_secret_line();
+
+    return ibid_file_replace(path, ibid_span_of(line.text), error) && ibid_key_file_read(path, key, error);
+}
+
 bool secret_generate(const char *path, struct ibid_error *error)
 {
     const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    uint8_t raw[KEY_SIZE];
-    char hex[HEX_SIZE + 1];
 
     if (fd < 0 && errno == EEXIST)
         return ibid_fail(error, "%s already exists, and a secret is never overwritten", path);
     if (fd < 0)
         return ibid_fail(error, "cannot create %s: %s", path, strerror(errno));
-    ibid_random_fill(raw, sizeof raw);
-    OPENSSL_buf2hexstr_ex(hex, sizeof hex, NULL, raw, sizeof raw, '\0');
-    const bool written = dprintf(fd, PREFIX "%s\n", hex) > 0 && fsync(fd) == 0;
+    const bool written = dprintf(fd, "%s", new_secret_line().text) > 0 && fsync(fd) == 0;
     if (!written) {
         ibid_fail(error, "cannot write %s: %s", path, strerror(errno));
         unlink(path);

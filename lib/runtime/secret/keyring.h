@@ -32,9 +32,6 @@ struct keyring {
 bool keyring_read_file(struct keyring *keyring, const char *path, struct ibid_error *error);
 bool keyring_read_folder(struct keyring *keyring, const char *path, struct ibid_error *error);
 
-/* Whether the file begins with a secret of a later version. May block. */
-bool secret_file_is_later(const char *path);
-
 /* A number that changes when the file, or any secret file in the folder, does. May block. */
 uint64_t keyring_source_stamp(const char *path);
 
