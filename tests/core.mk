@@ -2,7 +2,7 @@ if HAVE_CUNIT
 CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/lib -I$(srcdir)/core $(CORE_CFLAGS)
 CORE_TEST_PLUGINS = \
 	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la \
-	plugins/collapse.la
+	plugins/collapse.la plugins/queue.la
 SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
 
 check_PROGRAMS += tests/simulation

@@ -6,7 +6,7 @@
 
 #define DEFAULT_STORE "bdb"
 /* These serve other nodes too, whatever this one's config says. */
-#define DEFAULT_FILTERS "collapse"
+#define DEFAULT_FILTERS "collapse,queue"
 #define DEFAULT_HANDLERS "json,xml,html,text,raw"
 
 /* Plugins written before these keys came may have options of the same names, and keep them. */

@@ -36,7 +36,6 @@ struct peer {
 
     /* Its part of what all peers share. See share_has_room. */
     size_t active;       /* of max_active: its requests, and those that wait for its replies */
-    size_t queued_bytes; /* of its queued writes that wait for an origin here */
 
     /* For status. */
     const struct link_config *link; /* the last used, or the first that names it, or NULL */

@@ -61,7 +61,7 @@ tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
 	-Wl,--wrap=CRYPTO_memcmp,--wrap=coded_decode,--wrap=plugin_load,--wrap=request_receive \
 	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z,--wrap=listener_adopt \
 	-Wl,--wrap=ibid_socket_adopt,--wrap=ibid_socket_write,--wrap=ibid_socket_end,--wrap=ibid_socket_close
-tests_fuzz_core_LDADD = libcore.la
+tests_fuzz_core_LDADD = libqueue.la libcore.la
 EXTRA_tests_fuzz_core_DEPENDENCIES = $(plugin_LTLIBRARIES)
 tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) $(NATS_PROTOCOL) tests/fuzz/core_nats.c \
 	tests/fuzz/core_control.c tests/fuzz/core_control.h tests/fuzz/core_secrets.c tests/fuzz/core_secrets.h \
