@@ -1,25 +1,31 @@
-#include "mesh.h"
-
-#include "gazetteer.h"
-#include "link/connection/failover.h"
+/* mesh: routes for `via: mesh`, learnt from the neighbours' tables and kept fresh by waves.
+ *
+ * A neighbour reads this node's table with `GET /`, and tells it of a wave with `POST /?ID`. */
+#include "known_hosts.h"
+#include "rpc.h"
 #include "waves.h"
 
 #include <ibid/hash.h>
+#include <ibid/table.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
-#define TABLE_PATH "/routes"
+#define WAVE_TARGET "/?"
 
 /* A slow neighbour holds a wave up only this long. If its table then turns out to have changed, that is news
  * of its own. */
 #define LONGEST_ROUND (5 * IBID_SECOND)
 #define RETRY_AFTER (30 * IBID_SECOND)
 
+/* How a wave is answered. */
+enum { WILL_RECONCILE = 202, DROPPED = 204 };
+
 struct neighbour {
     struct mesh *mesh;
-    struct peer *peer;
-    struct ibid_table_link by_peer;
+    char *name;
+    struct ibid_table_link by_name;
     struct ibid_list in_mesh;
-    uint64_t session; /* the latest that has been noticed */
+    uint64_t connection; /* the latest that has been noticed */
 
     struct ibid_buffer table;
     struct paths paths;
@@ -28,38 +34,34 @@ struct neighbour {
     bool is_reading;
     struct ibid_timer retry;
 
-    uint64_t served_in; /* the session in which it last read this node's table */
+    uint64_t served_on; /* the connection on which it last read this node's table */
     uint64_t served;    /* the hash of that */
 };
 
 struct mesh {
-    struct network *network;
-    struct router *router;
-    struct peer_watcher watcher;
-    struct directory directory;
-    struct desk desk;
+    struct ibid_node *node;
+    const struct ibid_config *config;
     struct waves waves;
+    struct ibid_timer next_wave; /* runs after a neighbour was too busy for one */
 
-    struct ibid_table by_peer;
+    struct ibid_table by_name;
     struct ibid_list neighbours;
     size_t readings;
     struct ibid_timer round; /* runs while a wave waits for readings */
 
     struct paths routes;
-    struct gazetteer once_routed;
+    struct known_hosts known_hosts;
 };
 
-static uint64_t hash_peer(const struct peer *peer)
+/* Whether the peer is up, and both it and this node take part in the mesh. */
+static bool takes_part(const struct mesh *mesh, const char *peer)
 {
-    return ibid_hash_span(0, ibid_span_of(peer->name));
+    return mesh->config->has_keys && ibid_peer_has_service(mesh->node, peer, MESH_SERVICE);
 }
 
-static struct neighbour *find_neighbour(const struct mesh *mesh, const struct peer *peer)
+static uint64_t connection_to(const struct neighbour *neighbour)
 {
-    IBID_TABLE_EACH (neighbour, &mesh->by_peer, hash_peer(peer), struct neighbour, by_peer)
-        if (neighbour->peer == peer)
-            return neighbour;
-    return NULL;
+    return ibid_peer_state(neighbour->mesh->node, neighbour->name).connections;
 }
 
 static void choose_routes(struct mesh *mesh)
@@ -71,8 +73,15 @@ static void choose_routes(struct mesh *mesh)
                         ibid_span(neighbour->paths.items, neighbour->paths.count * sizeof(struct path)));
     paths_free(&mesh->routes);
     paths_choose(&mesh->routes, offered);
-    gazetteer_note(&mesh->once_routed, &mesh->routes);
-    errands_wake(&mesh->router->errands);
+    known_hosts_note(&mesh->known_hosts, &mesh->routes);
+    ibid_node_routes_changed(mesh->node);
+}
+
+static void read_paths(struct neighbour *neighbour)
+{
+    paths_free(&neighbour->paths);
+    paths_read(&neighbour->paths, neighbour->mesh->config, neighbour->name,
+               ibid_buffer_span(&neighbour->table));
 }
 
 static void take_table(struct neighbour *neighbour, struct ibid_span table)
@@ -81,33 +90,80 @@ static void take_table(struct neighbour *neighbour, struct ibid_span table)
 
     if (ibid_span_equal(table, ibid_buffer_span(&neighbour->table)))
         return;
-    paths_free(&neighbour->paths);
     ibid_buffer_free(&neighbour->table);
     ibid_buffer_add(&neighbour->table, table);
-    paths_read(&neighbour->paths, neighbour->peer, ibid_buffer_span(&neighbour->table));
+    read_paths(neighbour);
     choose_routes(mesh);
     if (!ibid_timer_running(&mesh->round))
         waves_start(&mesh->waves);
 }
 
+/* Whether this node has news that the neighbour has not fetched. One that has not read the table on this
+ * connection is about to. */
+static bool is_behind(const struct neighbour *neighbour)
+{
+    const struct mesh *mesh = neighbour->mesh;
+    struct ibid_buffer table = {0};
+
+    if (!takes_part(mesh, neighbour->name) || neighbour->served_on != connection_to(neighbour))
+        return false;
+    paths_write(&mesh->routes, mesh->config, neighbour->name, &table);
+    const bool differs = ibid_hash_span(0, ibid_buffer_span(&table)) != neighbour->served;
+    ibid_buffer_free(&table);
+    return differs;
+}
+
+/* A neighbour that was done with the wave before this node was has missed what it changed here, and only
+ * another wave can say so. One that is busy or stopping would refuse that too, if it came at once. */
+static void on_notified(void *context, unsigned status, struct ibid_span body)
+{
+    const struct neighbour *neighbour = context;
+    struct mesh *mesh = neighbour->mesh;
+
+    (void)body;
+    if ((status != DROPPED && status < 500) || !is_behind(neighbour))
+        return;
+    if (status != 503)
+        waves_start(&mesh->waves);
+    else if (!ibid_timer_running(&mesh->next_wave))
+        ibid_timer_start(&mesh->next_wave, RETRY_AFTER);
+}
+
+static void start_wave(void *waves)
+{
+    waves_start(waves);
+}
+
+/* Passes the wave on. A neighbour that sent it would drop it, and so needs a new one. */
 static void end_round(void *context)
 {
     struct mesh *mesh = context;
+    const struct wave *wave = &mesh->waves.reconciling;
+    char *target = ibid_format(WAVE_TARGET "%" PRIu64, wave->id);
 
     ibid_timer_stop(&mesh->round);
-    waves_pass_on(&mesh->waves);
+    IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh) {
+        if (!is_behind(neighbour))
+            continue;
+        if (wave_came_from(wave, neighbour->name))
+            waves_start(&mesh->waves);
+        else
+            rpc_ask(mesh->node, neighbour->name, "POST", target, on_notified, neighbour);
+    }
+    waves_finish(&mesh->waves);
+    free(target);
 }
 
 static void read_table(void *context);
 
-static void on_table(void *context, struct peer *peer, unsigned status, struct ibid_span table)
+static void on_table(void *context, unsigned status, struct ibid_span table)
 {
     struct neighbour *neighbour = context;
     struct mesh *mesh = neighbour->mesh;
 
     neighbour->is_reading = false;
     mesh->readings--;
-    if (status == 200 && peer_meshes(peer)) {
+    if (status == 200 && takes_part(mesh, neighbour->name)) {
         neighbour->is_read = true;
         take_table(neighbour, table);
     } else {
@@ -123,19 +179,21 @@ static void on_table(void *context, struct peer *peer, unsigned status, struct i
 static void read_table(void *context)
 {
     struct neighbour *neighbour = context;
+    struct mesh *mesh = neighbour->mesh;
 
     ibid_timer_stop(&neighbour->retry);
     neighbour->is_due = neighbour->is_reading;
-    if (neighbour->is_reading || !peer_meshes(neighbour->peer))
+    if (neighbour->is_reading || !takes_part(mesh, neighbour->name))
         return;
     neighbour->is_reading = true;
-    neighbour->mesh->readings++;
-    desk_ask(neighbour->peer, "GET", TABLE_PATH, on_table, neighbour);
+    mesh->readings++;
+    rpc_ask(mesh->node, neighbour->name, "GET", "/", on_table, neighbour);
 }
 
-static void reconcile(struct waves *waves, bool heard)
+static void begin_round(struct waves *waves)
 {
     struct mesh *mesh = IBID_OWNER(waves, struct mesh, waves);
+    const bool heard = waves->reconciling.heard;
 
     if (heard)
         IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh)
@@ -143,135 +201,156 @@ static void reconcile(struct waves *waves, bool heard)
     ibid_timer_start(&mesh->round, heard && mesh->readings ? LONGEST_ROUND : 0);
 }
 
-static struct neighbour *get_neighbour(struct mesh *mesh, struct peer *peer)
+static struct neighbour *find_neighbour(const struct mesh *mesh, const char *name)
 {
-    struct neighbour *neighbour = find_neighbour(mesh, peer);
+    IBID_TABLE_EACH (neighbour, &mesh->by_name, ibid_hash_span(0, ibid_span_of(name)), struct neighbour,
+                     by_name)
+        if (strcmp(neighbour->name, name) == 0)
+            return neighbour;
+    return NULL;
+}
+
+static struct neighbour *get_neighbour(struct mesh *mesh, const char *name)
+{
+    struct neighbour *neighbour = find_neighbour(mesh, name);
 
     if (neighbour)
         return neighbour;
     neighbour = ibid_alloc(sizeof *neighbour);
-    *neighbour = (struct neighbour){.mesh = mesh, .peer = peer};
-    ibid_timer_init(&neighbour->retry, mesh->network->loop, read_table, neighbour);
-    ibid_table_add(&mesh->by_peer, &neighbour->by_peer, hash_peer(peer));
+    *neighbour = (struct neighbour){.mesh = mesh, .name = ibid_copy(ibid_span_of(name))};
+    ibid_timer_init(&neighbour->retry, ibid_node_loop(mesh->node), read_table, neighbour);
+    ibid_table_add(&mesh->by_name, &neighbour->by_name, ibid_hash_span(0, ibid_span_of(name)));
     ibid_list_append(&mesh->neighbours, &neighbour->in_mesh);
     return neighbour;
 }
 
 /* Routes outlast a move from one link to another. */
-static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
+static void on_peer_changed(void *service, const char *peer)
 {
-    struct mesh *mesh = IBID_OWNER(watcher, struct mesh, watcher);
-    struct neighbour *neighbour = peer_meshes(peer) ? get_neighbour(mesh, peer) : find_neighbour(mesh, peer);
+    struct mesh *mesh = service;
+    const struct ibid_peer_state state = ibid_peer_state(mesh->node, peer);
+    const bool is_in = takes_part(mesh, peer);
+    struct neighbour *neighbour = is_in ? get_neighbour(mesh, peer) : find_neighbour(mesh, peer);
 
-    if (peer_meshes(peer) && neighbour->session != peer->sessions) {
-        neighbour->session = peer->sessions;
+    if (is_in && neighbour->connection != state.connections) {
+        neighbour->connection = state.connections;
         read_table(neighbour);
-    } else if (neighbour && !peer_meshes(peer) && !peer_is_moving(peer)) {
+    } else if (neighbour && !is_in && !state.is_moving) {
         neighbour->is_read = false;
-        neighbour->session = 0;
+        neighbour->connection = 0;
         take_table(neighbour, IBID_SPAN(""));
     }
 }
 
-static unsigned serve_table(struct desk *desk, struct peer *peer, struct ibid_span query,
-                            struct ibid_buffer *body)
+static unsigned serve_table(struct neighbour *neighbour, struct ibid_buffer *body)
 {
-    struct mesh *mesh = IBID_OWNER(desk, struct mesh, desk);
-
-    (void)query;
-    if (!peer_meshes(peer))
-        return 400;
-    struct neighbour *neighbour = get_neighbour(mesh, peer);
-    paths_write(&mesh->routes, peer, body);
-    neighbour->served_in = peer->sessions;
+    paths_write(&neighbour->mesh->routes, neighbour->mesh->config, neighbour->name, body);
+    neighbour->served_on = connection_to(neighbour);
     neighbour->served = ibid_hash_span(0, ibid_buffer_span(body));
     return 200;
 }
 
-/* One that has not read the table in this session is about to. */
-static bool is_behind(struct waves *waves, const struct peer *peer)
+static unsigned serve(void *service, const char *peer, const struct ibid_head *request,
+                      struct ibid_buffer *body)
 {
-    const struct mesh *mesh = IBID_OWNER(waves, struct mesh, waves);
-    const struct neighbour *neighbour = find_neighbour(mesh, peer);
-    struct ibid_buffer table = {0};
+    struct mesh *mesh = service;
+    uint64_t id;
 
-    if (!neighbour || neighbour->served_in != peer->sessions)
-        return false;
-    paths_write(&mesh->routes, peer, &table);
-    const bool differs = ibid_hash_span(0, ibid_buffer_span(&table)) != neighbour->served;
-    ibid_buffer_free(&table);
-    return differs;
+    if (!takes_part(mesh, peer))
+        return 400;
+    if (ibid_span_is(request->target, "/"))
+        return serve_table(get_neighbour(mesh, peer), body);
+    if (!ibid_span_starts_with(request->target, WAVE_TARGET) ||
+        !ibid_span_to_number(ibid_span_after(request->target, strlen(WAVE_TARGET)), &id) || id == 0)
+        return 400;
+    return waves_hear(&mesh->waves, id, peer) ? WILL_RECONCILE : DROPPED;
 }
 
-static struct peer *next_hop(struct directory *directory, struct ibid_span host)
+static void answer(void *service, struct ibid_port *asker, const char *peer)
 {
-    const struct path *path = paths_find(&IBID_OWNER(directory, struct mesh, directory)->routes, host);
-
-    return path ? path->neighbour : NULL;
+    rpc_answer(((struct mesh *)service)->node, asker, peer, serve, service);
 }
 
 /* A node that is cut off cannot tell. */
-static bool is_unheard_of(struct directory *directory, struct ibid_span host)
+static bool is_unheard_of(const struct mesh *mesh, struct ibid_span host)
 {
-    const struct mesh *mesh = IBID_OWNER(directory, struct mesh, directory);
-
     IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh)
         if (neighbour->is_read)
-            return !gazetteer_has(&mesh->once_routed, host);
+            return !known_hosts_has(&mesh->known_hosts, host);
     return false;
 }
 
-struct mesh *mesh_new(struct router *router, struct network *network)
+static const char *next_hop(void *service, struct ibid_span host, bool *is_unknown)
 {
-    static const struct wave_kind kind = {
-        .path = "/waves/routes", .reconcile = reconcile, .is_behind = is_behind};
+    const struct mesh *mesh = service;
+    const struct path *path = paths_find(&mesh->routes, host);
+
+    *is_unknown = !path && is_unheard_of(mesh, host);
+    return path ? path->neighbour : NULL;
+}
+
+static void report(void *service, struct ibid_report *status)
+{
+    const struct mesh *mesh = service;
+    struct ibid_buffer json = {0};
+
+    if (!mesh->config->has_keys)
+        return;
+    paths_write_json(&mesh->routes, &json);
+    ibid_buffer_add_byte(&json, '\0');
+    ibid_report_member(status, "routes", json.data);
+    ibid_buffer_free(&json);
+}
+
+static void *start(struct ibid_node *node, const void *settings, struct ibid_error *error)
+{
     struct mesh *mesh = ibid_alloc(sizeof *mesh);
 
-    mesh->network = network;
-    mesh->router = router;
-    mesh->watcher.changed = on_peer_changed;
-    mesh->directory = (struct directory){next_hop, is_unheard_of};
-    mesh->desk = (struct desk){.path = TABLE_PATH, .answer = serve_table};
+    (void)settings, (void)error;
+    mesh->node = node;
     ibid_list_init(&mesh->neighbours);
-    ibid_timer_init(&mesh->round, network->loop, end_round, mesh);
-    waves_init(&mesh->waves, &kind, network, &router->desks);
-    ibid_list_append(&network->watchers, &mesh->watcher.in_network);
-    ibid_list_append(&router->desks, &mesh->desk.in_router);
-    router->errands.directory = &mesh->directory;
+    ibid_timer_init(&mesh->round, ibid_node_loop(node), end_round, mesh);
+    ibid_timer_init(&mesh->next_wave, ibid_node_loop(node), start_wave, &mesh->waves);
+    waves_init(&mesh->waves, ibid_node_loop(node), begin_round);
     return mesh;
 }
 
-void mesh_reconsider(struct mesh *mesh)
+/* If the config no longer has `mesh`, nothing is believed, and the service lies idle. */
+static void commit(void *service, const struct ibid_config *config)
 {
-    IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh) {
-        paths_free(&neighbour->paths);
-        paths_read(&neighbour->paths, neighbour->peer, ibid_buffer_span(&neighbour->table));
-    }
+    struct mesh *mesh = service;
+
+    mesh->config = config;
+    mesh->waves.debounce = settings_of(config)->debounce;
+    if (ibid_list_empty(&mesh->neighbours))
+        return;
+    IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh)
+        read_paths(neighbour);
     choose_routes(mesh);
     waves_start(&mesh->waves);
 }
 
-void mesh_free(struct mesh *mesh)
+static void release(void *service)
 {
-    if (!mesh)
-        return;
+    struct mesh *mesh = service;
+
     IBID_LIST_EACH (neighbour, &mesh->neighbours, struct neighbour, in_mesh) {
         ibid_timer_stop(&neighbour->retry);
         paths_free(&neighbour->paths);
         ibid_buffer_free(&neighbour->table);
+        free(neighbour->name);
         free(neighbour);
     }
-    ibid_list_remove(&mesh->watcher.in_network);
-    ibid_list_remove(&mesh->desk.in_router);
     ibid_timer_stop(&mesh->round);
+    ibid_timer_stop(&mesh->next_wave);
     waves_destroy(&mesh->waves);
     paths_free(&mesh->routes);
-    gazetteer_free(&mesh->once_routed);
-    ibid_table_free(&mesh->by_peer);
+    known_hosts_free(&mesh->known_hosts);
+    ibid_table_free(&mesh->by_name);
     free(mesh);
 }
 
-const struct paths *mesh_routes(const struct mesh *mesh)
-{
-    return &mesh->routes;
-}
+IBID_SERVICE(.name = MESH_SERVICE, .summary = "Learns routes from neighbours, for via: mesh",
+             .keys = &mesh_keys, .check_config = settings_check_neighbours, .is_announced = true,
+             .start = start, .commit = commit, .release = release, .peer_changed = on_peer_changed,
+             .answer = answer, .next_hop = next_hop, .report = report);

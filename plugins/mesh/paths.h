@@ -3,12 +3,14 @@
 #ifndef MESH_PATHS_H
 #define MESH_PATHS_H
 
-#include "link/peer.h"
+#include "settings.h"
 
-/* Its spans point into the neighbour's table. */
+#include <ibid/buffer.h>
+
+/* It borrows the neighbour's name, and its spans point into that neighbour's table. */
 struct path {
     struct ibid_span host;
-    struct peer *neighbour;
+    const char *neighbour;
     struct ibid_span beyond; /* names, separated by commas */
     size_t hops;
 };
@@ -21,7 +23,8 @@ struct paths {
 
 /* Sets `paths` to what the config lets this node believe of a neighbour's table, less any path that is
  * malformed, too long, or leads back through this node. */
-void paths_read(struct paths *paths, struct peer *neighbour, struct ibid_span table);
+void paths_read(struct paths *paths, const struct ibid_config *config, const char *neighbour,
+                struct ibid_span table);
 
 /* Takes over a buffer of paths, and keeps the shortest path to each of the first MAX_ROUTES hosts, in their
  * order. Of equals it keeps the one whose neighbour's name comes first. */
@@ -32,7 +35,11 @@ const struct path *paths_find(const struct paths *paths, struct ibid_span host);
 
 /* Writes the table for `reader`: this node's own hosts, and then the chosen paths that it would relay for it,
  * as far as a reader would read. */
-void paths_write(const struct paths *paths, const struct peer *reader, struct ibid_buffer *table);
+void paths_write(const struct paths *paths, const struct ibid_config *config, const char *reader,
+                 struct ibid_buffer *table);
+
+/* Writes them as the status shows them. */
+void paths_write_json(const struct paths *paths, struct ibid_buffer *json);
 
 void paths_free(struct paths *paths);
 

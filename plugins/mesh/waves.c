@@ -1,17 +1,7 @@
 #include "waves.h"
 
-#include "link/session/session.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
-
-/* How a notification is answered. */
-enum { WILL_RECONCILE = 202, DROPPED = 204 };
-
-bool peer_meshes(const struct peer *peer)
-{
-    return peer->network->config->mesh.entry && peer->session && peer->session->meshes;
-}
+#include <ibid/crypto.h>
+#include <ibid/text.h>
 
 /* Returns whether it is new. */
 static bool remember(struct waves *waves, uint64_t id)
@@ -25,8 +15,8 @@ static bool remember(struct waves *waves, uint64_t id)
 
 static void debounce(struct waves *waves)
 {
-    if (waves->gathering.id && !waves->reconciling.id && !ibid_timer_running(&waves->debounce))
-        ibid_timer_start(&waves->debounce, waves->network->config->mesh.debounce);
+    if (waves->gathering.id && !waves->reconciling.id && !ibid_timer_running(&waves->timer))
+        ibid_timer_start(&waves->timer, waves->debounce);
 }
 
 /* The first of a burst stands for them all. */
@@ -37,97 +27,64 @@ static void gather(struct waves *waves, uint64_t id)
     debounce(waves);
 }
 
+/* A short identity costs fewer bytes. Should a neighbour have seen it, that one says so, and gets another. */
 void waves_start(struct waves *waves)
 {
     while (!waves->gathering.id) {
-        uint64_t id;
+        uint32_t id;
         ibid_random_fill(&id, sizeof id);
         if (remember(waves, id))
             gather(waves, id);
     }
 }
 
-static void reconcile(void *context)
+static void take_gathered(void *context)
 {
     struct waves *waves = context;
 
     waves->reconciling = waves->gathering;
     waves->gathering = (struct wave){0};
-    waves->kind->reconcile(waves, waves->reconciling.heard);
+    waves->reconcile(waves);
 }
 
-static bool came_from(const struct wave *wave, const struct peer *peer)
+bool wave_came_from(const struct wave *wave, const char *neighbour)
 {
-    return ibid_words_contain(ibid_buffer_span(&wave->senders), ibid_span_of(peer->name));
+    return ibid_words_contain(ibid_buffer_span(&wave->senders), ibid_span_of(neighbour));
 }
 
-static void note_sender(struct wave *wave, uint64_t id, const struct peer *peer)
+static void note_sender(struct wave *wave, uint64_t id, const char *sender)
 {
-    if (wave->id == id && !came_from(wave, peer))
-        ibid_words_add(&wave->senders, ibid_span_of(peer->name));
+    if (wave->id == id && !wave_came_from(wave, sender))
+        ibid_words_add(&wave->senders, ibid_span_of(sender));
 }
 
-static unsigned receive(struct desk *desk, struct peer *peer, struct ibid_span query,
-                        struct ibid_buffer *body)
+bool waves_hear(struct waves *waves, uint64_t id, const char *sender)
 {
-    struct waves *waves = IBID_OWNER(desk, struct waves, desk);
-    uint64_t id;
-
-    (void)body;
-    if (!peer_meshes(peer) || !ibid_span_to_number(query, &id) || id == 0)
-        return 400;
     if (remember(waves, id)) {
         gather(waves, id);
         waves->gathering.heard = true;
     }
-    note_sender(&waves->gathering, id, peer);
-    note_sender(&waves->reconciling, id, peer);
-    return waves->gathering.heard ? WILL_RECONCILE : DROPPED;
+    note_sender(&waves->gathering, id, sender);
+    note_sender(&waves->reconciling, id, sender);
+    return waves->gathering.heard;
 }
 
-/* A neighbour that was done with the wave before this node was has missed what it changed here, and only
- * another wave can say so. */
-static void on_notified(void *context, struct peer *peer, unsigned status, struct ibid_span body)
+void waves_finish(struct waves *waves)
 {
-    struct waves *waves = context;
-
-    (void)body;
-    if (status != WILL_RECONCILE && status < 400 && peer_meshes(peer) && waves->kind->is_behind(waves, peer))
-        waves_start(waves);
-}
-
-void waves_pass_on(struct waves *waves)
-{
-    struct wave wave = waves->reconciling;
-    char *target = ibid_format("%s?%" PRIu64, waves->kind->path, wave.id);
-
+    ibid_buffer_free(&waves->reconciling.senders);
     waves->reconciling = (struct wave){0};
-    IBID_LIST_EACH (peer, &waves->network->peers, struct peer, in_network) {
-        if (!peer_meshes(peer) || !waves->kind->is_behind(waves, peer))
-            continue;
-        if (came_from(&wave, peer))
-            waves_start(waves);
-        else
-            desk_ask(peer, "POST", target, on_notified, waves);
-    }
     debounce(waves);
-    ibid_buffer_free(&wave.senders);
-    free(target);
 }
 
-void waves_init(struct waves *waves, const struct wave_kind *kind, struct network *network,
-                struct ibid_list *desks)
+void waves_init(struct waves *waves, struct ibid_loop *loop, void (*reconcile)(struct waves *waves))
 {
-    *waves =
-        (struct waves){.kind = kind, .network = network, .desk = {.path = kind->path, .answer = receive}};
-    ibid_timer_init(&waves->debounce, network->loop, reconcile, waves);
-    ibid_list_append(desks, &waves->desk.in_router);
+    *waves = (struct waves){.reconcile = reconcile};
+    ibid_timer_init(&waves->timer, loop, take_gathered, waves);
 }
 
 void waves_destroy(struct waves *waves)
 {
-    ibid_list_remove(&waves->desk.in_router);
-    ibid_timer_stop(&waves->debounce);
+    ibid_timer_stop(&waves->timer);
     ibid_buffer_free(&waves->gathering.senders);
     ibid_buffer_free(&waves->reconciling.senders);
 }

@@ -6,50 +6,42 @@
 #ifndef MESH_WAVES_H
 #define MESH_WAVES_H
 
-#include "link/control_endpoint.h"
+#include <ibid/buffer.h>
+#include <ibid/loop.h>
 
 enum { REMEMBERED_WAVES = 1024 };
 
-struct waves;
-
-struct wave_kind {
-    const char *path; /* of its desk */
-    /* Catches up, and then or later calls waves_pass_on. `heard` is false if the wave began here. */
-    void (*reconcile)(struct waves *waves, bool heard);
-    /* Whether this node has news that the neighbour has not fetched. Only such a neighbour is told. */
-    bool (*is_behind)(struct waves *waves, const struct peer *peer);
-};
-
 struct wave {
-    uint64_t id; /* 0 if there is no wave */
-    bool heard;
+    uint64_t id;                /* 0 if there is no wave */
+    bool heard;                 /* from a neighbour, and not only begun here */
     struct ibid_buffer senders; /* names, separated by commas */
 };
 
-/* Keep it inside its owner. Members are private. */
+/* Keep it inside its owner, which sets `debounce` and may read `reconciling`. */
 struct waves {
-    const struct wave_kind *kind;
-    struct network *network;
-    struct desk desk;
-    struct ibid_timer debounce;
+    /* Catches up, passes `reconciling` on, and then or later calls waves_finish. */
+    void (*reconcile)(struct waves *waves);
+    uint64_t debounce;
+    struct ibid_timer timer;
     struct wave gathering;
     struct wave reconciling;
     uint64_t seen[REMEMBERED_WAVES];
     size_t seen_count;
 };
 
-void waves_init(struct waves *waves, const struct wave_kind *kind, struct network *network,
-                struct ibid_list *desks);
-
-/* The links must be closed, and the loop settled. */
+void waves_init(struct waves *waves, struct ibid_loop *loop, void (*reconcile)(struct waves *waves));
 void waves_destroy(struct waves *waves);
 
 /* Something has changed here. */
 void waves_start(struct waves *waves);
 
-void waves_pass_on(struct waves *waves);
+/* A neighbour has sent a wave, whose `id` is not 0. Returns whether a reconciliation for it is yet to come.
+ */
+bool waves_hear(struct waves *waves, uint64_t id, const char *sender);
 
-/* Whether the peer is up, and both it and this node take part in the mesh. */
-bool peer_meshes(const struct peer *peer);
+/* Lets the next wave have its turn. */
+void waves_finish(struct waves *waves);
+
+bool wave_came_from(const struct wave *wave, const char *neighbour);
 
 #endif

@@ -1,30 +1,76 @@
 /* The sizes of a mesh's tables, at their values and past them. */
 #include "call.h"
 #include "line.h"
+#include "mesh_routes.h"
+#include "plugins/mesh/rpc.h"
 
 enum { MIB = 1 << 20 };
+
+/* Answers the hub in place of a site's own mesh service. */
+struct stand_in {
+    struct site *site;
+    struct key_service real;
+    struct ibid_service plugin;
+    struct ibid_buffer table;
+    unsigned waves; /* that it has been sent */
+    unsigned wave_status;
+};
 
 /* A hub that relays for a ship, and two neighbours of the hub's whose tables the scenario writes. */
 struct star {
     struct world *world;
     struct site *hub, *ship;
-    struct arm {
-        struct site *site;
-        struct line *line;
-        struct desk desk;
-        struct ibid_buffer table;
-    } arms[2];
+    struct stand_in arms[2];
+    struct line *lines[2];
     unsigned last_wave;
-    unsigned status; /* of the hub's last answer to an enquiry */
+    unsigned status; /* of the hub's last answer to a call */
     struct ibid_buffer answer;
 };
 
-static unsigned serve_table(struct desk *desk, struct peer *peer, struct ibid_span query,
-                            struct ibid_buffer *body)
+static unsigned serve(void *context, const char *peer, const struct ibid_head *request,
+                      struct ibid_buffer *body)
 {
-    (void)peer, (void)query;
-    ibid_buffer_add(body, ibid_buffer_span(&IBID_OWNER(desk, struct arm, desk)->table));
+    struct stand_in *stand_in = context;
+
+    (void)peer;
+    if (ibid_span_is(request->method, "POST")) {
+        stand_in->waves++;
+        return stand_in->wave_status;
+    }
+    ibid_buffer_add(body, ibid_buffer_span(&stand_in->table));
     return 200;
+}
+
+static void answer(void *service, struct ibid_port *asker, const char *peer)
+{
+    rpc_answer(((struct stand_in *)service)->site->node, asker, peer, serve, service);
+}
+
+static struct key_service *mesh_service_of(const struct site *site)
+{
+    struct key_service *service = site->node->key_services.items;
+
+    while (strcmp(service->plugin->name, MESH_SERVICE) != 0)
+        service++;
+    return service;
+}
+
+static void stand_in_begin(struct stand_in *stand_in, struct site *site)
+{
+    struct key_service *service = mesh_service_of(site);
+
+    *stand_in = (struct stand_in){.site = site,
+                                  .real = *service,
+                                  .plugin = {.name = MESH_SERVICE, .answer = answer},
+                                  .wave_status = 202};
+    service->plugin = &stand_in->plugin;
+    service->state = stand_in;
+}
+
+static void stand_in_end(struct stand_in *stand_in)
+{
+    *mesh_service_of(stand_in->site) = stand_in->real;
+    ibid_buffer_free(&stand_in->table);
 }
 
 static struct line *attach(struct site *site, struct site *hub, const char *mesh)
@@ -46,12 +92,9 @@ static struct star *star_new(const char *advertised)
     *star = (struct star){.world = world, .hub = site_new(world, "hub"), .ship = site_new(world, "ship")};
     attach(star->ship, star->hub, "");
     for (size_t i = 0; i < IBID_COUNT_OF(star->arms); i++) {
-        struct arm *arm = &star->arms[i];
-        arm->site = site_new(world, i ? "b" : "a");
-        arm->line = attach(arm->site, star->hub, "");
-        /* It goes in front of the node's own. */
-        arm->desk = (struct desk){.path = "/routes", .answer = serve_table};
-        ibid_list_append(arm->site->node->router.desks.next, &arm->desk.in_router);
+        struct site *site = site_new(world, i ? "b" : "a");
+        star->lines[i] = attach(site, star->hub, "");
+        stand_in_begin(&star->arms[i], site);
     }
     ibid_buffer_printf(&star->hub->settings, "mesh: {accept: '*', advertise: [%s]}\n", advertised);
     ibid_buffer_printf(&star->hub->pipelines, "- {via: mesh, match: {from: [local, ship]}}\n");
@@ -62,19 +105,16 @@ static struct star *star_new(const char *advertised)
 
 static void star_end(struct star *star)
 {
-    for (size_t i = 0; i < IBID_COUNT_OF(star->arms); i++) {
-        ibid_list_remove(&star->arms[i].desk.in_router);
-        ibid_buffer_free(&star->arms[i].table);
-    }
+    for (size_t i = 0; i < IBID_COUNT_OF(star->arms); i++)
+        stand_in_end(&star->arms[i]);
     ibid_buffer_free(&star->answer);
     world_end(star->world);
 }
 
-static void note_answer(void *context, struct peer *peer, unsigned status, struct ibid_span body)
+static void note_answer(void *context, unsigned status, struct ibid_span body)
 {
     struct star *star = context;
 
-    (void)peer;
     star->status = status;
     star->answer.size = 0;
     ibid_buffer_add(&star->answer, body);
@@ -82,9 +122,9 @@ static void note_answer(void *context, struct peer *peer, unsigned status, struc
 
 static void send_wave(struct star *star, unsigned id)
 {
-    const char *target = arena_keep(&star->world->arena, ibid_format("/waves/routes?%u", id));
+    const char *target = arena_keep(&star->world->arena, ibid_format("/?%u", id));
 
-    desk_ask(site_peer(star->arms[0].site, star->hub), "POST", target, note_answer, star);
+    rpc_ask(star->arms[0].site->node, "hub", "POST", target, note_answer, star);
 }
 
 /* Returns how the hub answered. */
@@ -101,7 +141,7 @@ static void spread_news(struct star *star)
 }
 
 /* The hosts are numbers, in at least `width` digits. */
-static void offer(struct arm *arm, unsigned first, unsigned count, int width)
+static void offer(struct stand_in *arm, unsigned first, unsigned count, int width)
 {
     arm->table.size = 0;
     for (unsigned host = first; host < first + count; host++)
@@ -115,14 +155,14 @@ static const char *host_name(const struct star *star, unsigned host, int width)
 
 static bool routes_are(const struct star *star, size_t count, const char *last)
 {
-    const struct paths *routes = mesh_routes(star->hub->node->mesh);
+    const struct shown_routes routes = routes_of(star->hub);
 
-    return routes->count == count && ibid_span_is(routes->items[count - 1].host, last);
+    return routes.count == count && strcmp(routes.items[count - 1].host, last) == 0;
 }
 
 static struct ibid_span table_for_ship(struct star *star)
 {
-    desk_ask(site_peer(star->ship, star->hub), "GET", "/routes", note_answer, star);
+    rpc_ask(star->ship->node, "hub", "GET", "/", note_answer, star);
     world_run(star->world, SECONDS(20));
     EXPECT(star->world, star->status == 200);
     return ibid_buffer_span(&star->answer);
@@ -226,36 +266,44 @@ TEST(a_node_remembers_1024_waves)
     star_end(star);
 }
 
-static unsigned hear_wave(struct desk *desk, struct peer *peer, struct ibid_span query,
-                          struct ibid_buffer *body)
+/* How long it is until the hub next sends a wave, in whole seconds. */
+static uint64_t time_to_wave(const struct stand_in *ship)
 {
-    (void)peer, (void)query, (void)body;
-    ibid_list_remove(&desk->in_router);
-    desk->path = NULL;
-    return 202;
-}
+    struct world *world = ship->site->world;
+    const uint64_t began_at = world_now(world);
+    const unsigned before = ship->waves;
 
-/* How long the ship waits for the hub to pass a wave on, in whole seconds. */
-static uint64_t time_to_ship(struct star *star)
-{
-    struct desk ear = {.path = "/waves/routes", .answer = hear_wave};
-    const uint64_t began_at = world_now(star->world);
-
-    ibid_list_append(star->ship->node->router.desks.next, &ear.in_router);
-    AWAIT(star->world, !ear.path);
-    ibid_list_remove(&ear.in_router);
-    return (world_now(star->world) - began_at) / IBID_SECOND;
+    AWAIT(world, ship->waves > before);
+    return (world_now(world) - began_at) / IBID_SECOND;
 }
 
 TEST(a_wave_waits_5_seconds_for_a_table_and_a_late_change_starts_another)
 {
     struct star *star = star_new("");
+    struct stand_in ship;
 
+    stand_in_begin(&ship, star->ship);
     offer(&star->arms[0], 1, 1, 4);
     offer(&star->arms[1], 2, 1, 4);
-    star->arms[1].line->latency = SECONDS(5);
+    star->lines[1]->latency = SECONDS(5);
     send_wave(star, 1);
-    EXPECT(star->world, time_to_ship(star) == 5 && routes_are(star, 1, "0001"));
-    EXPECT(star->world, time_to_ship(star) == 5 && routes_are(star, 2, "0002"));
+    EXPECT(star->world, time_to_wave(&ship) == 5 && routes_are(star, 1, "0001"));
+    EXPECT(star->world, time_to_wave(&ship) == 5 && routes_are(star, 2, "0002"));
+    stand_in_end(&ship);
+    star_end(star);
+}
+
+TEST(a_neighbour_that_is_too_busy_for_a_wave_gets_another_in_30_seconds)
+{
+    struct star *star = star_new("");
+    struct stand_in ship;
+
+    stand_in_begin(&ship, star->ship);
+    ship.wave_status = 503;
+    offer(&star->arms[0], 1, 1, 4);
+    send_wave(star, 1);
+    EXPECT(star->world, time_to_wave(&ship) == 0);
+    EXPECT(star->world, time_to_wave(&ship) == 30);
+    stand_in_end(&ship);
     star_end(star);
 }

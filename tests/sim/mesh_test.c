@@ -1,12 +1,14 @@
 /* How routes spread and are withdrawn, and that waves end. */
 #include "call.h"
 #include "line.h"
+#include "mesh_routes.h"
+#include "plugins/mesh/rpc.h"
 #include "resource.h"
 
 #include <stdlib.h>
 
 #define LINK "mode: fast, security: plain, redial_max: 2s"
-#define NOTIFICATION "POST /waves/routes?"
+#define NOTIFICATION "POST /?"
 
 enum { SITES = 100, HALF = SITES / 2, MAX_EDGES = 2 * SITES, MAX_WAVES = 256, ADVERTISERS_APART = 11 };
 
@@ -137,19 +139,20 @@ static const char *best_neighbour(const struct grid *grid, unsigned site, const 
 
 static void expect_right_routes(const struct grid *grid)
 {
+    struct shown_routes routes[SITES] = {0};
     unsigned distances[SITES];
 
+    for (unsigned i = 0; i < grid->site_count; i++)
+        routes[i] = routes_of(grid->sites[i]);
     for (unsigned host = 0; host < grid->site_count; host += ADVERTISERS_APART) {
         measure(grid, host, distances);
         for (unsigned i = 0; i < grid->site_count; i++) {
-            const struct path *path =
-                paths_find(mesh_routes(grid->sites[i]->node->mesh), ibid_span_of(grid->sites[host]->name));
+            const struct shown_route *route = route_to(routes[i], grid->sites[host]->name);
             if (i == host || distances[i] == SITES)
-                EXPECT(grid->world, !path);
+                EXPECT(grid->world, !route);
             else
-                EXPECT(grid->world,
-                       path && path->hops == distances[i] &&
-                           strcmp(path->neighbour->name, best_neighbour(grid, i, distances)) == 0);
+                EXPECT(grid->world, route && route->hops == distances[i] &&
+                                        strcmp(route->neighbour, best_neighbour(grid, i, distances)) == 0);
         }
     }
 }
@@ -233,23 +236,22 @@ TEST(an_origin_that_takes_any_host_does_not_make_a_relay)
     }
     settle(grid, SECONDS(2));
 
-    const struct paths *routes = mesh_routes(grid->sites[2]->node->mesh);
+    const struct shown_routes routes = routes_of(grid->sites[2]);
     EXPECT(grid->world, ask(grid, 1, 0)->status == 200);
-    EXPECT(grid->world, paths_find(routes, IBID_SPAN("n01")) && !paths_find(routes, IBID_SPAN("n00")));
+    EXPECT(grid->world, route_to(routes, "n01") && !route_to(routes, "n00"));
     world_end(grid->world);
 }
 
-static void ignore_reply(void *context, struct peer *peer, unsigned status, struct ibid_span body)
+static void ignore_reply(void *context, unsigned status, struct ibid_span body)
 {
     (void)context;
-    (void)peer;
     (void)status;
     (void)body;
 }
 
 TEST(a_burst_of_waves_is_one_reading_and_a_seen_wave_is_none)
 {
-    static const char *const burst[] = {"/waves/routes?7", "/waves/routes?8", "/waves/routes?9"};
+    static const char *const burst[] = {"/?7", "/?8", "/?9"};
     struct grid *grid = grid_new(3);
     struct world *world = grid->world;
 
@@ -262,7 +264,7 @@ TEST(a_burst_of_waves_is_one_reading_and_a_seen_wave_is_none)
 
     for (unsigned time = 0; time < 2; time++) {
         for (size_t i = 0; i < IBID_COUNT_OF(burst); i++)
-            desk_ask(site_peer(grid->sites[0], grid->sites[1]), "POST", burst[i], ignore_reply, NULL);
+            rpc_ask(grid->sites[0]->node, grid->sites[1]->name, "POST", burst[i], ignore_reply, NULL);
         world_run(world, SECONDS(10));
         EXPECT(world, bystander->verdicts[VERDICT_SAME] == sames + 1);
     }
