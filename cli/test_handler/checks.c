@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define HEAD "200\r\n\r\n"
+#define HEAD IBID_SPAN("200\r\n\r\n")
 #define TIME_FOR_ANY (20 * IBID_MILLISECOND)
 #define TIME_PER_MB (250 * IBID_MILLISECOND)
 
@@ -26,7 +26,7 @@ static size_t page_size(void)
 
 bool checker_open(struct checker *checker, size_t largest, struct ibid_error *error)
 {
-    checker->room = roundup(strlen(HEAD) + largest + SHIFT, page_size());
+    checker->room = roundup(HEAD.size + largest + SHIFT, page_size());
     checker->mapping = mmap(NULL, checker->room + page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return (checker->mapping != MAP_FAILED &&
             mprotect(checker->mapping, checker->room, PROT_READ | PROT_WRITE) == 0) ||
@@ -60,7 +60,7 @@ static struct answer run_once(const struct checker *checker, struct ibid_span bo
                                              .context = checker->context};
     char *copy = memcpy(checker->mapping + checker->room - shift - body.size, body.data, body.size);
     const struct ibid_span text =
-        ibid_span_between(memcpy(copy - strlen(HEAD), HEAD, strlen(HEAD)), copy + body.size);
+        ibid_span_between(memcpy(copy - HEAD.size, HEAD.data, HEAD.size), copy + body.size);
     const struct message message = {.head.status = 200, .body = ibid_span(copy, body.size)};
     const uint64_t began = cpu_time();
     struct answer answer = {

@@ -84,11 +84,13 @@ void mutation_make(struct ibid_span sample, uint64_t seed, uint64_t number, stru
 
     out->size = 0;
     ibid_buffer_add(out, sample);
+    if (number == 0 || sample.size == 0)
+        return;
     if (number % GROWN_SHARE == 1) {
         const size_t at = random_below(&state, sample.size);
         const size_t size = random_slice_size(&state, sample.size - at);
         repeat_slice(out, at, size, MUTATION_GROWTH / size);
-    } else if (number) {
+    } else {
         for (size_t edits = 1 + random_below(&state, MOST_EDITS); edits--;)
             edit(&state, out);
     }

@@ -129,8 +129,8 @@ void ibid_key(struct ibid_splitter *out, struct ibid_span key)
         out->rejected = true;
         if (breaks_first(out, RULE_KEY_IN_BODY))
             report(out, violation_of(out->handler, RULE_KEY_IN_BODY,
-                                     "a key of %zu bytes, given after %zu fields, does not", key.size,
-                                     next_field_number(out) - 1));
+                                     "a key of %zu bytes, given before field %zu, lies outside it", key.size,
+                                     next_field_number(out)));
     }
     if (out->key || out->rejected)
         return;

@@ -1,4 +1,4 @@
-"""A handler that breaks a rule is named, with the rule: by `ibid test-handler`, by `estimate` and in the log."""
+"""A handler and the rule that it breaks are named by `ibid test-handler`, by `estimate` and in the log."""
 
 import json
 import re
@@ -100,7 +100,8 @@ class Rules(Case):
         result = self.ibid("test-handler", "faulty", "sample", *self.config(faulty("none"), faulty("key")))
 
         self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stdout, f"set 1 .*\nsample: 1 records.*\nWith set 2 .*\nsample: {broke('keys')}")
+        self.assertRegex(result.stdout,
+                         f"set 1 .*\nsample: 1 records.*\nWith set 2 .*\nsample: {broke('keys')}")
         self.assertEqual(self.ibid("test-handler", "faulty", "sample", *self.config("json")).returncode, 0)
 
     def test_mistakes_and_samples_that_prove_nothing(self):
