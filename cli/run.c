@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#define STALL_CHECK_INTERVAL (15 * IBID_SECOND)
+
 struct run {
     struct ibid_loop *loop;
     struct ibid_timer trim;
@@ -147,6 +149,14 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* Shorter if need be, so that the log says what hangs before systemd restarts the node. */
+static uint64_t stall_check_interval(void)
+{
+    const uint64_t quarter = supervisor_deadline() / 4;
+
+    return quarter && quarter < STALL_CHECK_INTERVAL ? quarter : STALL_CHECK_INTERVAL;
+}
+
 int command_run(const struct invocation *invocation)
 {
     struct ibid_error error;
@@ -155,6 +165,7 @@ int command_run(const struct invocation *invocation)
     if (!run.loop)
         return complain(EXIT_FAILURE, "%s", error.text);
     set_up_log(invocation->config);
+    crash_report_install();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
@@ -162,10 +173,12 @@ int command_run(const struct invocation *invocation)
     struct ibid_watch *watches[] = {reactor_watch_signal(run.loop, SIGTERM, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGINT, on_stop_signal, &run),
                                     reactor_watch_signal(run.loop, SIGHUP, on_hang_up, &run)};
+    stall_monitor_start(stall_check_interval());
     const bool ran = run_node(&run, invocation->config, &error);
     for (size_t i = 0; i < IBID_COUNT_OF(watches); i++)
         ibid_watch_free(watches[i]);
     ibid_timer_stop(&run.trim);
     reactor_free(run.loop);
+    stall_monitor_stop();
     return ran ? EXIT_SUCCESS : complain(EXIT_FAILURE, "%s", error.text);
 }

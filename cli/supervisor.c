@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-/* So that one late or lost sign of life is not fatal. */
-enum { SIGNS_PER_DEADLINE = 3 };
+/* So that one late or lost keepalive is not fatal. */
+enum { KEEPALIVES_PER_DEADLINE = 3 };
 
-static void tell(const char *news)
+static void notify(const char *state)
 {
     const char *name = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -28,7 +28,7 @@ static void tell(const char *news)
     if (name[0] == '@')
         address.sun_path[0] = '\0';
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || sendto(fd, news, strlen(news), 0, (const struct sockaddr *)&address,
+    if (fd < 0 || sendto(fd, state, strlen(state), 0, (const struct sockaddr *)&address,
                          (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size)) < 0)
         ibid_log(IBID_WARNING, "cannot notify systemd at %s: %m", name);
     if (fd >= 0)
@@ -42,22 +42,27 @@ static uint64_t number_in(const char *variable)
     return text ? strtoull(text, NULL, 10) : 0;
 }
 
-static void show_life(void *context)
+static void send_keepalive(void *context)
 {
     struct supervisor *supervisor = context;
 
-    tell("WATCHDOG=1");
+    notify("WATCHDOG=1");
     ibid_timer_start(&supervisor->watchdog, supervisor->period);
+}
+
+uint64_t supervisor_deadline(void)
+{
+    const uint64_t watched = number_in("WATCHDOG_PID");
+
+    return !watched || watched == (uint64_t)getpid() ? number_in("WATCHDOG_USEC") * 1000 : 0;
 }
 
 void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop)
 {
-    const uint64_t watched = number_in("WATCHDOG_PID");
-
-    tell("READY=1");
-    supervisor->period = number_in("WATCHDOG_USEC") * 1000 / SIGNS_PER_DEADLINE;
-    ibid_timer_init(&supervisor->watchdog, loop, show_life, supervisor);
-    if (supervisor->period && (!watched || watched == (uint64_t)getpid()))
+    notify("READY=1");
+    supervisor->period = supervisor_deadline() / KEEPALIVES_PER_DEADLINE;
+    ibid_timer_init(&supervisor->watchdog, loop, send_keepalive, supervisor);
+    if (supervisor->period)
         ibid_timer_start(&supervisor->watchdog, supervisor->period);
 }
 
@@ -67,18 +72,19 @@ void supervisor_reloading(void)
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    char *news = ibid_format("RELOADING=1\nMONOTONIC_USEC=%lld", now.tv_sec * 1000000LL + now.tv_nsec / 1000);
-    tell(news);
-    free(news);
+    char *state =
+        ibid_format("RELOADING=1\nMONOTONIC_USEC=%lld", now.tv_sec * 1000000LL + now.tv_nsec / 1000);
+    notify(state);
+    free(state);
 }
 
 void supervisor_reloaded(void)
 {
-    tell("READY=1");
+    notify("READY=1");
 }
 
 void supervisor_stopping(struct supervisor *supervisor)
 {
     ibid_timer_stop(&supervisor->watchdog);
-    tell("STOPPING=1");
+    notify("STOPPING=1");
 }

@@ -9,6 +9,9 @@ struct supervisor {
     uint64_t period;
 };
 
+/* How long systemd lets the loop stand still before it restarts the node; 0 if there is no limit. */
+uint64_t supervisor_deadline(void);
+
 /* Says that the node is serving. If WATCHDOG_USEC asks, the loop then keeps showing that it turns. */
 void supervisor_ready(struct supervisor *supervisor, struct ibid_loop *loop);
 

@@ -40,7 +40,7 @@ struct call {
     enum stage stage;
     enum upload upload;
     unsigned status;
-    struct terms terms;
+    struct exchange_flags flags;
     struct ibid_buffer addressing; /* the request's own Host and Origin headers */
     char *login;                   /* its token, or NULL */
     enum login_sign challenge;
@@ -76,7 +76,7 @@ static void fail(struct call *call, unsigned status, const char *what, const cha
 }
 
 /* How long the origin may do nothing; 0 while the next move is not its own. */
-static uint64_t patience(const struct call *call)
+static uint64_t current_timeout(const struct call *call)
 {
     if (call->upload == UPLOAD_AWAITING_CONTINUE)
         return CONTINUE_WAIT;
@@ -113,7 +113,7 @@ static void advance(void *context)
 
     if (call->writer.socket) {
         ibid_socket_pause(call->writer.socket, ibid_port_blocked(&call->port));
-        writer_watch(&call->writer, &call->timer, patience(call));
+        writer_watch(&call->writer, &call->timer, current_timeout(call));
     } else if (call->joined) {
         ibid_timer_stop(&call->timer);
     } else {
@@ -163,7 +163,7 @@ static void send_again_without_expect(struct call *call)
 
 static void begin_reply(struct call *call, struct part *part)
 {
-    if (!reply_accept(part, &call->client->scratch, &call->terms)) {
+    if (!reply_accept(part, &call->client->scratch, &call->flags)) {
         fail(call, 502, "bad reply: ", part->error.why);
         return;
     }
@@ -176,7 +176,7 @@ static void begin_reply(struct call *call, struct part *part)
     }
     /* The origin may never read the rest of a request that it has answered. */
     if (!writer_looks_whole(&call->writer) || writer_queued(&call->writer))
-        call->terms.keep_alive = false;
+        call->flags.keep_alive = false;
     call->status = part->head.status;
     call->stage = part->head.length == IBID_UNKNOWN_LENGTH ? READING_STREAM : READING_SIZED_BODY;
     if (call->upload == UPLOAD_AWAITING_CONTINUE && reply_is_refusal(call->status))
@@ -194,7 +194,7 @@ static void end_reply(struct call *call, struct ibid_span trailers)
 {
     call->stage = REPLIED;
     if (parser_was_lenient(call->parser))
-        call->terms.keep_alive = false;
+        call->flags.keep_alive = false;
     ibid_port_send_end(&call->port, trailers);
     if (reply_is_refusal(call->status) && !writer_looks_whole(&call->writer))
         fail(call, 502, "refused the request before it ended", "");
@@ -237,7 +237,7 @@ static void on_received(void *context, struct ibid_span bytes)
     for (bool more = call->stage != REPLIED; more;)
         more = take_part(call, parser_next(call->parser, &bytes, &part), &part);
     if (bytes.size)
-        call->terms.keep_alive = false;
+        call->flags.keep_alive = false;
     advance(call);
 }
 
@@ -249,7 +249,7 @@ static void on_failed(void *context, const char *why)
 
     if (call->stage == REPLIED && writer_looks_whole(&call->writer))
         hang_up(call);
-    else if (may_resend && (call->reused || lease_was_dropped_for_crowding(&call->lease)))
+    else if (may_resend && (call->reused || lease_was_dropped_as_excess(&call->lease)))
         send_again(call, !call->reused);
     else
         fail(call, 502, call->stage == AWAITING_HEAD ? "no reply: " : "cut off: ", why);
@@ -356,14 +356,14 @@ static void on_request_head(struct ibid_port *port, const struct ibid_head *give
     call->writer.holding = true;
     note_request(call, &head);
     client_rewrite_request(call->client, &head);
-    if (request_write(&call->writer, &head, settings->host, settings->keeps_host, &call->terms)) {
+    if (request_write(&call->writer, &head, settings->host, settings->keeps_host, &call->flags)) {
         struct ibid_socket *idle = lease_begin(&call->lease, ibid_span_of(call->login));
         if (idle)
             use_connection(call, idle, true);
     } else {
         fail(call, 400, "the request's head is malformed", "");
     }
-    parser_expect_no_body(call->parser, call->terms.is_head);
+    parser_expect_no_body(call->parser, call->flags.is_head);
     after_writing(call);
 }
 
@@ -406,7 +406,7 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     struct call *call = call_of(port);
 
     call->joined = false;
-    if (!fault && call->terms.keep_alive && call->writer.socket)
+    if (!fault && call->flags.keep_alive && call->writer.socket)
         part_from_connection(call, ending_after_reply(call));
     else if (fault || reply_is_refusal(call->status))
         hang_up(call);

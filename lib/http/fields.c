@@ -84,7 +84,7 @@ bool fields_remove(struct ibid_buffer *headers, unsigned kinds)
     const size_t size = headers->size;
     struct connection_options options;
 
-    /* The survivors are gathered after the originals, which the options point into, and then moved down. */
+    /* Those that stay are gathered after the originals, which the options point into, and then moved down. */
     ibid_buffer_reserve(headers, size);
     struct ibid_span rest = ibid_buffer_span(headers);
     if (!find_options(rest, &options))

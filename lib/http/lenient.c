@@ -240,21 +240,21 @@ static void tidy_framing(struct ibid_buffer *headers, const struct framing_words
                          unsigned *kinds)
 {
     struct ibid_span rest = ibid_buffer_span(headers);
-    struct ibid_buffer tidy = {0};
+    struct ibid_buffer normalised = {0};
 
     for (struct ibid_header header; ibid_headers_next(&rest, &header);)
         if (!(field_kind_of(header.name) & (FIELD_CONTENT_LENGTH | FIELD_TRANSFER_ENCODING)))
-            ibid_buffer_add(&tidy, header.line);
+            ibid_buffer_add(&normalised, header.line);
     if (words->compression.size)
-        ibid_headers_add(&tidy, IBID_SPAN("Content-Encoding"), words->compression);
+        ibid_headers_add(&normalised, IBID_SPAN("Content-Encoding"), words->compression);
     if (has_length) {
-        ibid_buffer_add(&tidy, IBID_SPAN("Content-Length: "));
-        ibid_buffer_add_decimal(&tidy, words->length);
-        ibid_buffer_add(&tidy, IBID_SPAN("\r\n"));
+        ibid_buffer_add(&normalised, IBID_SPAN("Content-Length: "));
+        ibid_buffer_add_decimal(&normalised, words->length);
+        ibid_buffer_add(&normalised, IBID_SPAN("\r\n"));
     }
     *kinds &= ~(FIELD_TRANSFER_ENCODING | (has_length ? 0u : FIELD_CONTENT_LENGTH));
     ibid_buffer_free(headers);
-    *headers = tidy;
+    *headers = normalised;
 }
 
 static const char *read_framing(struct ibid_buffer *headers, bool no_body, struct lenient_head *head)

@@ -18,11 +18,12 @@ libibid_http_la_LDFLAGS = -version-info 1:0:0 -export-symbols-regex '^ibid_http_
 if HAVE_CUNIT
 check_PROGRAMS += tests/http_test
 TESTS += tests/http_test
-tests_http_test_SOURCES = $(HTTP_FILES) \
-	tests/unit/http_parser_test.c tests/unit/http_relay_test.c tests/unit/http_services_test.c \
-	tests/unit/socket_rig.c tests/unit/socket_rig.h
-tests_http_test_CPPFLAGS = $(UNIT_INCLUDES) $(CORE_INCLUDES)
+tests_http_test_SOURCES = $(HTTP_FILES) $(SOCKET_RIG) \
+	tests/unit/http_parser_test.c tests/unit/http_relay_test.c tests/unit/http_services_test.c
+tests_http_test_CPPFLAGS = $(RUNTIME_TEST_INCLUDES)
+# The plugins that it loads must call this copy of the libraries.
 tests_http_test_LDFLAGS = -export-dynamic
-tests_http_test_LDADD = $(UNIT_LIBS) libcore.la -lhttp_parser
+tests_http_test_LDADD = $(RUNTIME_TEST_LIBS) -lhttp_parser
+EXTRA_tests_http_test_DEPENDENCIES = plugins/http.la plugins/admin.la
 endif
 endif

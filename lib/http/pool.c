@@ -15,10 +15,10 @@ enum { MOST_LOGINS = 256 };
 #define SETTLING (25 * IBID_MILLISECOND)
 #define LONGEST_SETTLING (250 * IBID_MILLISECOND)
 
-/* For a request that the origin has turned away, while no connection comes free. */
+/* For a request that the origin has rejected, while no connection comes free. */
 #define RETRY_AFTER_REFUSAL IBID_SECOND
 #define RETRY_AFTER_DROP (4 * IBID_SECOND)
-#define LONGEST_TURNED_AWAY (10 * IBID_SECOND)
+#define LONGEST_RETRYING (10 * IBID_SECOND)
 
 struct pool {
     struct ibid_list link;
@@ -40,7 +40,7 @@ struct pool {
     uint64_t quickest_dial;
     uint64_t settled_at; /* the origin may count a closed connection until then */
     uint64_t freed_at;   /* when one that it was serving last closed or fell idle; 0 if none has */
-    bool has_vacancy;    /* one has closed, and no lease has tried for its place */
+    bool has_free_slot;  /* one has closed, and no lease has tried for its place */
 };
 
 struct connection {
@@ -94,7 +94,7 @@ static void disconnect(struct connection *connection, bool resetting)
         pool->settled_at = now_in(pool) + SETTLING;
     if (connection->answered) {
         pool->freed_at = now_in(pool);
-        pool->has_vacancy = true;
+        pool->has_free_slot = true;
     }
     if (connection->lease)
         connection->lease->connection = NULL;
@@ -128,11 +128,11 @@ static void enqueue(struct lease *lease)
     ibid_timer_start(&lease->timer, lease->client->settings.timeout);
 }
 
-static void turn_away(struct lease *lease, uint64_t retry_after)
+static void retry_later(struct lease *lease, uint64_t retry_after)
 {
     insert(&lease->client->pool->turned_away, lease);
     lease->is_queued = false;
-    lease->was_turned_away = true;
+    lease->was_rejected = true;
     ibid_timer_start(&lease->timer, retry_after);
 }
 
@@ -199,31 +199,32 @@ static void on_drained(void *context)
         connection->lease->events->socket.drained(connection->lease->context);
 }
 
-static bool was_crowded(const struct lease *lease)
+static bool had_other_connections(const struct lease *lease)
 {
     const struct pool *pool = lease->client->pool;
 
     return pool->connected_count > lease->connection->connected || pool->freed_at > lease->dialled_at;
 }
 
-bool lease_was_dropped_for_crowding(const struct lease *lease)
+bool lease_was_dropped_as_excess(const struct lease *lease)
 {
-    return was_crowded(lease) && now_in(lease->client->pool) - lease->connection->since < IBID_SECOND;
+    return had_other_connections(lease) &&
+           now_in(lease->client->pool) - lease->connection->since < IBID_SECOND;
 }
 
 static void on_dial_failed(struct lease *lease, const char *why)
 {
     const struct pool *pool = lease->client->pool;
     const uint64_t progress_at = pool->freed_at > lease->began_at ? pool->freed_at : lease->began_at;
-    const bool was_unwelcome = strstr(why, strerror(ECONNREFUSED)) || strstr(why, strerror(ECONNRESET)) ||
-                               strstr(why, strerror(ETIMEDOUT)) || strstr(why, "hung up");
+    const bool was_refused = strstr(why, strerror(ECONNREFUSED)) || strstr(why, strerror(ECONNRESET)) ||
+                             strstr(why, strerror(ETIMEDOUT)) || strstr(why, "hung up");
     const bool is_settling = pool->freed_at && now_in(pool) - pool->freed_at < LONGEST_SETTLING;
-    const bool is_crowded = was_crowded(lease);
+    const bool had_others = had_other_connections(lease);
 
-    if (was_unwelcome && (is_crowded || is_settling) && now_in(pool) - progress_at < LONGEST_TURNED_AWAY) {
+    if (was_refused && (had_others || is_settling) && now_in(pool) - progress_at < LONGEST_RETRYING) {
         disconnect(lease->connection, false);
         lease->client->pool->settled_at = now_in(pool) + SETTLING;
-        turn_away(lease, RETRY_AFTER_REFUSAL);
+        retry_later(lease, RETRY_AFTER_REFUSAL);
         return;
     }
     struct ibid_error error; /* `why` goes with the socket */
@@ -333,21 +334,21 @@ static struct ibid_socket *lend(struct connection *connection, struct lease *lea
 }
 
 /* A lease that the origin has no room for, if room has been or can be made. */
-static struct lease *find_shut_out(const struct pool *pool)
+static struct lease *find_blocked(const struct pool *pool)
 {
     const bool has_spare = find_spare(pool) != NULL;
     struct lease *lease = first(&pool->turned_away);
 
     if (lease)
-        return has_spare || pool->has_vacancy || pool->count == 0 ? lease : NULL;
+        return has_spare || pool->has_free_slot || pool->count == 0 ? lease : NULL;
     /* A full backlog drops the attempt, and the system would wait for seconds to make another. */
     IBID_LIST_EACH (slow, &pool->dialling, struct lease, link) {
         if ((now_in(pool) - slow->dialled_at) / 3 <= pool->quickest_dial + SETTLING / 3)
             return NULL;
-        if (has_spare || (pool->has_vacancy && pool->freed_at > slow->dialled_at &&
+        if (has_spare || (pool->has_free_slot && pool->freed_at > slow->dialled_at &&
                           ibid_socket_fd(slow->connection->socket) < 0))
             return slow;
-        if (!pool->has_vacancy)
+        if (!pool->has_free_slot)
             return NULL;
     }
     return NULL;
@@ -355,16 +356,16 @@ static struct lease *find_shut_out(const struct pool *pool)
 
 static void admit_shut_out(struct pool *pool)
 {
-    struct lease *lease = ibid_list_empty(&pool->queued) ? find_shut_out(pool) : NULL;
+    struct lease *lease = ibid_list_empty(&pool->queued) ? find_blocked(pool) : NULL;
 
     if (!lease)
         return;
     if (lease->connection)
         disconnect(lease->connection, false);
-    if (!pool->has_vacancy && !find_usable(pool, lease) && find_spare(pool))
+    if (!pool->has_free_slot && !find_usable(pool, lease) && find_spare(pool))
         close_idle(find_spare(pool));
-    pool->has_vacancy = false;
-    lease->was_turned_away = true;
+    pool->has_free_slot = false;
+    lease->was_rejected = true;
     enqueue(lease);
 }
 
@@ -379,10 +380,10 @@ static void serve_queue(struct pool *pool)
             if (!find_spare(pool))
                 return;
             close_idle(find_spare(pool));
-        } else if (is_settling && (lease->was_turned_away || pool->count + 1 == pool->limit)) {
+        } else if (is_settling && (lease->was_rejected || pool->count + 1 == pool->limit)) {
             return;
         } else {
-            pool->has_vacancy &= !lease->was_turned_away;
+            pool->has_free_slot &= !lease->was_rejected;
             dial(pool, lease);
         }
     }
@@ -408,7 +409,7 @@ static bool needs_watching(const struct pool *pool)
 
     if (first(&pool->queued) || first(&pool->turned_away))
         return now_in(pool) < pool->settled_at || oldest(&pool->logged_in);
-    if (first(&pool->dialling) && (has_idle || pool->has_vacancy))
+    if (first(&pool->dialling) && (has_idle || pool->has_free_slot))
         return true;
     return has_idle && oldest(&pool->unanswered);
 }
@@ -444,7 +445,7 @@ void lease_renew(struct lease *lease, bool was_dropped)
     disconnect(lease->connection, false);
     lease->needs_new_connection = !was_dropped;
     if (was_dropped)
-        turn_away(lease, RETRY_AFTER_DROP);
+        retry_later(lease, RETRY_AFTER_DROP);
     else
         enqueue(lease);
 }

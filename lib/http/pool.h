@@ -23,7 +23,7 @@ struct lease {
 
     struct ibid_span login;
     bool needs_new_connection;
-    bool was_turned_away;
+    bool was_rejected;
     bool is_queued;
     struct connection *connection; /* being dialled, or in use */
     struct ibid_list link;
@@ -41,9 +41,9 @@ void pool_leave(struct ibid_http_client *client);
 struct ibid_socket *lease_begin(struct lease *lease, struct ibid_span login);
 
 /* Whether the origin may have dropped this new connection at once because it had others. */
-bool lease_was_dropped_for_crowding(const struct lease *lease);
+bool lease_was_dropped_as_excess(const struct lease *lease);
 
-/* Closes the connection, and waits for a new one; or, if it `was_dropped` for crowding, for its turn at any.
+/* Closes the connection, and waits for a new one; or, if it `was_dropped` as excess, for its turn at any.
  */
 void lease_renew(struct lease *lease, bool was_dropped);
 

@@ -7,16 +7,16 @@
 #include <time.h>
 
 /* Puts a parsed final head into the form of <ibid/head.h>, using the parser's scratch buffer, and sets
- * `terms->keep_alive`. False, with `part->error` set, if it must be refused. */
-bool reply_accept(struct part *part, struct ibid_buffer *scratch, struct terms *terms);
+ * `flags->keep_alive`. False, with `part->error` set, if it must be refused. */
+bool reply_accept(struct part *part, struct ibid_buffer *scratch, struct exchange_flags *flags);
 
-/* Clears `terms->keep_alive` if the reply must end the connection. False, having written nothing, if the head
+/* Clears `flags->keep_alive` if the reply must end the connection. False, having written nothing, if the head
  * is malformed. */
-bool reply_write(struct writer *writer, const struct ibid_head *head, struct terms *terms);
+bool reply_write(struct writer *writer, const struct ibid_head *head, struct exchange_flags *flags);
 
 /* A whole reply of our own that explains `fault`. */
 void reply_write_fault(struct writer *writer, const struct ibid_fault *fault, time_t date,
-                       struct terms *terms);
+                       struct exchange_flags *flags);
 
 /* Whether a reply that comes before its request has ended means that the rest is unwanted. */
 static inline bool reply_is_refusal(unsigned status)

@@ -3,6 +3,7 @@
 #include "fields.h"
 
 #include <ibid/http.h>
+#include <ibid/url.h>
 
 enum { LONGEST_HOST = 300 };
 
@@ -38,11 +39,6 @@ static bool is_in_brackets(char c)
     return is_in_name(c) || c == ':';
 }
 
-static bool is_in_authority(char c)
-{
-    return c != '/' && c != '?' && c != '#';
-}
-
 static bool is_in_target(char c)
 {
     return (unsigned char)c > ' ' && c != 0x7f;
@@ -74,22 +70,15 @@ static bool refuse(struct part *part, unsigned status, const char *why)
     return false;
 }
 
-static bool has_scheme(struct ibid_span target, struct ibid_span scheme)
-{
-    return target.size >= scheme.size && ibid_span_equal_nocase(ibid_span(target.data, scheme.size), scheme);
-}
-
 /* "http://host/path", as sent to a proxy, becomes "/path" and a Host header. */
-static bool accept_url(struct part *part, struct ibid_buffer *scratch)
+static bool accept_url(struct part *part, const struct ibid_url *url, struct ibid_buffer *scratch)
 {
     struct ibid_head *head = &part->head;
-    const struct ibid_span url = ibid_span_after(head->target, strlen("http://"));
-    const struct ibid_span host = ibid_span(url.data, count_leading(url, is_in_authority));
-    const struct ibid_span path = ibid_span_after(url, host.size);
+    const struct ibid_span path = url->target;
 
-    if (!ibid_http_is_host(host))
+    if (url->user.data || !ibid_http_is_host(url->authority))
         return refuse(part, 400, "the URL's host is malformed");
-    ibid_headers_add(scratch, IBID_SPAN("Host"), host);
+    ibid_headers_add(scratch, IBID_SPAN("Host"), url->authority);
     const size_t headers_size = scratch->size;
     if (!ibid_span_starts_with(path, "/"))
         ibid_buffer_add_byte(scratch, path.size == 0 && ibid_span_is(head->method, "OPTIONS") ? '*' : '/');
@@ -109,22 +98,24 @@ static bool asks_for_upgrade(const struct part *part)
            !ibid_headers_list(headers, "Upgrade", "h2c");
 }
 
-bool request_accept(struct part *part, struct ibid_buffer *scratch, struct terms *terms)
+bool request_accept(struct part *part, struct ibid_buffer *scratch, struct exchange_flags *flags)
 {
     struct ibid_head *head = &part->head;
-    const bool is_url = has_scheme(head->target, IBID_SPAN("http://"));
+    struct ibid_url url;
+    const bool has_scheme = ibid_url_split(head->target, &url);
+    const bool is_url = has_scheme && ibid_span_is_nocase(url.scheme, "http");
     const bool expects = part->kinds & FIELD_EXPECT;
     struct ibid_span host = {0};
 
-    *terms = (struct terms){
+    *flags = (struct exchange_flags){
         .is_head = ibid_span_is(head->method, "HEAD"),
         .is_version_1_0 = part->is_version_1_0,
         .upgrading = asks_for_upgrade(part),
         .keep_alive = part->keep_alive,
         .expects_continue = expects && !part->is_version_1_0 && head->length > 0,
     };
-    terms->forwards_expect = terms->expects_continue && head->length > SMALL_UPLOAD;
-    if (ibid_span_is(head->method, "CONNECT") || has_scheme(head->target, IBID_SPAN("https://")))
+    flags->forwards_expect = flags->expects_continue && head->length > SMALL_UPLOAD;
+    if (ibid_span_is(head->method, "CONNECT") || (has_scheme && ibid_span_is_nocase(url.scheme, "https")))
         return refuse(part, 501, no_tunnels);
     if (!ibid_headers_find(head->headers, "Host", &host) && !part->is_version_1_0)
         return refuse(part, 400, "there is no Host header");
@@ -134,14 +125,14 @@ bool request_accept(struct part *part, struct ibid_buffer *scratch, struct terms
         return refuse(part, 417, "the only Expect supported is 100-continue");
 
     const unsigned unwanted =
-        FIELDS_OF_HOP | (terms->forwards_expect ? 0 : FIELD_EXPECT) | (is_url ? FIELD_HOST : 0);
-    const unsigned removed = part->kinds & unwanted & ~(terms->upgrading ? FIELD_UPGRADE : 0u);
+        FIELDS_OF_HOP | (flags->forwards_expect ? 0 : FIELD_EXPECT) | (is_url ? FIELD_HOST : 0);
+    const unsigned removed = part->kinds & unwanted & ~(flags->upgrading ? FIELD_UPGRADE : 0u);
     if (removed && !fields_remove(scratch, removed))
         return refuse(part, 400, "Connection names too many headers");
     head->headers = ibid_buffer_span(scratch);
-    if (terms->upgrading)
+    if (flags->upgrading)
         head->length = IBID_UNKNOWN_LENGTH;
-    if (is_url && !accept_url(part, scratch))
+    if (is_url && !accept_url(part, &url, scratch))
         return false;
     if (!is_target(head->target) ||
         (ibid_span_is(head->target, "*") && !ibid_span_is(head->method, "OPTIONS")))
@@ -154,23 +145,24 @@ static bool usually_has_body(struct ibid_span method)
     return !ibid_method_is_idempotent(method) || ibid_span_is(method, "PUT");
 }
 
-static enum framing framing_of(const struct ibid_head *head, unsigned kinds, const struct terms *terms)
+static enum framing framing_of(const struct ibid_head *head, unsigned kinds,
+                               const struct exchange_flags *flags)
 {
-    if (terms->upgrading || (head->length == 0 && !usually_has_body(head->method)))
+    if (flags->upgrading || (head->length == 0 && !usually_has_body(head->method)))
         return FRAMING_NO_BODY;
     return head->length == IBID_UNKNOWN_LENGTH || (kinds & FIELD_TRAILER) ? FRAMING_CHUNKS : FRAMING_LENGTH;
 }
 
 bool request_write(struct writer *writer, const struct ibid_head *head, const char *host, bool keeps_host,
-                   struct terms *terms)
+                   struct exchange_flags *flags)
 {
     unsigned left_out = FIELDS_OF_HOP | (head->length ? 0 : FIELD_EXPECT);
     unsigned kinds;
 
     if (!ibid_is_token(head->method) || !is_target(head->target) || !fields_survey(head->headers, &kinds))
         return false;
-    terms->is_head = ibid_span_is(head->method, "HEAD");
-    terms->upgrading = (kinds & FIELD_UPGRADE) && head->length == IBID_UNKNOWN_LENGTH;
+    flags->is_head = ibid_span_is(head->method, "HEAD");
+    flags->upgrading = (kinds & FIELD_UPGRADE) && head->length == IBID_UNKNOWN_LENGTH;
 
     writer_put(writer, head->method);
     writer_put(writer, IBID_SPAN(" "));
@@ -182,9 +174,9 @@ bool request_write(struct writer *writer, const struct ibid_head *head, const ch
         writer_put(writer, IBID_SPAN("\r\n"));
         left_out |= FIELD_HOST;
     }
-    writer_put_headers(writer, head->headers, kinds & left_out & ~(terms->upgrading ? FIELD_UPGRADE : 0u));
-    if (terms->upgrading)
+    writer_put_headers(writer, head->headers, kinds & left_out & ~(flags->upgrading ? FIELD_UPGRADE : 0u));
+    if (flags->upgrading)
         writer_put(writer, IBID_SPAN("Connection: Upgrade\r\n"));
-    writer_begin_body(writer, framing_of(head, kinds, terms), head->length);
+    writer_begin_body(writer, framing_of(head, kinds, flags), head->length);
     return true;
 }

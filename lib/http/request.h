@@ -6,7 +6,7 @@
 #include "writer.h"
 
 /* What about a request decides how its reply is framed. */
-struct terms {
+struct exchange_flags {
     bool is_head;
     bool is_version_1_0;
     bool upgrading;
@@ -17,11 +17,11 @@ struct terms {
 
 /* Puts a parsed head into the form of <ibid/head.h>, using the parser's scratch buffer. False, with
  * `part->error` set, if it must be refused. */
-bool request_accept(struct part *part, struct ibid_buffer *scratch, struct terms *terms);
+bool request_accept(struct part *part, struct ibid_buffer *scratch, struct exchange_flags *flags);
 
 /* Sets `is_head` and `upgrading`. `host` replaces the head's own Host, unless `keeps_host` and there is one.
  * False, having written nothing, if the head is malformed. */
 bool request_write(struct writer *writer, const struct ibid_head *head, const char *host, bool keeps_host,
-                   struct terms *terms);
+                   struct exchange_flags *flags);
 
 #endif

@@ -44,7 +44,7 @@ struct session {
     uint64_t closing_since;
     enum input input;
     unsigned status; /* of the reply, once it has begun */
-    struct terms terms;
+    struct exchange_flags flags;
     bool was_refused; /* as it was accepted */
     bool joined;
     bool client_ended;
@@ -92,9 +92,9 @@ static void begin_closing(struct session *session)
 static void report(struct session *session, const struct ibid_fault *fault)
 {
     if (parser_in_body(session->parser) || is_replying(session))
-        session->terms.keep_alive = false;
+        session->flags.keep_alive = false;
     if (!session->status)
-        reply_write_fault(&session->writer, fault, ibid_loop_date(session->server->loop), &session->terms);
+        reply_write_fault(&session->writer, fault, ibid_loop_date(session->server->loop), &session->flags);
     else if (is_replying(session) && session->writer.framing == FRAMING_UNTIL_CLOSE)
         hang_up(session, fault->why);
 }
@@ -105,7 +105,7 @@ static void refuse(struct session *session, const struct ibid_fault *fault)
 
     ibid_fail(&named, "%s: %s", session->server->name, fault->why);
     ibid_port_abort(&session->port, IBID_CANCELLED, "%s", named.text);
-    session->terms.keep_alive = false;
+    session->flags.keep_alive = false;
     report(session, &(struct ibid_fault){fault->status, named.text});
     begin_closing(session);
 }
@@ -157,7 +157,7 @@ static void pass_request_on(struct session *session, struct part *part)
 
 static void send_continue(struct session *session)
 {
-    session->terms.expects_continue = false;
+    session->flags.expects_continue = false;
     writer_put(&session->writer, IBID_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
 }
 
@@ -165,14 +165,14 @@ static void begin_request(struct session *session, struct part *part)
 {
     struct ibid_http_server *server = session->server;
 
-    if (!request_accept(part, &server->scratch, &session->terms) ||
+    if (!request_accept(part, &server->scratch, &session->flags) ||
         (session->client && !name_client(session, part))) {
         refuse(session, &part->error);
         return;
     }
     if (!server->listener)
-        session->terms.keep_alive = false;
-    if (session->terms.expects_continue && !session->terms.forwards_expect)
+        session->flags.keep_alive = false;
+    if (session->flags.expects_continue && !session->flags.forwards_expect)
         send_continue(session);
     session->grace_ends = 0;
     session->input = READING_BODY;
@@ -202,7 +202,7 @@ static struct ibid_span consume(struct session *session, struct ibid_span bytes)
             break;
         case PART_END:
             session->input = HOLDING;
-            if (!session->terms.upgrading)
+            if (!session->flags.upgrading)
                 ibid_port_send_end(&session->port, part.data);
             break;
         case PART_ERROR:
@@ -224,8 +224,8 @@ static void consume_backlog(struct session *session)
 
 static void act_on_reply(struct session *session)
 {
-    if (session->terms.upgrading && session->input == HOLDING) {
-        session->terms.upgrading = false;
+    if (session->flags.upgrading && session->input == HOLDING) {
+        session->flags.upgrading = false;
         if (session->status == 101) {
             parser_begin_tunnel(session->parser);
             ibid_socket_accept_bare_close(session->writer.socket);
@@ -268,7 +268,7 @@ static uint64_t patience_with_quiet_stream(const struct session *session)
 }
 
 /* How long the client may do nothing; 0 while the next move is not its own. */
-static uint64_t patience(const struct session *session)
+static uint64_t current_timeout(const struct session *session)
 {
     const struct ibid_http_server_settings *settings = &session->server->settings;
 
@@ -314,7 +314,7 @@ static void advance(void *context)
         act_on_reply(session);
     if (session->backlog)
         consume_backlog(session);
-    if (session->terms.expects_continue && !session->status && ibid_port_open(&session->port) &&
+    if (session->flags.expects_continue && !session->status && ibid_port_open(&session->port) &&
         !ibid_port_blocked(&session->port))
         send_continue(session);
     if (is_idle(session) && !session->server->listener && !expects_request(session))
@@ -325,7 +325,7 @@ static void advance(void *context)
     if (session->writer.socket) {
         const bool blocked = is_relaying(session) && ibid_port_blocked(&session->port);
         ibid_socket_pause(session->writer.socket, session->backlog || blocked);
-        writer_watch(&session->writer, &session->timer, patience(session));
+        writer_watch(&session->writer, &session->timer, current_timeout(session));
     } else if (session->joined) {
         ibid_timer_stop(&session->timer);
     } else {
@@ -407,8 +407,8 @@ static void on_reply_head(struct ibid_port *port, const struct ibid_head *head)
     struct session *session = session_of(port);
 
     if (parser_in_body(session->parser))
-        session->terms.keep_alive = false;
-    if (!session->status && reply_write(&session->writer, head, &session->terms))
+        session->flags.keep_alive = false;
+    if (!session->status && reply_write(&session->writer, head, &session->flags))
         session->status = head->status;
     else
         reject_reply(session, "the reply's head is malformed");
@@ -445,12 +445,12 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     session->joined = false;
     if (fault && session->input != CLOSING)
         report(session, fault);
-    if (session->input == HOLDING && session->terms.keep_alive)
+    if (session->input == HOLDING && session->flags.keep_alive)
         session->input = AWAITING_HEAD;
     else
         begin_closing(session);
     session->status = 0;
-    session->terms = (struct terms){0};
+    session->flags = (struct exchange_flags){0};
     /* The answerer gets its `closed` first, and so is free for a pipelined request. */
     ibid_task_post(&session->task);
 }
@@ -490,7 +490,7 @@ void session_start(struct ibid_http_server *server, int fd, const char *remote,
 void sessions_drain(struct ibid_list *sessions)
 {
     IBID_LIST_EACH (session, sessions, struct session, link) {
-        session->terms.keep_alive = false;
+        session->flags.keep_alive = false;
         ibid_task_post(&session->task);
     }
 }

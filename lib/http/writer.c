@@ -62,7 +62,7 @@ void writer_put_headers(struct writer *writer, struct ibid_span headers, unsigne
 void writer_begin_body(struct writer *writer, enum framing framing, uint64_t length)
 {
     writer->framing = framing;
-    writer->owed = framing == FRAMING_LENGTH ? length : 0;
+    writer->remaining = framing == FRAMING_LENGTH ? length : 0;
     writer->finished = false;
     if (framing == FRAMING_LENGTH)
         writer_put_length(writer, length);
@@ -77,9 +77,9 @@ bool writer_data(struct writer *writer, struct ibid_span data)
     case FRAMING_NO_BODY:
         break;
     case FRAMING_LENGTH:
-        if (data.size > writer->owed)
+        if (data.size > writer->remaining)
             return false;
-        writer->owed -= data.size;
+        writer->remaining -= data.size;
         writer_put(writer, data);
         break;
     case FRAMING_CHUNKS:
@@ -99,7 +99,7 @@ bool writer_end(struct writer *writer, struct ibid_span trailers)
 {
     unsigned kinds;
 
-    if (writer->owed)
+    if (writer->remaining)
         return false;
     if (writer->framing == FRAMING_CHUNKS) {
         writer_put(writer, IBID_SPAN("0\r\n"));
@@ -116,7 +116,7 @@ bool writer_end(struct writer *writer, struct ibid_span trailers)
 bool writer_looks_whole(const struct writer *writer)
 {
     return writer->finished || writer->framing == FRAMING_NO_BODY ||
-           (writer->framing == FRAMING_LENGTH && writer->owed == 0);
+           (writer->framing == FRAMING_LENGTH && writer->remaining == 0);
 }
 
 size_t writer_queued(const struct writer *writer)

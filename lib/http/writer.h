@@ -11,7 +11,7 @@ struct writer {
     struct ibid_socket *socket;
     enum framing framing;
     bool finished;
-    uint64_t owed; /* under FRAMING_LENGTH */
+    uint64_t remaining; /* under FRAMING_LENGTH */
     size_t backlog_when_checked;
 
     /* While `copying`, `copy` gets all that is written. Too much turns it off. */

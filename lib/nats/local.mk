@@ -17,6 +17,6 @@ if HAVE_CUNIT
 check_PROGRAMS += tests/nats_protocol
 TESTS += tests/nats_protocol
 tests_nats_protocol_SOURCES = tests/unit/nats_protocol_test.c $(NATS_PROTOCOL)
-tests_nats_protocol_CPPFLAGS = $(UNIT_INCLUDES) $(CORE_INCLUDES)
-tests_nats_protocol_LDADD = $(UNIT_LIBS) libibid.la $(NATS_LIBS)
+tests_nats_protocol_CPPFLAGS = $(RUNTIME_TEST_INCLUDES) $(NATS_CFLAGS)
+tests_nats_protocol_LDADD = $(RUNTIME_TEST_LIBS) $(NATS_LIBS)
 endif

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define FIRST_PAUSE (100 * IBID_MILLISECOND)
@@ -24,11 +23,11 @@ struct ibid_nats {
     void *context;
 
     struct candidate *candidates;
-    size_t turn;
+    size_t current;
     struct session *session;
     struct ibid_timer timer; /* ends the pause between attempts */
     uint64_t pause;
-    unsigned char haste; /* random, and shortens each pause, so that a fleet does not return all at once */
+    unsigned char jitter; /* random, and shortens each pause, so that a fleet does not return all at once */
     uint64_t connected_at;
     bool is_connected;
 };
@@ -36,31 +35,31 @@ struct ibid_nats {
 static void on_ended(void *context, const char *why)
 {
     struct ibid_nats *nats = context;
-    struct candidate *candidate = &nats->candidates[nats->turn];
-    struct ibid_error news;
+    struct candidate *candidate = &nats->candidates[nats->current];
+    struct ibid_error message;
 
-    ibid_fail(&news, "%s %s: %s", nats->is_connected ? "lost" : "cannot connect to", candidate->server.url,
+    ibid_fail(&message, "%s %s: %s", nats->is_connected ? "lost" : "cannot connect to", candidate->server.url,
               why);
     if (strcmp(candidate->logged.text, why) != 0)
-        ibid_log(IBID_WARNING, "nats: %s", news.text);
+        ibid_log(IBID_WARNING, "nats: %s", message.text);
     ibid_fail(&candidate->logged, "%s", why);
     session_close(nats->session);
     nats->session = NULL;
 
     if (nats->is_connected && ibid_loop_now(nats->loop) - nats->connected_at >= SETTLED)
-        nats->pause = FIRST_PAUSE;
+        nats->pause = 0;
     nats->is_connected = false;
-    nats->turn = (nats->turn + 1) % nats->settings->url.count;
-    ibid_timer_start(&nats->timer, nats->pause - nats->pause / 512 * nats->haste);
-    nats->pause = MIN(2 * nats->pause, nats->settings->reconnect_max);
+    nats->current = (nats->current + 1) % nats->settings->url.count;
+    const uint64_t pause = ibid_back_off(&nats->pause, FIRST_PAUSE, nats->settings->reconnect_max);
+    ibid_timer_start(&nats->timer, pause - pause / 512 * nats->jitter);
     if (nats->events->lost)
-        nats->events->lost(nats->context, news.text);
+        nats->events->lost(nats->context, message.text);
 }
 
 static bool on_connected(void *context, size_t max_payload, struct ibid_error *error)
 {
     struct ibid_nats *nats = context;
-    struct candidate *candidate = &nats->candidates[nats->turn];
+    struct candidate *candidate = &nats->candidates[nats->current];
 
     nats->is_connected = true; /* already, since the owner may publish as it is told */
     if (!nats->events->connected(nats->context, candidate->server.url, max_payload, error)) {
@@ -84,7 +83,7 @@ static void on_timer(void *context)
     static const struct session_events events = {on_connected, on_received, on_ended};
     struct ibid_nats *nats = context;
 
-    nats->session = session_open(nats->loop, nats->settings, &nats->candidates[nats->turn].server,
+    nats->session = session_open(nats->loop, nats->settings, &nats->candidates[nats->current].server,
                                  nats->interest, &events, nats);
 }
 
@@ -108,13 +107,9 @@ struct ibid_nats *ibid_nats_open(struct ibid_loop *loop, const struct ibid_nats_
         return NULL;
 
     struct ibid_nats *nats = ibid_alloc(sizeof *nats);
-    *nats = (struct ibid_nats){.loop = loop,
-                               .settings = settings,
-                               .interest = interest,
-                               .events = events,
-                               .context = context,
-                               .pause = FIRST_PAUSE};
-    RAND_bytes(&nats->haste, sizeof nats->haste);
+    *nats = (struct ibid_nats){
+        .loop = loop, .settings = settings, .interest = interest, .events = events, .context = context};
+    RAND_bytes(&nats->jitter, sizeof nats->jitter);
     nats->candidates = ibid_alloc(settings->url.count * sizeof *nats->candidates);
     for (size_t i = 0; i < settings->url.count; i++)
         server_parse(&nats->candidates[i].server, settings->url.items[i], error);

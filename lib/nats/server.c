@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <ibid/url.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -151,23 +152,15 @@ static bool is_host(struct ibid_span host, const char *punctuation)
 
 static bool parse_address(struct server *server, struct ibid_span rest, struct ibid_error *error)
 {
-    const bool is_ipv6 = ibid_span_starts_with(rest, "[") && memchr(rest.data, ']', rest.size);
-    struct ibid_span host;
-    struct ibid_span stray = {0};
+    const struct ibid_url url = ibid_url_split_after_scheme(rest);
+    const bool is_ipv6 = url.host.data != url.authority.data;
     uint64_t port = DEFAULT_PORT;
 
-    if (is_ipv6) {
-        rest = ibid_span_after(rest, 1);
-        ibid_span_cut(&rest, ']', &host);
-        ibid_span_cut(&rest, ':', &stray);
-    } else {
-        ibid_span_cut(&rest, ':', &host);
-    }
-    if (stray.size || !is_host(host, is_ipv6 ? ":.%" : "-_."))
+    if (url.target.size || !is_host(url.host, is_ipv6 ? ":.%" : "-_."))
         return ibid_fail(error, "the host must be a name, an address, or an IPv6 address in brackets");
-    if (rest.size && (!ibid_span_to_number(rest, &port) || port == 0 || port > UINT16_MAX))
+    if (url.port.size && (!ibid_span_to_number(url.port, &port) || port == 0 || port > UINT16_MAX))
         return ibid_fail(error, "the port must be from 1 to 65535; write several servers as a list");
-    snprintf(server->host, sizeof server->host, "%.*s", IBID_SPAN_ARGS(host));
+    snprintf(server->host, sizeof server->host, "%.*s", IBID_SPAN_ARGS(url.host));
     snprintf(server->url, sizeof server->url, is_ipv6 ? "%s://[%s]:%hu" : "%s://%s:%hu",
              server->is_tls ? "tls" : "nats", server->host, (unsigned short)port);
     return true;
@@ -187,6 +180,7 @@ bool server_parse(struct server *server, const char *url, struct ibid_error *err
     if (rest.size && rest.data[rest.size - 1] == '/')
         rest.size--;
 
+    /* Unlike in other URLs, a password may hold a bare '/', '?' or '#'. */
     const char *at_sign = memrchr(rest.data, '@', rest.size);
     if (at_sign) {
         const struct ibid_span login = ibid_span_between(rest.data, at_sign);

@@ -191,9 +191,9 @@ static void note_refused_subscription(struct session *session, struct ibid_span 
     }
     if (ibid_timer_running(&session->resubscribe))
         return;
-    session->resubscribe_pause = MIN(session->resubscribe_pause, session->settings->reconnect_max);
-    ibid_timer_start(&session->resubscribe, session->resubscribe_pause);
-    session->resubscribe_pause += session->resubscribe_pause / 4;
+    ibid_timer_start(&session->resubscribe,
+                     ibid_back_off(&session->resubscribe_pause, FIRST_RESUBSCRIBE_PAUSE,
+                                   session->settings->reconnect_max));
 }
 
 /* Only a forbidden subject leaves the connection of any use. The server would name it at every try. */
@@ -304,8 +304,7 @@ struct session *session_open(struct ibid_loop *loop, const struct ibid_nats_sett
                                 .server = server,
                                 .interest = interest,
                                 .events = events,
-                                .context = context,
-                                .resubscribe_pause = FIRST_RESUBSCRIBE_PAUSE};
+                                .context = context};
     ibid_task_init(&session->leave, loop, leave, session);
     ibid_timer_init(&session->connecting, loop, on_connect_timeout, session);
     ibid_timer_init(&session->silence, loop, on_silence, session);

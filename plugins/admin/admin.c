@@ -18,7 +18,7 @@ struct admin {
     struct ibid_http_server *server;
 };
 
-struct visit {
+struct admin_exchange {
     struct ibid_port port;
     const struct admin *admin; /* for the request's head, which comes at once */
 };
@@ -113,7 +113,7 @@ static const struct route *find_route(struct ibid_span target)
 
 static void on_head(struct ibid_port *port, const struct ibid_head *request)
 {
-    const struct admin *admin = IBID_OWNER(port, struct visit, port)->admin;
+    const struct admin *admin = IBID_OWNER(port, struct admin_exchange, port)->admin;
     const struct ibid_node *node = admin->node;
     const struct route *route = find_route(request->target);
     struct ibid_head reply = {.status = 200};
@@ -161,17 +161,17 @@ static void ignore(struct ibid_port *port, struct ibid_span bytes)
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 {
     (void)fault;
-    free(IBID_OWNER(port, struct visit, port));
+    free(IBID_OWNER(port, struct admin_exchange, port));
 }
 
 static void begin_visit(void *context, struct ibid_port *asker)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = ignore, .end = ignore, .closed = on_closed};
-    struct visit *visit = ibid_alloc(sizeof *visit);
+    struct admin_exchange *exchange = ibid_alloc(sizeof *exchange);
 
-    *visit = (struct visit){.port.events = &events, .admin = context};
-    ibid_port_join(ibid_node_loop(visit->admin->node), asker, &visit->port);
+    *exchange = (struct admin_exchange){.port.events = &events, .admin = context};
+    ibid_port_join(ibid_node_loop(exchange->admin->node), asker, &exchange->port);
 }
 
 static void *admin_start(struct ibid_node *node, const void *settings, struct ibid_error *error)

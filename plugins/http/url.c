@@ -1,23 +1,24 @@
 #include "url.h"
 
 #include <ibid/http.h>
+#include <ibid/url.h>
 
 bool url_split(struct ibid_span text, struct url *url)
 {
-    struct ibid_span scheme;
-    size_t size = 0;
+    struct ibid_url parts;
 
-    if (!ibid_span_starts_with(text, "//")) {
-        ibid_span_cut(&text, ':', &scheme);
-        url->secure = ibid_span_is_nocase(scheme, "https");
-        if (!(url->secure || ibid_span_is_nocase(scheme, "http")) || !ibid_span_starts_with(text, "//"))
+    if (ibid_span_starts_with(text, "//")) {
+        parts = ibid_url_split_after_scheme(ibid_span_after(text, strlen("//")));
+    } else {
+        const bool is_url = ibid_url_split(text, &parts);
+        url->secure = ibid_span_is_nocase(parts.scheme, "https");
+        if (!is_url || !(url->secure || ibid_span_is_nocase(parts.scheme, "http")))
             return false;
     }
-    text = ibid_span_after(text, strlen("//"));
-    while (size < text.size && !strchr("/?#", text.data[size]))
-        size++;
-    url->authority = ibid_span(text.data, size);
-    url->rest = ibid_span_after(text, size);
+    /* Any user stays in it, so that such a URL matches no host. */
+    url->authority =
+        ibid_span_between(parts.user.data ? parts.user.data : parts.authority.data, parts.target.data);
+    url->rest = parts.target;
     return true;
 }
 

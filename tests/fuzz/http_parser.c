@@ -14,7 +14,7 @@ struct reading {
     enum parser_role role;
     struct ibid_buffer scratch;
     struct ibid_buffer story;
-    struct terms terms;
+    struct exchange_flags flags;
 };
 
 /* An origin that lies under a path, behind pipelines that strip theirs and that do not. */
@@ -52,7 +52,7 @@ static bool take_head(struct reading *reading, struct part *part)
 
     if (!is_request && head->status < 200 && head->status != 101)
         return true;
-    if (!(is_request ? request_accept : reply_accept)(part, &reading->scratch, &reading->terms))
+    if (!(is_request ? request_accept : reply_accept)(part, &reading->scratch, &reading->flags))
         return false;
     text_begin(&reading->story, head);
     ibid_buffer_add(&reading->story, head->headers);

@@ -21,12 +21,12 @@ static char *story_of(enum parser_role role, struct ibid_span text, size_t step)
     struct ibid_buffer scratch = {0};
     struct parser *parser = parser_new(role, &scratch);
     struct ibid_span piece = {0};
-    struct terms terms = {0};
+    struct exchange_flags flags = {0};
     struct part part;
 
     for (enum part_kind kind; (kind = parser_next(parser, &piece, &part)) != PART_NONE || text.size;) {
         if (kind == PART_HEAD &&
-            !(role == PARSER_OF_REQUESTS ? request_accept : reply_accept)(&part, &scratch, &terms))
+            !(role == PARSER_OF_REQUESTS ? request_accept : reply_accept)(&part, &scratch, &flags))
             kind = PART_ERROR;
         if (kind == PART_NONE) {
             piece = ibid_span(text.data, step < text.size ? step : text.size);

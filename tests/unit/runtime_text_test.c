@@ -1,4 +1,7 @@
-#include "core_rig.h"
+#include "runner.h"
+#include "runtime/message/text.h"
+
+#define ASSERT_BYTES(span, literal) CU_ASSERT(ibid_span_equal(span, IBID_SPAN(literal)))
 
 TEST(a_text_splits_into_its_parts)
 {

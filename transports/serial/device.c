@@ -30,8 +30,8 @@ struct device {
 
     /* What the other thread writes. */
     int fd;
-    enum tty_obstacle obstacle;
-    struct ibid_error trouble;
+    enum tty_failure failure;
+    struct ibid_error problem;
 
     char path[];
 };
@@ -41,10 +41,10 @@ static void report_trouble(struct device *device)
     const bool was_troubled = device->logged.text[0] != '\0';
 
     if (was_troubled &&
-        (device->obstacle == TTY_ABSENT || strcmp(device->logged.text, device->trouble.text) == 0))
+        (device->failure == TTY_ABSENT || strcmp(device->logged.text, device->problem.text) == 0))
         return;
-    device->logged = device->trouble;
-    ibid_log(IBID_WARNING, "cannot use %s: %s; will keep trying", device->path, device->trouble.text);
+    device->logged = device->problem;
+    ibid_log(IBID_WARNING, "cannot use %s: %s; will keep trying", device->path, device->problem.text);
 }
 
 static void go_away(void *context)
@@ -78,7 +78,7 @@ static void begin_closing(struct device *device)
 
 static void start_afresh(struct device *device)
 {
-    device->obstacle = TTY_UNFIT;
+    device->failure = TTY_UNUSABLE;
     report_trouble(device);
     begin_closing(device);
 }
@@ -86,7 +86,7 @@ static void start_afresh(struct device *device)
 /* An unplugged adapter is for ever readable, and comes back under another name if it is held open. */
 static void lose(struct device *device, int cause)
 {
-    ibid_fail(&device->trouble, "%s", cause == EIO ? "it was unplugged or hung up" : strerror(cause));
+    ibid_fail(&device->problem, "%s", cause == EIO ? "it was unplugged or hung up" : strerror(cause));
     start_afresh(device);
 }
 
@@ -96,7 +96,7 @@ static void inspect(void *context)
 {
     struct device *device = context;
 
-    if (tty_is_unchanged(device->fd, &device->setup, &device->trouble))
+    if (tty_is_unchanged(device->fd, &device->setup, &device->problem))
         ibid_timer_start(&device->inspection, INSPECTION_INTERVAL);
     else
         start_afresh(device);
@@ -143,7 +143,7 @@ static void open_off_loop(void *context)
 {
     struct device *device = context;
 
-    device->fd = tty_open(&device->setup, &device->obstacle, &device->trouble);
+    device->fd = tty_open(&device->setup, &device->failure, &device->problem);
 }
 
 static void on_opened(void *context)
@@ -152,7 +152,7 @@ static void on_opened(void *context)
 
     if (device->fd < 0) {
         /* After a reload, the link that this one replaces may still be letting go of it. */
-        if (device->obstacle != TTY_TAKEN || device->is_retrying)
+        if (device->failure != TTY_TAKEN || device->is_retrying)
             report_trouble(device);
         go_away(device);
     } else if (device->abandoned) {

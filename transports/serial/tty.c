@@ -73,34 +73,34 @@ static bool configure(int fd, const struct tty_setup *setup, struct ibid_error *
     return check_taken(setup, &wanted, &taken, error);
 }
 
-static bool fail_as_taken(enum tty_obstacle *obstacle, struct ibid_error *error)
+static bool fail_as_taken(enum tty_failure *failure, struct ibid_error *error)
 {
-    *obstacle = TTY_TAKEN;
+    *failure = TTY_TAKEN;
     return ibid_fail(error, "another program or link is using it");
 }
 
 /* TIOCEXCL keeps out all but root, and the lock keeps out an ibid that runs as root. */
-static bool claim(int fd, enum tty_obstacle *obstacle, struct ibid_error *error)
+static bool claim(int fd, enum tty_failure *failure, struct ibid_error *error)
 {
     if (!isatty(fd))
         return ibid_fail(error, "it is not a serial device");
-    return (flock(fd, LOCK_EX | LOCK_NB) == 0 && ioctl(fd, TIOCEXCL) == 0) || fail_as_taken(obstacle, error);
+    return (flock(fd, LOCK_EX | LOCK_NB) == 0 && ioctl(fd, TIOCEXCL) == 0) || fail_as_taken(failure, error);
 }
 
-int tty_open(const struct tty_setup *setup, enum tty_obstacle *obstacle, struct ibid_error *error)
+int tty_open(const struct tty_setup *setup, enum tty_failure *failure, struct ibid_error *error)
 {
     const int fd = open(setup->path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     const bool is_absent = fd < 0 && (errno == ENOENT || errno == ENODEV || errno == ENXIO || errno == EIO);
 
-    *obstacle = is_absent ? TTY_ABSENT : TTY_UNFIT;
+    *failure = is_absent ? TTY_ABSENT : TTY_UNUSABLE;
     if (fd < 0) {
         if (errno == EBUSY)
-            fail_as_taken(obstacle, error);
+            fail_as_taken(failure, error);
         else
             ibid_fail(error, "%m");
         return -1;
     }
-    if (!claim(fd, obstacle, error)) {
+    if (!claim(fd, failure, error)) {
         close(fd);
         return -1;
     }

@@ -13,11 +13,11 @@ struct tty_setup {
 /* Whether termios has this speed. If not, the error lists those that it has. Does not block. */
 bool tty_check_baud(uint64_t baud, struct ibid_error *error);
 
-enum tty_obstacle { TTY_UNFIT, TTY_ABSENT, TTY_TAKEN };
+enum tty_failure { TTY_UNUSABLE, TTY_ABSENT, TTY_TAKEN };
 
 /* Opens the device for this process alone: raw, 8N1 and non-blocking. Returns its descriptor, or -1 with
- * `obstacle` and `error` set. */
-int tty_open(const struct tty_setup *setup, enum tty_obstacle *obstacle, struct ibid_error *error);
+ * `failure` and `error` set. */
+int tty_open(const struct tty_setup *setup, enum tty_failure *failure, struct ibid_error *error);
 
 /* Whether the path still leads to this device, which is still as tty_open left it. If not, the error says
  * what has changed. Does not call on the driver. */

@@ -28,7 +28,7 @@ struct channel {
     struct ibid_watch *room; /* wanted while the kernel holds enough */
     size_t credit;
     uint64_t measured_at;
-    bool starved; /* the core was refused credit, and waits to hear */
+    bool awaits_credit; /* the core was refused credit, and waits to hear */
     bool lost;
 };
 
@@ -41,14 +41,14 @@ static size_t channel_credit(void *context)
         return 0;
     if (channel->credit >= LEAST_CREDIT && now - channel->measured_at < CREDIT_LIFETIME)
         return channel->credit;
-    if (channel->starved)
+    if (channel->awaits_credit)
         return 0;
     const size_t queued = ibid_socket_queued(channel->socket);
     channel->credit = credit_measure(ibid_socket_fd(channel->socket), queued);
     channel->measured_at = now;
-    channel->starved = channel->credit == 0;
+    channel->awaits_credit = channel->credit == 0;
     /* With a queue, `drained` comes first. */
-    if (channel->starved && !queued)
+    if (channel->awaits_credit && !queued)
         ibid_watch_want(channel->room, IBID_WRITABLE);
     return channel->credit;
 }
@@ -74,9 +74,9 @@ static void offer_credit(void *context)
 {
     struct channel *channel = context;
 
-    if (!channel->starved)
+    if (!channel->awaits_credit)
         return;
-    channel->starved = false;
+    channel->awaits_credit = false;
     ibid_watch_want(channel->room, 0);
     if (channel_credit(channel))
         ibid_connection_writable(channel->connection);

@@ -72,7 +72,7 @@ struct ibid_http_client_settings {
     void *context;
     union {
         IBID_SPARE(8);
-        struct {
+        __extension__ struct {
             /* To `address` at once, by all of the loop's clients together. The least holds, and 0 is none. */
             uint64_t max_connections;
             const char *server_name;    /* to send and verify in place of the host in `address`, or NULL */

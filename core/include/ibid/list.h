@@ -13,8 +13,9 @@ struct ibid_list {
 
 /* Visits each item from first to last. The body may remove or free `item`, but no other. */
 #define IBID_LIST_EACH(item, list, type, member)                                                             \
-    for (type *item = ibid_list_item_((list), (list)->next, offsetof(type, member)), *item##_next = NULL;    \
-         item && (item##_next = ibid_list_item_((list), item->member.next, offsetof(type, member)), true);   \
+    for (type *item = IBID_LIST_FIRST(list, type, member), *item##_next = NULL;                              \
+         item &&                                                                                             \
+         (item##_next = (type *)ibid_list_item_((list), item->member.next, offsetof(type, member)), true);   \
          item = item##_next)
 
 /* The first or last item, or NULL. */

@@ -69,6 +69,10 @@ struct ibid_option {
 #define IBID_OPTION(settings, member, kind)                                                                  \
     .name = #member, .type = IBID_OPTION_##kind, .offset = offsetof(settings, member)
 
+/* The same with `.required = true`, which C++ does not allow after IBID_OPTION. */
+#define IBID_REQUIRED_OPTION(settings, member, kind)                                                         \
+    .name = #member, .type = IBID_OPTION_##kind, .required = true, .offset = offsetof(settings, member)
+
 /* The core allocates `size` bytes for each use of the table, fills them in, and keeps them, with all that
  * they point to, for as long as that use lasts. */
 struct ibid_options {

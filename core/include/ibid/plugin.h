@@ -31,6 +31,8 @@ struct ibid_stamp {
     const char *summary;                                                                                     \
     struct ibid_options options
 
+/* In C++, which needs -std=c++20, give members in the order of their struct, declare the plugin outside any
+ * namespace, and let no exception leave a callback. */
 #define IBID_PLUGIN_(type, kind, ...)                                                                        \
     extern __attribute__((visibility("default"))) const struct type ibid_plugin;                             \
     const struct type ibid_plugin = {.stamp = {IBID_ABI, kind, sizeof(struct type)}, __VA_ARGS__}

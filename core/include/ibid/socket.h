@@ -1,4 +1,4 @@
-/* Non-blocking stream sockets on the loop, for any plugin that needs them. */
+/* Non-blocking stream and datagram sockets on the loop, for any plugin that needs them. */
 #ifndef IBID_SOCKET_H
 #define IBID_SOCKET_H
 
@@ -90,6 +90,32 @@ struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, i
 
 /* Accepts NULL. */
 void ibid_listener_close(struct ibid_listener *listener);
+
+struct ibid_datagram_socket;
+
+/* Gets one UDP datagram, which may be empty. `from` is the bytes of a sockaddr_in or sockaddr_in6, or is
+ * empty on a connected socket. Both are borrowed for the call, which may close the socket. */
+typedef void ibid_datagram_receiver(void *context, struct ibid_span from, struct ibid_span datagram);
+
+/* Receives from anyone, on the first address of "host:port" that this machine has. It waits for a name or an
+ * address, and fails, as ibid_listen does. */
+struct ibid_datagram_socket *ibid_datagram_bind(struct ibid_loop *loop, const char *address,
+                                                ibid_datagram_receiver *received, void *context,
+                                                struct ibid_error *error);
+
+/* Talks only to the first address of "host:port" to which there is a route. A name is looked up off the loop.
+ * While it is unknown or there is no route, that is logged and tried again, at most a minute apart. Returns
+ * NULL with `error` set if `address` is malformed. */
+struct ibid_datagram_socket *ibid_datagram_connect(struct ibid_loop *loop, const char *address,
+                                                   ibid_datagram_receiver *received, void *context,
+                                                   struct ibid_error *error);
+
+/* `to` has the form of a `from`. Nothing is queued: it returns false, and the datagram is lost, if the socket
+ * has no address yet or the system will not take it. UDP carries at most 65,507 bytes over IPv4. */
+bool ibid_datagram_send(struct ibid_datagram_socket *datagrams, struct ibid_span to, struct ibid_span bytes);
+
+/* Accepts NULL. */
+void ibid_datagram_close(struct ibid_datagram_socket *datagrams);
 
 IBID_END_DECLARATIONS
 

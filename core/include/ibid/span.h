@@ -15,35 +15,42 @@
 #define IBID_END_DECLARATIONS
 #endif
 
+IBID_BEGIN_DECLARATIONS
+
 struct ibid_span {
     const char *data; /* may be NULL when size is 0 */
     size_t size;
 };
 
+#ifdef __cplusplus
+#define IBID_SPAN(literal) ibid_span("" literal, sizeof(literal) - 1)
+#else
 #define IBID_SPAN(literal) ((struct ibid_span){"" literal, sizeof(literal) - 1})
+#endif
 /* The two arguments that "%.*s" takes. */
 #define IBID_SPAN_ARGS(span) (int)(span).size, (span).data ? (span).data : ""
 
 static inline struct ibid_span ibid_span(const void *data, size_t size)
 {
-    return (struct ibid_span){data, size};
+    const struct ibid_span span = {(const char *)data, size};
+    return span;
 }
 
 /* A C string without its NUL; NULL gives the empty span. */
 static inline struct ibid_span ibid_span_of(const char *text)
 {
-    return (struct ibid_span){text, text ? strlen(text) : 0};
+    return ibid_span(text, text ? strlen(text) : 0);
 }
 
 static inline struct ibid_span ibid_span_between(const char *begin, const char *end)
 {
-    return (struct ibid_span){begin, (size_t)(end - begin)};
+    return ibid_span(begin, (size_t)(end - begin));
 }
 
 /* What follows the first `count` bytes, of which there must be that many. */
 static inline struct ibid_span ibid_span_after(struct ibid_span span, size_t count)
 {
-    return count ? (struct ibid_span){span.data + count, span.size - count} : span;
+    return count ? ibid_span(span.data + count, span.size - count) : span;
 }
 
 static inline bool ibid_span_equal(struct ibid_span a, struct ibid_span b)
@@ -79,5 +86,7 @@ struct ibid_span ibid_span_trim(struct ibid_span span);
 
 /* Reads plain decimal digits. False if there are none, anything else, or too many for 64 bits. */
 bool ibid_span_to_number(struct ibid_span span, uint64_t *number);
+
+IBID_END_DECLARATIONS
 
 #endif

@@ -20,8 +20,8 @@ struct ibid_table {
 
 /* Visits each item that was added with `hash`. The body must not change the table. */
 #define IBID_TABLE_EACH(item, table, hash, type, member)                                                     \
-    for (type *item = ibid_table_item_(ibid_table_first(table, hash), offsetof(type, member)); item;         \
-         item = ibid_table_item_(ibid_table_next(&item->member), offsetof(type, member)))
+    for (type *item = (type *)ibid_table_item_(ibid_table_first(table, hash), offsetof(type, member)); item; \
+         item = (type *)ibid_table_item_(ibid_table_next(&item->member), offsetof(type, member)))
 
 static inline void *ibid_table_item_(struct ibid_table_link *link, size_t offset)
 {

@@ -19,6 +19,9 @@ struct ibid_url {
 /* Splits "SCHEME://[USER@]HOST[:PORT][TARGET]". False if it does not begin with a scheme and "://". */
 bool ibid_url_split(struct ibid_span text, struct ibid_url *url);
 
+/* The same for what follows the "://". */
+struct ibid_url ibid_url_split_after_scheme(struct ibid_span text);
+
 IBID_END_DECLARATIONS
 
 #endif

@@ -4,7 +4,7 @@
 #include <ibid/table.h>
 #include <stdlib.h>
 
-/* Stirred again, since the last letters of a name reach only the high bits of its hash. */
+/* Mixed again, since the last letters of a name reach only the high bits of its hash. */
 static struct ibid_table_link **bucket(const struct ibid_table *table, uint64_t hash)
 {
     return &table->buckets[ibid_hash_step(0, hash ^ hash >> 24) & (table->bucket_count - 1)];

@@ -1,6 +1,7 @@
 #include "runtime/loop/reactor.h"
 
-#include "runtime/loop/apart.h"
+#include "runtime/diagnostics/stall.h"
+#include "runtime/loop/dedicated_threads.h"
 #include "runtime/loop/workers.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 /* Time enough for a device that is well to be closed in good order. */
-#define PATIENCE_FOR_WORK_APART (200 * IBID_MILLISECOND)
+#define DEDICATED_THREADS_GRACE (200 * IBID_MILLISECOND)
 
 struct reactor {
     struct ibid_loop loop;
@@ -22,7 +23,8 @@ struct reactor {
     bool clock_is_stale;
     struct workers *workers;
     struct ibid_watch *finished_work;
-    struct apart *apart;
+    struct dedicated_threads *dedicated_threads;
+    struct monitored_thread thread;
 };
 
 struct ibid_watch {
@@ -50,9 +52,11 @@ static uint64_t time_since_boot(void)
 /* The clock is read once a turn, by the first thing to happen after the sleep. */
 static void wake(struct reactor *reactor)
 {
-    if (reactor->clock_is_stale)
-        reactor->loop.now = time_since_boot();
+    if (!reactor->clock_is_stale)
+        return;
+    reactor->loop.now = time_since_boot();
     reactor->clock_is_stale = false;
+    monitored_thread_busy(&reactor->thread);
 }
 
 static void on_event(evutil_socket_t fd, short what, void *context)
@@ -115,14 +119,14 @@ struct ibid_watch *reactor_watch_signal(struct ibid_loop *loop, int signal, void
 static void on_alarm(void *context, unsigned events)
 {
     struct reactor *reactor = context;
-    uint64_t rings;
+    uint64_t expirations;
 
     (void)events;
-    if (read(reactor->alarm_fd, &rings, sizeof rings) > 0)
+    if (read(reactor->alarm_fd, &expirations, sizeof expirations) > 0)
         reactor->alarm_due = NEVER;
 }
 
-/* An alarm that rings early costs one idle turn, so one that is yet to come is only ever moved closer. */
+/* An alarm that fires early costs one idle turn, so one that is yet to come is only ever moved closer. */
 static void set_alarm(struct reactor *reactor)
 {
     const uint64_t due = loop_deadline(&reactor->loop);
@@ -144,6 +148,7 @@ void reactor_turn(struct ibid_loop *loop)
     reactor->clock_is_stale = true;
     if (ibid_list_empty(&loop->tasks)) {
         set_alarm(reactor);
+        monitored_thread_idle(&reactor->thread);
         event_base_loop(reactor->base, EVLOOP_ONCE);
     }
     wake(reactor);
@@ -157,7 +162,8 @@ static void start_work(struct ibid_loop *loop, struct work *work)
 
 void ibid_loop_work_apart(struct ibid_loop *loop, void (*run)(void *), void (*done)(void *), void *context)
 {
-    apart_add(reactor_of(loop)->apart, (struct work){.run = run, .done = done, .context = context});
+    dedicated_threads_add(reactor_of(loop)->dedicated_threads,
+                          (struct work){.run = run, .done = done, .context = context});
 }
 
 static void on_finished_work(void *context, unsigned events)
@@ -195,14 +201,14 @@ static bool open_parts(struct reactor *reactor, struct ibid_error *error)
     if (!reactor->workers)
         return false;
     reactor->finished_work = watch_input(reactor, workers_fd(reactor->workers), on_finished_work);
-    reactor->apart = apart_new(&reactor->loop, error);
-    return reactor->apart != NULL;
+    reactor->dedicated_threads = dedicated_threads_new(&reactor->loop, error);
+    return reactor->dedicated_threads != NULL;
 }
 
 static void destroy(struct reactor *reactor)
 {
-    if (reactor->apart)
-        apart_free(reactor->apart);
+    if (reactor->dedicated_threads)
+        dedicated_threads_free(reactor->dedicated_threads);
     ibid_watch_free(reactor->finished_work);
     if (reactor->workers)
         workers_free(reactor->workers);
@@ -212,6 +218,7 @@ static void destroy(struct reactor *reactor)
     if (reactor->alarm_fd >= 0)
         close(reactor->alarm_fd);
     loop_destroy(&reactor->loop);
+    monitored_thread_remove(&reactor->thread);
     free(reactor);
 }
 
@@ -223,6 +230,8 @@ struct ibid_loop *reactor_new(struct ibid_error *error)
     loop_init(&reactor->loop, &driver, time_since_boot());
     reactor->loop.random = reactor->loop.now;
     reactor->alarm_due = NEVER;
+    monitored_thread_add(&reactor->thread, true);
+    monitored_thread_busy(&reactor->thread);
     if (open_parts(reactor, error))
         return &reactor->loop;
     destroy(reactor);
@@ -237,15 +246,16 @@ static void only_wake(void *context)
 void reactor_free(struct ibid_loop *loop)
 {
     struct reactor *reactor = reactor_of(loop);
-    struct ibid_timer patience;
+    struct ibid_timer grace;
 
     reactor->clock_is_stale = true;
     wake(reactor);
-    ibid_timer_init(&patience, loop, only_wake, NULL);
-    ibid_timer_start(&patience, PATIENCE_FOR_WORK_APART);
+    ibid_timer_init(&grace, loop, only_wake, NULL);
+    ibid_timer_start(&grace, DEDICATED_THREADS_GRACE);
     loop_settle(loop);
-    while (loop->unfinished_work || (apart_is_busy(reactor->apart) && ibid_timer_running(&patience)))
+    while (loop->unfinished_work ||
+           (dedicated_threads_are_busy(reactor->dedicated_threads) && ibid_timer_running(&grace)))
         reactor_turn(loop);
-    ibid_timer_stop(&patience);
+    ibid_timer_stop(&grace);
     destroy(reactor);
 }

@@ -9,7 +9,7 @@
 /* Returns NULL with `error` set on failure. */
 struct ibid_loop *reactor_new(struct ibid_error *error);
 
-/* Finishes outstanding tasks and work first. Work apart is given only a moment. */
+/* Finishes outstanding tasks and work first. Work on dedicated threads is given only a moment. */
 void reactor_free(struct ibid_loop *loop);
 
 /* Sleeps until something happens, and deals with it. Tasks posted beforehand count as something. */

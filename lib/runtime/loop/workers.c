@@ -1,6 +1,7 @@
 #include "runtime/loop/workers.h"
 
 #include "runtime/base/memory_limit.h"
+#include "runtime/diagnostics/stall.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,7 +23,7 @@ struct workers {
     struct ibid_list finished;
     size_t unfinished;
     bool stopping;
-    int doorbell;
+    int event_fd;
     pthread_t threads[MAX_THREADS];
     size_t thread_count;
     size_t most_threads;
@@ -31,7 +32,9 @@ struct workers {
 static void *serve(void *context)
 {
     struct workers *workers = context;
+    struct monitored_thread self;
 
+    monitored_thread_add(&self, false);
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
         struct work *work = IBID_LIST_FIRST(&workers->waiting, struct work, link);
@@ -41,13 +44,16 @@ static void *serve(void *context)
         }
         ibid_list_remove(&work->link);
         pthread_mutex_unlock(&workers->lock);
+        monitored_thread_busy(&self);
         work->run(work->context);
+        monitored_thread_idle(&self);
         pthread_mutex_lock(&workers->lock);
         workers->unfinished--;
         ibid_list_append(&workers->finished, &work->link);
-        eventfd_write(workers->doorbell, 1);
+        eventfd_write(workers->event_fd, 1);
     }
     pthread_mutex_unlock(&workers->lock);
+    monitored_thread_remove(&self);
     return NULL;
 }
 
@@ -62,14 +68,14 @@ static int add_thread(struct workers *workers)
 
 struct workers *workers_new(struct ibid_error *error)
 {
-    const int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const int event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    if (doorbell < 0) {
+    if (event_fd < 0) {
         ibid_fail(error, "cannot create the event loop: %s", strerror(errno));
         return NULL;
     }
     struct workers *workers = ibid_alloc(sizeof *workers);
-    workers->doorbell = doorbell;
+    workers->event_fd = event_fd;
     workers->most_threads = (size_t)MIN(memory_limit() / LIMIT_PER_THREAD, MAX_THREADS);
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);
@@ -94,7 +100,7 @@ void workers_free(struct workers *workers)
         pthread_join(workers->threads[i], NULL);
     pthread_cond_destroy(&workers->changed);
     pthread_mutex_destroy(&workers->lock);
-    close(workers->doorbell);
+    close(workers->event_fd);
     free(workers);
 }
 
@@ -111,19 +117,19 @@ void workers_add(struct workers *workers, struct work *work)
 
 int workers_fd(const struct workers *workers)
 {
-    return workers->doorbell;
+    return workers->event_fd;
 }
 
 struct work *workers_take_finished(struct workers *workers)
 {
-    eventfd_t rings;
+    eventfd_t count;
 
     pthread_mutex_lock(&workers->lock);
     struct work *work = IBID_LIST_FIRST(&workers->finished, struct work, link);
     if (work)
         ibid_list_remove(&work->link);
     else
-        eventfd_read(workers->doorbell, &rings);
+        eventfd_read(workers->event_fd, &count);
     pthread_mutex_unlock(&workers->lock);
     return work;
 }

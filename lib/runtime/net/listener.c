@@ -10,28 +10,27 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 enum { ACCEPTS_PER_TURN = 64 };
 
 /* With no descriptor to spare, callers wait in the system's backlog for this long between tries. */
-#define REST (100 * IBID_MILLISECOND)
+#define ACCEPT_PAUSE (100 * IBID_MILLISECOND)
 #define WARNING_INTERVAL (60 * IBID_SECOND)
 
 /* The hosts file answers well within this, so that a taken port is an error for "localhost" too. */
-#define LOOKUP_PATIENCE (250 * IBID_MILLISECOND)
+#define LOOKUP_TIMEOUT (250 * IBID_MILLISECOND)
 /* Between tries at an address that is not up. For a name it grows, since a try may cost a query. */
 #define FIRST_PAUSE (500 * IBID_MILLISECOND)
 #define LONGEST_PAUSE (60 * IBID_SECOND)
 
 /* One listening descriptor. */
-struct door {
+struct bound_socket {
     struct ibid_listener *listener;
     struct ibid_list link;
     int fd;
     struct ibid_watch *watch;
-    struct ibid_timer rest;
+    struct ibid_timer accept_pause;
 
     struct ibid_list in_loop;
     bool offered;
@@ -42,7 +41,7 @@ struct ibid_listener {
     struct ibid_loop *loop;
     ibid_acceptor *accepted;
     void *context;
-    struct ibid_list doors;
+    struct ibid_list sockets;
     uint64_t next_warning;
     bool accepting; /* `accepted` may be on the stack */
     bool closed;
@@ -58,50 +57,50 @@ struct ibid_listener {
     struct ibid_error logged; /* why it is not listening */
 };
 
-static void open_door(void *context)
+static void start_accepting(void *context)
 {
-    struct door *door = context;
+    struct bound_socket *bound = context;
 
-    ibid_watch_want(door->watch, IBID_READABLE);
+    ibid_watch_want(bound->watch, IBID_READABLE);
 }
 
-static void rest(struct door *door, int cause)
+static void pause_accepting(struct bound_socket *bound, int cause)
 {
-    struct ibid_listener *listener = door->listener;
+    struct ibid_listener *listener = bound->listener;
     const uint64_t now = ibid_loop_now(listener->loop);
 
     if (now >= listener->next_warning) {
         ibid_log(IBID_WARNING, "cannot accept connections for now: %s", strerror(cause));
         listener->next_warning = now + WARNING_INTERVAL;
     }
-    ibid_watch_want(door->watch, 0);
-    ibid_timer_start(&door->rest, REST);
+    ibid_watch_want(bound->watch, 0);
+    ibid_timer_start(&bound->accept_pause, ACCEPT_PAUSE);
 }
 
-static bool accept_one(struct door *door)
+static bool accept_one(struct bound_socket *bound)
 {
     struct sockaddr_storage storage = {0};
     struct sockaddr *remote = (struct sockaddr *)&storage;
     socklen_t size = sizeof storage;
-    const int fd = accept4(door->fd, remote, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int fd = accept4(bound->fd, remote, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     if (fd >= 0) {
         const struct address_text described = address_describe(remote, size);
-        door->listener->accepted(door->listener->context, fd, described.text);
+        bound->listener->accepted(bound->listener->context, fd, described.text);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-        rest(door, errno);
+        pause_accepting(bound, errno);
     }
     return fd >= 0;
 }
 
 static void on_ready(void *context, unsigned events)
 {
-    struct door *door = context;
-    struct ibid_listener *listener = door->listener;
+    struct bound_socket *bound = context;
+    struct ibid_listener *listener = bound->listener;
 
     (void)events;
     listener->accepting = true;
-    for (unsigned count = 0; count < ACCEPTS_PER_TURN && !listener->closed && accept_one(door);)
+    for (unsigned count = 0; count < ACCEPTS_PER_TURN && !listener->closed && accept_one(bound);)
         count++;
     listener->accepting = false;
     if (listener->closed)
@@ -113,35 +112,35 @@ static struct ibid_listener *listener_new(struct ibid_loop *loop, ibid_acceptor 
     struct ibid_listener *listener = ibid_alloc(sizeof *listener);
 
     *listener = (struct ibid_listener){.loop = loop, .accepted = accepted, .context = context};
-    ibid_list_init(&listener->doors);
+    ibid_list_init(&listener->sockets);
     ibid_list_append(&loop->listeners.all, &listener->in_loop);
     listener->owner = loop->listeners.owner;
     listener->waiting = listener->owner && loop->listeners.are_new_held;
     return listener;
 }
 
-static struct door *add_door(struct ibid_listener *listener, int fd)
+static struct bound_socket *add_socket(struct ibid_listener *listener, int fd)
 {
-    struct door *door = ibid_alloc(sizeof *door);
+    struct bound_socket *bound = ibid_alloc(sizeof *bound);
 
-    *door = (struct door){.listener = listener, .fd = fd};
-    door->watch = ibid_watch_new(listener->loop, fd, on_ready, door);
-    ibid_timer_init(&door->rest, listener->loop, open_door, door);
-    ibid_list_append(&listener->doors, &door->link);
-    ibid_list_append(&listener->loop->listeners.sockets, &door->in_loop);
+    *bound = (struct bound_socket){.listener = listener, .fd = fd};
+    bound->watch = ibid_watch_new(listener->loop, fd, on_ready, bound);
+    ibid_timer_init(&bound->accept_pause, listener->loop, start_accepting, bound);
+    ibid_list_append(&listener->sockets, &bound->link);
+    ibid_list_append(&listener->loop->listeners.sockets, &bound->in_loop);
     if (!listener->waiting)
-        open_door(door);
-    return door;
+        start_accepting(bound);
+    return bound;
 }
 
-static void remove_door(struct door *door)
+static void remove_socket(struct bound_socket *bound)
 {
-    ibid_list_remove(&door->link);
-    ibid_list_remove(&door->in_loop);
-    ibid_timer_stop(&door->rest);
-    ibid_watch_free(door->watch);
-    close(door->fd);
-    free(door);
+    ibid_list_remove(&bound->link);
+    ibid_list_remove(&bound->in_loop);
+    ibid_timer_stop(&bound->accept_pause);
+    ibid_watch_free(bound->watch);
+    close(bound->fd);
+    free(bound);
 }
 
 static void stop_trying(struct ibid_listener *listener)
@@ -154,8 +153,8 @@ static void stop_trying(struct ibid_listener *listener)
 static void shut(struct ibid_listener *listener)
 {
     stop_trying(listener);
-    IBID_LIST_EACH (door, &listener->doors, struct door, link)
-        remove_door(door);
+    IBID_LIST_EACH (bound, &listener->sockets, struct bound_socket, link)
+        remove_socket(bound);
 }
 
 void listeners_assign(struct ibid_loop *loop, const void *owner)
@@ -170,16 +169,16 @@ void listeners_hold_new(struct ibid_loop *loop, bool held)
         if (!listener->waiting || held)
             continue;
         listener->waiting = false;
-        IBID_LIST_EACH (door, &listener->doors, struct door, link)
-            open_door(door);
+        IBID_LIST_EACH (bound, &listener->sockets, struct bound_socket, link)
+            start_accepting(bound);
     }
 }
 
 void listeners_offer(struct ibid_loop *loop, const void *owner, bool offered)
 {
-    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
-        if (door->listener->owner == owner)
-            door->offered = offered;
+    IBID_LIST_EACH (bound, &loop->listeners.sockets, struct bound_socket, in_loop)
+        if (bound->listener->owner == owner)
+            bound->offered = offered;
 }
 
 void listeners_shut(struct ibid_loop *loop, const void *owner)
@@ -189,25 +188,25 @@ void listeners_shut(struct ibid_loop *loop, const void *owner)
             shut(listener);
 }
 
-static bool is_at(const struct door *door, const struct addrinfo *address)
+static bool is_at(const struct bound_socket *bound, const struct addrinfo *address)
 {
-    return memcmp(&door->address, address->ai_addr, address->ai_addrlen) == 0;
+    return memcmp(&bound->address, address->ai_addr, address->ai_addrlen) == 0;
 }
 
-static struct door *offered_at(const struct ibid_loop *loop, const struct addrinfo *address)
+static struct bound_socket *offered_at(const struct ibid_loop *loop, const struct addrinfo *address)
 {
-    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
-        if (door->offered && is_at(door, address))
-            return door;
+    IBID_LIST_EACH (bound, &loop->listeners.sockets, struct bound_socket, in_loop)
+        if (bound->offered && is_at(bound, address))
+            return bound;
     return NULL;
 }
 
 static void share_ports(const struct ibid_loop *loop, int fd, int shared)
 {
     setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
-    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
-        if (door->offered)
-            setsockopt(door->fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
+    IBID_LIST_EACH (bound, &loop->listeners.sockets, struct bound_socket, in_loop)
+        if (bound->offered)
+            setsockopt(bound->fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof shared);
 }
 
 static int bind_and_listen(int fd, const struct addrinfo *address)
@@ -227,9 +226,9 @@ static int bind_beside_offered(const struct ibid_loop *loop, int fd, const struc
 static bool offers_port_of(const struct ibid_loop *loop, const struct addrinfo *address)
 {
     /* The port has the same place in both families. */
-    IBID_LIST_EACH (door, &loop->listeners.sockets, struct door, in_loop)
-        if (door->offered && ((const struct sockaddr_in *)&door->address)->sin_port ==
-                                 ((const struct sockaddr_in *)address->ai_addr)->sin_port)
+    IBID_LIST_EACH (bound, &loop->listeners.sockets, struct bound_socket, in_loop)
+        if (bound->offered && ((const struct sockaddr_in *)&bound->address)->sin_port ==
+                                  ((const struct sockaddr_in *)address->ai_addr)->sin_port)
             return true;
     return false;
 }
@@ -238,7 +237,7 @@ static bool offers_port_of(const struct ibid_loop *loop, const struct addrinfo *
 static int listen_on(struct ibid_listener *listener, const struct addrinfo *address)
 {
     const struct ibid_loop *loop = listener->loop;
-    struct door *offered = offered_at(loop, address);
+    struct bound_socket *offered = offered_at(loop, address);
     const int fd = offered ? fcntl(offered->fd, F_DUPFD_CLOEXEC, 0)
                            : socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -254,14 +253,14 @@ static int listen_on(struct ibid_listener *listener, const struct addrinfo *addr
     }
     if (offered)
         offered->offered = false;
-    memcpy(&add_door(listener, fd)->address, address->ai_addr, address->ai_addrlen);
+    memcpy(&add_socket(listener, fd)->address, address->ai_addr, address->ai_addrlen);
     return 0;
 }
 
 static bool listens_on(const struct ibid_listener *listener, const struct addrinfo *address)
 {
-    IBID_LIST_EACH (door, &listener->doors, struct door, link)
-        if (is_at(door, address))
+    IBID_LIST_EACH (bound, &listener->sockets, struct bound_socket, link)
+        if (is_at(bound, address))
             return true;
     return false;
 }
@@ -272,27 +271,27 @@ static bool is_absence(int cause)
     return cause == EADDRNOTAVAIL || cause == ENODEV || cause == EAFNOSUPPORT;
 }
 
-/* Returns 0 if it now listens on all of them, and otherwise the gravest errno. */
+/* Returns 0 if it now listens on all of them, and otherwise the most serious errno. */
 static int listen_on_all(struct ibid_listener *listener, const struct addrinfo *addresses)
 {
-    int gravest = 0;
+    int worst = 0;
 
     for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
         const int cause = listens_on(listener, address) ? 0 : listen_on(listener, address);
-        if (cause && (!gravest || is_absence(gravest)))
-            gravest = cause;
+        if (cause && (!worst || is_absence(worst)))
+            worst = cause;
     }
-    return gravest;
+    return worst;
 }
 
 /* So that a reload while the name server is away does not lose what the name stood for. */
 static void take_offers_by_name(struct ibid_listener *listener)
 {
-    IBID_LIST_EACH (door, &listener->loop->listeners.sockets, struct door, in_loop)
-        if (door->offered && door->listener->address &&
-            strcmp(door->listener->address, listener->address) == 0)
-            listen_on(listener, &(struct addrinfo){.ai_addr = (struct sockaddr *)&door->address,
-                                                   .ai_addrlen = sizeof door->address});
+    IBID_LIST_EACH (bound, &listener->loop->listeners.sockets, struct bound_socket, in_loop)
+        if (bound->offered && bound->listener->address &&
+            strcmp(bound->listener->address, listener->address) == 0)
+            listen_on(listener, &(struct addrinfo){.ai_addr = (struct sockaddr *)&bound->address,
+                                                   .ai_addrlen = sizeof bound->address});
 }
 
 static void report(struct ibid_listener *listener, enum ibid_level level, const struct ibid_error *why)
@@ -322,13 +321,12 @@ static bool try_listening(struct ibid_listener *listener, struct ibid_error *err
 
     if (!addresses)
         take_offers_by_name(listener);
-    const bool is_listening = !ibid_list_empty(&listener->doors);
+    const bool is_listening = !ibid_list_empty(&listener->sockets);
     if (!cause || (!addresses && is_listening)) {
         stop_trying(listener);
     } else {
-        ibid_timer_start(&listener->retry, listener->pause);
-        if (has_name(listener))
-            listener->pause = MIN(listener->pause + listener->pause / 8, LONGEST_PAUSE);
+        const uint64_t longest = has_name(listener) ? LONGEST_PAUSE : FIRST_PAUSE;
+        ibid_timer_start(&listener->retry, ibid_back_off(&listener->pause, FIRST_PAUSE, longest));
     }
     if (cause && !is_absence(cause))
         return ibid_fail(error, "cannot listen on %s: %s", listener->address, strerror(cause));
@@ -359,7 +357,7 @@ static void on_retry(void *context)
 {
     struct ibid_listener *listener = context;
 
-    if (ibid_list_empty(&listener->doors)) {
+    if (ibid_list_empty(&listener->sockets)) {
         lookup_free(listener->lookup);
         listener->lookup = lookup_start(listener->loop, listener->address, try_again, listener);
     } else {
@@ -377,10 +375,9 @@ struct ibid_listener *ibid_listen(struct ibid_loop *loop, const char *address, i
         return NULL;
     struct ibid_listener *listener = listener_new(loop, accepted, context);
     listener->address = ibid_copy(ibid_span_of(address));
-    listener->pause = FIRST_PAUSE;
     ibid_timer_init(&listener->retry, loop, on_retry, listener);
     listener->lookup = lookup_start(loop, address, try_again, listener);
-    lookup_wait(listener->lookup, LOOKUP_PATIENCE);
+    lookup_wait(listener->lookup, LOOKUP_TIMEOUT);
     if (try_listening(listener, error))
         return listener;
     ibid_listener_close(listener);
@@ -393,7 +390,7 @@ struct ibid_listener *listener_adopt(struct ibid_loop *loop, int fd, ibid_accept
 
     ioctl(fd, FIONBIO, &(int){1});
     ioctl(fd, FIOCLEX);
-    add_door(listener, fd);
+    add_socket(listener, fd);
     return listener;
 }
 

@@ -96,10 +96,10 @@ struct lookup *lookup_start(struct ibid_loop *loop, const char *address, void (*
     return lookup;
 }
 
-bool lookup_wait(struct lookup *lookup, uint64_t patience)
+bool lookup_wait(struct lookup *lookup, uint64_t timeout)
 {
     struct query *query = lookup->query;
-    const uint64_t nanoseconds = (uint64_t)query->began.tv_nsec + patience;
+    const uint64_t nanoseconds = (uint64_t)query->began.tv_nsec + timeout;
     const struct timespec deadline = {.tv_sec = query->began.tv_sec + (time_t)(nanoseconds / IBID_SECOND),
                                       .tv_nsec = (long)(nanoseconds % IBID_SECOND)};
 

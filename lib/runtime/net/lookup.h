@@ -12,9 +12,9 @@ struct lookup;
 /* `done` is called once there is a result, and never from inside. It may free the look-up. */
 struct lookup *lookup_start(struct ibid_loop *loop, const char *address, void (*done)(void *), void *context);
 
-/* Blocks until there is a result, or the query is `patience` old. If there is one, it returns true, and
+/* Blocks until there is a result, or the query is `timeout` old. If there is one, it returns true, and
  * `done` is not called. */
-bool lookup_wait(struct lookup *lookup, uint64_t patience);
+bool lookup_wait(struct lookup *lookup, uint64_t timeout);
 
 /* They last as long as the look-up. Returns NULL with `error` set if it failed or has no result yet. */
 const struct addrinfo *lookup_result(const struct lookup *lookup, struct ibid_error *error);

@@ -81,7 +81,7 @@ static bool is_transient(int error)
 
 static void fail_with(struct ibid_socket *socket, int cause)
 {
-    struct ibid_error error; /* the shield's own text would go with the socket */
+    struct ibid_error error; /* the TLS stream's own text would go with the socket */
 
     ibid_fail(&error, "%s", socket->tls_stream ? tls_stream_failure(socket->tls_stream) : strerror(cause));
     fail(socket, error.text);

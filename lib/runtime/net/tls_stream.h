@@ -28,7 +28,7 @@ int tls_stream_end(struct tls_stream *tls_stream);
 /* From now on the input also ends when the connection does, unless that is in the middle of a record. */
 void tls_stream_accept_bare_close(struct tls_stream *tls_stream);
 
-/* The cause of the first failure. It lasts as long as the shield. */
+/* The cause of the first failure. It lasts as long as the TLS stream. */
 const char *tls_stream_failure(const struct tls_stream *tls_stream);
 
 #endif

@@ -21,7 +21,7 @@ struct secret_watch {
 };
 
 /* Reads the secrets before it returns. Later, a file that is gone or empty leaves no secrets, but one that
- * cannot be understood leaves the old ones and a warning: a slip should not strand a node. */
+ * cannot be understood leaves the old ones and a warning: a typing error should not cut a node off. */
 struct secret_watch *secret_watch_new(struct ibid_loop *loop, const char *path, bool is_folder,
                                       void (*changed)(void *), void *context);
 

@@ -1,0 +1,141 @@
+#include "socket_rig.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* A socket, and the last datagram that it received. */
+struct end {
+    struct ibid_datagram_socket *socket;
+    unsigned count;
+    struct ibid_buffer from, datagram;
+};
+
+static struct end server, client;
+static struct ibid_error error;
+static char address[64];
+
+static void on_datagram(void *context, struct ibid_span from, struct ibid_span datagram)
+{
+    struct end *end = context;
+
+    end->count++;
+    end->from.size = end->datagram.size = 0;
+    ibid_buffer_add(&end->from, from);
+    ibid_buffer_add(&end->datagram, datagram);
+}
+
+static void end_close(struct end *end)
+{
+    ibid_datagram_close(end->socket);
+    ibid_buffer_free(&end->from);
+    ibid_buffer_free(&end->datagram);
+    *end = (struct end){0};
+}
+
+static void bind_server(void)
+{
+    server.socket = ibid_datagram_bind(loop, address, on_datagram, &server, &error);
+    CU_ASSERT_PTR_NOT_NULL_FATAL(server.socket);
+}
+
+static void start(const char *host)
+{
+    rig_start();
+    snprintf(address, sizeof address, "%s:%u", host, free_address().port);
+    bind_server();
+    client.socket = ibid_datagram_connect(loop, address, on_datagram, &client, &error);
+    CU_ASSERT_PTR_NOT_NULL_FATAL(client.socket);
+}
+
+static void finish(void)
+{
+    end_close(&server);
+    end_close(&client);
+    rig_stop();
+}
+
+static bool client_sends(struct ibid_span datagram)
+{
+    return ibid_datagram_send(client.socket, IBID_SPAN(""), datagram);
+}
+
+static void ask_and_answer(size_t address_size)
+{
+    CU_ASSERT(client_sends(IBID_SPAN("ping")));
+    RUN_UNTIL(server.count == 1);
+    CU_ASSERT(ibid_span_is(ibid_buffer_span(&server.datagram), "ping"));
+    CU_ASSERT(server.from.size == address_size);
+
+    CU_ASSERT(ibid_datagram_send(server.socket, ibid_buffer_span(&server.from), IBID_SPAN("pong")));
+    RUN_UNTIL(client.count == 1);
+    CU_ASSERT(ibid_span_is(ibid_buffer_span(&client.datagram), "pong") && client.from.size == 0);
+}
+
+TEST(a_datagram_is_answered_over_ipv4)
+{
+    start("127.0.0.1");
+    ask_and_answer(sizeof(struct sockaddr_in));
+    finish();
+}
+
+TEST(a_datagram_is_answered_over_ipv6)
+{
+    const struct sockaddr_in6 loopback = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+    const int fd = socket(AF_INET6, SOCK_DGRAM, 0);
+    const bool has_ipv6 = fd >= 0 && bind(fd, (const struct sockaddr *)&loopback, sizeof loopback) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    if (!has_ipv6) {
+        puts("skipped: this machine has no ::1");
+        return;
+    }
+    start("[::1]");
+    ask_and_answer(sizeof(struct sockaddr_in6));
+    finish();
+}
+
+TEST(datagrams_go_once_a_name_has_been_looked_up)
+{
+    start("localhost");
+    while (!client_sends(IBID_SPAN("ping")) && rig_turn())
+        continue;
+    RUN_UNTIL(server.count == 1);
+    finish();
+}
+
+TEST(the_smallest_and_largest_datagrams_arrive_whole_and_a_larger_is_refused)
+{
+    static const char bytes[65508];
+
+    start("127.0.0.1");
+    CU_ASSERT(!client_sends(ibid_span(bytes, sizeof bytes)));
+    CU_ASSERT(client_sends(ibid_span(bytes, sizeof bytes - 1)));
+    RUN_UNTIL(server.count == 1);
+    CU_ASSERT(server.datagram.size == sizeof bytes - 1);
+    CU_ASSERT(client_sends(IBID_SPAN("")));
+    RUN_UNTIL(server.count == 2);
+    CU_ASSERT(server.datagram.size == 0);
+    finish();
+}
+
+TEST(a_refused_datagram_does_not_cost_the_next)
+{
+    start("127.0.0.1");
+    end_close(&server);
+    client_sends(IBID_SPAN("refused"));
+    bind_server();
+    ask_and_answer(sizeof(struct sockaddr_in));
+    finish();
+}
+
+TEST(a_taken_port_or_a_malformed_address_is_an_error)
+{
+    start("127.0.0.1");
+    CU_ASSERT(!ibid_datagram_bind(loop, address, on_datagram, NULL, &error));
+    CU_ASSERT(strstr(error.text, address) && strstr(error.text, "in use"));
+    CU_ASSERT(!ibid_datagram_connect(loop, "127.0.0.1", on_datagram, NULL, &error));
+    CU_ASSERT_PTR_NOT_NULL(strstr(error.text, "has no port"));
+    finish();
+}
