@@ -9,30 +9,30 @@ FILES_RECONCILE = \
 	plugins/files/reconcile/reconcile.h plugins/files/reconcile/set.c plugins/files/reconcile/set.h
 
 FILES_STORE = \
-	plugins/files/store/ledger.c plugins/files/store/ledger.h plugins/files/store/library.c \
-	plugins/files/store/library.h plugins/files/store/log.c plugins/files/store/log.h plugins/files/store/space.c \
-	plugins/files/store/space.h
+	plugins/files/store/file_index.c plugins/files/store/file_index.h plugins/files/store/log.c \
+	plugins/files/store/log.h plugins/files/store/registry.c plugins/files/store/registry.h \
+	plugins/files/store/space.c plugins/files/store/space.h
 
 FILES_JOB = \
 	plugins/files/job/database.c plugins/files/job/database.h plugins/files/job/deletions.c \
 	plugins/files/job/deletions.h plugins/files/job/directories.c plugins/files/job/existing.c \
-	plugins/files/job/fetch.c plugins/files/job/fetch.h plugins/files/job/greeting.c \
-	plugins/files/job/greeting.h plugins/files/job/job.c plugins/files/job/job.h plugins/files/job/listing.c \
-	plugins/files/job/listing.h plugins/files/job/old_versions.c plugins/files/job/old_versions.h \
-	plugins/files/job/place.c plugins/files/job/place.h plugins/files/job/placing.h \
-	plugins/files/job/progress.c plugins/files/job/progress.h plugins/files/job/publish.c \
-	plugins/files/job/publish.h plugins/files/job/pull.c plugins/files/job/pull.h plugins/files/job/push.c \
-	plugins/files/job/push.h plugins/files/job/reading.c plugins/files/job/removal.c \
-	plugins/files/job/scan.h plugins/files/job/state.h plugins/files/job/tree.c plugins/files/job/tree.h \
-	plugins/files/job/walk.c
+	plugins/files/job/fetch.c plugins/files/job/fetch.h plugins/files/job/greeting.c plugins/files/job/greeting.h \
+	plugins/files/job/job.c plugins/files/job/job.h plugins/files/job/listing.c plugins/files/job/listing.h \
+	plugins/files/job/old_versions.c plugins/files/job/old_versions.h plugins/files/job/place.c \
+	plugins/files/job/place.h plugins/files/job/placing.h plugins/files/job/progress.c \
+	plugins/files/job/progress.h plugins/files/job/publish.c plugins/files/job/publish.h plugins/files/job/pull.c \
+	plugins/files/job/pull.h plugins/files/job/push.c plugins/files/job/push.h plugins/files/job/reading.c \
+	plugins/files/job/removal.c plugins/files/job/scan.h plugins/files/job/state.h plugins/files/job/tree.c \
+	plugins/files/job/tree.h plugins/files/job/walk.c
 
 FILES_SERVICE = \
 	plugins/files/service/answer.c plugins/files/service/answer.h plugins/files/service/commands.c \
 	plugins/files/service/commands.h plugins/files/service/files.c plugins/files/service/files.h \
 	plugins/files/service/folder.c plugins/files/service/folder.h plugins/files/service/folder_settings.c \
-	plugins/files/service/folder_settings.h plugins/files/service/inquiry.c plugins/files/service/inquiry.h \
-	plugins/files/service/lookout.c plugins/files/service/lookout.h plugins/files/service/reconcile_json.c \
-	plugins/files/service/reconcile_json.h plugins/files/service/wave.c plugins/files/service/wave.h
+	plugins/files/service/folder_settings.h plugins/files/service/incoming_call.c \
+	plugins/files/service/incoming_call.h plugins/files/service/mount_watch.c plugins/files/service/mount_watch.h \
+	plugins/files/service/notify.c plugins/files/service/notify.h plugins/files/service/reconcile_json.c \
+	plugins/files/service/reconcile_json.h
 
 # All that needs no node, for the tests and the benchmark to link too.
 noinst_LTLIBRARIES += libfiles.la

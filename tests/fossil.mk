@@ -7,6 +7,6 @@ tests_fossil_LDADD = libfossil.la libibid.la $(UNIT_LIBS)
 tests_fossil_SOURCES = $(SCRATCH) lib/runtime/base/arena.c \
 	tests/unit/fossil_tables_test.c \
 	tests/unit/fossil_engine_test.c tests/unit/fossil_format_test.c tests/unit/fossil_rig.c \
-	tests/unit/fossil_rig.h tests/unit/fossil_storm_test.c
+	tests/unit/fossil_rig.h tests/unit/fossil_convergence_test.c
 endif
 endif

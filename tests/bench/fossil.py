@@ -11,7 +11,7 @@ from socket import socket
 
 import nodes
 from rig import Case
-from rig.cards import VERSION, cards_of, message, post, squeeze
+from rig.cards import VERSION, cards_of, message, post, blob_compress
 from rig.fossil import DERIVED, Checkout, StockServer, add_user, column, environment, hashes, rows, url
 from rig.relay import Direction, Relay
 from rig.tools import IBID, Address
@@ -87,7 +87,7 @@ def time_serving(address: Address, expected: set[str]) -> float:
     place, took, served = "1", 0.0, set()
     while place != "0":
         began = time.perf_counter()
-        answer = post(address, squeeze(message(VERSION, f"clone 3 {place}")))
+        answer = post(address, blob_compress(message(VERSION, f"clone 3 {place}")))
         took += time.perf_counter() - began
         cards = cards_of(answer)
         served |= cards.named("cfile")

@@ -5,7 +5,7 @@
 #include "../../plugins/files/format/calls.h"
 #include "../../plugins/files/service/answer.h"
 #include "../../plugins/files/service/reconcile_json.h"
-#include "../../plugins/files/store/ledger.h"
+#include "../../plugins/files/store/file_index.h"
 #include "files_peer.h"
 #include "files_rig.h"
 #include "runtime/base/log.h"
@@ -49,17 +49,17 @@ static struct shelf *stocked_shelf(void)
     return &shelf;
 }
 
-/* In place of library.c: a space's id is a hash, so any will do. */
-struct space *library_find(struct library *library, const struct digest *id)
+/* In place of registry.c: a space's id is a hash, so any will do. */
+struct space *registry_find(struct registry *registry, const struct digest *id)
 {
-    (void)library;
+    (void)registry;
     (void)id;
     return stocked_shelf()->space;
 }
 
-struct space *library_find_named(struct library *library, const char *name, const struct account *reader)
+struct space *registry_find_named(struct registry *registry, const char *name, const struct account *reader)
 {
-    (void)library;
+    (void)registry;
     (void)reader;
     return strcmp(name, stocked_shelf()->space->name) == 0 ? shelf.space : NULL;
 }
@@ -209,7 +209,7 @@ static bool try_log(struct ibid_span log)
     return has_records;
 }
 
-static bool try_conversation(struct ibid_span calls)
+static bool try_calls(struct ibid_span calls)
 {
     return files_hear_calls(&stocked_shelf()->owner, calls);
 }
@@ -229,7 +229,7 @@ static bool try_note(struct ibid_span bytes)
     struct note note;
 
     stored_note = bytes;
-    return ledger_find(&(struct ledger){.directory = "received"}, IBID_SPAN("path"), &note);
+    return file_index_find(&(struct file_index){.directory = "received"}, IBID_SPAN("path"), &note);
 }
 
 static bool try_key(struct ibid_span file)
@@ -246,8 +246,8 @@ static bool try_key(struct ibid_span file)
 /* The first byte says what the rest is. */
 FUZZ_TARGET(files_messages)
 {
-    static bool (*const readers[])(struct ibid_span) = {try_call,         try_batch, try_log,
-                                                        try_conversation, try_note,  try_key};
+    static bool (*const readers[])(struct ibid_span) = {try_call,  try_batch, try_log,
+                                                        try_calls, try_note,  try_key};
     const unsigned kind = fuzz_byte(&input);
 
     return readers[kind % IBID_COUNT_OF(readers)](input);

@@ -55,10 +55,10 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     (void)has_connected;
 }
 
-void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name)
+void folders_take_offer(struct files *files, struct incoming_call *offer, struct ibid_span name)
 {
     (void)files;
-    inquiry_conclude(offer, 200, "%.*s", IBID_SPAN_ARGS(name));
+    incoming_call_conclude(offer, 200, "%.*s", IBID_SPAN_ARGS(name));
 }
 
 void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name)
@@ -70,12 +70,12 @@ void folders_drop_offers(struct files *files, const char *peer, struct ibid_span
 
 bool files_hear_calls(const struct own_key *own, struct ibid_span input)
 {
-    struct files files = {.library.own = *own};
+    struct files files = {.registry.own = *own};
     unsigned calls = 0, served = 0;
 
     virtual_loop_open();
-    ibid_list_init(&files.acquaintances);
-    ibid_list_init(&files.inquiries);
+    ibid_list_init(&files.greeted_peers);
+    ibid_list_init(&files.incoming_calls);
     ibid_list_init(&files.admitted);
     ibid_list_init(&files.queue);
     for (struct ibid_span call; fuzz_piece(&input, &call); loop_settle(&loop)) {
@@ -84,13 +84,13 @@ bool files_hear_calls(const struct own_key *own, struct ibid_span input)
             continue;
         }
         struct ibid_port *port = counting_client(&served);
-        inquiry_begin(&files, port, "shore");
+        incoming_call_begin(&files, port, "shore");
         ibid_port_send(port, &(struct ibid_head){.method = IBID_SPAN("POST"), .target = IBID_SPAN("/")},
                        call);
         calls++;
     }
-    REQUIRE(ibid_list_empty(&files.inquiries) && !files.working);
-    acquaintances_free(&files);
+    REQUIRE(ibid_list_empty(&files.incoming_calls) && !files.working);
+    greeted_peers_free(&files);
     virtual_loop_close();
     return calls && served == calls;
 }

@@ -3,11 +3,11 @@
 
 #include "format/artifact.h"
 #include "format/card.h"
+#include "format/compression.h"
 #include "format/delta.h"
 #include "format/escape.h"
 #include "format/links.h"
 #include "format/record.h"
-#include "format/squeeze.h"
 #include "service/nats/notice.h"
 
 enum { SHORT_MESSAGE = 100 };

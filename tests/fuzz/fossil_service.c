@@ -1,16 +1,16 @@
 /* All that the Fossil service reads before the engine does. The first letter of each piece says what it is:
  *
- *     l  a call over a link            r  a request over NATS, from a mailbox
+ *     l  a call over a link            r  a request over NATS, from an inbox
  *     h  headers, an empty line and    p  the same, from a client that takes no pieces
- *        the body of a POST            m  a mailbox's number in a byte, and a message for it
+ *        the body of a POST            m  an inbox's number in a byte, and a message for it
  *     u  a redirect's Location         s  a request for this end to send to a hub
  *     t  time passes                   c  the connection to NATS is lost, or comes back */
 #include "fuzz.h"
 
+#include "service/incoming_request.h"
 #include "service/nats/answerer.h"
 #include "service/nats/caller.h"
 #include "service/url.h"
-#include "service/visit.h"
 #include "virtual_loop.h"
 
 #include <stdlib.h>
@@ -21,12 +21,12 @@ __typeof__(ibid_nats_close) close_nothing INSTEAD_OF(ibid_nats_close);
 __typeof__(ibid_node_loop) the_loop INSTEAD_OF(ibid_node_loop);
 __typeof__(ibid_node_name) the_name INSTEAD_OF(ibid_node_name);
 
-#define FAR_MAILBOX "_INBOX.ibid.far.1"
+#define FAR_INBOX "_INBOX.ibid.far.1"
 
 static struct rig {
-    struct site site;
+    struct instance instance;
     const struct ibid_nats_events *nats;
-    struct post *post;
+    struct endpoint *endpoint;
     struct answerer answerer;
     struct caller caller;
     bool is_calling;
@@ -69,16 +69,16 @@ const char *the_name(const struct ibid_node *node)
     return "ship";
 }
 
-/* In place of site.c. */
-struct site *site_named(const struct site *any, struct ibid_span name)
+/* In place of instance.c. */
+struct instance *instance_named(const struct instance *any, struct ibid_span name)
 {
     (void)any;
-    return !name.size || ibid_span_is(name, "station") ? &rig.site : NULL;
+    return !name.size || ibid_span_is(name, "station") ? &rig.instance : NULL;
 }
 
 static void read_request(void *context)
 {
-    const struct request *request = &((const struct ticket *)context)->request;
+    const struct request *request = &((const struct submission *)context)->request;
 
     fuzz_copy(request->login);
     fuzz_copy(ibid_span_of(request->address));
@@ -86,35 +86,36 @@ static void read_request(void *context)
 
 static void echo_request(void *context)
 {
-    struct ticket *ticket = context;
+    struct submission *submission = context;
 
     rig.served++;
-    ticket->done(ticket, ticket->request.body.size ? fuzz_copy(ticket->request.body) : IBID_SPAN("#\n"));
+    submission->done(submission,
+                     submission->request.body.size ? fuzz_copy(submission->request.body) : IBID_SPAN("#\n"));
 }
 
-/* In place of desk.c, since other targets have the engine. */
-bool desk_submit(struct desk *desk, struct ticket *ticket)
+/* In place of dispatcher.c, since other targets have the engine. */
+bool dispatcher_submit(struct dispatcher *dispatcher, struct submission *submission)
 {
-    (void)desk;
-    ibid_loop_work(&loop, read_request, echo_request, ticket);
+    (void)dispatcher;
+    ibid_loop_work(&loop, read_request, echo_request, submission);
     return true;
 }
 
-static void visit(const char *peer, struct ibid_span headers, struct ibid_span body)
+static void incoming(const char *peer, struct ibid_span headers, struct ibid_span body)
 {
     struct ibid_port *port = counting_client(&rig.served);
 
-    visit_begin(&rig.site, port, peer);
+    incoming_request_begin(&rig.instance, port, peer);
     ibid_port_send(port, &(struct ibid_head){.method = IBID_SPAN("POST"), .headers = headers}, body);
 }
 
-static void visit_over_http(struct ibid_span text)
+static void request_over_http(struct ibid_span text)
 {
     const char *gap = text.size ? memmem(text.data, text.size, "\r\n\r\n", 4) : NULL;
 
     if (gap)
-        visit(NULL, fuzz_copy(ibid_span_between(text.data, gap + 2)),
-              ibid_span_between(gap + 4, text.data + text.size));
+        incoming(NULL, fuzz_copy(ibid_span_between(text.data, gap + 2)),
+                 ibid_span_between(gap + 4, text.data + text.size));
 }
 
 static void redirect(struct ibid_span location)
@@ -133,16 +134,16 @@ static void redirect(struct ibid_span location)
 
 static void deliver(const char *subject, const char *reply, struct ibid_span body)
 {
-    if (rig.post->max_payload)
-        rig.nats->received(rig.post,
+    if (rig.endpoint->max_payload)
+        rig.nats->received(rig.endpoint,
                            &(struct ibid_nats_message){ibid_span_of(subject), ibid_span_of(reply), body});
 }
 
-static void deliver_to_mailbox(struct ibid_span bytes)
+static void deliver_to_inbox(struct ibid_span bytes)
 {
-    char *subject = ibid_format("_INBOX.ibid.%s.%u", rig.post->id.text, fuzz_byte(&bytes));
+    char *subject = ibid_format("_INBOX.ibid.%s.%u", rig.endpoint->id.text, fuzz_byte(&bytes));
 
-    deliver(subject, FAR_MAILBOX, bytes);
+    deliver(subject, FAR_INBOX, bytes);
     free(subject);
 }
 
@@ -158,11 +159,11 @@ static void on_connected(void *context, const char *url)
     (void)url;
 }
 
-static void on_answered(struct carrier *carrier, enum carriage carriage, struct ibid_span reply)
+static void on_answered(struct carrier *carrier, enum send_result result, struct ibid_span reply)
 {
     (void)carrier;
     fuzz_copy(reply);
-    rig.served += carriage == CARRIED;
+    rig.served += result == SEND_ANSWERED;
     rig.is_calling = false;
 }
 
@@ -178,24 +179,24 @@ static void toggle_connection(void)
 {
     struct ibid_error error;
 
-    if (rig.post->max_payload)
-        rig.nats->lost(rig.post, "it was cut");
+    if (rig.endpoint->max_payload)
+        rig.nats->lost(rig.endpoint, "it was cut");
     else
-        REQUIRE(rig.nats->connected(rig.post, "nats://broker", LEAST_PAYLOAD, &error));
+        REQUIRE(rig.nats->connected(rig.endpoint, "nats://broker", LEAST_PAYLOAD, &error));
 }
 
 static void act(unsigned letter, struct ibid_span bytes)
 {
     if (letter == 'l')
-        visit("shore", IBID_SPAN(""), bytes);
+        incoming("shore", IBID_SPAN(""), bytes);
     else if (letter == 'h')
-        visit_over_http(bytes);
+        request_over_http(bytes);
     else if (letter == 'u')
         redirect(bytes);
     else if (letter == 'r' || letter == 'p')
-        deliver(rig.post->any_hub.text, letter == 'r' ? FAR_MAILBOX : "_INBOX.other", bytes);
+        deliver(rig.endpoint->any_hub.text, letter == 'r' ? FAR_INBOX : "_INBOX.other", bytes);
     else if (letter == 'm')
-        deliver_to_mailbox(bytes);
+        deliver_to_inbox(bytes);
     else if (letter == 's')
         call_hub(bytes);
     else if (letter == 't')
@@ -206,29 +207,30 @@ static void act(unsigned letter, struct ibid_span bytes)
 
 FUZZ_TARGET(fossil_service)
 {
-    static const struct post_settings settings = {.broker.prefix = USUAL_PREFIX, .timeout = 30 * IBID_SECOND};
-    static const struct post_events events = {.connected = on_connected, .requested = on_requested};
+    static const struct endpoint_settings settings = {.broker.prefix = USUAL_PREFIX,
+                                                      .timeout = 30 * IBID_SECOND};
+    static const struct endpoint_events events = {.connected = on_connected, .requested = on_requested};
     struct ibid_error error;
 
     virtual_loop_open();
-    rig = (struct rig){.site.desk = (struct desk *)&rig};
-    ibid_list_init(&rig.site.visits);
-    rig.post = post_open(&loop, &settings, "project", &events, NULL, &error);
+    rig = (struct rig){.instance.dispatcher = (struct dispatcher *)&rig};
+    ibid_list_init(&rig.instance.incoming_requests);
+    rig.endpoint = endpoint_open(&loop, &settings, "project", &events, NULL, &error);
     toggle_connection();
-    answerer_init(&rig.answerer, rig.post, rig.site.desk);
-    caller_init(&rig.caller, &loop, rig.post, &(struct peer_id){""});
+    answerer_init(&rig.answerer, rig.endpoint, rig.instance.dispatcher);
+    caller_init(&rig.caller, &loop, rig.endpoint, &(struct peer_id){""});
     rig.caller.carrier.answer = on_answered;
 
     for (struct ibid_span piece; fuzz_piece(&input, &piece); loop_settle(&loop)) {
         const unsigned letter = fuzz_byte(&piece);
         act(letter, piece);
     }
-    const bool accepted = rig.served && !rig.is_calling && ibid_list_empty(&rig.answerer.errands);
+    const bool accepted = rig.served && !rig.is_calling && ibid_list_empty(&rig.answerer.exchanges);
     caller_stop(&rig.caller, "the input has ended");
     answerer_close(&rig.answerer);
-    REQUIRE(ibid_list_empty(&rig.post->mailboxes) && ibid_list_empty(&rig.site.visits) &&
-            !rig.site.bytes_held);
-    post_close(rig.post);
+    REQUIRE(ibid_list_empty(&rig.endpoint->inboxes) && ibid_list_empty(&rig.instance.incoming_requests) &&
+            !rig.instance.bytes_held);
+    endpoint_close(rig.endpoint);
     virtual_loop_close();
     return accepted;
 }

@@ -40,7 +40,7 @@ tests_fuzz_files_SOURCES = $(FUZZ_FILES) $(FUZZ_LOOP) $(FILES_RIG) \
 	lib/runtime/base/arena.c lib/runtime/base/date.c lib/runtime/base/file.c lib/runtime/base/log.c lib/runtime/loop/loop.c \
 	tests/fuzz/files_messages.c tests/fuzz/files_peer.c tests/fuzz/files_peer.h \
 	plugins/files/job/greeting.c plugins/files/job/job.c plugins/files/service/answer.c \
-	plugins/files/service/inquiry.c plugins/files/service/reconcile_json.c
+	plugins/files/service/incoming_call.c plugins/files/service/reconcile_json.c
 
 if HAVE_HTTP_PARSER
 FUZZERS += tests/fuzz-http
@@ -80,7 +80,7 @@ tests_fuzz_fossil_LDFLAGS = $(FUZZ_LINK) $(FUZZ_NO_NODE) -Wl,--wrap=hash_names,-
 tests_fuzz_fossil_LDADD = libfossil.la libibid-nats.la libibid.la
 tests_fuzz_fossil_SOURCES = $(FUZZ_FILES) $(FUZZ_BASE) $(FUZZ_LOOP) lib/runtime/loop/loop.c \
 	tests/fuzz/fossil_engine.c tests/fuzz/fossil_format.c tests/fuzz/fossil_hashes.c tests/fuzz/fossil_service.c \
-	plugins/fossil/service/url.c plugins/fossil/service/visit.c plugins/fossil/service/nats/answerer.c \
+	plugins/fossil/service/url.c plugins/fossil/service/incoming_request.c plugins/fossil/service/nats/answerer.c \
 	plugins/fossil/service/nats/caller.c plugins/fossil/service/nats/channel.c \
-	plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/post.c
+	plugins/fossil/service/nats/notice.c plugins/fossil/service/nats/endpoint.c
 endif

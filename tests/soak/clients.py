@@ -140,7 +140,7 @@ class Writer(Client):
             body = content.blob(f"{self.name} {number}", size)
 
         answer = self.ask(f"/{self.kind}", query, dawdle(body) if is_upload else body)
-        self.route.ledgers[self.kind].told(number, answer.status)
+        self.route.audits[self.kind].told(number, answer.status)
         if answer.status == 200:
             self.expect(is_true_to(answer, content.receipt(body)), f"the wrong reply to {query}: {answer}")
         return answer

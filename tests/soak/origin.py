@@ -99,7 +99,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         size = int(self.query.get("size", 0))
         expected = content.blob(f"{name} {number}", size) if size else content.reading(name, number)
         self.server.journal.expect(body == expected, f"{self.route.host}: the wrong body for {self.path}")
-        self.route.ledgers[kind].record(number)
+        self.route.audits[kind].record(number)
         # So that faults often fall between a write's run and its answer.
         time.sleep(self.server.chance.uniform(0, 0.1))
         self.reply("json", content.receipt(body))

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from .journal import Journal
-from .ledger import Ledger, QueueLedger
+from .write_audit import WriteAudit, QueuedWriteAudit
 
 # Each link in both directions, and then each two in a row.
 PATHS = [("ship", "shore"), ("shore", "ship"), ("ship", "buoy"), ("buoy", "ship"), ("buoy", "shore"),
@@ -18,8 +18,8 @@ class Route:
         self.is_slow = any(set(hop) == SERIAL_ENDS for hop in zip(path, path[1:]))
         self.versions: Counter[str] = Counter()  # of each table, as the origin last served it
         self.verdicts: Counter[str] = Counter()  # of its polls, with "" for each that was not served
-        self.ledgers = {"plain": Ledger(f"{self.host}/plain", journal),
-                        "queued": QueueLedger(f"{self.host}/queued", journal)}
+        self.audits = {"plain": WriteAudit(f"{self.host}/plain", journal),
+                       "queued": QueuedWriteAudit(f"{self.host}/queued", journal)}
 
     def was_well_used(self) -> bool:
         """A run in which little was served, or little was coded, has shown little."""

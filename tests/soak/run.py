@@ -17,7 +17,7 @@ from .faults import Faults
 from .folders import Folder
 from .growth import Watch
 from .journal import Journal
-from .ledger import QueueLedger
+from .write_audit import QueuedWriteAudit
 from .network import Network
 from .origin import Origin
 from .route import PATHS, Route
@@ -56,14 +56,14 @@ def acting(actors: Sequence[Actor], journal: Journal) -> Iterator[None]:
 
 def retry_set_aside(network: Network, route: Route, journal: Journal) -> None:
     """A kill of the far node may leave one write of unknown fate, and nothing else may."""
-    node, ledger = network.nodes[route.path[0]], route.ledgers["queued"]
-    [queue] = (each for each in node.status()["queues"] if each["name"] == ledger.name)
-    assert isinstance(ledger, QueueLedger)
+    node, audit = network.nodes[route.path[0]], route.audits["queued"]
+    [queue] = (each for each in node.status()["queues"] if each["name"] == audit.name)
+    assert isinstance(audit, QueuedWriteAudit)
     journal.expect(queue["rejected"] <= network.kills[route.path[-1]] and
                    all(each["status"] == 502 for each in queue["rejections"]),
-                   f"{ledger.name}: writes were set aside without cause: {queue['rejections']}")
-    ledger.retries = queue["rejected"]
-    ibid("queue", "retry", "-c", node.file, ledger.name, "rejected")
+                   f"{audit.name}: writes were set aside without cause: {queue['rejections']}")
+    audit.retries = queue["rejected"]
+    ibid("queue", "retry", "-c", node.file, audit.name, "rejected")
 
 
 def await_recovery(network: Network, clients: list[Client], journal: Journal) -> None:
@@ -112,8 +112,8 @@ def weather(network: Network, routes: list[Route], journal: Journal, seconds: fl
             faults.rage(began + seconds, kills=False)
     await_recovery(network, clients, journal)
     for route in routes:
-        for ledger in route.ledgers.values():
-            ledger.close()
+        for audit in route.audits.values():
+            audit.close()
         journal.expect(seconds < FULL_PACE_FROM or route.was_well_used(),
                        f"{route.host}: too few polls were served or coded: {route.verdicts}")
     if seconds >= LEAST_TO_JUDGE_GROWTH:

@@ -120,7 +120,7 @@ class Continuous(FilesCase):
         self.relay.mend()
         await_contents(self.copy, {"a": b"1"})
 
-    def test_a_chain_of_three_converges_by_waves(self):
+    def test_a_chain_of_three_converges_by_change_notices(self):
         self.plan_files(shore={"folders": [entry("send", self.source, readers=["everyone"], settle="10ms")]},
                         ship={"folders": [entry("receive", self.copy, peer="shore")]})
         address, last = self.address(), self.folder / "last"

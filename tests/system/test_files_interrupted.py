@@ -146,7 +146,7 @@ class Interrupted(FilesCase):
         self.files_pair()
         chance = random.Random(6)
         versions = {}
-        for turn in range(9):
+        for attempt in range(9):
             files = {f"d{number % 7}/{number}": chance.randbytes(chance.randrange(4000))
                      for number in chance.sample(range(400), 200)}
             for name, content in files.items():
@@ -157,8 +157,8 @@ class Interrupted(FilesCase):
             moment, victim = (
                 (lambda: self.relay.size() > threshold, self.shore),
                 (lambda: self.relay.size() > threshold, self.ship),
-                (lambda: (self.copy / ".ibid-drafts").exists() if turn % 2 else
-                 watched.exists() and watched.read_bytes() in files.values(), self.ship))[turn % 3]
+                (lambda: (self.copy / ".ibid-drafts").exists() if attempt % 2 else
+                 watched.exists() and watched.read_bytes() in files.values(), self.ship))[attempt % 3]
             command = self.begin_pull()
             # The moments pass too quickly to sleep between looks.
             while not moment() and command.process.poll() is None:

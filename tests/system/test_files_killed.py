@@ -48,7 +48,7 @@ class Killed(FilesCase):
         prepare()
         work = self.work_of(node, *words)
         for share in SHARES:
-            # On a busy machine the command may finish first, and then that turn proved nothing.
+            # On a busy machine the command may finish first, and then that attempt proved nothing.
             for _ in range(20):
                 prepare()
                 was_cut = self.kill_during(node, words, share * work)

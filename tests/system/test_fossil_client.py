@@ -6,7 +6,7 @@ import unittest
 import zlib
 
 from rig import Reply, ibid
-from rig.cards import COMPRESSED, CardServer, cfile_card, file_card, login_card, message, sha3, squeeze
+from rig.cards import COMPRESSED, CardServer, cfile_card, file_card, login_card, message, sha3, blob_compress
 from rig.fossil import (LOGIN, FossilCase, add_files, assert_sound, hashes, noises, private_hashes,
                         project_code, rows, structural)
 
@@ -124,7 +124,7 @@ class Requests(ClientCase):
 
 class Replies(ClientCase):
     def test_each_framing_is_read(self):
-        for frame in squeeze, zlib.compress, bytes:
+        for frame in blob_compress, zlib.compress, bytes:
             content = frame.__name__.encode()
             reply = Reply(frame(message(file_card(content), "")), headers={"Content-Type": COMPRESSED})
             self.succeed("pull", in_turn(reply))
@@ -201,7 +201,7 @@ class BadReplies(ClientCase):
     def bodies(self):
         return [(cause, Reply(body, headers={"Content-Type": COMPRESSED})) for cause, body in [
             ("limit", struct.pack(">I", 2**31) + zlib.compress(b"# nothing\n")),
-            ("damaged", squeeze(file_card(FIRST))[:-9])]]
+            ("damaged", blob_compress(file_card(FIRST))[:-9])]]
 
     def test_a_pull_fails_and_leaves_the_repository_sound(self):
         for cause, reply in self.faults(file_card) + self.bodies():

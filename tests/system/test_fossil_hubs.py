@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from rig import ibid
-from rig.cards import CardClient, Cards, file_card, message, sha3, squeeze, unsqueeze
+from rig.cards import CardClient, Cards, file_card, message, sha3, blob_compress, blob_uncompress
 from rig.fossil import (LOGIN, FossilCase, add_files, add_user, assert_sound, blank, column, fossil, hashes,
                         private_hashes, project_code, public_hashes, rows, url)
 from rig.nats import NatsCase, NatsClient, NatsTlsCase
@@ -262,9 +262,9 @@ class Strangers(HubCase):
     """Clients and hubs that know only the specification."""
 
     def ask(self, client, subject, *cards):
-        reply = client.request(subject, squeeze(self.cards.plain(*cards)))
+        reply = client.request(subject, blob_compress(self.cards.plain(*cards)))
         self.assertEqual(reply.reply, "")
-        return Cards(unsqueeze(reply.body))
+        return Cards(blob_uncompress(reply.body))
 
     def test_one_hub_answers_a_plain_request(self):
         broker = self.server()
@@ -282,13 +282,13 @@ class Strangers(HubCase):
         client = self.client(broker)
         reply = self.ask(client, self.sync, self.cards.pull, f"gimme {sha3(NOISE)}")
         self.assertIn("max_payload", reply.error)
-        self.assertTrue(Cards(unsqueeze(client.request(self.sync, "rubbish").body)).error)
+        self.assertTrue(Cards(blob_uncompress(client.request(self.sync, "rubbish").body)).error)
 
     def pose_as_hub(self, client, subject, contents):
         def answer(request):
-            wanted = Cards(unsqueeze(request.body)).named("gimme")
+            wanted = Cards(blob_uncompress(request.body)).named("gimme")
             cards = [file_card(each) if sha3(each) in wanted else f"igot {sha3(each)}" for each in contents]
-            client.publish(request.reply, squeeze(message(*cards)))
+            client.publish(request.reply, blob_compress(message(*cards)))
 
         client.subscribe(subject, answer)
 
@@ -362,17 +362,17 @@ class Pieces(HubCase):
         hub.await_log("within the timeout")
         self.ibid_fossil("pull", self.blank(), self.nats_url(broker))
 
-    def test_a_slow_hub_asks_for_patience(self):
+    def test_a_slow_hub_asks_its_caller_to_wait(self):
         broker = self.server()
         repository, = self.members(broker, 1, timeout="100ms")
         client, writer = self.client(broker, "_INBOX.ibid.test.1"), sqlite3.connect(repository, PATIENCE)
         self.closed_later(writer).execute("BEGIN EXCLUSIVE")
-        client.publish(self.sync, squeeze(self.cards.plain(self.cards.pull)), "_INBOX.ibid.test.1")
+        client.publish(self.sync, blob_compress(self.cards.plain(self.cards.pull)), "_INBOX.ibid.test.1")
         wait_until(lambda: len(client.heard) >= 5, "the timeout is past")
         self.assertEqual({heard.body for heard in list(client.heard)}, {b"wait"})
         writer.rollback()
         wait_until(lambda: client.heard[-1].body != b"wait", "the reply comes")
-        self.assertEqual(Cards(unsqueeze(client.heard[-1].body)).named("igot"), hashes(repository))
+        self.assertEqual(Cards(blob_uncompress(client.heard[-1].body)).named("igot"), hashes(repository))
 
     def test_a_hub_takes_on_so_much_and_stops_with_work_under_way(self):
         broker = self.server()
@@ -415,7 +415,7 @@ class Limits(HubCase):
 
         def answer_pull(subject):
             wait_until(lambda: subject in pulls(), f"the hub asks at {subject}")
-            client.publish(pulls()[subject], squeeze(message("# nothing")))
+            client.publish(pulls()[subject], blob_compress(message("# nothing")))
 
         def pulls():
             return {heard.subject: heard.reply for heard in list(client.heard) if heard.reply}

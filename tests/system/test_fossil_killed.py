@@ -7,12 +7,12 @@ import unittest
 from pathlib import Path
 
 from rig import Reply
-from rig.cards import CardServer, post, squeeze
+from rig.cards import CardServer, post, blob_compress
 from rig.fossil import LOGIN, FossilCase, add_files, assert_sound, hashes, noises, public_hashes, url
 from rig.tools import IBID, PATIENCE
 
 
-class Turnstile(CardServer):
+class HoldingProxy(CardServer):
     """Passes on some rounds, and holds the next, so that the sync cannot end."""
 
     def __init__(self, address, rounds):
@@ -28,7 +28,7 @@ class Turnstile(CardServer):
         if len(self.heard) == self.rounds:
             self.at_last_round.set()
         try:
-            answer = post(self.address, squeeze(request.plain))
+            answer = post(self.address, blob_compress(request.plain))
         except ConnectionError:
             return Reply(status=502)
         return Reply(answer.body, headers={"Content-Type": answer.headers["Content-Type"]})
@@ -49,14 +49,14 @@ class Killed(FossilCase):
         add_files(self.full, noises(1500, 1000))
 
     def begin(self, address, rounds, *words):
-        """Starts `ibid fossil`, with the turnstile's URL in place of None."""
-        turnstile = self.closed_later(Turnstile(address, rounds))
-        through = turnstile.url.replace("//", f"//{LOGIN}@")
+        """Starts `ibid fossil`, with the proxy's URL in place of None."""
+        proxy = self.closed_later(HoldingProxy(address, rounds))
+        through = proxy.url.replace("//", f"//{LOGIN}@")
         process = subprocess.Popen([IBID, "fossil", *(word or through for word in words)],
                                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
-        return process, turnstile
+        return process, proxy
 
     def kill(self, process):
         process.kill()
@@ -73,8 +73,8 @@ class Killed(FossilCase):
     def test_a_pull_resumes(self):
         ours, address = self.blank(), self.stock_server(self.full)
         for rounds in 3, 2, 2:
-            process, turnstile = self.begin(address, rounds, "pull", ours, None)
-            turnstile.await_writing(ours)
+            process, proxy = self.begin(address, rounds, "pull", ours, None)
+            proxy.await_writing(ours)
             self.kill(process)
             self.assert_partial_and_sound(ours)
         self.assertGreater(len(hashes(ours)), 200)
@@ -85,8 +85,8 @@ class Killed(FossilCase):
         served = self.blank()
         hub = self.hub(served)
         for rounds in 4, 4:
-            process, turnstile = self.begin(hub.fossil, rounds, "push", self.full, None)
-            turnstile.await_writing(served)
+            process, proxy = self.begin(hub.fossil, rounds, "push", self.full, None)
+            proxy.await_writing(served)
             hub.kill()
             process.kill()
             process.wait()
@@ -98,8 +98,8 @@ class Killed(FossilCase):
 
     def test_a_clone_leaves_nothing_under_its_name_and_may_be_run_again(self):
         clone, address = self.path("clone"), self.stock_server(self.full)
-        process, turnstile = self.begin(address, 1, "clone", None, clone)
-        self.assertTrue(turnstile.is_holding.wait(PATIENCE))
+        process, proxy = self.begin(address, 1, "clone", None, clone)
+        self.assertTrue(proxy.is_holding.wait(PATIENCE))
         self.kill(process)
         self.assertFalse(clone.exists())
         self.ibid_fossil("clone", url(address), clone)

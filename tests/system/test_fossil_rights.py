@@ -4,7 +4,7 @@ import unittest
 import zlib
 from urllib.parse import quote_plus
 
-from rig.cards import VERSION, CardClient, file_card, login_card, message, sha1, sha3, squeeze
+from rig.cards import VERSION, CardClient, file_card, login_card, message, sha1, sha3, blob_compress
 from rig.fossil import LOGIN, FossilCase, add_files, add_user, hashes, private_hashes, rows
 
 PUBLIC, SECRET = b"tide table", b"safe's combination"
@@ -78,7 +78,7 @@ class Rights(FossilCase):
     def test_a_signature_covers_the_whole_request(self):
         signed, added = self.ada.plain(self.ada.push), file_card(b"slipped in")
         for request in signed + added, added + signed:
-            self.assertTrue(self.ada.post(squeeze(request)).error)
+            self.assertTrue(self.ada.post(blob_compress(request)).error)
         self.assertNotIn(sha3(b"slipped in"), hashes(self.served))
 
     def test_a_signature_that_stock_fossil_made_is_accepted(self):
@@ -87,7 +87,7 @@ class Rights(FossilCase):
         rows(other, "UPDATE config SET value = ? WHERE name = 'project-code'", project)
         add_user(other, "nobody", "")
         add_user(other, "bob", "o")
-        reply = CardClient(self.hub(other).fossil, project).post(squeeze(message(
+        reply = CardClient(self.hub(other).fossil, project).post(blob_compress(message(
             "login bob 0d1196285b025636c1ab384f365719d735065c23 3a09cf23b10dbd60566e85d4228b84264cdf757f",
             VERSION, f"pull x {project}", "# 00")))
         self.assertEqual(reply.named("igot"), hashes(other))
@@ -97,7 +97,7 @@ class Rights(FossilCase):
         for login, signed, error in (LOGIN, body, ""), ("ada:wrong", body, "login failed"), \
                 (LOGIN, b"another", "login failed"):
             cookie = f"theme=dark; x-f-l-c={quote_plus(login_card(self.ada.project, login, signed))}"
-            reply = self.ada.post(squeeze(body), {"Cookie": cookie})
+            reply = self.ada.post(blob_compress(body), {"Cookie": cookie})
             self.assertEqual((reply.error, sha3(PUBLIC) in reply.named("igot")), (error, not error))
 
     def test_only_one_who_may_write_can_have_a_large_request_expanded(self):
@@ -107,17 +107,17 @@ class Rights(FossilCase):
         add_user(self.served, "nobody", "o")
         add_user(self.served, "bob", "o")
         stranger = self.ada.signed_as(None)
-        for frame in squeeze, zlib.compress, bytes:
+        for frame in blob_compress, zlib.compress, bytes:
             self.assertEqual(stranger.post(frame(request(None, 8 * MIB))).error, "")
             self.assertIn("at most 8388608", stranger.post(frame(request(None, 8 * MIB + 1))).error)
         # Cut short, so that reading to the end would show as another error.
         for login, error in ("bob:pw", "at most"), ("ada:wrong", "login failed"), (LOGIN, "damaged"):
-            self.assertIn(error, stranger.post(squeeze(request(login, 9 * MIB))[:-9]).error)
-        self.assertIn("login failed", stranger.post(squeeze(request(LOGIN, 9 * MIB))).error)
+            self.assertIn(error, stranger.post(blob_compress(request(login, 9 * MIB))[:-9]).error)
+        self.assertIn("login failed", stranger.post(blob_compress(request(LOGIN, 9 * MIB))).error)
 
         body = message(VERSION, self.ada.push, file_card(bytes(9 * MIB)))
         cookie = f"x-f-l-c={quote_plus(login_card(self.ada.project, LOGIN, body))}"
-        self.assertEqual(stranger.post(squeeze(body), {"Cookie": cookie}).error, "")
+        self.assertEqual(stranger.post(blob_compress(body), {"Cookie": cookie}).error, "")
         self.assertIn(sha3(bytes(9 * MIB)), hashes(self.served))
 
     def test_a_private_artifact_goes_only_to_one_who_asks_for_such(self):

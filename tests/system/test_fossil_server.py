@@ -6,7 +6,7 @@ import struct
 import unittest
 import zlib
 
-from rig.cards import PLAIN, cfile_card, file_card, sha1, sha3, squeeze, unsqueeze
+from rig.cards import PLAIN, cfile_card, file_card, sha1, sha3, blob_compress, blob_uncompress
 from rig.fossil import FossilCase, add_files, assert_sound, hashes, noises, rows, structural
 from rig.tools import PATIENCE
 
@@ -37,7 +37,8 @@ class ServerCase(FossilCase):
 
 class Answers(ServerCase):
     def test_each_framing_is_read_whatever_its_label(self):
-        for frame, label in itertools.product([squeeze, zlib.compress, bytes], [{}, {"Content-Type": PLAIN}]):
+        frames = [blob_compress, zlib.compress, bytes]
+        for frame, label in itertools.product(frames, [{}, {"Content-Type": PLAIN}]):
             with self.subTest(frame=frame.__name__, label=label):
                 reply = self.client.post(frame(self.client.plain(self.client.pull)), label)
                 self.assertEqual(reply.named("igot"), self.at_first)
@@ -130,7 +131,7 @@ class Clones(ServerCase):
         while place != "0":
             reply = self.client.send(f"clone 3 {place}")
             self.assertEqual([card.kind for card in reply.of("clone_seqno", "push")], ["clone_seqno", "push"])
-            batches.append([sha3(unsqueeze(card.payload)) for card in reply.of("cfile")])
+            batches.append([sha3(blob_uncompress(card.payload)) for card in reply.of("cfile")])
             place, = reply.named("clone_seqno")
         self.assertEqual(len(batches), 2)
         self.assertCountEqual(sum(batches, []), hashes(self.served))
@@ -236,7 +237,7 @@ class BadRequests(ServerCase):
                 payload = prefix + zlib.compress(FIRST)
                 reply = self.push(f"cfile {sha3(FIRST)} {len(FIRST)} {len(payload)}", payload)
                 self.assertIn(cause, reply.error)
-        self.assertIn("damaged", self.client.post(squeeze(request)[:-9]).error)
+        self.assertIn("damaged", self.client.post(blob_compress(request)[:-9]).error)
         self.assert_unharmed()
 
 

@@ -4,7 +4,7 @@ import random
 import unittest
 
 from rig import ibid
-from rig.cards import CardClient, CardServer, sha1, sha3, unsqueeze
+from rig.cards import CardClient, CardServer, sha1, sha3, blob_uncompress
 from rig.fossil import FossilCase, add_user, column, fossil, project_code, rows, url
 
 EARLY, LATE = 1700000000, 1700000060
@@ -48,7 +48,7 @@ def files(repository):
     found = {}
     for name, mtime, digest, size, encoding, stored in rows(
             repository, "SELECT name, mtime, hash, sz, encoding, content FROM unversioned"):
-        content = unsqueeze(stored) if encoding else stored or b""
+        content = blob_uncompress(stored) if encoding else stored or b""
         assert size == len(content) and digest in (None, sha3(content)), name
         found[name] = (mtime, content if digest else None)
     return found

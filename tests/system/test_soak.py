@@ -11,7 +11,8 @@ from rig import SOURCE, nats
 
 sys.path.append(str(SOURCE / "tests"))
 
-from soak import clients, folders, growth, ledger, route, run  # noqa: E402
+from soak import clients, folders, growth, route, run  # noqa: E402
+from soak.write_audit import QueuedWriteAudit, WriteAudit  # noqa: E402
 from soak.journal import Journal  # noqa: E402
 
 
@@ -35,17 +36,17 @@ class Soak(unittest.TestCase):
         self.assertEqual(run.soak(self.folder, seconds=1, seed=1), [])
 
     def test_no_write_may_run_twice(self):
-        for kind in ledger.Ledger, ledger.QueueLedger:
+        for kind in WriteAudit, QueuedWriteAudit:
             self.assertEqual(self.judge(kind, [1, 2]), "")
             for runs in [1, 1], [1, 2, 1]:
                 self.assertIn("ran twice", self.judge(kind, runs))
 
     def test_what_a_client_was_told_must_be_so(self):
-        self.assertIn("were lost", self.judge(ledger.QueueLedger, [], told=[(1, 202)]))
-        self.assertIn("without having run", self.judge(ledger.Ledger, [], told=[(1, 200)]))
-        self.assertIn("refused writes ran", self.judge(ledger.Ledger, [1], told=[(1, 503)]))
-        self.assertIn("ran after", self.judge(ledger.QueueLedger, [2, 1]))
-        self.assertEqual(self.judge(ledger.Ledger, [1], told=[(1, 502), (2, 502)]), "")
+        self.assertIn("were lost", self.judge(QueuedWriteAudit, [], told=[(1, 202)]))
+        self.assertIn("without having run", self.judge(WriteAudit, [], told=[(1, 200)]))
+        self.assertIn("refused writes ran", self.judge(WriteAudit, [1], told=[(1, 503)]))
+        self.assertIn("ran after", self.judge(QueuedWriteAudit, [2, 1]))
+        self.assertEqual(self.judge(WriteAudit, [1], told=[(1, 502), (2, 502)]), "")
 
     def test_a_reply_may_be_short_only_if_it_was_seen_to_be_cut(self):
         self.assertTrue(clients.is_true_to(clients.Answer(body=b"ab"), b"abc"))

@@ -252,7 +252,7 @@ TEST(an_entry_that_could_not_be_read_back_is_refused)
     struct ibid_error error;
 
     CU_ASSERT_FALSE(log_add(&shelf.space->log, ENTRY_CHUNK, ibid_span(bytes, MAX_BLOB_SIZE + 1),
-                            &(struct place){0}, &error));
+                            &(struct extent){0}, &error));
     CU_ASSERT_FALSE(space_add_record(shelf.space, ibid_span(bytes, 100), &error));
     free(bytes);
     shelf_remove(&shelf);

@@ -54,26 +54,26 @@ static struct hash name_of(const char *content)
 TEST(ends_that_are_in_step_find_that_out_in_one_short_round)
 {
     struct pair pair = pair_new();
-    struct weather weather = {0};
+    struct network network = {0};
 
     add_many(pair.ship, "reading", 90, false);
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct weather){0}));
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct network){0}));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &network));
     CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS));
-    CU_ASSERT(weather.rounds == 1 && weather.bytes < 700);
+    CU_ASSERT(network.rounds == 1 && network.bytes < 700);
     scratch_remove(&pair.scratch);
 }
 
 TEST(news_at_the_client_does_not_make_the_server_list_the_rest)
 {
     struct pair pair = pair_new();
-    struct weather weather = {0};
+    struct network network = {0};
 
     add_many(pair.ship, "reading", 90, false);
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct weather){0}));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct network){0}));
     add_many(pair.ship, "news", 1, false);
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
-    CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) && weather.bytes < 1500);
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &network));
+    CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) && network.bytes < 1500);
     scratch_remove(&pair.scratch);
 }
 
@@ -83,15 +83,15 @@ TEST(an_edit_crosses_as_a_delta_either_way)
     struct ibid_buffer log = {0};
     uint64_t state = 1;
 
-    for (unsigned turn = 0; turn < 3; turn++) {
-        struct weather weather = {0};
-        for (size_t i = 0; i < (turn ? 1 : 5000); i++)
+    for (unsigned edit = 0; edit < 3; edit++) {
+        struct network network = {0};
+        for (size_t i = 0; i < (edit ? 1 : 5000); i++)
             ibid_buffer_add_decimal(&log, random_below(&state, UINT64_MAX));
-        station_commit(turn % 2 ? pair.shore : pair.ship, ibid_buffer_span(&log), 10 * turn);
-        CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
+        station_commit(edit % 2 ? pair.shore : pair.ship, ibid_buffer_span(&log), 10 * edit);
+        CU_ASSERT(station_sync(pair.sync, pair.shore, &network));
         CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) &&
                   stations_agree(pair.ship, pair.shore, CHECK_INS));
-        CU_ASSERT(turn ? weather.bytes < 4000 : weather.bytes > log.size);
+        CU_ASSERT(edit ? network.bytes < 4000 : network.bytes > log.size);
     }
     ibid_buffer_free(&log);
     scratch_remove(&pair.scratch);
@@ -100,14 +100,14 @@ TEST(an_edit_crosses_as_a_delta_either_way)
 TEST(a_clone_that_pushes_back_sends_nothing_that_its_source_has)
 {
     struct pair pair = pair_new();
-    struct weather weather = {0};
+    struct network network = {0};
 
     add_many(pair.ship, "reading", 300, false);
     add_many(pair.shore, "reading", 300, false);
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &network));
     CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS));
     /* The cluster that shore makes of them, and little else. */
-    CU_ASSERT(weather.bytes < 300 * 67 + 2000);
+    CU_ASSERT(network.bytes < 300 * 67 + 2000);
     scratch_remove(&pair.scratch);
 }
 
@@ -120,7 +120,7 @@ TEST(phantoms_that_nobody_has_do_not_crowd_out_a_push)
     add_many(pair.shore, "reading", 120, true);
     add_many(pair.shore, "lost", 1200, true);
     pair.sync.pulls = false;
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct weather){0}));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct network){0}));
     CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS));
     scratch_remove(&pair.scratch);
 }
@@ -128,11 +128,11 @@ TEST(phantoms_that_nobody_has_do_not_crowd_out_a_push)
 TEST(a_small_budget_takes_more_rounds_than_the_cap_and_still_converges)
 {
     struct pair pair = pair_new();
-    struct weather weather = {.budget = 1};
+    struct network network = {.budget = 1};
 
     add_many(pair.shore, "reading", 110, false);
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &weather));
-    CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) && weather.rounds > 110);
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &network));
+    CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS) && network.rounds > 110);
     scratch_remove(&pair.scratch);
 }
 
@@ -170,11 +170,11 @@ TEST(a_long_history_is_not_stored_as_one_chain)
     struct pair pair = pair_new();
     struct ibid_buffer log = {0};
 
-    for (unsigned turn = 0; turn < 80; turn++) {
+    for (unsigned edit = 0; edit < 80; edit++) {
         ibid_buffer_printf(&log, "%s\n", random_hash().hex);
-        station_commit(pair.shore, ibid_buffer_span(&log), 10 * turn);
+        station_commit(pair.shore, ibid_buffer_span(&log), 10 * edit);
     }
-    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct weather){0}));
+    CU_ASSERT(station_sync(pair.sync, pair.shore, &(struct network){0}));
     CU_ASSERT(stations_agree(pair.ship, pair.shore, HELD_ARTIFACTS));
     CU_ASSERT(
         has(station_list(pair.ship, "WITH RECURSIVE chain(id, depth) AS (SELECT rid, 0 FROM blob UNION ALL"

@@ -1,7 +1,7 @@
 #include "format/card.h"
+#include "format/compression.h"
 #include "format/delta.h"
 #include "format/escape.h"
-#include "format/squeeze.h"
 #include "fossil_rig.h"
 #include "repo/user.h"
 
@@ -114,29 +114,30 @@ TEST(all_three_framings_are_recognised)
 {
     /* Its fifth and sixth bytes would do for the start of zlib. */
     const struct ibid_span cards = IBID_SPAN("# 12x^\nprivate\n");
-    struct ibid_buffer squeezed = {0}, out = {0};
+    struct ibid_buffer compressed = {0}, out = {0};
 
-    squeeze(cards, &squeezed);
-    const struct ibid_span bodies[] = {cards, ibid_buffer_span(&squeezed),
-                                       ibid_span_after(ibid_buffer_span(&squeezed), 4)};
+    blob_compress(cards, &compressed);
+    const struct ibid_span bodies[] = {cards, ibid_buffer_span(&compressed),
+                                       ibid_span_after(ibid_buffer_span(&compressed), 4)};
     for (size_t i = 0; i < IBID_COUNT_OF(bodies); i++)
         CU_ASSERT(message_unpack(bodies[i], &out, &error) && gives(&out, cards));
-    ibid_buffer_free(&squeezed);
+    ibid_buffer_free(&compressed);
 }
 
 TEST(a_false_size_prefix_is_refused)
 {
-    struct ibid_buffer squeezed = {0}, out = {0};
+    struct ibid_buffer compressed = {0}, out = {0};
 
-    squeeze(IBID_SPAN(FOX), &squeezed);
+    blob_compress(IBID_SPAN(FOX), &compressed);
     for (int change = -1; change <= 1; change += 2) {
-        squeezed.data[3] = (char)((int)strlen(FOX) + change);
-        CU_ASSERT(!message_unpack(ibid_buffer_span(&squeezed), &out, &error) && strstr(error.text, "claims"));
+        compressed.data[3] = (char)((int)strlen(FOX) + change);
+        CU_ASSERT(!message_unpack(ibid_buffer_span(&compressed), &out, &error) &&
+                  strstr(error.text, "claims"));
     }
-    squeezed.data[0] = 0x7f;
-    CU_ASSERT(!message_unpack(ibid_buffer_span(&squeezed), &out, &error) &&
+    compressed.data[0] = 0x7f;
+    CU_ASSERT(!message_unpack(ibid_buffer_span(&compressed), &out, &error) &&
               strstr(error.text, "past the limit"));
-    ibid_buffer_free(&squeezed);
+    ibid_buffer_free(&compressed);
     ibid_buffer_free(&out);
 }
 

@@ -116,30 +116,30 @@ char *station_answer(const char *path, const char *format, ...)
     return reply.cards.data;
 }
 
-static bool happens(const struct weather *weather, unsigned percent)
+static bool happens(const struct network *network, unsigned percent)
 {
-    return percent && random_below(weather->random, 100) < percent;
+    return percent && random_below(network->random, 100) < percent;
 }
 
 /* False if the request or its reply is lost. */
-static bool carry(struct ibid_span cards, const char *server, struct weather *weather, struct reply *reply)
+static bool carry(struct ibid_span cards, const char *server, struct network *network, struct reply *reply)
 {
     const struct request request = {.body = cards,
-                                    .budget = weather->budget ? weather->budget : USUAL_REPLY_BUDGET};
+                                    .budget = network->budget ? network->budget : USUAL_REPLY_BUDGET};
 
-    if (happens(weather, weather->loss_percent))
+    if (happens(network, network->loss_percent))
         return false;
     do {
         ibid_buffer_free(&reply->cards);
         *reply = (struct reply){0};
         server_answer(server, &request, reply);
-    } while (happens(weather, weather->repeat_percent));
-    weather->bytes += cards.size + reply->cards.size;
-    weather->rounds++;
-    return !happens(weather, weather->loss_percent);
+    } while (happens(network, network->repeat_percent));
+    network->bytes += cards.size + reply->cards.size;
+    network->rounds++;
+    return !happens(network, network->loss_percent);
 }
 
-bool station_sync(struct sync_options options, const char *server, struct weather *weather)
+bool station_sync(struct sync_options options, const char *server, struct network *network)
 {
     struct tally tally = {0};
     struct ibid_buffer request = {0};
@@ -149,13 +149,13 @@ bool station_sync(struct sync_options options, const char *server, struct weathe
 
     options.user = "bob";
     options.password = "pw";
-    options.budget = weather->budget ? weather->budget : USUAL_REQUEST_BUDGET;
+    options.budget = network->budget ? network->budget : USUAL_REQUEST_BUDGET;
     struct client *client = client_new(&options, &tally, NULL);
     while ((step = client_step(client, ibid_buffer_span(&reply.cards), &error)) == STEP_SEND &&
-           !happens(weather, weather->abandon_percent))
+           !happens(network, network->abandon_percent))
         do
             client_request(client, &request);
-        while (!carry(ibid_buffer_span(&request), server, weather, &reply));
+        while (!carry(ibid_buffer_span(&request), server, network, &reply));
     if (step == STEP_FAILED)
         CU_assertImplementation(CU_FALSE, __LINE__, error.text, __FILE__, "", CU_FALSE);
     client_free(client);

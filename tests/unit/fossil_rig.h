@@ -33,7 +33,7 @@ bool stations_agree(const char *one, const char *other, const char *sql);
 char *station_answer(const char *path, const char *format, ...) IBID_PRINTF(2, 3);
 
 /* What befalls rounds. A zeroed one is a perfect carrier. */
-struct weather {
+struct network {
     uint64_t *random;
     unsigned loss_percent;    /* of requests, and again of replies */
     unsigned repeat_percent;  /* of requests, which are served twice */
@@ -43,6 +43,6 @@ struct weather {
 };
 
 /* Signs as "bob", and fills in the budget. False if it was abandoned; a failure also fails the test. */
-bool station_sync(struct sync_options options, const char *server, struct weather *weather);
+bool station_sync(struct sync_options options, const char *server, struct network *network);
 
 #endif

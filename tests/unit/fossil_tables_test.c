@@ -48,16 +48,16 @@ static void plant(const char *path, int first, int end, const char *name, int64_
     station_end(repo);
 }
 
-static struct weather sync_in(struct weather weather, const char *client, const char *server)
+static struct network sync_in(struct network network, const char *client, const char *server)
 {
     station_sync((struct sync_options){.repository = client, .pulls = true, .pushes = true}, server,
-                 &weather);
-    return weather;
+                 &network);
+    return network;
 }
 
-static struct weather sync_with(const char *client, const char *server)
+static struct network sync_with(const char *client, const char *server)
 {
-    return sync_in((struct weather){0}, client, server);
+    return sync_in((struct network){0}, client, server);
 }
 
 static bool lists(const char *path, const char *sql, const char *expected)
@@ -193,17 +193,17 @@ TEST(bytes_follow_what_has_changed)
 {
     struct scratch scratch = scratch_new();
     const char *hub = station_new(&scratch, "hub"), *leaf = station_new(&scratch, "leaf");
-    const struct weather bare = sync_with(leaf, hub);
+    const struct network bare = sync_with(leaf, hub);
 
     TABLE("create", hub, "buoys", "id:integer:key", "name:text");
     plant(hub, 0, 10000, "a", 1);
     CU_ASSERT_EQUAL(sync_with(leaf, hub).rounds, 2);
-    const struct weather idle = sync_with(leaf, hub);
+    const struct network idle = sync_with(leaf, hub);
     CU_ASSERT_EQUAL(idle.rounds, 1);
     CU_ASSERT_EQUAL(idle.bytes, bare.bytes + SUMMARY_DIGITS - 1);
 
     plant(hub, 7, 8, NULL, 2);
-    const struct weather one = sync_with(leaf, hub);
+    const struct network one = sync_with(leaf, hub);
     CU_ASSERT(stations_agree(hub, leaf, VERSIONS));
     CU_ASSERT(one.rounds <= 6 && one.bytes < 6 * bare.bytes + 4000);
     scratch_remove(&scratch);
@@ -222,12 +222,12 @@ TEST(small_budgets_and_lossy_rounds_converge)
         plant(hub, 0, count, "hub", 2);
         plant(leaf, count / 2, count, NULL, 3);
         plant(leaf, count * 3 / 4, count * 3 / 2, "leaf", 1);
-        const struct weather weather = sync_in(
-            (struct weather){
+        const struct network network = sync_in(
+            (struct network){
                 .random = &random, .loss_percent = 10, .repeat_percent = 10, .budget = budgets[seed]},
             leaf, hub);
         CU_ASSERT(stations_agree(hub, leaf, VERSIONS) && stations_agree(hub, leaf, BUOYS));
-        CU_ASSERT(weather.bytes / weather.rounds < 2 * budgets[seed] + 1500);
+        CU_ASSERT(network.bytes / network.rounds < 2 * budgets[seed] + 1500);
         char *live = ibid_format("%d\n", count * 3 / 2 - (count * 3 / 4 - count / 2));
         CU_ASSERT(lists(hub, "SELECT count(*) FROM fx_buoys", live));
         free(live);

@@ -14,7 +14,7 @@ enum verb {
     VERB_RECONCILE,
     VERB_FETCH,
     VERB_OFFER,
-    VERB_WAVE,
+    VERB_NOTIFY,
     VERB_WITHDRAW,
     VERB_ANEW,
     VERB_REMIND

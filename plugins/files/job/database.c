@@ -14,13 +14,13 @@
 
 #define DATABASE_MAGIC "SQLite format 3"
 #define JOURNAL_MAGIC "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
-#define UNLOCKED_PATIENCE IBID_SECOND
+#define UNLOCKED_TIMEOUT IBID_SECOND
 #define PAUSE (10 * IBID_MILLISECOND)
 
 enum {
     BLOCK_SIZE = 64 << 10,
     LOCKED_TRIES = 4,
-    LOCK_PATIENCE_MS = 2000,
+    LOCK_TIMEOUT_MS = 2000,
     READ_VERSION_AT = 19,
     WAL_VERSION = 2
 };
@@ -82,7 +82,7 @@ bool database_begins_with(struct ibid_span front)
 /* The connection must be closed even after a failure. */
 static bool open_original(struct original *original)
 {
-    char *directory = spot_real_path(original->directory_fd, ".");
+    char *directory = location_real_path(original->directory_fd, ".");
     char *path = directory ? ibid_format("%s/%s", directory, original->name) : NULL;
     const bool opened = path &&
                         sqlite3_open_v2(path, &original->connection,
@@ -304,14 +304,14 @@ static bool begin_reading(struct copying *copying)
     read_original(original, &version, 1, READ_VERSION_AT);
     if (version == WAL_VERSION && !front_of(copying, COMPANION_WAL).exists)
         return false;
-    sqlite3_busy_timeout(original->connection, LOCK_PATIENCE_MS);
+    sqlite3_busy_timeout(original->connection, LOCK_TIMEOUT_MS);
     return sqlite3_exec(original->connection, "BEGIN; PRAGMA schema_version", NULL, NULL, NULL) == SQLITE_OK;
 }
 
 /* A writer that never pauses for as long as a copy takes is held still by an ordinary read transaction. */
 static bool copy_at_one_moment(struct copying *copying)
 {
-    const uint64_t due = job_clock() + UNLOCKED_PATIENCE;
+    const uint64_t due = job_clock() + UNLOCKED_TIMEOUT;
 
     for (unsigned locked_tries = 0; !try_to_copy(copying);) {
         if (copying->has_failed || !job_sleep(copying->job, PAUSE, copying->error))

@@ -31,11 +31,12 @@ static size_t count_lost(struct deletion_tally *tally)
     return lost;
 }
 
-bool deletions_may_proceed(struct deletion_guard *guard, struct deletion_tally *tally, struct ledger *ledger)
+bool deletions_may_proceed(struct deletion_guard *guard, struct deletion_tally *tally,
+                           struct file_index *index)
 {
     const size_t gone = tally->gone.size / sizeof(struct stamp);
     const size_t lost = count_lost(tally);
-    const uint64_t waited = ledger_find_number(ledger, WAITING_KEY);
+    const uint64_t waited = file_index_find_number(index, WAITING_KEY);
     /* A folder of one file may swap it for another. */
     const bool is_most = 2 * lost > gone + tally->staying && (lost > 1 || !tally->appeared.size);
     const bool is_still_missing = waited > 1 && 2 * lost > waited;
@@ -43,7 +44,7 @@ bool deletions_may_proceed(struct deletion_guard *guard, struct deletion_tally *
 
     *guard = (struct deletion_guard){.waiting = must_wait ? lost : 0};
     if (!guard->waiting != !waited)
-        ledger_set_number(ledger, WAITING_KEY, guard->waiting);
+        file_index_set_number(index, WAITING_KEY, guard->waiting);
     return !guard->waiting;
 }
 

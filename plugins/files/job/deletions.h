@@ -2,7 +2,7 @@
 #ifndef FILES_JOB_DELETIONS_H
 #define FILES_JOB_DELETIONS_H
 
-#include "../store/ledger.h"
+#include "../store/file_index.h"
 
 struct deletion_guard {
     bool is_confirmed; /* a person has said yes; cleared by the run that this covers */
@@ -24,8 +24,9 @@ static inline void deletion_tally_add(struct ibid_buffer *stamps, struct stamp s
 
 void deletion_tally_free(struct deletion_tally *tally);
 
-/* Sets `guard->waiting`. It notes a refusal in the ledger, so that new files cannot outvote it later. */
-bool deletions_may_proceed(struct deletion_guard *guard, struct deletion_tally *tally, struct ledger *ledger);
+/* Sets `guard->waiting`. It notes a refusal in the index, so that new files cannot outvote it later. */
+bool deletions_may_proceed(struct deletion_guard *guard, struct deletion_tally *tally,
+                           struct file_index *index);
 
 /* Fails if any wait. `remedy` is how a person says yes. */
 bool deletions_are_done(const struct deletion_guard *guard, const char *remedy, struct ibid_error *error);

@@ -30,10 +30,10 @@ static int by_depth(const void *first, const void *second)
     return (a_size > b_size) - (a_size < b_size);
 }
 
-static bool open_spot(const struct placing *placing, const struct record *record, bool create,
-                      struct spot *spot)
+static bool open_location(const struct placing *placing, const struct record *record, bool create,
+                          struct location *location)
 {
-    return spot_open(placing->root_fd, is_top(record) ? IBID_SPAN(".") : record->path, create, spot);
+    return location_open(placing->root_fd, is_top(record) ? IBID_SPAN(".") : record->path, create, location);
 }
 
 /* A directory that has other uses, such as a home, is not the sender's to close. */
@@ -55,11 +55,11 @@ static bool holds_only_the_folder(const struct placing *placing)
 }
 
 /* A FAT card has no modes, and that is no reason to refuse its files. */
-static void change_mode(struct placing *placing, struct directory *directory, const struct spot *spot,
+static void change_mode(struct placing *placing, struct directory *directory, const struct location *location,
                         unsigned mode)
 {
-    if (mode != directory->mode && fchmodat(spot->parent_fd, spot->name, mode, AT_SYMLINK_NOFOLLOW) != 0 &&
-        !directory->is_noted)
+    if (mode != directory->mode &&
+        fchmodat(location->parent_fd, location->name, mode, AT_SYMLINK_NOFOLLOW) != 0 && !directory->is_noted)
         job_say(placing->job, IBID_CHANNEL_NOTE, "%.*s cannot be given the mode %04o: %s",
                 IBID_SPAN_ARGS(is_top(directory->record) ? IBID_SPAN(".") : directory->record->path), mode,
                 strerror(errno));
@@ -78,61 +78,63 @@ static unsigned final_mode_of(unsigned sent, unsigned present, bool is_new, uint
 }
 
 /* False with errno set. */
-static bool make_directory(struct placing *placing, const struct record *record, const struct spot *spot,
-                           struct stat *status, bool *is_new)
+static bool make_directory(struct placing *placing, const struct record *record,
+                           const struct location *location, struct stat *status, bool *is_new)
 {
-    const enum finding finding = placing_look(placing, record, spot, status);
+    const enum finding finding = placing_look(placing, record, location, status);
 
     *is_new = !S_ISDIR(status->st_mode);
     if (finding == FOUND_FOREIGN && S_ISLNK(status->st_mode)) {
         errno = ELOOP;
         return false;
     }
-    return !*is_new || (placing_make_way(placing, record, spot) &&
-                        mkdirat(spot->parent_fd, spot->name, record->mode | S_IRWXU) == 0 &&
-                        fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) == 0);
+    return !*is_new || (placing_make_way(placing, record, location) &&
+                        mkdirat(location->parent_fd, location->name, record->mode | S_IRWXU) == 0 &&
+                        fstatat(location->parent_fd, location->name, status, AT_SYMLINK_NOFOLLOW) == 0);
 }
 
 /* One that is read-only lets its owner in until the files are placed. */
 static void open_directory(struct placing *placing, struct directory *directory)
 {
     const struct record *record = directory->record;
-    const uint64_t noted = ledger_find_number(&placing->ledger, record->path);
+    const uint64_t noted = file_index_find_number(&placing->index, record->path);
     const unsigned sent = record->mode | (is_top(record) ? S_IRWXU : 0);
     struct stat status = {0};
-    struct spot spot;
+    struct location location;
     bool is_new;
 
     if (is_top(record) && !noted && !holds_only_the_folder(placing))
         return;
-    directory->is_open =
-        open_spot(placing, record, true, &spot) && make_directory(placing, record, &spot, &status, &is_new);
+    directory->is_open = open_location(placing, record, true, &location) &&
+                         make_directory(placing, record, &location, &status, &is_new);
     if (directory->is_open) {
         directory->is_noted = !is_new && noted == sent + 1;
         directory->mode = status.st_mode & ALLPERMS;
         directory->final_mode = final_mode_of(sent, directory->mode, is_new, is_new ? 0 : noted);
-        change_mode(placing, directory, &spot,
+        change_mode(placing, directory, &location,
                     (directory->mode & (directory->final_mode | S_ISVTX)) |
                         (S_IRWXU & (directory->final_mode | ~sent)));
     } else {
         placing_leave_out(placing, record->path);
     }
-    if (spot.parent_fd >= 0)
-        close(spot.parent_fd);
+    if (location.parent_fd >= 0)
+        close(location.parent_fd);
 }
 
 /* Its files could not be removed otherwise. */
 static void open_deleted_directory(struct placing *placing, const struct record *record)
 {
     struct stat status;
-    struct spot spot;
+    struct location location;
 
-    if (!open_spot(placing, record, false, &spot))
+    if (!open_location(placing, record, false, &location))
         return;
-    if (fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
-        (status.st_mode & S_IRWXU) != S_IRWXU && ledger_find_number(&placing->ledger, record->path))
-        fchmodat(spot.parent_fd, spot.name, (status.st_mode & ALLPERMS) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
-    close(spot.parent_fd);
+    if (fstatat(location.parent_fd, location.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU &&
+        file_index_find_number(&placing->index, record->path))
+        fchmodat(location.parent_fd, location.name, (status.st_mode & ALLPERMS) | S_IRWXU,
+                 AT_SYMLINK_NOFOLLOW);
+    close(location.parent_fd);
 }
 
 bool placing_open_directories(struct placing *placing)
@@ -163,18 +165,19 @@ bool placing_open_directories(struct placing *placing)
 bool placing_close_directories(struct placing *placing)
 {
     struct directory *all = (struct directory *)placing->directories.data;
-    struct spot spot;
+    struct location location;
 
     for (size_t i = placing->directories.size / sizeof *all; i-- > 0;) {
         const struct record *record = all[i].record;
-        if (all[i].is_open && all[i].mode != all[i].final_mode && open_spot(placing, record, false, &spot)) {
-            change_mode(placing, &all[i], &spot, all[i].final_mode);
-            close(spot.parent_fd);
+        if (all[i].is_open && all[i].mode != all[i].final_mode &&
+            open_location(placing, record, false, &location)) {
+            change_mode(placing, &all[i], &location, all[i].final_mode);
+            close(location.parent_fd);
         }
         if (all[i].is_open && !all[i].is_noted)
-            ledger_set_number(&placing->ledger, record->path,
-                              (record->mode | (is_top(record) ? S_IRWXU : 0)) + 1);
-        if (placing->ledger.unsaved_count >= LEDGER_BATCH && !placing_save(placing))
+            file_index_set_number(&placing->index, record->path,
+                                  (record->mode | (is_top(record) ? S_IRWXU : 0)) + 1);
+        if (placing->index.unsaved_count >= FILE_INDEX_BATCH && !placing_save(placing))
             return false;
     }
     return true;

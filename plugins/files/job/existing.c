@@ -10,14 +10,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* Whether all of the file at `spot` is how the record's content begins. */
-static bool is_start_of(struct placing *placing, const struct record *record, const struct spot *spot,
+/* Whether all of the file at `location` is how the record's content begins. */
+static bool is_start_of(struct placing *placing, const struct record *record, const struct location *location,
                         const struct stat *status)
 {
     const bool could =
         record->kind == RECORD_FILE && S_ISREG(status->st_mode) && (uint64_t)status->st_size <= record->size;
     const int fd =
-        could ? openat(spot->parent_fd, spot->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+        could ? openat(location->parent_fd, location->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+              : -1;
     struct ibid_buffer *bytes = &placing->bytes;
     uint64_t unread = (uint64_t)status->st_size;
     bool same = fd >= 0;
@@ -36,27 +37,27 @@ static bool is_start_of(struct placing *placing, const struct record *record, co
 }
 
 /* The file has the size and time that it was given. It is read only if its inode has been changed since. */
-static bool is_intact(struct placing *placing, const struct record *record, const struct spot *spot,
+static bool is_intact(struct placing *placing, const struct record *record, const struct location *location,
                       const struct stat *status, struct note note)
 {
     if (record->kind != RECORD_FILE || stamps_equal(note.stamp_before, change_stamp_of(status)))
         return true;
-    if (!is_start_of(placing, record, spot, status))
+    if (!is_start_of(placing, record, location, status))
         return false;
     note.stamp_before = change_stamp_of(status);
-    ledger_set(&placing->ledger, record->path, &note);
+    file_index_set(&placing->index, record->path, &note);
     return true;
 }
 
-enum finding placing_look(struct placing *placing, const struct record *record, const struct spot *spot,
-                          struct stat *status)
+enum finding placing_look(struct placing *placing, const struct record *record,
+                          const struct location *location, struct stat *status)
 {
     struct note note;
 
-    if (fstatat(spot->parent_fd, spot->name, status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(location->parent_fd, location->name, status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? FOUND_NOTHING : FOUND_FOREIGN;
     if (!(S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
-        !ledger_find(&placing->ledger, record->path, &note))
+        !file_index_find(&placing->index, record->path, &note))
         return FOUND_FOREIGN;
     const struct digest content = record_content_id(record);
     const bool is_current = digests_equal(&note.content, &content);
@@ -66,38 +67,38 @@ enum finding placing_look(struct placing *placing, const struct record *record, 
     if (has_its_stamp && !is_current)
         return FOUND_OUR_OLD;
     /* Until a draft is known to be in place, a file with its size and time may be someone else's. */
-    if (has_its_stamp && note.is_placed && is_intact(placing, record, spot, status, note))
+    if (has_its_stamp && note.is_placed && is_intact(placing, record, location, status, note))
         return FOUND_CURRENT;
     return is_current && note.is_placed && S_ISREG(status->st_mode) ? FOUND_EDITED_CURRENT : FOUND_FOREIGN;
 }
 
 enum finding placing_look_for(struct placing *placing, const struct record *record, struct stat *status)
 {
-    struct spot spot;
+    struct location location;
 
-    if (!spot_open(placing->root_fd, record->path, false, &spot))
+    if (!location_open(placing->root_fd, record->path, false, &location))
         return FOUND_NOTHING;
-    const enum finding finding = placing_look(placing, record, &spot, status);
-    close(spot.parent_fd);
+    const enum finding finding = placing_look(placing, record, &location, status);
+    close(location.parent_fd);
     return finding;
 }
 
-static bool is_same_link(const struct record *record, const struct spot *spot)
+static bool is_same_link(const struct record *record, const struct location *location)
 {
     char target[PATH_MAX];
-    const ssize_t size = readlinkat(spot->parent_fd, spot->name, target, sizeof target);
+    const ssize_t size = readlinkat(location->parent_fd, location->name, target, sizeof target);
     const struct chunk chunk = chunk_of(ibid_span(target, (size_t)MAX(size, 0)));
 
     return record->kind == RECORD_LINK && record->chunk_count == 1 &&
            memcmp(&chunk, record->chunks, sizeof chunk) == 0;
 }
 
-static bool keep_beside(struct placing *placing, struct ibid_span path, const struct spot *spot,
+static bool keep_beside(struct placing *placing, struct ibid_span path, const struct location *location,
                         const char *why)
 {
     char kept[NAME_MAX + 1];
 
-    if (!spot_keep_copy(spot, kept))
+    if (!location_keep_copy(location, kept))
         return false;
     placing->placement->kept++;
     job_say(placing->job, IBID_CHANNEL_NOTE, "%.*s %s; that version is kept beside it as %s",
@@ -105,12 +106,12 @@ static bool keep_beside(struct placing *placing, struct ibid_span path, const st
     return true;
 }
 
-bool placing_remove(struct placing *placing, struct ibid_span path, const struct spot *spot,
+bool placing_remove(struct placing *placing, struct ibid_span path, const struct location *location,
                     const struct stat *status)
 {
     if (!S_ISREG(status->st_mode) || !status->st_size)
-        return unlinkat(spot->parent_fd, spot->name, 0) == 0;
-    const bool moved = old_version_move(placing->root_fd, path, spot);
+        return unlinkat(location->parent_fd, location->name, 0) == 0;
+    const bool moved = old_version_move(placing->root_fd, path, location);
     placing->placement->retained += moved;
     return moved;
 }
@@ -124,15 +125,16 @@ bool placing_is_database(struct placing *placing, const struct record *record)
 }
 
 /* SQLite would apply the log or journal of the database that was here to the one that takes its place. */
-static bool remove_companions(struct placing *placing, const struct record *record, const struct spot *spot)
+static bool remove_companions(struct placing *placing, const struct record *record,
+                              const struct location *location)
 {
-    struct spot beside = {.parent_fd = spot->parent_fd};
+    struct location beside = {.parent_fd = location->parent_fd};
     struct stat status;
     bool removed = true;
 
     for (enum companion kind = 0; removed && kind < COMPANION_KINDS && database_could_have_size(record->size);
          kind++) {
-        if (!companion_stat(spot->parent_fd, spot->name, kind, &status) ||
+        if (!companion_stat(location->parent_fd, location->name, kind, &status) ||
             !placing_is_database(placing, record))
             continue;
         char *path = ibid_format("%.*s%s", IBID_SPAN_ARGS(record->path), companion_suffixes[kind]);
@@ -146,45 +148,47 @@ static bool remove_companions(struct placing *placing, const struct record *reco
     return removed;
 }
 
-static bool keep_what_is_there(struct placing *placing, const struct record *record, const struct spot *spot)
+static bool keep_what_is_there(struct placing *placing, const struct record *record,
+                               const struct location *location)
 {
     struct stat status = {0};
-    const enum finding finding = placing_look(placing, record, spot, &status);
+    const enum finding finding = placing_look(placing, record, location, &status);
 
     if (finding == FOUND_NOTHING)
         return true;
     if (finding == FOUND_FOREIGN || finding == FOUND_EDITED_CURRENT)
         return ((uint64_t)status.st_size == record->size &&
-                (is_start_of(placing, record, spot, &status) || is_same_link(record, spot))) ||
-               keep_beside(placing, record->path, spot,
+                (is_start_of(placing, record, location, &status) || is_same_link(record, location))) ||
+               keep_beside(placing, record->path, location,
                            S_ISDIR(status.st_mode) ? "was a directory" : "was changed here");
     if (!record_has_content(record))
-        return placing_remove(placing, record->path, spot, &status);
-    if (S_ISLNK(status.st_mode) || is_start_of(placing, record, spot, &status))
+        return placing_remove(placing, record->path, location, &status);
+    if (S_ISLNK(status.st_mode) || is_start_of(placing, record, location, &status))
         return true;
-    const bool kept = old_version_link(placing->root_fd, record->path, spot);
+    const bool kept = old_version_link(placing->root_fd, record->path, location);
     placing->placement->retained += kept;
     return kept;
 }
 
-bool placing_make_way(struct placing *placing, const struct record *record, const struct spot *spot)
+bool placing_make_way(struct placing *placing, const struct record *record, const struct location *location)
 {
-    return (record->kind != RECORD_FILE || remove_companions(placing, record, spot)) &&
-           keep_what_is_there(placing, record, spot);
+    return (record->kind != RECORD_FILE || remove_companions(placing, record, location)) &&
+           keep_what_is_there(placing, record, location);
 }
 
 void placing_clear_above(struct placing *placing, struct ibid_span path)
 {
     struct stat status;
-    struct spot spot;
+    struct location location;
 
     while (path_go_up(&path)) {
         const struct version *above = space_version(placing->space, path);
         if (!above || above->record.kind != RECORD_DELETION ||
-            !spot_open(placing->root_fd, path, false, &spot))
+            !location_open(placing->root_fd, path, false, &location))
             continue;
-        if (fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
-            keep_what_is_there(placing, &above->record, &spot);
-        close(spot.parent_fd);
+        if (fstatat(location.parent_fd, location.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(status.st_mode))
+            keep_what_is_there(placing, &above->record, &location);
+        close(location.parent_fd);
     }
 }

@@ -8,38 +8,38 @@
 
 enum { MOST_TRIES_WHILE_BUSY = 6 };
 
-static struct acquaintance *find_any(const struct files *files, const char *peer)
+static struct greeted_peer *find_any(const struct files *files, const char *peer)
 {
-    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link)
-        if (strcmp(acquaintance->peer, peer) == 0)
-            return acquaintance;
+    IBID_LIST_EACH (greeted, &files->greeted_peers, struct greeted_peer, link)
+        if (strcmp(greeted->peer, peer) == 0)
+            return greeted;
     return NULL;
 }
 
-struct acquaintance *acquaintance_find(const struct files *files, const char *peer)
+struct greeted_peer *greeted_peer_find(const struct files *files, const char *peer)
 {
-    struct acquaintance *acquaintance = find_any(files, peer);
+    struct greeted_peer *greeted = find_any(files, peer);
     uint8_t binding[IBID_BINDING_SIZE];
 
-    return acquaintance && ibid_node_binding(files->node, peer, binding) &&
-                   memcmp(binding, acquaintance->binding, sizeof binding) == 0
-               ? acquaintance
+    return greeted && ibid_node_binding(files->node, peer, binding) &&
+                   memcmp(binding, greeted->binding, sizeof binding) == 0
+               ? greeted
                : NULL;
 }
 
-void acquaintance_has_forgotten(const struct files *files, const char *peer)
+void greeted_peer_has_forgotten(const struct files *files, const char *peer)
 {
-    struct acquaintance *acquaintance = find_any(files, peer);
+    struct greeted_peer *greeted = find_any(files, peer);
 
-    if (acquaintance)
-        acquaintance->has_forgotten = true;
+    if (greeted)
+        greeted->has_forgotten = true;
 }
 
-void acquaintances_free(struct files *files)
+void greeted_peers_free(struct files *files)
 {
-    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link) {
-        free(acquaintance->peer);
-        free(acquaintance);
+    IBID_LIST_EACH (greeted, &files->greeted_peers, struct greeted_peer, link) {
+        free(greeted->peer);
+        free(greeted);
     }
 }
 
@@ -61,15 +61,15 @@ static void write_greeting(const struct files *files, const char *peer, struct i
 
     ibid_node_binding(files->node, peer, binding);
     struct ibid_buffer text = statement(ibid_node_name(files->node), binding);
-    own_key_sign(&files->library.own, ibid_buffer_span(&text), signature);
+    own_key_sign(&files->registry.own, ibid_buffer_span(&text), signature);
     ibid_buffer_free(&text);
-    put_bytes(out, &files->library.own.account, ACCOUNT_SIZE);
+    put_bytes(out, &files->registry.own.account, ACCOUNT_SIZE);
     put_bytes(out, signature, sizeof signature);
 }
 
 static bool read_greeting(struct files *files, const char *peer, struct ibid_span greeting)
 {
-    struct acquaintance met = {0};
+    struct greeted_peer met = {0};
 
     if (greeting.size != ACCOUNT_SIZE + SIGNATURE_SIZE || !ibid_node_binding(files->node, peer, met.binding))
         return false;
@@ -81,16 +81,16 @@ static bool read_greeting(struct files *files, const char *peer, struct ibid_spa
     if (!proved)
         return false;
 
-    struct acquaintance *acquaintance = find_any(files, peer);
-    if (!acquaintance) {
-        acquaintance = ibid_alloc(sizeof *acquaintance);
-        acquaintance->peer = ibid_copy(ibid_span_of(peer));
-        ibid_list_append(&files->acquaintances, &acquaintance->link);
+    struct greeted_peer *greeted = find_any(files, peer);
+    if (!greeted) {
+        greeted = ibid_alloc(sizeof *greeted);
+        greeted->peer = ibid_copy(ibid_span_of(peer));
+        ibid_list_append(&files->greeted_peers, &greeted->link);
     }
-    acquaintance->follows &= acquaintance_find(files, peer) != NULL;
-    acquaintance->has_forgotten = false;
-    acquaintance->account = met.account;
-    memcpy(acquaintance->binding, met.binding, sizeof met.binding);
+    greeted->follows &= greeted_peer_find(files, peer) != NULL;
+    greeted->has_forgotten = false;
+    greeted->account = met.account;
+    memcpy(greeted->binding, met.binding, sizeof met.binding);
     return true;
 }
 
@@ -103,7 +103,7 @@ bool greeting_answer(struct files *files, const char *peer, struct ibid_span gre
     return true;
 }
 
-struct meeting {
+struct handshake {
     struct files *files;
     const char *peer;
     struct ibid_buffer ours;
@@ -115,32 +115,32 @@ struct meeting {
 /* Takes the peer's greeting if it has come, and writes ours if that is still needed. */
 static void meet(void *context)
 {
-    struct meeting *meeting = context;
+    struct handshake *handshake = context;
 
-    if (meeting->theirs.size)
-        read_greeting(meeting->files, meeting->peer, ibid_buffer_span(&meeting->theirs));
-    const struct acquaintance *acquaintance = acquaintance_find(meeting->files, meeting->peer);
-    meeting->is_known = acquaintance && !acquaintance->has_forgotten;
-    if (meeting->is_known) {
-        meeting->account = acquaintance->account;
+    if (handshake->theirs.size)
+        read_greeting(handshake->files, handshake->peer, ibid_buffer_span(&handshake->theirs));
+    const struct greeted_peer *greeted = greeted_peer_find(handshake->files, handshake->peer);
+    handshake->is_known = greeted && !greeted->has_forgotten;
+    if (handshake->is_known) {
+        handshake->account = greeted->account;
     } else {
-        ibid_buffer_add_byte(&meeting->ours, VERB_GREET);
-        write_greeting(meeting->files, meeting->peer, &meeting->ours);
+        ibid_buffer_add_byte(&handshake->ours, VERB_GREET);
+        write_greeting(handshake->files, handshake->peer, &handshake->ours);
     }
 }
 
 bool greet(struct job *job, const char *peer, struct account *account, struct ibid_error *error)
 {
-    struct meeting meeting = {.files = job->files, .peer = peer};
-    const bool met =
-        job_on_loop(job, meet, &meeting, error) &&
-        (meeting.is_known || (converse(job, peer, &meeting.ours, &meeting.theirs, error) == 200 &&
-                              job_on_loop(job, meet, &meeting, error) &&
-                              (meeting.is_known || ibid_fail(error, "%s did not prove its account", peer))));
+    struct handshake handshake = {.files = job->files, .peer = peer};
+    const bool met = job_on_loop(job, meet, &handshake, error) &&
+                     (handshake.is_known ||
+                      (converse(job, peer, &handshake.ours, &handshake.theirs, error) == 200 &&
+                       job_on_loop(job, meet, &handshake, error) &&
+                       (handshake.is_known || ibid_fail(error, "%s did not prove its account", peer))));
 
-    *account = meeting.account;
-    ibid_buffer_free(&meeting.ours);
-    ibid_buffer_free(&meeting.theirs);
+    *account = handshake.account;
+    ibid_buffer_free(&handshake.ours);
+    ibid_buffer_free(&handshake.theirs);
     return met;
 }
 

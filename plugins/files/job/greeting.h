@@ -6,10 +6,10 @@
 #include "job.h"
 
 /* On the loop. NULL unless the peer has greeted on the connection that it has now. */
-struct acquaintance *acquaintance_find(const struct files *files, const char *peer);
+struct greeted_peer *greeted_peer_find(const struct files *files, const char *peer);
 /* On the loop: the peer must be greeted again, since a reload has restarted its service. */
-void acquaintance_has_forgotten(const struct files *files, const char *peer);
-void acquaintances_free(struct files *files);
+void greeted_peer_has_forgotten(const struct files *files, const char *peer);
+void greeted_peers_free(struct files *files);
 
 /* On the loop: checks a peer's greeting and, if it holds, adds this node's to `reply`. */
 bool greeting_answer(struct files *files, const char *peer, struct ibid_span greeting,

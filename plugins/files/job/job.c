@@ -13,13 +13,13 @@
 
 #define CLAIM_RETRY (100 * IBID_MILLISECOND)
 
-struct errand {
+struct loop_task {
     struct ibid_list link;
-    void (*run)(struct job *job, struct errand *errand);
+    void (*run)(struct job *job, struct loop_task *task);
 };
 
 struct call {
-    struct errand errand;
+    struct loop_task task;
     struct job *job; /* NULL once that is over */
     struct ibid_list in_job;
     const char *peer;
@@ -42,12 +42,12 @@ uint64_t job_clock(void)
     return (uint64_t)now.tv_sec * IBID_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static void post(struct job *job, struct errand *errand)
+static void post(struct job *job, struct loop_task *task)
 {
     pthread_mutex_lock(&job->lock);
-    ibid_list_append(&job->errands, &errand->link);
+    ibid_list_append(&job->tasks, &task->link);
     pthread_mutex_unlock(&job->lock);
-    eventfd_write(job->doorbell, 1);
+    eventfd_write(job->wake_fd, 1);
 }
 
 static void raise_flag(struct job *job, bool *flag)
@@ -58,10 +58,10 @@ static void raise_flag(struct job *job, bool *flag)
     pthread_mutex_unlock(&job->lock);
 }
 
-/* Returns the flag, once it is raised, `patience` has passed, or the job is cancelled. */
-static bool await_flag(struct job *job, const bool *flag, uint64_t patience)
+/* Returns the flag, once it is raised, `timeout` has passed, or the job is cancelled. */
+static bool await_flag(struct job *job, const bool *flag, uint64_t timeout)
 {
-    const uint64_t due = job_clock() + patience;
+    const uint64_t due = job_clock() + timeout;
     const struct timespec deadline = {(time_t)(due / IBID_SECOND), (long)(due % IBID_SECOND)};
 
     pthread_mutex_lock(&job->lock);
@@ -73,17 +73,17 @@ static bool await_flag(struct job *job, const bool *flag, uint64_t patience)
     return raised;
 }
 
-static void run_errands(struct job *job)
+static void run_tasks(struct job *job)
 {
     for (;;) {
         pthread_mutex_lock(&job->lock);
-        struct errand *errand = IBID_LIST_FIRST(&job->errands, struct errand, link);
-        if (errand)
-            ibid_list_remove(&errand->link);
+        struct loop_task *task = IBID_LIST_FIRST(&job->tasks, struct loop_task, link);
+        if (task)
+            ibid_list_remove(&task->link);
         pthread_mutex_unlock(&job->lock);
-        if (!errand)
+        if (!task)
             return;
-        errand->run(job, errand);
+        task->run(job, task);
     }
 }
 
@@ -98,7 +98,7 @@ static void call_free(struct call *call)
 static void reap(struct job *job)
 {
     pthread_join(job->thread, NULL);
-    run_errands(job);
+    run_tasks(job);
     IBID_LIST_EACH (call, &job->calls, struct call, in_job) {
         call->job = NULL;
         ibid_port_abort(&call->port, IBID_CANCELLED, "the sync has ended");
@@ -107,20 +107,20 @@ static void reap(struct job *job)
     }
     ibid_list_remove(&job->link);
     ibid_watch_free(job->watch);
-    close(job->doorbell);
+    close(job->wake_fd);
     pthread_cond_destroy(&job->changed);
     pthread_mutex_destroy(&job->lock);
     job->type->done(job, job->succeeded ? NULL : job->error.text);
 }
 
-static void on_doorbell(void *context, unsigned events)
+static void on_wake(void *context, unsigned events)
 {
     struct job *job = context;
     eventfd_t rings;
 
     (void)events;
-    eventfd_read(job->doorbell, &rings);
-    run_errands(job);
+    eventfd_read(job->wake_fd, &rings);
+    run_tasks(job);
     if (await_flag(job, &job->finished, 0))
         reap(job);
 }
@@ -133,7 +133,7 @@ static void *run_thread(void *context)
                      (!job->problems || ibid_fail(&job->error, "%u left out; the first is %s", job->problems,
                                                   job->problem.text));
     raise_flag(job, &job->finished);
-    eventfd_write(job->doorbell, 1);
+    eventfd_write(job->wake_fd, 1);
     return NULL;
 }
 
@@ -143,17 +143,17 @@ bool job_start(struct job *job, struct files *files, const struct job_type *type
                         .type = type,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
-                        .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    ibid_list_init(&job->errands);
+                        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    ibid_list_init(&job->tasks);
     ibid_list_init(&job->calls);
-    const int failure = job->doorbell < 0 ? errno : pthread_create(&job->thread, NULL, run_thread, job);
+    const int failure = job->wake_fd < 0 ? errno : pthread_create(&job->thread, NULL, run_thread, job);
 
     if (failure) {
-        if (job->doorbell >= 0)
-            close(job->doorbell);
+        if (job->wake_fd >= 0)
+            close(job->wake_fd);
         return ibid_fail(error, "cannot start a thread: %s", strerror(failure));
     }
-    job->watch = ibid_watch_new(ibid_node_loop(files->node), job->doorbell, on_doorbell, job);
+    job->watch = ibid_watch_new(ibid_node_loop(files->node), job->wake_fd, on_wake, job);
     ibid_watch_want(job->watch, IBID_READABLE);
     ibid_list_append(&files->jobs, &job->link);
     return true;
@@ -192,33 +192,33 @@ bool job_claim(struct job *job, struct space *space, struct ibid_error *error)
     return true;
 }
 
-struct saying {
-    struct errand errand;
+struct message_task {
+    struct loop_task task;
     enum ibid_channel channel;
     char *text;
 };
 
-static void run_saying(struct job *job, struct errand *errand)
+static void run_message(struct job *job, struct loop_task *task)
 {
-    struct saying *saying = IBID_OWNER(errand, struct saying, errand);
+    struct message_task *message = IBID_OWNER(task, struct message_task, task);
 
-    job->type->say(job, saying->channel, ibid_span_of(saying->text));
-    free(saying->text);
-    free(saying);
+    job->type->say(job, message->channel, ibid_span_of(message->text));
+    free(message->text);
+    free(message);
 }
 
 void job_say(struct job *job, enum ibid_channel channel, const char *format, ...)
 {
-    struct saying *saying = ibid_alloc(sizeof *saying);
+    struct message_task *message = ibid_alloc(sizeof *message);
     va_list arguments;
 
     va_start(arguments, format);
-    const int size = vasprintf(&saying->text, format, arguments);
+    const int size = vasprintf(&message->text, format, arguments);
     va_end(arguments);
-    ibid_allocated(size < 0 ? NULL : saying);
-    saying->errand.run = run_saying;
-    saying->channel = channel;
-    post(job, &saying->errand);
+    ibid_allocated(size < 0 ? NULL : message);
+    message->task.run = run_message;
+    message->channel = channel;
+    post(job, &message->task);
 }
 
 bool job_leave_out(struct job *job, struct ibid_span path, const char *why)
@@ -230,33 +230,33 @@ bool job_leave_out(struct job *job, struct ibid_span path, const char *why)
 }
 
 /* The thread's own, and only run while the thread is waiting for it. */
-struct favour {
-    struct errand errand;
+struct blocking_task {
+    struct loop_task task;
     void (*run)(void *);
     void *context;
     bool done;
 };
 
-static void run_favour(struct job *job, struct errand *errand)
+static void run_blocking(struct job *job, struct loop_task *task)
 {
-    struct favour *favour = IBID_OWNER(errand, struct favour, errand);
+    struct blocking_task *blocking = IBID_OWNER(task, struct blocking_task, task);
 
-    favour->run(favour->context);
-    raise_flag(job, &favour->done);
+    blocking->run(blocking->context);
+    raise_flag(job, &blocking->done);
 }
 
-bool job_on_loop(struct job *job, void (*errand)(void *), void *context, struct ibid_error *error)
+bool job_on_loop(struct job *job, void (*task)(void *), void *context, struct ibid_error *error)
 {
-    struct favour favour = {.errand.run = run_favour, .run = errand, .context = context};
+    struct blocking_task blocking = {.task.run = run_blocking, .run = task, .context = context};
 
-    post(job, &favour.errand);
-    while (!await_flag(job, &favour.done, IBID_SECOND) && !job->cancelled)
+    post(job, &blocking.task);
+    while (!await_flag(job, &blocking.done, IBID_SECOND) && !job->cancelled)
         continue;
-    /* Only the loop cancels, so it is not in the middle of this favour; but it may be about to begin it. */
+    /* Only the loop cancels, so it is not in the middle of this task; but it may be about to begin it. */
     pthread_mutex_lock(&job->lock);
-    const bool is_withdrawn = !ibid_list_empty(&favour.errand.link);
-    ibid_list_remove(&favour.errand.link);
-    while (!is_withdrawn && !favour.done)
+    const bool is_withdrawn = !ibid_list_empty(&blocking.task.link);
+    ibid_list_remove(&blocking.task.link);
+    while (!is_withdrawn && !blocking.done)
         pthread_cond_wait(&job->changed, &job->lock);
     pthread_mutex_unlock(&job->lock);
     return job_goes_on(job, error);
@@ -307,7 +307,7 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         ibid_buffer_add(&call->why, ibid_span_of(fault->why));
     }
     if (call->status == STATUS_NOT_GREETED)
-        acquaintance_has_forgotten(call->job->files, call->peer);
+        greeted_peer_has_forgotten(call->job->files, call->peer);
     ibid_list_remove(&call->in_job);
     pthread_mutex_lock(&call->job->lock);
     const bool is_abandoned = call->abandoned;
@@ -319,11 +319,11 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
         call_free(call);
 }
 
-static void run_call(struct job *job, struct errand *errand)
+static void run_call(struct job *job, struct loop_task *task)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    struct call *call = IBID_OWNER(errand, struct call, errand);
+    struct call *call = IBID_OWNER(task, struct call, task);
 
     call->port.events = &events;
     call->joined = true;
@@ -336,15 +336,15 @@ struct call *call_begin(struct job *job, const char *peer, struct ibid_buffer *b
 {
     struct call *call = ibid_alloc(sizeof *call);
 
-    *call = (struct call){.errand.run = run_call, .job = job, .peer = peer, .request = *body};
+    *call = (struct call){.task.run = run_call, .job = job, .peer = peer, .request = *body};
     *body = (struct ibid_buffer){0};
-    post(job, &call->errand);
+    post(job, &call->task);
     return call;
 }
 
-bool call_wait(struct call *call, uint64_t patience)
+bool call_wait(struct call *call, uint64_t timeout)
 {
-    return await_flag(call->job, &call->ended, patience) || call->job->cancelled;
+    return await_flag(call->job, &call->ended, timeout) || call->job->cancelled;
 }
 
 struct ibid_buffer call_drain(struct call *call)

@@ -3,7 +3,7 @@
 #ifndef FILES_JOB_JOB_H
 #define FILES_JOB_JOB_H
 
-#include "../store/library.h"
+#include "../store/registry.h"
 
 #include <ibid/service.h>
 
@@ -35,9 +35,9 @@ struct job {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    int doorbell;
+    int wake_fd;
     struct ibid_watch *watch;
-    struct ibid_list errands;
+    struct ibid_list tasks;
     struct ibid_list calls;
     atomic_bool cancelled;
     bool finished;
@@ -64,8 +64,8 @@ void job_say(struct job *job, enum ibid_channel channel, const char *format, ...
 /* Reports by name a file that is left out, and why. Returns true, since the job goes on. */
 bool job_leave_out(struct job *job, struct ibid_span path, const char *why);
 
-/* Runs `errand` on the loop, and waits for it. */
-bool job_on_loop(struct job *job, void (*errand)(void *), void *context, struct ibid_error *error);
+/* Runs `task` on the loop, and waits for it. */
+bool job_on_loop(struct job *job, void (*task)(void *), void *context, struct ibid_error *error);
 
 /* A request to a peer's files service. */
 struct call;
@@ -76,8 +76,8 @@ struct call *call_begin(struct job *job, const char *peer, struct ibid_buffer *b
 /* Gives a call up, and frees it. */
 void call_abandon(struct call *call);
 
-/* Whether it has ended, or the job is cancelled, within `patience`. */
-bool call_wait(struct call *call, uint64_t patience);
+/* Whether it has ended, or the job is cancelled, within `timeout`. */
+bool call_wait(struct call *call, uint64_t timeout);
 
 /* Hands over what has newly come of a reply with status 200, even if the call has since been cut. */
 struct ibid_buffer call_drain(struct call *call);

@@ -38,7 +38,7 @@ static bool find_lacking_records(struct fetch *fetch, bool expects_none, struct 
     bool going = true;
 
     IBID_LIST_EACH (version, &fetch->space->versions, struct version, link)
-        set_add(&held, version->record.signed_at, &version->place.digest);
+        set_add(&held, version->record.signed_at, &version->extent.digest);
     set_seal(&held);
     if (expects_none)
         reconcile_begin_whole(&held, &(struct bound){.time = 1}, &ranges);

@@ -37,7 +37,7 @@ static int open_versions(int root_fd)
     return openat(root_fd, VERSIONS_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static void find_free_name(const char *name, struct spot *kept)
+static void find_free_name(const char *name, struct location *kept)
 {
     int64_t time = now_in_milliseconds();
     char date[SUFFIX_SIZE - 3];
@@ -53,33 +53,34 @@ static void find_free_name(const char *name, struct spot *kept)
 
 /* Only its owner may enter, since the directories in it do not have the modes of those that they stand for.
  */
-static bool keep(int root_fd, struct ibid_span path, const struct spot *spot, bool links)
+static bool keep(int root_fd, struct ibid_span path, const struct location *location, bool links)
 {
     const int fd =
         mkdirat(root_fd, VERSIONS_FOLDER, 0700) == 0 || errno == EEXIST ? open_versions(root_fd) : -1;
-    struct spot kept;
+    struct location kept;
 
     if (fd < 0)
         return false;
-    const bool opened = spot_open(fd, path, true, &kept);
+    const bool opened = location_open(fd, path, true, &kept);
     close(fd);
     if (!opened)
         return false;
-    find_free_name(spot->name, &kept);
-    const bool is_kept = (links && linkat(spot->parent_fd, spot->name, kept.parent_fd, kept.name, 0) == 0) ||
-                         renameat(spot->parent_fd, spot->name, kept.parent_fd, kept.name) == 0;
+    find_free_name(location->name, &kept);
+    const bool is_kept =
+        (links && linkat(location->parent_fd, location->name, kept.parent_fd, kept.name, 0) == 0) ||
+        renameat(location->parent_fd, location->name, kept.parent_fd, kept.name) == 0;
     close(kept.parent_fd);
     return is_kept;
 }
 
-bool old_version_move(int root_fd, struct ibid_span path, const struct spot *spot)
+bool old_version_move(int root_fd, struct ibid_span path, const struct location *location)
 {
-    return keep(root_fd, path, spot, false);
+    return keep(root_fd, path, location, false);
 }
 
-bool old_version_link(int root_fd, struct ibid_span path, const struct spot *spot)
+bool old_version_link(int root_fd, struct ibid_span path, const struct location *location)
 {
-    return keep(root_fd, path, spot, true);
+    return keep(root_fd, path, location, true);
 }
 
 /* False for a name that this node did not give. */
@@ -152,12 +153,12 @@ static int by_order_of_removal(const void *first, const void *second)
 static void remove_version(int fd, struct old_version *version)
 {
     struct ibid_span path = ibid_span_of(version->path);
-    struct spot spot;
+    struct location location;
     bool removed = true;
 
-    for (int flags = 0; removed && spot_open(fd, path, false, &spot); flags = AT_REMOVEDIR) {
-        removed = unlinkat(spot.parent_fd, spot.name, flags) == 0 && path_go_up(&path);
-        close(spot.parent_fd);
+    for (int flags = 0; removed && location_open(fd, path, false, &location); flags = AT_REMOVEDIR) {
+        removed = unlinkat(location.parent_fd, location.name, flags) == 0 && path_go_up(&path);
+        close(location.parent_fd);
     }
     version->room = 0;
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Drafts are made durable together, since once for each would take all day on flash. */
-enum { BATCH_FILES = LEDGER_BATCH, BATCH_BYTES = 64 << 20 };
+enum { BATCH_FILES = FILE_INDEX_BATCH, BATCH_BYTES = 64 << 20 };
 #define NO_STAMP ((struct stamp){.size = UINT64_MAX})
 #define LOCK_RETRY (100 * IBID_MILLISECOND)
 
@@ -41,25 +41,26 @@ static void move_into_place(struct placing *placing, size_t number)
 {
     const struct record *record = &placing->drafts[number].version->record;
     struct stat status = {0};
-    struct spot spot;
+    struct location location;
 
     placing_clear_above(placing, record->path);
-    if (!spot_open(placing->root_fd, record->path, true, &spot)) {
+    if (!location_open(placing->root_fd, record->path, true, &location)) {
         placing_leave_out(placing, record->path);
         return;
     }
-    const bool moved = placing_make_way(placing, record, &spot) &&
-                       renameat(placing->drafts_fd, draft_name(number).text, spot.parent_fd, spot.name) == 0;
+    const bool moved =
+        placing_make_way(placing, record, &location) &&
+        renameat(placing->drafts_fd, draft_name(number).text, location.parent_fd, location.name) == 0;
     if (!moved)
         placing_leave_out(placing, record->path);
     else
-        fstatat(spot.parent_fd, spot.name, &status, AT_SYMLINK_NOFOLLOW);
-    close(spot.parent_fd);
+        fstatat(location.parent_fd, location.name, &status, AT_SYMLINK_NOFOLLOW);
+    close(location.parent_fd);
     if (!moved)
         return;
-    ledger_set(&placing->ledger, record->path,
-               &(struct note){record_content_id(record), placing->drafts[number].stamp,
-                              change_stamp_of(&status), true});
+    file_index_set(&placing->index, record->path,
+                   &(struct note){record_content_id(record), placing->drafts[number].stamp,
+                                  change_stamp_of(&status), true});
     placing->placement->written++;
 }
 
@@ -72,7 +73,7 @@ static bool sync_directory(const struct placing *placing)
 /* A note must not say that a file is in place, or gone, before a power cut can no longer undo that. */
 bool placing_save(struct placing *placing)
 {
-    return sync_directory(placing) && ledger_save(&placing->ledger, placing->error);
+    return sync_directory(placing) && file_index_save(&placing->index, placing->error);
 }
 
 static bool flush_drafts(struct placing *placing)
@@ -162,8 +163,8 @@ static bool draft(struct placing *placing, const struct version *version, struct
     }
     placing->drafts[placing->draft_count++] = (struct draft){version, stamp_of(&status)};
     placing->draft_bytes += version->record.size;
-    ledger_set(&placing->ledger, version->record.path,
-               &(struct note){record_content_id(&version->record), stamp_of(&status), replaces, false});
+    file_index_set(&placing->index, version->record.path,
+                   &(struct note){record_content_id(&version->record), stamp_of(&status), replaces, false});
     return (placing->draft_count < BATCH_FILES && placing->draft_bytes < BATCH_BYTES) ||
            flush_drafts(placing);
 }
@@ -180,7 +181,7 @@ static bool place_file(struct placing *placing, const struct version *version)
                 IBID_SPAN_ARGS(version->record.path));
     if (finding == FOUND_CURRENT || finding == FOUND_EDITED_CURRENT) {
         placing->placement->unchanged++;
-        return placing->ledger.unsaved_count < 2 * (size_t)LEDGER_BATCH || placing_save(placing);
+        return placing->index.unsaved_count < 2 * (size_t)FILE_INDEX_BATCH || placing_save(placing);
     }
     return draft(placing, version, finding == FOUND_OUR_OLD ? stamp_of(&status) : NO_STAMP);
 }
@@ -231,8 +232,8 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
     if (placed && !directory)
         placed = ibid_fail(error, "cannot find %s: %s", placement->directory, strerror(errno));
     if (placed) {
-        placing.ledger = (struct ledger){
-            .map = job->files->ledgers, .id = ledger_id(&space->id, directory), .directory = directory};
+        placing.index = (struct file_index){
+            .map = job->files->indexes, .id = file_index_id(&space->id, directory), .directory = directory};
         placing.drafts = ibid_resize(NULL, BATCH_FILES, sizeof *placing.drafts);
         placed = place_all(&placing);
         remove_drafts(placing.root_fd);
@@ -243,7 +244,7 @@ bool place(struct job *job, struct space *space, struct placement *placement, st
     }
     free(directory);
     free(placing.drafts);
-    ledger_close(&placing.ledger);
+    file_index_close(&placing.index);
     ibid_buffer_free(&placing.bytes);
     ibid_buffer_free(&placing.directories);
     if (placing.drafts_fd >= 0)

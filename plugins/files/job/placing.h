@@ -11,7 +11,7 @@ struct placing {
     struct placement *placement;
     struct ibid_error *error;
     /* Has a note for each file or link, and for a directory 1 more than the mode that its record last had. */
-    struct ledger ledger;
+    struct file_index index;
     int root_fd;
     int drafts_fd; /* -1 until one is needed */
     struct ibid_buffer bytes;
@@ -19,7 +19,7 @@ struct placing {
     struct draft {
         const struct version *version;
         struct stamp stamp;
-    } * drafts; /* room for LEDGER_BATCH */
+    } * drafts; /* room for FILE_INDEX_BATCH */
     size_t draft_count;
     uint64_t draft_bytes;
 };
@@ -27,15 +27,15 @@ struct placing {
 enum finding { FOUND_NOTHING, FOUND_CURRENT, FOUND_OUR_OLD, FOUND_EDITED_CURRENT, FOUND_FOREIGN };
 
 /* existing.c: what is at a path already. */
-enum finding placing_look(struct placing *placing, const struct record *record, const struct spot *spot,
-                          struct stat *status);
+enum finding placing_look(struct placing *placing, const struct record *record,
+                          const struct location *location, struct stat *status);
 /* The same by the record's path. */
 enum finding placing_look_for(struct placing *placing, const struct record *record, struct stat *status);
-/* Makes it safe to put what the record describes at `spot`, by keeping whatever would be lost. False with
+/* Makes it safe to put what the record describes at `location`, by keeping whatever would be lost. False with
  * errno set. */
-bool placing_make_way(struct placing *placing, const struct record *record, const struct spot *spot);
+bool placing_make_way(struct placing *placing, const struct record *record, const struct location *location);
 /* Removes a file or link that this node put there. False with errno set. */
-bool placing_remove(struct placing *placing, struct ibid_span path, const struct spot *spot,
+bool placing_remove(struct placing *placing, struct ibid_span path, const struct location *location,
                     const struct stat *status);
 /* Moves aside a file that the folder no longer has, if `path` needs a directory of that name. */
 void placing_clear_above(struct placing *placing, struct ibid_span path);

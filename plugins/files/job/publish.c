@@ -21,14 +21,14 @@ static void save_notes(struct scan *scan)
 {
     struct ibid_error error;
 
-    if (!ledger_save(&scan->ledger, &error))
+    if (!file_index_save(&scan->index, &error))
         job_say(scan->job, IBID_CHANNEL_NOTE, "cannot note what was read: %s", error.text);
 }
 
 bool scan_sign(struct scan *scan, struct record record)
 {
     record.readers = scan->publication->readers;
-    return space_sign(scan->space, record, 0, &scan->job->files->library.own, scan->error);
+    return space_sign(scan->space, record, 0, &scan->job->files->registry.own, scan->error);
 }
 
 static bool say_the_same(const struct record *a, const struct record *b)
@@ -43,7 +43,7 @@ bool scan_record(struct scan *scan, struct record record)
     const struct version *old = space_version(scan->space, ibid_buffer_span(&scan->path));
     const bool is_same = old && say_the_same(&old->record, &record);
 
-    if (scan->ledger.unsaved_count >= LEDGER_BATCH)
+    if (scan->index.unsaved_count >= FILE_INDEX_BATCH)
         save_notes(scan);
     scan->publication->unchanged += is_same && record_has_content(&record);
     scan->publication->changed += !is_same && record_has_content(&record);
@@ -84,7 +84,7 @@ static bool may_delete(struct scan *scan)
         if (record_has_content(record) && is_gone(scan, version))
             deletion_tally_add(&scan->tally.gone, stamp_of_record(record));
     }
-    return deletions_may_proceed(&scan->publication->guard, &scan->tally, &scan->ledger);
+    return deletions_may_proceed(&scan->publication->guard, &scan->tally, &scan->index);
 }
 
 /* A file and a directory of one name could never both be placed, so what lay below a file is withdrawn. */
@@ -112,13 +112,13 @@ static bool revise(struct scan *scan)
             continue;
         if (fate != FATE_STAYS) {
             publication->deleted += fate == FATE_GONE && record_has_content(&record);
-            ledger_set_number(&scan->ledger, record.path, 0);
+            file_index_set_number(&scan->index, record.path, 0);
             record = (struct record){.path = record.path,
                                      .kind = RECORD_DELETION,
                                      .is_displaced = fate == FATE_DISPLACED,
                                      .is_confirmed = is_confirmed};
         }
-        if (scan->ledger.unsaved_count >= LEDGER_BATCH)
+        if (scan->index.unsaved_count >= FILE_INDEX_BATCH)
             save_notes(scan);
         if (!job_goes_on(scan->job, scan->error) || !scan_sign(scan, record))
             return false;
@@ -153,7 +153,7 @@ static int open_directory(const struct files *files, const char *directory, stru
     if (fd < 0) {
         ibid_fail(error, "cannot read %s: %s", directory, strerror(errno));
     } else if (fstat(fd, &status) == 0 && (is_same_file(ibid_node_state_dir(files->node), &status) ||
-                                           is_same_file(files->library.folder, &status))) {
+                                           is_same_file(files->registry.folder, &status))) {
         ibid_fail(error, "cannot publish %s, since it holds this node's state and secret key", directory);
         close(fd);
         return -1;
@@ -163,7 +163,7 @@ static int open_directory(const struct files *files, const char *directory, stru
 
 static void scan_free(struct scan *scan)
 {
-    ledger_close(&scan->ledger);
+    file_index_close(&scan->index);
     deletion_tally_free(&scan->tally);
     ibid_buffer_free(&scan->path);
     ibid_buffer_free(&scan->unknown);
@@ -173,7 +173,7 @@ static void scan_free(struct scan *scan)
 
 bool publish(struct job *job, struct publication *publication, struct ibid_error *error)
 {
-    struct library *library = &job->files->library;
+    struct registry *registry = &job->files->registry;
     struct scan scan = {
         .job = job, .publication = publication, .error = error, .progress = progress_begin(job, "reading")};
     const int fd = open_directory(job->files, publication->directory, error);
@@ -181,14 +181,15 @@ bool publish(struct job *job, struct publication *publication, struct ibid_error
 
     if (fd < 0)
         return false;
-    scan.space = publication->space = library_get(library, &library->own.account, publication->name, error);
+    scan.space = publication->space =
+        registry_get(registry, &registry->own.account, publication->name, error);
     if (!scan.space || !job_claim(job, scan.space, error)) {
         close(fd);
         return false;
     }
-    scan.ledger = (struct ledger){.map = job->files->ledgers,
-                                  .id = ledger_id(&scan.space->id, ""),
-                                  .directory = publication->directory};
+    scan.index = (struct file_index){.map = job->files->indexes,
+                                     .id = file_index_id(&scan.space->id, ""),
+                                     .directory = publication->directory};
     IBID_LIST_EACH (version, &scan.space->versions, struct version, link)
         version->seen = false;
     const uint64_t changes = scan.space->changes;

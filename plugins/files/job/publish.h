@@ -6,7 +6,7 @@
 #include "job.h"
 
 /* What a peer has answered to an offer. */
-struct holding {
+struct offer_outcome {
     bool is_known;
     uint64_t changes; /* of the space, at that time */
     unsigned status;  /* 200 if it holds it all */
@@ -26,7 +26,7 @@ struct publication {
     int watch_fd;          /* an inotify descriptor to which each directory is added, or -1 */
 
     /* The caller keeps these from run to run. */
-    struct holding holding; /* for a push */
+    struct offer_outcome last_offer; /* for a push */
     struct deletion_guard guard;
     struct ibid_buffer unsettled; /* the caller frees it */
 

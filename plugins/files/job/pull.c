@@ -30,7 +30,7 @@ static bool resolve(struct job *job, struct pull *pull, struct account *owner, s
     bool resolved = converse(job, pull->peer, &request, &reply, error) == 200;
     pull->is_absent = resolved && reply.size != sizeof *owner;
     if (pull->is_absent) {
-        char *account = account_text(&job->files->library.own.account);
+        char *account = account_text(&job->files->registry.own.account);
         resolved = ibid_fail(
             error, "%s has no folder %s that this node may read; its readers must include everyone or %s",
             pull->peer, pull->name, account);
@@ -83,9 +83,9 @@ static unsigned remind_owner(struct fetch *fetch, struct cursor *paths, struct i
         const struct version *held = space_version(fetch->space, get_text(&next));
         if (!held)
             continue;
-        if (request.size > empty_size && request.size + held->place.size > MAX_MESSAGE_SIZE)
+        if (request.size > empty_size && request.size + held->extent.size > MAX_MESSAGE_SIZE)
             break;
-        put_text(&request, ibid_span(held->bytes, held->place.size));
+        put_text(&request, ibid_span(held->bytes, held->extent.size));
     }
     const unsigned status = converse(fetch->job, fetch->peer, &request, &reply, error);
     ibid_buffer_free(&reply);
@@ -221,7 +221,7 @@ bool pull(struct job *job, struct pull *pull, struct ibid_error *error)
     if (pull->owner)
         owner = *pull->owner;
     if (!check_writer(pull, &owner, error) ||
-        !(fetch->space = library_get(&job->files->library, &owner, pull->name, error)) ||
+        !(fetch->space = registry_get(&job->files->registry, &owner, pull->name, error)) ||
         !job_claim(job, fetch->space, error))
         return false;
     pulling.is_from_owner = accounts_equal(&peer, &owner);

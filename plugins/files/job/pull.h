@@ -9,7 +9,7 @@ struct pull {
     const char *name;
     const struct account *owner; /* NULL to ask the peer whose folder it is */
     struct readers writers;      /* the owners that are acceptable */
-    bool follows;                /* wants a wave when the peer's folders change */
+    bool follows;                /* wants a notice when the peer's folders change */
     uint64_t rate;
     struct placement placement;
 

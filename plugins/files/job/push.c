@@ -58,7 +58,7 @@ static bool check_reader(struct job *job, const char *peer, const struct account
  */
 static bool take_forgotten(struct fetch *fetch, struct ibid_span blob, struct ibid_error *error)
 {
-    const struct own_key *own = &fetch->job->files->library.own;
+    const struct own_key *own = &fetch->job->files->registry.own;
     struct record forgotten;
 
     if (!space_read_record(fetch->space, blob, &forgotten))
@@ -93,30 +93,31 @@ static bool outdate_forgotten(struct fetch *fetch, struct ibid_error *error)
 
 /* A peer answers for what it was shown, and another publish can hide records from it for a while. So its word
  * counts only for an offer during which nothing changed. */
-static bool deliver(struct delivery *delivery, struct holding *holding, struct ibid_error *error)
+static bool deliver(struct delivery *delivery, struct offer_outcome *last_offer, struct ibid_error *error)
 {
     struct fetch *fetch = &delivery->fetch;
     uint64_t before, after;
 
     if (!check_reader(fetch->job, fetch->peer, &delivery->account, fetch->space, &before, error))
         return false;
-    holding->is_known &= holding->changes == before;
-    for (unsigned offers = 0; !holding->is_known; offers++, before = after) {
+    last_offer->is_known &= last_offer->changes == before;
+    for (unsigned offers = 0; !last_offer->is_known; offers++, before = after) {
         if (offers == MOST_OFFERS)
             return ibid_fail(error, "%s keeps being published anew, so %s may not hold it all",
                              fetch->space->name, fetch->peer);
-        holding->refusal = (struct ibid_error){""};
-        const unsigned status = offer(fetch->job, fetch->peer, fetch->space, fetch->rate, &holding->refusal);
-        if (status == 200 && !holding->is_compared &&
-            !(holding->is_compared = outdate_forgotten(fetch, error)))
+        last_offer->refusal = (struct ibid_error){""};
+        const unsigned status =
+            offer(fetch->job, fetch->peer, fetch->space, fetch->rate, &last_offer->refusal);
+        if (status == 200 && !last_offer->is_compared &&
+            !(last_offer->is_compared = outdate_forgotten(fetch, error)))
             return false;
         if (!check_reader(fetch->job, fetch->peer, &delivery->account, fetch->space, &after, error))
             return false;
-        holding->status = status;
-        holding->changes = before;
-        holding->is_known = after == before || status != 200;
+        last_offer->status = status;
+        last_offer->changes = before;
+        last_offer->is_known = after == before || status != 200;
     }
-    return holding->status == 200 || ibid_fail(error, "%s", holding->refusal.text);
+    return last_offer->status == 200 || ibid_fail(error, "%s", last_offer->refusal.text);
 }
 
 bool push(struct job *job, const char *peer, struct publication *publication, uint64_t rate,
@@ -141,5 +142,5 @@ bool push(struct job *job, const char *peer, struct publication *publication, ui
     const bool published = publish(job, publication, error);
     publication->readers = given;
     delivery.fetch.space = publication->space;
-    return published && deliver(&delivery, &publication->holding, error);
+    return published && deliver(&delivery, &publication->last_offer, error);
 }

@@ -88,7 +88,7 @@ static struct source source_of(struct scan *scan, int directory_fd, const char *
     return source;
 }
 
-/* The ledger and the space are saved apart, so a note says which record it goes with. */
+/* The index and the space are saved apart, so a note says which record it goes with. */
 static uint64_t noted_state(const struct source *source, const struct record *record)
 {
     return source->state ^ number_of(record_content_id(record));
@@ -101,7 +101,7 @@ static bool is_unchanged(struct scan *scan, const struct source *source)
     if (!old || old->record.kind != RECORD_FILE)
         return false;
     if (!old->source_state &&
-        ledger_find_number(&scan->ledger, old->record.path) == noted_state(source, &old->record))
+        file_index_find_number(&scan->index, old->record.path) == noted_state(source, &old->record))
         old->source_state = source->state;
     return old->source_state == source->state && space_has_content(scan->space, &old->record);
 }
@@ -111,7 +111,7 @@ static void note_state(struct scan *scan, const struct source *source)
     struct version *version = space_version(scan->space, ibid_buffer_span(&scan->path));
 
     version->source_state = source->state;
-    ledger_set_number(&scan->ledger, version->record.path, noted_state(source, &version->record));
+    file_index_set_number(&scan->index, version->record.path, noted_state(source, &version->record));
 }
 
 static int compare_unsettled(const void *a, const void *b)
@@ -278,7 +278,7 @@ static bool read_plain(struct scan *scan, int directory_fd, const char *name, co
 static bool read_database(struct scan *scan, int directory_fd, const char *name, const struct source *source,
                           struct record *record, struct ibid_error *problem)
 {
-    char *scratch = ibid_format("%s/%s.snapshot", scan->job->files->library.folder, scan->space->name);
+    char *scratch = ibid_format("%s/%s.snapshot", scan->job->files->registry.folder, scan->space->name);
     const int fd = database_snapshot(scan->job, directory_fd, name, scratch, problem);
     const struct version *old = space_version(scan->space, ibid_buffer_span(&scan->path));
     const char *why;

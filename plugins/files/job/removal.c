@@ -29,7 +29,7 @@ static void tally_the_rest(struct placing *placing, struct deletion_tally *tally
         const struct record *record = &version->record;
         if (!record_has_content(record) || path_is_ignored(placing->placement->ignore, record->path))
             continue;
-        if (ledger_find(&placing->ledger, record->path, &note))
+        if (file_index_find(&placing->index, record->path, &note))
             tally->staying++;
         else
             deletion_tally_add(&tally->appeared, stamp_of_record(record));
@@ -51,7 +51,7 @@ static bool may_delete(struct placing *placing)
     }
     if (tally.gone.size)
         tally_the_rest(placing, &tally);
-    const bool may = deletions_may_proceed(&placing->placement->guard, &tally, &placing->ledger);
+    const bool may = deletions_may_proceed(&placing->placement->guard, &tally, &placing->index);
     deletion_tally_free(&tally);
     return may;
 }
@@ -60,18 +60,18 @@ static bool may_delete(struct placing *placing)
  */
 static void prune(struct placing *placing, struct ibid_span path)
 {
-    struct spot spot;
+    struct location location;
     bool removed;
 
     do {
         const struct version *version = space_version(placing->space, path);
         if ((version && version->record.kind == RECORD_DIRECTORY) ||
-            !spot_open(placing->root_fd, path, false, &spot))
+            !location_open(placing->root_fd, path, false, &location))
             return;
-        removed = unlinkat(spot.parent_fd, spot.name, AT_REMOVEDIR) == 0;
-        close(spot.parent_fd);
+        removed = unlinkat(location.parent_fd, location.name, AT_REMOVEDIR) == 0;
+        close(location.parent_fd);
         if (removed)
-            ledger_set(&placing->ledger, path, NULL);
+            file_index_set(&placing->index, path, NULL);
     } while (removed && path_go_up(&path));
 }
 
@@ -79,22 +79,22 @@ static void delete_path(struct placing *placing, const struct record *record)
 {
     struct ibid_span path = record->path;
     struct stat status = {0};
-    struct spot spot;
+    struct location location;
 
-    if (!spot_open(placing->root_fd, path, false, &spot))
+    if (!location_open(placing->root_fd, path, false, &location))
         return;
-    if (placing_look(placing, record, &spot, &status) != FOUND_OUR_OLD) {
-        if (S_ISDIR(status.st_mode) && ledger_find_number(&placing->ledger, path))
+    if (placing_look(placing, record, &location, &status) != FOUND_OUR_OLD) {
+        if (S_ISDIR(status.st_mode) && file_index_find_number(&placing->index, path))
             prune(placing, path);
-    } else if (placing_remove(placing, path, &spot, &status)) {
+    } else if (placing_remove(placing, path, &location, &status)) {
         placing->placement->deleted++;
-        ledger_set(&placing->ledger, path, NULL);
+        file_index_set(&placing->index, path, NULL);
         if (path_go_up(&path))
             prune(placing, path);
     } else {
         placing_leave_out(placing, path);
     }
-    close(spot.parent_fd);
+    close(location.parent_fd);
 }
 
 bool placing_delete(struct placing *placing)
@@ -104,7 +104,7 @@ bool placing_delete(struct placing *placing)
     IBID_LIST_EACH (version, &placing->space->versions, struct version, link) {
         const struct record *record = &version->record;
         if (!job_goes_on(placing->job, placing->error) ||
-            (placing->ledger.unsaved_count >= LEDGER_BATCH && !placing_save(placing)))
+            (placing->index.unsaved_count >= FILE_INDEX_BATCH && !placing_save(placing)))
             return false;
         if ((is_wanted_deletion(placing, record) && (is_allowed || record->is_confirmed)) ||
             withdraws_a_companion(placing, record))

@@ -11,7 +11,7 @@ struct scan {
     struct space *space;
     struct ibid_error *error;
     /* Has each file's state when it was read, and 1 for a directory that was a mount point. */
-    struct ledger ledger;
+    struct file_index index;
     struct deletion_tally tally;
     struct ibid_buffer path;    /* that is being visited */
     struct ibid_buffer unknown; /* texts: paths that could not be looked into, so an absence proves nothing */

@@ -2,13 +2,13 @@
 #ifndef FILES_JOB_STATE_H
 #define FILES_JOB_STATE_H
 
-#include "../store/library.h"
+#include "../store/registry.h"
 
 #include <ibid/map.h>
 #include <ibid/service.h>
 
 /* A peer that has proved its account on its present connection. */
-struct acquaintance {
+struct greeted_peer {
     struct ibid_list link;
     char *peer;
     uint8_t binding[IBID_BINDING_SIZE];
@@ -23,22 +23,22 @@ struct retention {
     uint64_t max_size;
 };
 
-/* All but the library, the ledgers and the retention belongs to the loop. */
+/* All but the registry, the indexes and the retention belongs to the loop. */
 struct files {
     struct ibid_node *node;
-    struct library library;
-    struct ibid_map *ledgers;
+    struct registry registry;
+    struct ibid_map *indexes;
     struct retention retention;
-    struct ibid_list acquaintances;
+    struct ibid_list greeted_peers;
     struct ibid_list jobs;
     struct ibid_list folders;
-    struct ibid_timer wave;
+    struct ibid_timer notify;
     struct ibid_timer starting; /* runs only until the loop does */
 
     struct ibid_http_server *server;
-    struct ibid_list inquiries; /* every call to this node that is under way */
-    struct ibid_list admitted;  /* those for which there was room */
-    struct ibid_list queue;     /* those that wait for a thread */
+    struct ibid_list incoming_calls; /* every call to this node that is under way */
+    struct ibid_list admitted;       /* those for which there was room */
+    struct ibid_list queue;          /* those that wait for a thread */
     size_t working;
     bool stopped;
 };

@@ -14,24 +14,24 @@
 
 enum { DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
-bool spot_open(int root_fd, struct ibid_span path, bool create, struct spot *spot)
+bool location_open(int root_fd, struct ibid_span path, bool create, struct location *location)
 {
-    spot->parent_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-    for (struct ibid_span name; spot->parent_fd >= 0 && ibid_span_cut(&path, '/', &name);) {
-        snprintf(spot->name, sizeof spot->name, "%.*s", IBID_SPAN_ARGS(name));
+    location->parent_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+    for (struct ibid_span name; location->parent_fd >= 0 && ibid_span_cut(&path, '/', &name);) {
+        snprintf(location->name, sizeof location->name, "%.*s", IBID_SPAN_ARGS(name));
         if (path.size == 0)
             break;
-        const int above = spot->parent_fd;
-        spot->parent_fd = openat(above, spot->name, DIRECTORY_FLAGS | O_NOFOLLOW);
-        if (spot->parent_fd < 0 && errno == ENOENT && create &&
-            (mkdirat(above, spot->name, 0777) == 0 || errno == EEXIST))
-            spot->parent_fd = openat(above, spot->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        const int above = location->parent_fd;
+        location->parent_fd = openat(above, location->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        if (location->parent_fd < 0 && errno == ENOENT && create &&
+            (mkdirat(above, location->name, 0777) == 0 || errno == EEXIST))
+            location->parent_fd = openat(above, location->name, DIRECTORY_FLAGS | O_NOFOLLOW);
         close(above);
     }
-    return spot->parent_fd >= 0;
+    return location->parent_fd >= 0;
 }
 
-bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1])
+bool location_keep_copy(const struct location *location, char kept[NAME_MAX + 1])
 {
     enum { SUFFIX_ROOM = 40 };
     char date[20];
@@ -39,10 +39,10 @@ bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1])
     struct stat status;
 
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time(NULL)}, &calendar));
-    snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s", NAME_MAX - SUFFIX_ROOM, spot->name, date);
-    for (unsigned count = 2; fstatat(spot->parent_fd, kept, &status, AT_SYMLINK_NOFOLLOW) == 0; count++)
-        snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s-%u", NAME_MAX - SUFFIX_ROOM, spot->name, date, count);
-    return renameat(spot->parent_fd, spot->name, spot->parent_fd, kept) == 0;
+    snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s", NAME_MAX - SUFFIX_ROOM, location->name, date);
+    for (unsigned count = 2; fstatat(location->parent_fd, kept, &status, AT_SYMLINK_NOFOLLOW) == 0; count++)
+        snprintf(kept, NAME_MAX + 1, "%.*s.kept-%s-%u", NAME_MAX - SUFFIX_ROOM, location->name, date, count);
+    return renameat(location->parent_fd, location->name, location->parent_fd, kept) == 0;
 }
 
 bool path_go_up(struct ibid_span *path)
@@ -71,7 +71,7 @@ bool link_stays_inside(struct ibid_span path, struct ibid_span target)
     return ibid_span_is(target, ".") || path_is_safe(target);
 }
 
-char *spot_real_path(int directory_fd, const char *name)
+char *location_real_path(int directory_fd, const char *name)
 {
     char *path = ibid_format("/proc/self/fd/%d/%s", directory_fd, name);
     char *real = realpath(path, NULL);

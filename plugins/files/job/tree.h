@@ -7,20 +7,20 @@
 #include <limits.h>
 
 /* Where a path's last name is, or would be. */
-struct spot {
+struct location {
     int parent_fd;
     char name[NAME_MAX + 1];
 };
 
 /* Opens the directory that holds `path`, making those on the way if `create`. The caller closes `parent_fd`.
  * False with errno set on failure. */
-bool spot_open(int root_fd, struct ibid_span path, bool create, struct spot *spot);
+bool location_open(int root_fd, struct ibid_span path, bool create, struct location *location);
 
 /* Renames what is there to a name beside it that is free, which it gives in `kept`. False with errno set. */
-bool spot_keep_copy(const struct spot *spot, char kept[NAME_MAX + 1]);
+bool location_keep_copy(const struct location *location, char kept[NAME_MAX + 1]);
 
 /* The absolute path of what `name` leads to, with no link in it. The caller frees it. NULL with errno set. */
-char *spot_real_path(int directory_fd, const char *name);
+char *location_real_path(int directory_fd, const char *name);
 
 /* Drops the last name, unless it is the only one. */
 bool path_go_up(struct ibid_span *path);

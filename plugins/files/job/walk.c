@@ -63,11 +63,11 @@ static void tally(struct scan *scan, struct stamp stamp)
 static bool has_lost_its_mount(struct scan *scan, bool is_mount_point)
 {
     const struct ibid_span path = ibid_buffer_span(&scan->path);
-    const bool was_mount_point = ledger_find_number(&scan->ledger, path) == 1;
+    const bool was_mount_point = file_index_find_number(&scan->index, path) == 1;
     const bool is_lost = was_mount_point && !is_mount_point && !scan->publication->guard.is_confirmed;
 
     if (is_mount_point != was_mount_point && !is_lost)
-        ledger_set_number(&scan->ledger, path, is_mount_point);
+        file_index_set_number(&scan->index, path, is_mount_point);
     scan->tally.has_lost_a_mount |= is_lost;
     return is_lost;
 }
@@ -212,7 +212,7 @@ static bool visit(const struct walk *walk, const struct level *level, const char
         return leave_unknown(scan, "its path is longer than 4000 bytes or 128 names");
     if (!S_ISLNK(status.st_mode))
         return visit_target(walk, level, level->fd, name, &status);
-    char *target = spot_real_path(level->fd, name);
+    char *target = location_real_path(level->fd, name);
     const bool went_on = visit_link(walk, level, target);
     free(target);
     return went_on;
@@ -273,7 +273,7 @@ bool scan_walk(struct scan *scan, int fd)
     struct level top = {.fd = fd};
 
     stat(state_dir, &walk.own_state[0]);
-    stat(scan->job->files->library.folder, &walk.own_state[1]);
+    stat(scan->job->files->registry.folder, &walk.own_state[1]);
     walk.top = realpath(scan->publication->directory, NULL);
     bool went_on = walk.top && fstat(fd, &top.status) == 0;
     if (!went_on)

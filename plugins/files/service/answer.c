@@ -8,22 +8,22 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static bool answer_resolve(struct library *library, const struct account *reader, struct ibid_span request,
+static bool answer_resolve(struct registry *registry, const struct account *reader, struct ibid_span request,
                            struct ibid_buffer *reply)
 {
     struct cursor in = {.rest = request};
 
     get_number(&in);
     char *name = ibid_copy(in.rest);
-    const struct space *space = library_find_named(library, name, reader);
+    const struct space *space = registry_find_named(registry, name, reader);
     if (space)
         put_bytes(reply, &space->owner, sizeof space->owner);
     free(name);
     return !in.broken;
 }
 
-static bool answer_reconcile(struct library *library, const struct account *reader, struct ibid_span request,
-                             struct ibid_buffer *reply)
+static bool answer_reconcile(struct registry *registry, const struct account *reader,
+                             struct ibid_span request, struct ibid_buffer *reply)
 {
     struct cursor in = {.rest = request};
     struct ranges asked = {0};
@@ -33,7 +33,7 @@ static bool answer_reconcile(struct library *library, const struct account *read
     get_bytes(&in, &id, sizeof id);
     const bool valid = !in.broken && ranges_read(in.rest, &asked);
     if (valid) {
-        struct space *space = library_find(library, &id);
+        struct space *space = registry_find(registry, &id);
         reconcile_answer(space_lock_view(space, &(struct scope){0}, reader), &asked, &binary_form, &answer);
         ranges_write(&answer, reply);
         space_unlock_view(space);
@@ -43,7 +43,7 @@ static bool answer_reconcile(struct library *library, const struct account *read
     return valid;
 }
 
-static bool answer_fetch(struct library *library, const struct account *reader, struct ibid_span request,
+static bool answer_fetch(struct registry *registry, const struct account *reader, struct ibid_span request,
                          struct ibid_buffer *reply)
 {
     struct cursor in = {.rest = request};
@@ -55,7 +55,7 @@ static bool answer_fetch(struct library *library, const struct account *reader, 
     const uint64_t wanted = get_number(&in);
     if (in.broken || in.rest.size % SHORT_ID_SIZE)
         return false;
-    struct space *space = library_find(library, &id);
+    struct space *space = registry_find(registry, &id);
     const struct set *view = space_lock_view(space, &(struct scope){0}, reader);
     /* One that may not be read is empty, just like one that is absent. */
     for (; in.rest.size && plain.size < FULL_FETCH; blob.size = 0) {
@@ -75,7 +75,7 @@ static bool answer_fetch(struct library *library, const struct account *reader, 
 }
 
 /* Only a record that this node signed has any effect, so a caller can prove what it says. */
-unsigned answer_reminder(struct library *library, struct ibid_span arguments, struct ibid_error *error)
+unsigned answer_reminder(struct registry *registry, struct ibid_span arguments, struct ibid_error *error)
 {
     struct cursor in = {.rest = arguments};
     struct record forgotten;
@@ -84,9 +84,9 @@ unsigned answer_reminder(struct library *library, struct ibid_span arguments, st
     bool saved = true;
 
     get_bytes(&in, &id, sizeof id);
-    struct space *space = library_find(library, &id);
+    struct space *space = registry_find(registry, &id);
     ibid_fail(error, "invalid-argument: those are not records of this node's");
-    if (!space || !accounts_equal(&space->owner, &library->own.account))
+    if (!space || !accounts_equal(&space->owner, &registry->own.account))
         return 400;
     for (struct cursor unchecked = in; unchecked.rest.size;)
         if (!space_read_record(space, get_text(&unchecked), &forgotten))
@@ -97,22 +97,22 @@ unsigned answer_reminder(struct library *library, struct ibid_span arguments, st
     if (!space_claim(space))
         return STATUS_EXHAUSTED;
     while (saved && in.rest.size)
-        saved = space_outdate(space, get_text(&in), &library->own, error);
+        saved = space_outdate(space, get_text(&in), &registry->own, error);
     saved = saved && space_save(space, false, &reclaimed, error);
     space_release(space);
     return saved ? 200 : 500;
 }
 
-bool answer_call(struct library *library, const struct account *reader, struct ibid_span request,
+bool answer_call(struct registry *registry, const struct account *reader, struct ibid_span request,
                  struct ibid_buffer *reply)
 {
     switch (request.size ? request.data[0] : 0) {
     case VERB_RESOLVE:
-        return answer_resolve(library, reader, ibid_span_after(request, 1), reply);
+        return answer_resolve(registry, reader, ibid_span_after(request, 1), reply);
     case VERB_RECONCILE:
-        return answer_reconcile(library, reader, ibid_span_after(request, 1), reply);
+        return answer_reconcile(registry, reader, ibid_span_after(request, 1), reply);
     case VERB_FETCH:
-        return answer_fetch(library, reader, ibid_span_after(request, 1), reply);
+        return answer_fetch(registry, reader, ibid_span_after(request, 1), reply);
     default:
         return false;
     }

@@ -4,8 +4,8 @@
 #include "../job/pull.h"
 #include "../job/push.h"
 #include "folder.h"
+#include "notify.h"
 #include "reconcile_json.h"
-#include "wave.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 enum { EXIT_MISUSE = 2 };
 #define HOW_TO_CONFIRM "run this again with --confirm-deletes"
 
-struct order {
+struct invocation {
     struct job job;
     struct ibid_command *command;
     const struct verb_row *verb;
@@ -37,88 +37,90 @@ struct verb_row {
     const char *name;
     const char *operands;
     const char *flags;
-    bool (*run)(struct order *order, struct ibid_error *error);
+    bool (*run)(struct invocation *invocation, struct ibid_error *error);
 };
 
-static bool run_publish(struct order *order, struct ibid_error *error)
+static bool run_publish(struct invocation *invocation, struct ibid_error *error)
 {
-    struct publication publication = {.name = order->name,
-                                      .directory = order->directory,
-                                      .readers = order->accounts,
-                                      .ignore = {order->ignore, order->ignore_count},
-                                      .deletes = order->deletes,
-                                      .follows_links = order->follows_links,
-                                      .guard.is_confirmed = order->confirms_deletes,
+    struct publication publication = {.name = invocation->name,
+                                      .directory = invocation->directory,
+                                      .readers = invocation->accounts,
+                                      .ignore = {invocation->ignore, invocation->ignore_count},
+                                      .deletes = invocation->deletes,
+                                      .follows_links = invocation->follows_links,
+                                      .guard.is_confirmed = invocation->confirms_deletes,
                                       .watch_fd = -1};
-    const bool succeeded = order->peer ? push(&order->job, order->peer, &publication, order->rate, error)
-                                       : publish(&order->job, &publication, error);
-    const bool is_held = order->peer && !order->job.problems && !publication.guard.waiting;
+    const bool succeeded =
+        invocation->peer ? push(&invocation->job, invocation->peer, &publication, invocation->rate, error)
+                         : publish(&invocation->job, &publication, error);
+    const bool is_held = invocation->peer && !invocation->job.problems && !publication.guard.waiting;
 
-    order->is_news = publication.is_news;
+    invocation->is_news = publication.is_news;
     if (succeeded)
-        job_say(&order->job, IBID_CHANNEL_OUTPUT, "%s: %zu changed, %zu deleted, %zu unchanged%s%s\n",
-                order->name, publication.changed, publication.deleted, publication.unchanged,
-                is_held ? "; held by " : "", is_held ? order->peer : "");
+        job_say(&invocation->job, IBID_CHANNEL_OUTPUT, "%s: %zu changed, %zu deleted, %zu unchanged%s%s\n",
+                invocation->name, publication.changed, publication.deleted, publication.unchanged,
+                is_held ? "; held by " : "", is_held ? invocation->peer : "");
     return succeeded && deletions_are_done(&publication.guard, HOW_TO_CONFIRM, error);
 }
 
-static bool run_pull(struct order *order, struct ibid_error *error)
+static bool run_pull(struct invocation *invocation, struct ibid_error *error)
 {
-    struct pull taken = {.peer = order->peer,
-                         .name = order->name,
-                         .rate = order->rate,
-                         .writers =
-                             order->accounts.count ? order->accounts : (struct readers){.everyone = true},
-                         .placement = {.directory = order->directory,
-                                       .ignore = {order->ignore, order->ignore_count},
-                                       .deletes = order->deletes,
-                                       .guard.is_confirmed = order->confirms_deletes}};
+    struct pull taken = {.peer = invocation->peer,
+                         .name = invocation->name,
+                         .rate = invocation->rate,
+                         .writers = invocation->accounts.count ? invocation->accounts
+                                                               : (struct readers){.everyone = true},
+                         .placement = {.directory = invocation->directory,
+                                       .ignore = {invocation->ignore, invocation->ignore_count},
+                                       .deletes = invocation->deletes,
+                                       .guard.is_confirmed = invocation->confirms_deletes}};
     const struct placement *placed = &taken.placement;
-    const bool succeeded = pull(&order->job, &taken, error);
+    const bool succeeded = pull(&invocation->job, &taken, error);
 
-    order->is_news = taken.is_news;
+    invocation->is_news = taken.is_news;
     if (succeeded)
-        job_say(&order->job, IBID_CHANNEL_OUTPUT,
-                "%s: %zu written, %zu deleted, %zu unchanged, %zu kept as copies; %s fetched\n", order->name,
-                placed->written, placed->deleted, placed->unchanged, placed->kept,
+        job_say(&invocation->job, IBID_CHANNEL_OUTPUT,
+                "%s: %zu written, %zu deleted, %zu unchanged, %zu kept as copies; %s fetched\n",
+                invocation->name, placed->written, placed->deleted, placed->unchanged, placed->kept,
                 size_text(taken.bytes).text);
     if (placed->retained)
-        job_say(&order->job, IBID_CHANNEL_NOTE, "%zu replaced or deleted, and kept in %s/" VERSIONS_FOLDER,
-                placed->retained, order->directory);
+        job_say(&invocation->job, IBID_CHANNEL_NOTE,
+                "%zu replaced or deleted, and kept in %s/" VERSIONS_FOLDER, placed->retained,
+                invocation->directory);
     return succeeded && deletions_are_done(&placed->guard, HOW_TO_CONFIRM, error);
 }
 
-static bool print_line(struct order *order, char *text)
+static bool print_line(struct invocation *invocation, char *text)
 {
-    job_say(&order->job, IBID_CHANNEL_OUTPUT, "%s\n", text);
+    job_say(&invocation->job, IBID_CHANNEL_OUTPUT, "%s\n", text);
     free(text);
     return true;
 }
 
-static bool run_account(struct order *order, struct ibid_error *error)
+static bool run_account(struct invocation *invocation, struct ibid_error *error)
 {
     (void)error;
-    return print_line(order, account_text(&order->job.files->library.own.account));
+    return print_line(invocation, account_text(&invocation->job.files->registry.own.account));
 }
 
-static struct space *named_space(const struct order *order, struct ibid_error *error)
+static struct space *named_space(const struct invocation *invocation, struct ibid_error *error)
 {
-    struct space *space = library_find_named(&order->job.files->library, order->name, NULL);
+    struct space *space = registry_find_named(&invocation->job.files->registry, invocation->name, NULL);
 
     if (!space)
-        ibid_fail(error, "this node holds no folder %s; publish or pull it first", order->name);
+        ibid_fail(error, "this node holds no folder %s; publish or pull it first", invocation->name);
     return space;
 }
 
-static bool run_scope(struct order *order, struct ibid_error *error)
+static bool run_scope(struct invocation *invocation, struct ibid_error *error)
 {
-    const struct space *space = named_space(order, error);
-    return space && print_line(order, scope_json(space));
+    const struct space *space = named_space(invocation, error);
+    return space && print_line(invocation, scope_json(space));
 }
 
-static bool run_items(struct order *order, struct ibid_error *error)
+static bool run_items(struct invocation *invocation, struct ibid_error *error)
 {
-    struct space *space = named_space(order, error);
+    struct space *space = named_space(invocation, error);
     struct ibid_buffer lines = {0};
     uint8_t cid[CID_SIZE];
 
@@ -132,39 +134,40 @@ static bool run_items(struct order *order, struct ibid_error *error)
         free(text);
     }
     space_unlock_view(space);
-    job_say(&order->job, IBID_CHANNEL_OUTPUT, "%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&lines)));
+    job_say(&invocation->job, IBID_CHANNEL_OUTPUT, "%.*s", IBID_SPAN_ARGS(ibid_buffer_span(&lines)));
     ibid_buffer_free(&lines);
     return true;
 }
 
-static bool run_reclaim(struct order *order, struct ibid_error *error)
+static bool run_reclaim(struct invocation *invocation, struct ibid_error *error)
 {
-    struct space *space = named_space(order, error);
+    struct space *space = named_space(invocation, error);
     uint64_t reclaimed;
 
-    if (!space || !job_claim(&order->job, space, error))
+    if (!space || !job_claim(&invocation->job, space, error))
         return false;
     const bool saved = space_save(space, true, &reclaimed, error);
     space_release(space);
-    return saved &&
-           print_line(order, ibid_format("%s: %s reclaimed", order->name, size_text(reclaimed).text));
+    return saved && print_line(invocation,
+                               ibid_format("%s: %s reclaimed", invocation->name, size_text(reclaimed).text));
 }
 
 static void confirm_on_loop(void *context)
 {
-    struct order *order = context;
+    struct invocation *invocation = context;
 
-    order->confirmed = folders_confirm_deletions(order->job.files, order->name);
+    invocation->confirmed = folders_confirm_deletions(invocation->job.files, invocation->name);
 }
 
-static bool run_confirm(struct order *order, struct ibid_error *error)
+static bool run_confirm(struct invocation *invocation, struct ibid_error *error)
 {
-    if (!job_on_loop(&order->job, confirm_on_loop, order, error))
+    if (!job_on_loop(&invocation->job, confirm_on_loop, invocation, error))
         return false;
-    if (!order->confirmed)
+    if (!invocation->confirmed)
         return ibid_fail(error, "no entry under `folders:` that is named %s has deletions waiting",
-                         order->name);
-    return print_line(order, ibid_format("%s: %zu will be deleted", order->name, order->confirmed));
+                         invocation->name);
+    return print_line(invocation,
+                      ibid_format("%s: %zu will be deleted", invocation->name, invocation->confirmed));
 }
 
 static const struct verb_row verbs[] = {
@@ -179,25 +182,25 @@ static const struct verb_row verbs[] = {
     {"reclaim", "NAME", "", run_reclaim},
 };
 
-static bool take_operand(struct order *order, struct ibid_span *operands, const char *word,
+static bool take_operand(struct invocation *invocation, struct ibid_span *operands, const char *word,
                          struct ibid_error *error)
 {
     struct ibid_span kind = {0};
 
     ibid_span_cut(operands, ' ', &kind);
     if (ibid_span_is(kind, "PEER"))
-        order->peer = word;
+        invocation->peer = word;
     else if (ibid_span_is(kind, "NAME"))
-        order->name = word;
+        invocation->name = word;
     else if (ibid_span_is(kind, "DIR") && word[0])
-        order->directory =
-            word[0] == '/' ? ibid_format("%s", word) : ibid_format("%s/%s", order->command->directory, word);
+        invocation->directory = word[0] == '/' ? ibid_format("%s", word)
+                                               : ibid_format("%s/%s", invocation->command->directory, word);
     else
         return ibid_fail(error, "did not expect \"%s\"", word);
     return !ibid_span_is(kind, "NAME") || folder_name_check(ibid_span_of(word), error);
 }
 
-static bool take_value(struct order *order, struct ibid_span flag, const char *value,
+static bool take_value(struct invocation *invocation, struct ibid_span flag, const char *value,
                        struct ibid_error *error)
 {
     struct ibid_span list = ibid_span_of(value);
@@ -205,14 +208,14 @@ static bool take_value(struct order *order, struct ibid_span flag, const char *v
     if (!value || !value[0])
         return ibid_fail(error, "a value must follow %.*s", IBID_SPAN_ARGS(flag));
     if (ibid_span_is(flag, "--rate"))
-        return ibid_size_read(value, &order->rate) ||
+        return ibid_size_read(value, &invocation->rate) ||
                ibid_fail(error, "--rate is bytes a second, such as 20KB");
     if (ibid_span_is(flag, "--ignore")) {
-        order->ignore[order->ignore_count++] = value;
+        invocation->ignore[invocation->ignore_count++] = value;
         return true;
     }
     for (struct ibid_span account; ibid_span_cut(&list, ',', &account);)
-        if (!readers_add(&order->accounts, order->room, account, error))
+        if (!readers_add(&invocation->accounts, invocation->room, account, error))
             return false;
     return true;
 }
@@ -228,91 +231,93 @@ static bool takes_flag(const struct verb_row *verb, struct ibid_span flag)
 }
 
 /* NULL for a flag that takes a value. */
-static bool *switch_of(struct order *order, struct ibid_span flag)
+static bool *switch_of(struct invocation *invocation, struct ibid_span flag)
 {
-    return ibid_span_is(flag, "--deletes")           ? &order->deletes
-           : ibid_span_is(flag, "--confirm-deletes") ? &order->confirms_deletes
-           : ibid_span_is(flag, "--follow-links")    ? &order->follows_links
+    return ibid_span_is(flag, "--deletes")           ? &invocation->deletes
+           : ibid_span_is(flag, "--confirm-deletes") ? &invocation->confirms_deletes
+           : ibid_span_is(flag, "--follow-links")    ? &invocation->follows_links
                                                      : NULL;
 }
 
-static bool parse(struct order *order, struct ibid_error *error)
+static bool parse(struct invocation *invocation, struct ibid_error *error)
 {
-    const char *const *word = order->command->words;
+    const char *const *word = invocation->command->words;
 
     for (size_t i = 0; *word && i < IBID_COUNT_OF(verbs); i++)
         if (strcmp(*word, verbs[i].name) == 0)
-            order->verb = &verbs[i];
-    if (!order->verb)
+            invocation->verb = &verbs[i];
+    if (!invocation->verb)
         return ibid_fail(error, "there is no command \"%s\"", *word ? *word : "");
-    struct ibid_span operands = ibid_span_of(order->verb->operands);
+    struct ibid_span operands = ibid_span_of(invocation->verb->operands);
     while (*++word) {
         const struct ibid_span flag = ibid_span(*word, strcspn(*word, "="));
         if (!ibid_span_starts_with(flag, "--")) {
-            if (!take_operand(order, &operands, *word, error))
+            if (!take_operand(invocation, &operands, *word, error))
                 return false;
-        } else if (!takes_flag(order->verb, flag)) {
-            return ibid_fail(error, "%s has no flag %.*s", order->verb->name, IBID_SPAN_ARGS(flag));
-        } else if (switch_of(order, flag)) {
+        } else if (!takes_flag(invocation->verb, flag)) {
+            return ibid_fail(error, "%s has no flag %.*s", invocation->verb->name, IBID_SPAN_ARGS(flag));
+        } else if (switch_of(invocation, flag)) {
             if ((*word)[flag.size])
                 return ibid_fail(error, "%.*s takes no value", IBID_SPAN_ARGS(flag));
-            *switch_of(order, flag) = true;
-        } else if (!take_value(order, flag, (*word)[flag.size] ? *word + flag.size + 1 : *++word, error)) {
+            *switch_of(invocation, flag) = true;
+        } else if (!take_value(invocation, flag, (*word)[flag.size] ? *word + flag.size + 1 : *++word,
+                               error)) {
             return false;
         }
     }
-    if (order->confirms_deletes && !order->deletes)
+    if (invocation->confirms_deletes && !invocation->deletes)
         return ibid_fail(error, "--confirm-deletes goes with --deletes");
-    return !operands.size || ibid_fail(error, "%s needs %s", order->verb->name, order->verb->operands);
+    return !operands.size ||
+           ibid_fail(error, "%s needs %s", invocation->verb->name, invocation->verb->operands);
 }
 
-static struct order *order_of(struct job *job)
+static struct invocation *invocation_of(struct job *job)
 {
-    return IBID_OWNER(job, struct order, job);
+    return IBID_OWNER(job, struct invocation, job);
 }
 
 static bool run(struct job *job, struct ibid_error *error)
 {
-    return order_of(job)->verb->run(order_of(job), error);
+    return invocation_of(job)->verb->run(invocation_of(job), error);
 }
 
 static void say(struct job *job, enum ibid_channel channel, struct ibid_span text)
 {
-    ibid_command_say(order_of(job)->command, channel, text);
+    ibid_command_say(invocation_of(job)->command, channel, text);
 }
 
-static void finish(struct order *order, int status, const char *why)
+static void finish(struct invocation *invocation, int status, const char *why)
 {
     if (why)
-        ibid_command_say(order->command, IBID_CHANNEL_PROBLEM, ibid_span_of(why));
-    ibid_command_finish(order->command, status);
-    free(order->directory);
-    free(order->ignore);
-    free(order);
+        ibid_command_say(invocation->command, IBID_CHANNEL_PROBLEM, ibid_span_of(why));
+    ibid_command_finish(invocation->command, status);
+    free(invocation->directory);
+    free(invocation->ignore);
+    free(invocation);
 }
 
 static void done(struct job *job, const char *why)
 {
-    struct order *order = order_of(job);
+    struct invocation *invocation = invocation_of(job);
 
-    if (order->is_news)
-        wave_soon(job->files);
+    if (invocation->is_news)
+        notify_soon(job->files);
     /* A link cannot take a call back, so the peer would go on fetching. */
-    if (why && order->is_abandoned && order->peer && order->verb->run == run_publish)
-        tell_peer(job->files, order->peer, VERB_WITHDRAW, order->name);
-    finish(order, why ? EXIT_FAILURE : EXIT_SUCCESS, why);
+    if (why && invocation->is_abandoned && invocation->peer && invocation->verb->run == run_publish)
+        tell_peer(job->files, invocation->peer, VERB_WITHDRAW, invocation->name);
+    finish(invocation, why ? EXIT_FAILURE : EXIT_SUCCESS, why);
 }
 
 static void on_abandoned(void *job)
 {
-    order_of(job)->is_abandoned = true;
+    invocation_of(job)->is_abandoned = true;
     job_cancel(job);
 }
 
 static void report(struct job *job, struct ibid_report *report)
 {
-    const struct order *order = order_of(job);
-    char *name = ibid_format("%s %s", order->verb->name, order->name ? order->name : "");
+    const struct invocation *invocation = invocation_of(job);
+    char *name = ibid_format("%s %s", invocation->verb->name, invocation->name ? invocation->name : "");
     const struct ibid_activity activity = progress_activity(job, name);
 
     ibid_report_add(report, &activity);
@@ -322,17 +327,17 @@ static void report(struct job *job, struct ibid_report *report)
 void files_command(void *files, struct ibid_command *command)
 {
     static const struct job_type type = {.run = run, .say = say, .done = done, .report = report};
-    struct order *order = ibid_alloc(sizeof *order);
+    struct invocation *invocation = ibid_alloc(sizeof *invocation);
     struct ibid_error error;
 
-    order->command = command;
-    order->ignore = ibid_alloc(command->word_count * sizeof *order->ignore);
-    if (!parse(order, &error)) {
-        finish(order, EXIT_MISUSE, error.text);
-    } else if (!job_start(&order->job, files, &type, &error)) {
-        finish(order, EXIT_FAILURE, error.text);
+    invocation->command = command;
+    invocation->ignore = ibid_alloc(command->word_count * sizeof *invocation->ignore);
+    if (!parse(invocation, &error)) {
+        finish(invocation, EXIT_MISUSE, error.text);
+    } else if (!job_start(&invocation->job, files, &type, &error)) {
+        finish(invocation, EXIT_FAILURE, error.text);
     } else {
         command->abandoned = on_abandoned;
-        command->context = &order->job;
+        command->context = &invocation->job;
     }
 }

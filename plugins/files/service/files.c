@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "folder.h"
 #include "folder_settings.h"
-#include "wave.h"
+#include "notify.h"
 
 #include <ibid/http.h>
 #include <stdlib.h>
@@ -44,12 +44,12 @@ static bool check(const void *settings, const struct ibid_config *config, struct
 
 static void answer_peer(void *files, struct ibid_port *asker, const char *peer)
 {
-    inquiry_begin(files, asker, peer);
+    incoming_call_begin(files, asker, peer);
 }
 
 static void answer_stranger(void *files, struct ibid_port *asker)
 {
-    inquiry_begin(files, asker, NULL);
+    incoming_call_begin(files, asker, NULL);
 }
 
 static void on_started(void *files)
@@ -81,9 +81,9 @@ void files_free_if_unused(struct files *files)
 {
     if (!files->stopped || files->working)
         return;
-    acquaintances_free(files);
-    library_close(&files->library);
-    ibid_map_close(files->ledgers);
+    greeted_peers_free(files);
+    registry_close(&files->registry);
+    ibid_map_close(files->indexes);
     free(files);
 }
 
@@ -98,14 +98,14 @@ static void stop(void *service)
     struct files *files = service;
 
     files->stopped = true;
-    ibid_timer_stop(&files->wave);
+    ibid_timer_stop(&files->notify);
     ibid_timer_stop(&files->starting);
     IBID_LIST_EACH (job, &files->jobs, struct job, link)
         job_cancel(job);
     IBID_LIST_EACH (job, &files->jobs, struct job, link)
         job_stop(job);
     folders_close(files);
-    inquiries_abort(files);
+    incoming_calls_abort(files);
     ibid_http_server_close(files->server);
     files_free_if_unused(files);
 }
@@ -129,17 +129,17 @@ static void *start(struct ibid_node *node, const void *given, struct ibid_error 
 
     files->node = node;
     files->retention = settings->versions;
-    ibid_list_init(&files->acquaintances);
+    ibid_list_init(&files->greeted_peers);
     ibid_list_init(&files->jobs);
     ibid_list_init(&files->folders);
-    ibid_list_init(&files->inquiries);
+    ibid_list_init(&files->incoming_calls);
     ibid_list_init(&files->admitted);
     ibid_list_init(&files->queue);
-    wave_init(files);
+    notify_init(files);
     ibid_timer_init(&files->starting, ibid_node_loop(node), on_started, files);
     ibid_timer_start(&files->starting, 0);
-    if (library_open(&files->library, ibid_node_state_dir(node), error) &&
-        (files->ledgers = ibid_map_open(node, SERVICE_NAME, error)) &&
+    if (registry_open(&files->registry, ibid_node_state_dir(node), error) &&
+        (files->indexes = ibid_map_open(node, SERVICE_NAME, error)) &&
         folders_open(files, settings->folders, error) &&
         (!settings->listen || serve_json(files, settings->listen, error)))
         return files;

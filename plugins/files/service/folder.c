@@ -4,8 +4,8 @@
 #include "../job/pull.h"
 #include "../job/push.h"
 #include "folder_settings.h"
-#include "lookout.h"
-#include "wave.h"
+#include "mount_watch.h"
+#include "notify.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ struct folder {
 
     int watch_fd;
     struct ibid_watch *watch;
-    struct lookout lookout;
+    struct mount_watch mount_watch;
     struct ibid_timer timer; /* for a change that is known of */
     uint64_t timer_due;
     struct ibid_timer rescan;
@@ -43,7 +43,7 @@ struct folder {
     struct ibid_list offers;
 
     /* From run to run. A job has copies. */
-    struct holding holding;
+    struct offer_outcome last_offer;
     struct deletion_guard guard;
     struct space *fetched; /* by the last pull, if it got all */
     char *waiting_sender;  /* was told that a person is needed, and does not ask again by itself */
@@ -53,10 +53,10 @@ struct folder {
     bool is_running;
     struct job job;
     bool only_places;
-    bool was_confirmed;    /* when it began */
-    bool has_reconnected;  /* since then */
-    bool has_completed;    /* though it may have left files out, or be waiting for a person */
-    struct inquiry *offer; /* that the job is for, if any */
+    bool was_confirmed;          /* when it began */
+    bool has_reconnected;        /* since then */
+    bool has_completed;          /* though it may have left files out, or be waiting for a person */
+    struct incoming_call *offer; /* that the job is for, if any */
     struct publication publication;
     struct pull pull;
 };
@@ -106,7 +106,7 @@ static void on_retry(void *context)
 {
     struct folder *folder = context;
 
-    folder->holding.is_known &= folder->holding.status == 200;
+    folder->last_offer.is_known &= folder->last_offer.status == 200;
     on_timer(folder);
 }
 
@@ -120,11 +120,11 @@ static void run_again(struct folder *folder)
 }
 
 /* A directory that has only gone missing is not filled again, since it may be where a disk should be. */
-static void on_replaced(struct lookout *lookout)
+static void on_replaced(struct mount_watch *mount_watch)
 {
-    struct folder *folder = IBID_OWNER(lookout, struct folder, lookout);
+    struct folder *folder = IBID_OWNER(mount_watch, struct folder, mount_watch);
 
-    if (folder->settings->direction == SEND || (!lookout->is_missing && folder->has_run))
+    if (folder->settings->direction == SEND || (!mount_watch->is_missing && folder->has_run))
         run_again(folder);
 }
 
@@ -202,15 +202,16 @@ static void answer_offer(struct folder *folder, const char *why)
     free(folder->waiting_sender);
     folder->waiting_sender = needs_a_person ? ibid_copy(ibid_span_of(folder->offer->peer)) : NULL;
     if (why)
-        inquiry_conclude(folder->offer, needs_a_person ? STATUS_NEEDS_A_PERSON : 500, "%s: %s", node, why);
+        incoming_call_conclude(folder->offer, needs_a_person ? STATUS_NEEDS_A_PERSON : 500, "%s: %s", node,
+                               why);
     else if (placed->edited)
-        inquiry_conclude(
+        incoming_call_conclude(
             folder->offer, STATUS_NEEDS_A_PERSON,
             "%s: files differ that were changed there (%zu, named in its log); the rest arrived. Move "
             "them away to have the sender's",
             node, placed->edited);
     else
-        inquiry_conclude(folder->offer, 200, "%s", "");
+        incoming_call_conclude(folder->offer, 200, "%s", "");
     folder->offer = NULL;
 }
 
@@ -221,7 +222,7 @@ static bool is_worth_retrying(const struct folder *folder)
     if (folder->settings->direction == RECEIVE)
         return folder->settings->peer && (!folder->has_completed || folder->job.problems);
     return !folder->has_completed &&
-           !(folder->holding.is_known && folder->holding.status == STATUS_NEEDS_A_PERSON);
+           !(folder->last_offer.is_known && folder->last_offer.status == STATUS_NEEDS_A_PERSON);
 }
 
 static void plan_next_run(struct folder *folder, bool was_offered)
@@ -256,14 +257,14 @@ static void done(struct job *job, const char *why)
     folder->is_running = false;
     folder->has_run = true;
     ibid_fail(&folder->failure, "%s", why ? why : "");
-    folder->holding = folder->has_reconnected ? (struct holding){0} : folder->publication.holding;
+    folder->last_offer = folder->has_reconnected ? (struct offer_outcome){0} : folder->publication.last_offer;
     folder->guard = *guard_of_job(folder);
     folder->guard.is_confirmed |= is_newly_confirmed;
     folder->fetched = folder->pull.space;
     if (folder->publication.is_news || folder->pull.is_news)
-        wave_soon(folder->files);
+        notify_soon(folder->files);
     if (folder->fetched)
-        lookout_expect_new(&folder->lookout);
+        mount_watch_expect_new(&folder->mount_watch);
     if (folder->waiting_sender && !why && !folder->pull.placement.edited && !folder->files->stopped) {
         tell_peer(folder->files, folder->waiting_sender, VERB_ANEW, "");
         free(folder->waiting_sender);
@@ -277,7 +278,7 @@ static void done(struct job *job, const char *why)
 static void prepare(struct folder *folder)
 {
     const struct folder_settings *settings = folder->settings;
-    const struct inquiry *offer = folder->offer;
+    const struct incoming_call *offer = folder->offer;
     const uint64_t offered_rate = offer ? offer->rate : 0;
 
     folder->publication = (struct publication){.name = settings->name,
@@ -289,7 +290,7 @@ static void prepare(struct folder *folder)
                                                .settle = settings->settle,
                                                .longest_wait = MAX(settings->max_wait, settings->settle),
                                                .watch_fd = folder->watch_fd,
-                                               .holding = folder->holding,
+                                               .last_offer = folder->last_offer,
                                                .guard = folder->guard,
                                                .unsettled = folder->publication.unsettled};
     folder->pull = (struct pull){
@@ -317,7 +318,7 @@ static void advance(struct folder *folder)
 
     if (folder->is_running || folder->files->stopped)
         return;
-    folder->offer = IBID_LIST_FIRST(&folder->offers, struct inquiry, in_queue);
+    folder->offer = IBID_LIST_FIRST(&folder->offers, struct incoming_call, in_queue);
     folder->only_places = !folder->offer && !folder->is_due && folder->needs_placing && folder->fetched;
     if (!folder->offer && !folder->is_due && !folder->only_places)
         return;
@@ -359,7 +360,7 @@ static bool open_folder(struct files *files, const struct folder_settings *setti
     if (sends && folder->watch_fd < 0)
         ibid_log(IBID_WARNING, "cannot watch %s, so changes wait for a rescan: %s", settings->dir,
                  strerror(errno));
-    lookout_start(&folder->lookout, files, settings->dir, on_replaced);
+    mount_watch_start(&folder->mount_watch, files, settings->dir, on_replaced);
     if (folder->watch_fd >= 0) {
         folder->watch = ibid_watch_new(ibid_node_loop(files->node), folder->watch_fd, on_change, folder);
         ibid_watch_want(folder->watch, IBID_READABLE);
@@ -381,12 +382,12 @@ bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_e
 void folders_close(struct files *files)
 {
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
-        IBID_LIST_EACH (offer, &folder->offers, struct inquiry, in_queue)
-            inquiry_conclude(offer, 503, "%s is stopping", ibid_node_name(files->node));
+        IBID_LIST_EACH (offer, &folder->offers, struct incoming_call, in_queue)
+            incoming_call_conclude(offer, 503, "%s is stopping", ibid_node_name(files->node));
         ibid_timer_stop(&folder->timer);
         ibid_timer_stop(&folder->rescan);
         ibid_timer_stop(&folder->retry);
-        lookout_stop(&folder->lookout);
+        mount_watch_stop(&folder->mount_watch);
         ibid_watch_free(folder->watch);
         if (folder->watch_fd >= 0)
             close(folder->watch_fd);
@@ -405,7 +406,7 @@ static const char *why_idle(const struct folder *folder)
         return "about to look for changes";
     if (!folder->has_run || folder->pull.is_absent)
         return "nothing has been offered yet";
-    if (folder->lookout.is_missing)
+    if (folder->mount_watch.is_missing)
         return "its directory is missing";
     if (folder->publication.seems_unmounted)
         return "nothing to send, but files that were here are gone, as when a disk is not mounted";
@@ -437,7 +438,7 @@ void folders_hear_from(struct files *files, const char *peer, bool has_connected
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
         if (!is_with(folder, peer) || (folder->settings->direction == SEND && !has_connected))
             continue;
-        folder->holding = (struct holding){0};
+        folder->last_offer = (struct offer_outcome){0};
         folder->has_reconnected = true;
         look_within(folder, 0);
     }
@@ -459,17 +460,18 @@ size_t folders_confirm_deletions(struct files *files, const char *name)
 void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name)
 {
     IBID_LIST_EACH (folder, &files->folders, struct folder, link)
-        IBID_LIST_EACH (offer, &folder->offers, struct inquiry, in_queue) {
+        IBID_LIST_EACH (offer, &folder->offers, struct incoming_call, in_queue) {
             if (peer && (strcmp(offer->peer, peer) != 0 || !ibid_span_is(name, folder->settings->name)))
                 continue;
             if (offer == folder->offer)
                 job_cancel(&folder->job);
             else
-                inquiry_conclude(offer, 503, "%s: stopped before it began", ibid_node_name(files->node));
+                incoming_call_conclude(offer, 503, "%s: stopped before it began",
+                                       ibid_node_name(files->node));
         }
 }
 
-void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name)
+void folders_take_offer(struct files *files, struct incoming_call *offer, struct ibid_span name)
 {
     IBID_LIST_EACH (folder, &files->folders, struct folder, link) {
         const struct folder_settings *settings = folder->settings;
@@ -481,7 +483,7 @@ void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_
             return;
         }
     }
-    inquiry_conclude(
+    incoming_call_conclude(
         offer, 403,
         "%s has no folder %.*s that receives from %s; it needs one under `folders:` with that peer, or "
         "with its account among the writers",

@@ -2,7 +2,7 @@
 #ifndef FILES_SERVICE_FOLDER_H
 #define FILES_SERVICE_FOLDER_H
 
-#include "inquiry.h"
+#include "incoming_call.h"
 
 bool folders_open(struct files *files, struct ibid_groups entries, struct ibid_error *error);
 
@@ -11,14 +11,14 @@ void folders_close(struct files *files);
 
 void folders_report(const struct files *files, struct ibid_report *report);
 
-/* The peer has sent a wave, or has just connected. */
+/* The peer has sent a notice, or has just connected. */
 void folders_hear_from(struct files *files, const char *peer, bool has_connected);
 
 /* Lets the deletions that wait in folders of that name go ahead. Returns how many files they are. */
 size_t folders_confirm_deletions(struct files *files, const char *name);
 
-/* Concludes the inquiry, now or once its folder has been pulled. */
-void folders_take_offer(struct files *files, struct inquiry *offer, struct ibid_span name);
+/* Concludes the call, now or once its folder has been pulled. */
+void folders_take_offer(struct files *files, struct incoming_call *offer, struct ibid_span name);
 
 /* Stops fetching for `peer`'s offers of that folder, or for every offer if `peer` is NULL. */
 void folders_drop_offers(struct files *files, const char *peer, struct ibid_span name);

@@ -1,7 +1,7 @@
 #include "folder_settings.h"
 
 #include "../job/tree.h"
-#include "../store/library.h"
+#include "../store/registry.h"
 
 #include <ibid/loop.h>
 #include <stdlib.h>

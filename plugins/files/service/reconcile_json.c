@@ -194,7 +194,7 @@ static json_t *parse(struct ibid_span text, struct ibid_error *error)
     return json;
 }
 
-unsigned reconcile_json_answer(struct library *library, struct ibid_span request, struct ibid_buffer *reply)
+unsigned reconcile_json_answer(struct registry *registry, struct ibid_span request, struct ibid_buffer *reply)
 {
     struct digest space = {0};
     struct scope scope;
@@ -204,7 +204,7 @@ unsigned reconcile_json_answer(struct library *library, struct ibid_span request
     const bool valid = json && read_input(json, &space, &scope, &asked, &error);
 
     if (valid)
-        answer(library_find(library, &space), &scope, &asked, reply);
+        answer(registry_find(registry, &space), &scope, &asked, reply);
     else
         json_error_write("invalid-argument", error.text, reply);
     ranges_free(&asked);

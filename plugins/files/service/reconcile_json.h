@@ -2,10 +2,11 @@
 #ifndef FILES_SERVICE_RECONCILE_JSON_H
 #define FILES_SERVICE_RECONCILE_JSON_H
 
-#include "../store/library.h"
+#include "../store/registry.h"
 
 /* Adds the `output` object, or an error, to `reply`, and returns the HTTP status. May block. */
-unsigned reconcile_json_answer(struct library *library, struct ibid_span request, struct ibid_buffer *reply);
+unsigned reconcile_json_answer(struct registry *registry, struct ibid_span request,
+                               struct ibid_buffer *reply);
 
 void json_error_write(const char *code, const char *message, struct ibid_buffer *reply);
 

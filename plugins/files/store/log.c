@@ -87,23 +87,23 @@ static bool visit_entries(struct log *log, uint64_t file_size, log_visitor *visi
 
     while ((got = pread(log->fd, &header, sizeof header, (off_t)offset)) == sizeof header) {
         const enum entry_kind kind = le32toh(header.kind);
-        const struct place place = {header.digest, offset + sizeof header, le32toh(header.size)};
+        const struct extent extent = {header.digest, offset + sizeof header, le32toh(header.size)};
         if (!is_header(&header, offset)) {
             if (pass_damage(log, &offset))
                 continue;
             got = -1;
         }
-        if (got < 0 || place.offset + place.size > file_size)
+        if (got < 0 || extent.offset + extent.size > file_size)
             break;
         bytes.size = 0;
-        const bool is_sound = kind == ENTRY_CHUNK || log_read(log, &place, &bytes);
+        const bool is_sound = kind == ENTRY_CHUNK || log_read(log, &extent, &bytes);
         if (is_sound)
-            visit(context, kind, &place, ibid_buffer_span(&bytes));
+            visit(context, kind, &extent, ibid_buffer_span(&bytes));
         if (!is_sound || offset != log->size)
             ibid_log(IBID_WARNING,
                      "%s is damaged at byte %" PRIu64 "; publishing or pulling again will mend it", log->path,
                      log->size);
-        offset = log->size = place.offset + place.size;
+        offset = log->size = extent.offset + extent.size;
     }
     ibid_buffer_free(&bytes);
     return got >= 0;
@@ -150,28 +150,28 @@ void log_close(struct log *log)
     *log = (struct log){0};
 }
 
-bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, struct place *place,
+bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, struct extent *extent,
              struct ibid_error *error)
 {
     const struct header header = {htole32(kind), htole32((uint32_t)bytes.size),
-                                  check_of(log->size, kind, (uint32_t)bytes.size), place->digest};
+                                  check_of(log->size, kind, (uint32_t)bytes.size), extent->digest};
 
     if (bytes.size > MAX_BLOB_SIZE)
         return ibid_fail(error, "cannot write %s: an entry is over %d MiB", log->path, MAX_BLOB_SIZE >> 20);
-    place->offset = log->size + sizeof header;
-    place->size = (uint32_t)bytes.size;
+    extent->offset = log->size + sizeof header;
+    extent->size = (uint32_t)bytes.size;
     return append(log, ibid_span(&header, sizeof header), bytes, error);
 }
 
-bool log_read(const struct log *log, const struct place *place, struct ibid_buffer *out)
+bool log_read(const struct log *log, const struct extent *extent, struct ibid_buffer *out)
 {
-    char *bytes = ibid_buffer_reserve(out, place->size);
+    char *bytes = ibid_buffer_reserve(out, extent->size);
 
-    if (pread(log->fd, bytes, place->size, (off_t)place->offset) != (ssize_t)place->size)
+    if (pread(log->fd, bytes, extent->size, (off_t)extent->offset) != (ssize_t)extent->size)
         return false;
-    const struct digest digest = digest_of(ibid_span(bytes, place->size));
-    out->size += digests_equal(&digest, &place->digest) ? place->size : 0;
-    return digests_equal(&digest, &place->digest);
+    const struct digest digest = digest_of(ibid_span(bytes, extent->size));
+    out->size += digests_equal(&digest, &extent->digest) ? extent->size : 0;
+    return digests_equal(&digest, &extent->digest);
 }
 
 /* Its folder too, in case the file is new. */

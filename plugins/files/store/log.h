@@ -11,7 +11,7 @@ enum entry_kind { ENTRY_SPACE = 1, ENTRY_RECORD, ENTRY_CHUNK };
 
 enum { ENTRY_OVERHEAD = 48 };
 
-struct place {
+struct extent {
     struct digest digest;
     uint64_t offset; /* of the entry's bytes */
     uint32_t size;
@@ -24,7 +24,7 @@ struct log {
 };
 
 /* `bytes` is borrowed and verified; for a chunk it is empty, since those are verified as they are read. */
-typedef void log_visitor(void *context, enum entry_kind kind, const struct place *place,
+typedef void log_visitor(void *context, enum entry_kind kind, const struct extent *extent,
                          struct ibid_span bytes);
 
 /* Makes the file if need be, and visits its entries. The log must be closed even after a failure. */
@@ -32,11 +32,11 @@ bool log_open(struct log *log, const char *path, log_visitor *visit, void *conte
 void log_close(struct log *log);
 
 /* Set `place->digest`; the rest is filled in. After a failure the log is as it was. */
-bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, struct place *place,
+bool log_add(struct log *log, enum entry_kind kind, struct ibid_span bytes, struct extent *extent,
              struct ibid_error *error);
 
 /* Adds an entry's bytes to `out`. False if they cannot be read or do not match their digest. */
-bool log_read(const struct log *log, const struct place *place, struct ibid_buffer *out);
+bool log_read(const struct log *log, const struct extent *extent, struct ibid_buffer *out);
 
 bool log_sync(const struct log *log, struct ibid_error *error);
 

@@ -56,7 +56,7 @@ static bool write_description(const struct space *space, struct log *log, struct
 
     describe(&space->owner, space->name, &description);
     const bool written = log_add(log, ENTRY_SPACE, ibid_buffer_span(&description),
-                                 &(struct place){.digest = space->id}, error);
+                                 &(struct extent){.digest = space->id}, error);
     ibid_buffer_free(&description);
     return written;
 }
@@ -66,31 +66,31 @@ struct version *space_version(const struct space *space, struct ibid_span path)
     return find(&space->by_path, &(struct version){.record.path = path}, compare_paths);
 }
 
-static void index_chunk(void **tree, const struct place *place)
+static void index_chunk(void **tree, const struct extent *extent)
 {
-    struct place *copy = find(tree, place, compare_ids);
+    struct extent *copy = find(tree, extent, compare_ids);
 
     if (!copy)
         copy = ibid_alloc(sizeof *copy);
-    *copy = *place;
+    *copy = *extent;
     ibid_allocated(tsearch(copy, tree, compare_ids));
 }
 
 /* NULL if the record is not the newest of its path. Equal times go to the greater digest, at every node
  * alike. */
-static struct version *version_if_newest(const struct space *space, const struct place *place,
+static struct version *version_if_newest(const struct space *space, const struct extent *extent,
                                          struct ibid_span bytes)
 {
     struct version *version = ibid_alloc(sizeof *version + bytes.size);
 
-    version->place = *place;
+    version->extent = *extent;
     memcpy(version->bytes, bytes.data, bytes.size);
     if (record_read(ibid_span(version->bytes, bytes.size), &version->record) &&
         !find(&space->by_id, version, compare_ids)) {
         const struct version *old = space_version(space, version->record.path);
         if (!old || version->record.signed_at > old->record.signed_at ||
             (version->record.signed_at == old->record.signed_at &&
-             memcmp(&place->digest, &old->place.digest, DIGEST_SIZE) > 0))
+             memcmp(&extent->digest, &old->extent.digest, DIGEST_SIZE) > 0))
             return version;
     }
     free(version);
@@ -116,17 +116,17 @@ static void index_version(struct space *space, struct version *version)
         space->latest = version->record.signed_at;
 }
 
-static void load(void *context, enum entry_kind kind, const struct place *place, struct ibid_span bytes)
+static void load(void *context, enum entry_kind kind, const struct extent *extent, struct ibid_span bytes)
 {
     struct space *space = context;
-    struct version *version = kind == ENTRY_RECORD ? version_if_newest(space, place, bytes) : NULL;
+    struct version *version = kind == ENTRY_RECORD ? version_if_newest(space, extent, bytes) : NULL;
 
     if (version) {
         index_version(space, version);
     } else if (kind == ENTRY_CHUNK) {
-        index_chunk(&space->chunks, place);
+        index_chunk(&space->chunks, extent);
     } else if (kind == ENTRY_SPACE && bytes.size > ACCOUNT_SIZE) {
-        space->id = place->digest;
+        space->id = extent->digest;
         memcpy(&space->owner, bytes.data, ACCOUNT_SIZE);
         snprintf(space->name, sizeof space->name, "%.*s",
                  IBID_SPAN_ARGS(ibid_span_after(bytes, ACCOUNT_SIZE)));
@@ -186,22 +186,22 @@ void space_release(struct space *space)
 }
 
 /* A view's reader may forget a damaged chunk, so even the claim's holder looks chunks up under the lock. */
-static bool locate(struct space *space, const struct chunk *chunk, struct place *place)
+static bool locate(struct space *space, const struct chunk *chunk, struct extent *extent)
 {
     pthread_mutex_lock(&space->lock);
-    const struct place *found = find(&space->chunks, &chunk->digest, compare_ids);
+    const struct extent *found = find(&space->chunks, &chunk->digest, compare_ids);
     const bool is_it =
         found && digests_equal(&found->digest, &chunk->digest) && found->size == chunk_size(chunk);
     if (is_it)
-        *place = *found;
+        *extent = *found;
     pthread_mutex_unlock(&space->lock);
     return is_it;
 }
 
 bool space_has_chunk(struct space *space, const struct chunk *chunk)
 {
-    struct place place;
-    return locate(space, chunk, &place);
+    struct extent extent;
+    return locate(space, chunk, &extent);
 }
 
 bool space_has_content(struct space *space, const struct record *record)
@@ -215,14 +215,14 @@ bool space_has_content(struct space *space, const struct record *record)
 bool space_add_chunk(struct space *space, const struct chunk *chunk, struct ibid_span bytes,
                      struct ibid_error *error)
 {
-    struct place place = {.digest = chunk->digest};
+    struct extent extent = {.digest = chunk->digest};
 
     if (space_has_chunk(space, chunk))
         return true;
-    if (!log_add(&space->log, ENTRY_CHUNK, bytes, &place, error))
+    if (!log_add(&space->log, ENTRY_CHUNK, bytes, &extent, error))
         return false;
     pthread_mutex_lock(&space->lock);
-    index_chunk(&space->chunks, &place);
+    index_chunk(&space->chunks, &extent);
     pthread_mutex_unlock(&space->lock);
     return true;
 }
@@ -231,10 +231,10 @@ bool space_add_record(struct space *space, struct ibid_span bytes, struct ibid_e
 {
     if (!record_read(bytes, &(struct record){0}))
         return ibid_fail(error, "its record is malformed, or past a limit");
-    struct version *version = version_if_newest(space, &(struct place){.digest = digest_of(bytes)}, bytes);
+    struct version *version = version_if_newest(space, &(struct extent){.digest = digest_of(bytes)}, bytes);
     if (!version)
         return true;
-    if (!log_add(&space->log, ENTRY_RECORD, bytes, &version->place, error)) {
+    if (!log_add(&space->log, ENTRY_RECORD, bytes, &version->extent, error)) {
         free(version);
         return false;
     }
@@ -264,7 +264,7 @@ bool space_outdate(struct space *space, struct ibid_span forgotten, const struct
                    struct ibid_error *error)
 {
     struct version *winner =
-        version_if_newest(space, &(struct place){.digest = digest_of(forgotten)}, forgotten);
+        version_if_newest(space, &(struct extent){.digest = digest_of(forgotten)}, forgotten);
     const struct version *present = winner ? space_version(space, winner->record.path) : NULL;
     const bool outdated =
         !present || space_sign(space, present->record, winner->record.signed_at, owner, error);
@@ -276,14 +276,14 @@ bool space_outdate(struct space *space, struct ibid_span forgotten, const struct
 /* With the lock held. */
 static bool read_chunk(struct space *space, const void *id, struct ibid_buffer *out)
 {
-    struct place *place = find(&space->chunks, id, compare_ids);
+    struct extent *extent = find(&space->chunks, id, compare_ids);
 
-    if (!place || log_read(&space->log, place, out))
-        return place != NULL;
+    if (!extent || log_read(&space->log, extent, out))
+        return extent != NULL;
     ibid_log(IBID_WARNING, "a chunk in %s is damaged; publishing or pulling %s again will mend it",
              space->log.path, space->name);
-    tdelete(place, &space->chunks, compare_ids);
-    free(place);
+    tdelete(extent, &space->chunks, compare_ids);
+    free(extent);
     return false;
 }
 
@@ -304,7 +304,7 @@ static uint64_t live_size(const struct space *space)
 
     IBID_LIST_EACH (version, &space->versions, struct version, link)
         size +=
-            version->place.size + version->record.size + (version->record.chunk_count + 1) * ENTRY_OVERHEAD;
+            version->extent.size + version->record.size + (version->record.chunk_count + 1) * ENTRY_OVERHEAD;
     return size;
 }
 
@@ -315,15 +315,16 @@ static bool copy_version(struct space *space, const struct version *version, str
     bool copied = true;
 
     for (size_t i = 0; copied && i < version->record.chunk_count; i++, bytes.size = 0) {
-        struct place place = {.digest = version->record.chunks[i].digest};
-        if (find(chunks, &place, compare_ids) || !space_read_chunk(space, &version->record.chunks[i], &bytes))
+        struct extent extent = {.digest = version->record.chunks[i].digest};
+        if (find(chunks, &extent, compare_ids) ||
+            !space_read_chunk(space, &version->record.chunks[i], &bytes))
             continue;
-        copied = log_add(successor, ENTRY_CHUNK, ibid_buffer_span(&bytes), &place, error);
-        index_chunk(chunks, &place);
+        copied = log_add(successor, ENTRY_CHUNK, ibid_buffer_span(&bytes), &extent, error);
+        index_chunk(chunks, &extent);
     }
     ibid_buffer_free(&bytes);
-    return copied && log_add(successor, ENTRY_RECORD, ibid_span(version->bytes, version->place.size),
-                             &(struct place){.digest = version->place.digest}, error);
+    return copied && log_add(successor, ENTRY_RECORD, ibid_span(version->bytes, version->extent.size),
+                             &(struct extent){.digest = version->extent.digest}, error);
 }
 
 static bool rewrite(struct space *space, struct ibid_error *error)
@@ -385,7 +386,7 @@ static void fill_view(const struct space *space, const struct scope *scope, cons
         const struct record *record = &version->record;
         if (!(is_owner || readers_include(&record->readers, reader)) || !is_in_scope(record->path, scope))
             continue;
-        set_add(set, record->signed_at, &version->place.digest);
+        set_add(set, record->signed_at, &version->extent.digest);
         for (size_t i = 0; i < record->chunk_count; i++)
             set_add(set, 0, &record->chunks[i].digest);
     }
@@ -442,7 +443,7 @@ bool space_read_blob(struct space *space, const struct set *view, const uint8_t 
         return false;
     const struct version *version = find(&space->by_id, id, compare_ids);
     if (version && view_has(view, version->record.signed_at, id)) {
-        put_bytes(out, version->bytes, version->place.size);
+        put_bytes(out, version->bytes, version->extent.size);
         return true;
     }
     return view_has(view, 0, id) && read_chunk(space, id, out);

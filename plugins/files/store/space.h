@@ -18,7 +18,7 @@ enum { MAX_FOLDER_NAME = 63, CACHED_VIEWS = 4 };
 
 /* The newest record of a path. */
 struct version {
-    struct place place; /* first, so that versions are found by id as chunks are */
+    struct extent extent; /* first, so that versions are found by id as chunks are */
     struct ibid_list link;
     struct record record;
     /* For the job that has the claim. */

@@ -22,35 +22,35 @@ void artifacts_prepare(struct repo *repo)
     waiting_prepare(repo);
 }
 
-void artifacts_note_remote(const struct conversation *conversation, int64_t rid, bool is_private)
+void artifacts_note_remote(const struct session *session, int64_t rid, bool is_private)
 {
-    db_run(&conversation->repo->db, "REPLACE INTO remote VALUES(?1, ?2)", rid, is_private);
+    db_run(&session->repo->db, "REPLACE INTO remote VALUES(?1, ?2)", rid, is_private);
 }
 
-bool igot_is_welcome(const struct conversation *conversation, const struct card *card)
+bool igot_is_welcome(const struct session *session, const struct card *card)
 {
-    return (!igot_is_private(card) || conversation->with_private) &&
-           !content_is_shunned(conversation->repo, card->words[0]);
+    return (!igot_is_private(card) || session->with_private) &&
+           !content_is_shunned(session->repo, card->words[0]);
 }
 
-enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private)
+enum intake artifacts_take(struct session *session, const struct card *card, bool is_private)
 {
-    struct repo *repo = conversation->repo;
-    const bool is_squeezed = card->kind == CARD_CFILE;
+    struct repo *repo = session->repo;
+    const bool is_compressed = card->kind == CARD_CFILE;
     const struct delivery delivery = {.hash = card->words[0],
                                       .source = artifacts_source(card),
                                       .bytes = card->payload,
-                                      .is_squeezed = is_squeezed,
-                                      .size = is_squeezed ? card->numbers[card->count - 2] : 0,
+                                      .is_compressed = is_compressed,
+                                      .size = is_compressed ? card->numbers[card->count - 2] : 0,
                                       .is_private = is_private};
-    const enum intake intake = intake_take(repo, &delivery, &conversation->error);
+    const enum intake intake = intake_take(repo, &delivery, &session->error);
 
     if (intake == INTAKE_STORED || intake == INTAKE_WAITING) {
-        conversation->tally->artifacts.received++;
-        conversation->has_progressed = true;
+        session->tally->artifacts.received++;
+        session->has_progressed = true;
     }
     if (!repo->defers_checks)
-        artifacts_note_remote(conversation, content_find(repo, delivery.hash), is_private);
+        artifacts_note_remote(session, content_find(repo, delivery.hash), is_private);
     return intake;
 }
 
@@ -88,9 +88,9 @@ static struct hash make_delta(struct repo *repo, int64_t rid, bool is_private, s
     return delta->size && delta->size + strlen(hash.hex) < content.size ? hash : (struct hash){""};
 }
 
-enum sending artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta)
+enum sending artifacts_send(struct session *session, int64_t rid, bool may_be_delta)
 {
-    struct repo *repo = conversation->repo;
+    struct repo *repo = session->repo;
     const bool is_private = content_is_private(repo, rid);
     struct ibid_buffer content = {0}, delta = {0};
     const bool is_read = content_get(repo, rid, &content);
@@ -100,11 +100,11 @@ enum sending artifacts_send(struct conversation *conversation, int64_t rid, bool
                                      ? make_delta(repo, rid, is_private, ibid_buffer_span(&content), &delta)
                                      : (struct hash){""};
         const struct ibid_span payload = ibid_buffer_span(base.hex[0] ? &delta : &content);
-        ibid_buffer_printf(conversation->out, "%sfile %s %s%s%zu\n", is_private ? "private\n" : "",
+        ibid_buffer_printf(session->out, "%sfile %s %s%s%zu\n", is_private ? "private\n" : "",
                            content_hash(repo, rid).hex, base.hex, base.hex[0] ? " " : "", payload.size);
-        ibid_buffer_add(conversation->out, payload);
-        artifacts_note_remote(conversation, rid, is_private);
-        conversation->tally->artifacts.sent++;
+        ibid_buffer_add(session->out, payload);
+        artifacts_note_remote(session, rid, is_private);
+        session->tally->artifacts.sent++;
     }
     ibid_buffer_free(&content);
     ibid_buffer_free(&delta);
@@ -119,11 +119,11 @@ static void put_igot(struct ibid_buffer *out, const struct query *row)
                        query_integer(row, 1) ? " 1" : "");
 }
 
-struct hash catalog_hash(const struct conversation *conversation)
+struct hash catalog_hash(const struct session *session)
 {
     struct query rows =
-        db_query(&conversation->repo->db, "SELECT uuid, rid IN private " COMPARED " ORDER BY +uuid",
-                 conversation->with_private, conversation->options != NULL);
+        db_query(&session->repo->db, "SELECT uuid, rid IN private " COMPARED " ORDER BY +uuid",
+                 session->with_private, session->options != NULL);
     struct ibid_buffer cards = {0};
 
     while (query_next(&rows))
@@ -133,39 +133,38 @@ struct hash catalog_hash(const struct conversation *conversation)
     return hash;
 }
 
-void catalog_note_remote(const struct conversation *conversation)
+void catalog_note_remote(const struct session *session)
 {
-    db_run(&conversation->repo->db, "REPLACE INTO remote SELECT rid, rid IN private " COMPARED,
-           conversation->with_private, conversation->options != NULL);
+    db_run(&session->repo->db, "REPLACE INTO remote SELECT rid, rid IN private " COMPARED,
+           session->with_private, session->options != NULL);
 }
 
-bool catalog_has_news(const struct conversation *conversation)
+bool catalog_has_news(const struct session *session)
 {
-    return db_integer(&conversation->repo->db, "SELECT 1 " CATALOG " AND " IS_NEWS,
-                      conversation->with_private);
+    return db_integer(&session->repo->db, "SELECT 1 " CATALOG " AND " IS_NEWS, session->with_private);
 }
 
-static void announce(struct conversation *conversation, struct query rows)
+static void announce(struct session *session, struct query rows)
 {
-    while (!(conversation->options && conversation_is_full(conversation)) && query_next(&rows)) {
-        put_igot(conversation->out, &rows);
-        artifacts_note_remote(conversation, query_integer(&rows, 2), query_integer(&rows, 1));
-        conversation->has_progressed = true;
+    while (!(session->options && session_is_full(session)) && query_next(&rows)) {
+        put_igot(session->out, &rows);
+        artifacts_note_remote(session, query_integer(&rows, 2), query_integer(&rows, 1));
+        session->has_progressed = true;
     }
     query_end(&rows);
 }
 
-void catalog_announce(struct conversation *conversation)
+void catalog_announce(struct session *session)
 {
-    announce(conversation,
-             db_query(&conversation->repo->db, "SELECT uuid, rid IN private, rid " CATALOG " AND " IS_NEWS,
-                      conversation->with_private));
+    announce(session,
+             db_query(&session->repo->db, "SELECT uuid, rid IN private, rid " CATALOG " AND " IS_NEWS,
+                      session->with_private));
 }
 
-void clusters_announce(struct conversation *conversation)
+void clusters_announce(struct session *session)
 {
-    announce(conversation, db_query(&conversation->repo->db,
-                                    "SELECT uuid, 0, rid FROM tagxref JOIN blob USING (rid)"
-                                    "  WHERE tagid = ?2 AND size >= 0 AND " IS_SHARED " AND " IS_NEWS,
-                                    false, TAG_CLUSTER));
+    announce(session, db_query(&session->repo->db,
+                               "SELECT uuid, 0, rid FROM tagxref JOIN blob USING (rid)"
+                               "  WHERE tagid = ?2 AND size >= 0 AND " IS_SHARED " AND " IS_NEWS,
+                               false, TAG_CLUSTER));
 }

@@ -2,7 +2,7 @@
 #ifndef FOSSIL_ENGINE_ARTIFACTS_H
 #define FOSSIL_ENGINE_ARTIFACTS_H
 
-#include "engine/topic.h"
+#include "engine/subprotocol.h"
 #include "repo/intake.h"
 #include "repo/waiting.h"
 
@@ -30,12 +30,12 @@ enum { MOST_GIMMES = 500 };
 #define IS_NEWS                                                                                              \
     "NOT EXISTS (SELECT 1 FROM remote WHERE remote.rid = blob.rid AND is_private = (blob.rid IN private))"
 
-/* Comes first in each transaction. The conversation's own tables are `remote(rid, is_private)`, what the
+/* Comes first in each transaction. The session's own tables are `remote(rid, is_private)`, what the
  * other end is known to have, `requested(rid, is_due, times_sent)`, what it asked for, and at the client
  * `asked(rid, state, strikes)` and `declined(uuid)`, what Fossil asked for in vain. */
 void artifacts_prepare(struct repo *repo);
 
-void artifacts_note_remote(const struct conversation *conversation, int64_t rid, bool is_private);
+void artifacts_note_remote(const struct session *session, int64_t rid, bool is_private);
 
 static inline bool igot_is_private(const struct card *card)
 {
@@ -43,7 +43,7 @@ static inline bool igot_is_private(const struct card *card)
 }
 
 /* Whether an end that takes artifacts would take the one that is announced. */
-bool igot_is_welcome(const struct conversation *conversation, const struct card *card);
+bool igot_is_welcome(const struct session *session, const struct card *card);
 
 /* Of a `file` or `cfile`; empty unless it is a delta. */
 static inline struct ibid_span artifacts_source(const struct card *card)
@@ -52,21 +52,21 @@ static inline struct ibid_span artifacts_source(const struct card *card)
 }
 
 /* Takes a `file` or `cfile`. */
-enum intake artifacts_take(struct conversation *conversation, const struct card *card, bool is_private);
+enum intake artifacts_take(struct session *session, const struct card *card, bool is_private);
 
 /* An artifact is incomplete if Fossil stored it as a delta on a phantom, which is no fault. */
 enum sending { SENDING_DONE, SENDING_INCOMPLETE, SENDING_UNREADABLE };
 
 /* Writes a `file`. */
-enum sending artifacts_send(struct conversation *conversation, int64_t rid, bool may_be_delta);
+enum sending artifacts_send(struct session *session, int64_t rid, bool may_be_delta);
 
 /* The catalog is what this end would announce to one that has nothing. */
-struct hash catalog_hash(const struct conversation *conversation);
-void catalog_note_remote(const struct conversation *conversation);
-bool catalog_has_news(const struct conversation *conversation);
+struct hash catalog_hash(const struct session *session);
+void catalog_note_remote(const struct session *session);
+bool catalog_has_news(const struct session *session);
 
 /* Each writes `igot` for what the other end is not known to have. A client stops at its budget. */
-void catalog_announce(struct conversation *conversation);
-void clusters_announce(struct conversation *conversation);
+void catalog_announce(struct session *session);
+void clusters_announce(struct session *session);
 
 #endif

@@ -29,35 +29,35 @@ struct state {
     uint64_t more_gimmes;
 };
 
-static void miss_unreadable(struct conversation *conversation, struct ibid_span hash, const char *where)
+static void miss_unreadable(struct session *session, struct ibid_span hash, const char *where)
 {
-    ibid_fail(&conversation->shortfall, "artifact %.*s is damaged %s, or over the limit of %d MiB",
+    ibid_fail(&session->shortfall, "artifact %.*s is damaged %s, or over the limit of %d MiB",
               IBID_SPAN_ARGS(hash), where, MAX_CONTENT_SIZE >> 20);
 }
 
-static bool control(struct conversation *conversation, void *given, const struct card *card)
+static bool control(struct session *session, void *given, const struct card *card)
 {
     struct state *state = given;
 
     if (card_is_pragma(card, PRAGMA_MORE_GIMMES))
         ibid_span_to_number(card->words[1], &state->more_gimmes);
     if (card_is_pragma(card, PRAGMA_UNREADABLE))
-        miss_unreadable(conversation, card->words[1], "at the server");
+        miss_unreadable(session, card->words[1], "at the server");
     if (!card_is_pragma(card, PRAGMA_CATALOG))
         return true;
     state->server_catalog = hash_from(card->words[1]);
     /* `fossil` may have committed since the request was made. */
-    if (state->round == 1 && ibid_span_is(card->words[1], catalog_hash(conversation).hex))
-        catalog_note_remote(conversation);
+    if (state->round == 1 && ibid_span_is(card->words[1], catalog_hash(session).hex))
+        catalog_note_remote(session);
     return true;
 }
 
 /* The server says what is private, but has yet to hear of what was published here. */
-static void take_igot(struct conversation *conversation, const struct card *card)
+static void take_igot(struct session *session, const struct card *card)
 {
-    struct repo *repo = conversation->repo;
+    struct repo *repo = session->repo;
     const bool is_private = igot_is_private(card);
-    const bool is_welcome = conversation->pulls && igot_is_welcome(conversation, card);
+    const bool is_welcome = session->pulls && igot_is_welcome(session, card);
     const int64_t rid =
         is_welcome ? content_expect(repo, card->words[0], is_private) : content_find(repo, card->words[0]);
 
@@ -65,21 +65,21 @@ static void take_igot(struct conversation *conversation, const struct card *card
         return;
     if (!is_private || !db_integer(&repo->db, "SELECT 1 FROM unsent WHERE rid = ?1", rid))
         content_set_private(repo, rid, is_private);
-    artifacts_note_remote(conversation, rid, is_private);
+    artifacts_note_remote(session, rid, is_private);
     db_run(&repo->db, "UPDATE asked SET state = ?2 WHERE rid = ?1 AND state = ?3", rid, ASK_PUT_OFF, ASK_OUT);
 }
 
-static void take_gimme(struct conversation *conversation, struct state *state, const struct card *card)
+static void take_gimme(struct session *session, struct state *state, const struct card *card)
 {
-    struct db *db = &conversation->repo->db;
+    struct db *db = &session->repo->db;
 
-    if (!conversation->pushes)
+    if (!session->pushes)
         return;
     const bool can_give =
         db_run(db,
                "INSERT INTO requested SELECT rid, 1, 0 FROM blob WHERE uuid = ?2 AND size >= 0 AND " IS_SHARED
                "  ON CONFLICT DO UPDATE SET is_due = times_sent < ?3",
-               conversation->with_private, card->words[0], MOST_SENDINGS);
+               session->with_private, card->words[0], MOST_SENDINGS);
     state->was_asked |= can_give;
     if (state->server_catalog.hex[0])
         return;
@@ -88,11 +88,10 @@ static void take_gimme(struct conversation *conversation, struct state *state, c
         !can_give && db_run(db, "INSERT OR IGNORE INTO declined VALUES(?1)", card->words[0]);
 }
 
-static bool take_file(struct conversation *conversation, struct state *state, const struct card *card,
-                      bool is_private)
+static bool take_file(struct session *session, struct state *state, const struct card *card, bool is_private)
 {
-    struct repo *repo = conversation->repo;
-    const enum intake intake = artifacts_take(conversation, card, is_private);
+    struct repo *repo = session->repo;
+    const enum intake intake = artifacts_take(session, card, is_private);
 
     state->files_received++;
     if (intake != INTAKE_UNUSABLE)
@@ -101,13 +100,12 @@ static bool take_file(struct conversation *conversation, struct state *state, co
     if (db_integer(&repo->db,
                    "UPDATE asked SET state = ?2, strikes = strikes + 1 WHERE rid = ?1 RETURNING strikes",
                    content_find(repo, card->words[0]), ASK_IDLE) >= MOST_STRIKES)
-        ibid_fail(&conversation->shortfall,
-                  "the server sends %.*s only as a delta on %.*s, which is shunned here",
+        ibid_fail(&session->shortfall, "the server sends %.*s only as a delta on %.*s, which is shunned here",
                   IBID_SPAN_ARGS(card->words[0]), IBID_SPAN_ARGS(artifacts_source(card)));
     return true;
 }
 
-static bool take(struct conversation *conversation, void *given, const struct card *card)
+static bool take(struct session *session, void *given, const struct card *card)
 {
     struct state *state = given;
     const bool is_private = state->next_is_private;
@@ -119,12 +117,12 @@ static bool take(struct conversation *conversation, void *given, const struct ca
     case CARD_FILE:
     case CARD_CFILE:
         state->next_is_private = false;
-        return take_file(conversation, state, card, is_private);
+        return take_file(session, state, card, is_private);
     case CARD_IGOT:
-        take_igot(conversation, card);
+        take_igot(session, card);
         return true;
     case CARD_GIMME:
-        take_gimme(conversation, state, card);
+        take_gimme(session, state, card);
         return true;
     default:
         return true;
@@ -133,9 +131,9 @@ static bool take(struct conversation *conversation, void *given, const struct ca
 
 /* Counts a strike against each phantom that was asked for in vain, and returns how many those were. A server
  * that was only out of room says so with `igot`. One that is ibid always does, so its silence is final. */
-static size_t strike_unanswered(const struct conversation *conversation, const struct state *state)
+static size_t strike_unanswered(const struct session *session, const struct state *state)
 {
-    struct db *db = &conversation->repo->db;
+    struct db *db = &session->repo->db;
 
     db_run(db, "DELETE FROM asked WHERE rid NOT IN phantom");
     if (state->files_received)
@@ -148,20 +146,20 @@ static size_t strike_unanswered(const struct conversation *conversation, const s
 }
 
 /* Returns whether it asked for any. */
-static bool ask_for_phantoms(struct conversation *conversation, const struct state *state)
+static bool ask_for_phantoms(struct session *session, const struct state *state)
 {
-    struct db *db = &conversation->repo->db;
-    const size_t struck = strike_unanswered(conversation, state);
-    const size_t quota = MIN(2 * MAX(state->files_received, struck), conversation->budget / GIMME_SIZE);
+    struct db *db = &session->repo->db;
+    const size_t struck = strike_unanswered(session, state);
+    const size_t quota = MIN(2 * MAX(state->files_received, struck), session->budget / GIMME_SIZE);
     struct query rows =
         db_query(db,
                  "SELECT uuid, rid FROM phantom CROSS JOIN blob USING (rid) LEFT JOIN asked USING (rid)"
                  "  WHERE " IS_WANTED " AND coalesce(strikes, 0) < ?2 ORDER BY rid DESC LIMIT ?3",
-                 conversation->with_private, MOST_STRIKES, MAX(quota, FEWEST_GIMMES));
+                 session->with_private, MOST_STRIKES, MAX(quota, FEWEST_GIMMES));
     bool has_asked = false;
 
     for (; query_next(&rows); has_asked = true) {
-        ibid_buffer_printf(conversation->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
+        ibid_buffer_printf(session->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
         db_run(db, "INSERT INTO asked VALUES(?1, ?2, 0) ON CONFLICT DO UPDATE SET state = ?2",
                query_integer(&rows, 1), ASK_OUT);
     }
@@ -169,97 +167,95 @@ static bool ask_for_phantoms(struct conversation *conversation, const struct sta
 }
 
 /* What was made here goes unasked. But with no list from the server, a long `unsent` may be old news. */
-static void offer_unsent(struct conversation *conversation, struct state *state)
+static void offer_unsent(struct session *session, struct state *state)
 {
-    struct db *db = &conversation->repo->db;
+    struct db *db = &session->repo->db;
 
     if (!state->has_offered_unsent &&
-        (conversation->pulls || db_integer(db, "SELECT count(*) FROM unsent") <= MOST_UNASKED))
+        (session->pulls || db_integer(db, "SELECT count(*) FROM unsent") <= MOST_UNASKED))
         db_run(db,
                "INSERT OR IGNORE INTO requested SELECT rid, 1, 0 FROM unsent CROSS JOIN blob USING (rid)"
                "  WHERE (rid IN unclustered OR rid IN private) AND " IS_SHARED " AND " IS_NEWS,
-               conversation->with_private);
+               session->with_private);
     state->has_offered_unsent = true;
 }
 
 /* One that is asked for again goes whole, in case the server could make nothing of its delta. */
-static void send_what_is_due(struct conversation *conversation, struct state *state)
+static void send_what_is_due(struct session *session, struct state *state)
 {
-    struct db *db = &conversation->repo->db;
+    struct db *db = &session->repo->db;
 
     for (int64_t rid = INT64_MAX;
-         !(state->files_sent && conversation_is_full(conversation)) &&
+         !(state->files_sent && session_is_full(session)) &&
          (rid = db_integer(db, "SELECT rid FROM requested WHERE is_due AND rid < ?1 ORDER BY rid DESC",
                            rid));) {
         const int64_t times = db_integer(db,
                                          "UPDATE requested SET is_due = 0, times_sent = times_sent + 1 WHERE "
                                          "rid = ?1 RETURNING times_sent",
                                          rid);
-        const enum sending sending = artifacts_send(conversation, rid, times == 1);
+        const enum sending sending = artifacts_send(session, rid, times == 1);
         if (sending == SENDING_UNREADABLE)
-            miss_unreadable(conversation, ibid_span_of(content_hash(conversation->repo, rid).hex), "here");
+            miss_unreadable(session, ibid_span_of(content_hash(session->repo, rid).hex), "here");
         if (sending == SENDING_DONE) {
             state->files_sent++;
-            conversation->has_progressed = true;
+            session->has_progressed = true;
         }
     }
 }
 
-static void push(struct conversation *conversation, struct state *state, bool has_pulled_all)
+static void push(struct session *session, struct state *state, bool has_pulled_all)
 {
     if (has_pulled_all)
-        offer_unsent(conversation, state);
-    send_what_is_due(conversation, state);
+        offer_unsent(session, state);
+    send_what_is_due(session, state);
     if (has_pulled_all)
-        catalog_announce(conversation);
+        catalog_announce(session);
     if (has_pulled_all && state->was_asked)
-        clusters_announce(conversation);
+        clusters_announce(session);
     if (state->more_gimmes && !state->files_sent)
-        ibid_buffer_printf(conversation->out, "pragma " PRAGMA_MORE_GIMMES " %" PRIu64 "\n",
-                           state->more_gimmes);
+        ibid_buffer_printf(session->out, "pragma " PRAGMA_MORE_GIMMES " %" PRIu64 "\n", state->more_gimmes);
 }
 
 /* Fossil asks for the same first phantoms in every reply, but leaves out any that the request asks for. */
-static void ask_past_declined(struct conversation *conversation)
+static void ask_past_declined(struct session *session)
 {
-    for (struct query rows = db_query(&conversation->repo->db, "SELECT uuid FROM declined");
-         query_next(&rows);)
-        ibid_buffer_printf(conversation->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
+    for (struct query rows = db_query(&session->repo->db, "SELECT uuid FROM declined"); query_next(&rows);)
+        ibid_buffer_printf(session->out, "gimme %.*s\n", IBID_SPAN_ARGS(query_bytes(&rows, 0)));
 }
 
-static bool write_cards(struct conversation *conversation, void *given)
+static bool write_cards(struct session *session, void *given)
 {
     struct state *state = given;
     /* Fossil may come to want more once it has linked what it was sent. */
     const bool awaits_answer = state->files_sent && !state->server_catalog.hex[0];
     const bool may_want_more = state->has_declined && state->gimmes_received >= MOST_GIMMES;
 
-    if (!conversation->pulls && !conversation->pushes)
+    if (!session->pulls && !session->pushes)
         return true;
-    const bool has_asked = conversation->pulls && ask_for_phantoms(conversation, state);
+    const bool has_asked = session->pulls && ask_for_phantoms(session, state);
     state->files_sent = state->files_received = 0;
     if (++state->round == 2 && has_asked)
-        ibid_buffer_add(conversation->out, IBID_SPAN("pragma req-clusters\n"));
-    if (conversation->pushes && state->round > 1)
-        push(conversation, state, !has_asked);
+        ibid_buffer_add(session->out, IBID_SPAN("pragma req-clusters\n"));
+    if (session->pushes && state->round > 1)
+        push(session, state, !has_asked);
     if (has_asked && state->wants_no_deltas)
-        ibid_buffer_add(conversation->out, IBID_SPAN("pragma " PRAGMA_NO_DELTAS "\n"));
-    if (state->is_crowded && (may_want_more || awaits_answer || conversation->out->size))
-        ask_past_declined(conversation);
+        ibid_buffer_add(session->out, IBID_SPAN("pragma " PRAGMA_NO_DELTAS "\n"));
+    if (state->is_crowded && (may_want_more || awaits_answer || session->out->size))
+        ask_past_declined(session);
     state->more_gimmes = state->gimmes_received = 0;
     state->has_declined = state->wants_no_deltas = false;
-    if (state->round == 1 || awaits_answer || conversation->out->size)
+    if (state->round == 1 || awaits_answer || session->out->size)
         ibid_buffer_printf(
-            conversation->out, "pragma " PRAGMA_CATALOG " %s\n",
-            (state->server_catalog.hex[0] ? state->server_catalog : catalog_hash(conversation)).hex);
+            session->out, "pragma " PRAGMA_CATALOG " %s\n",
+            (state->server_catalog.hex[0] ? state->server_catalog : catalog_hash(session)).hex);
     return true;
 }
 
 #define SENT " FROM unsent WHERE ?1 OR rid NOT IN private"
 
-static void finish(struct conversation *conversation, void *state)
+static void finish(struct session *session, void *state)
 {
-    struct db *db = &conversation->repo->db;
+    struct db *db = &session->repo->db;
     const int64_t missing = db_integer(db, "SELECT count(*) FROM asked WHERE strikes >= ?1", MOST_STRIKES);
     const struct hash stranded =
         query_one_hash(db_query(db, "SELECT target FROM " WAITING
@@ -267,20 +263,18 @@ static void finish(struct conversation *conversation, void *state)
 
     (void)state;
     if (stranded.hex[0])
-        ibid_fail(&conversation->shortfall, "the server sent %s as a delta, but not its source",
-                  stranded.hex);
+        ibid_fail(&session->shortfall, "the server sent %s as a delta, but not its source", stranded.hex);
     if (missing)
-        ibid_buffer_printf(&conversation->notes,
+        ibid_buffer_printf(&session->notes,
                            "artifacts that are named, but that neither end has: %" PRId64 "\n", missing);
-    if (conversation->pushes && db_integer(db, "SELECT 1" SENT, conversation->with_private) &&
-        db_try_writing(db))
-        db_run(db, "DELETE" SENT, conversation->with_private);
-    if (!conversation->pushes && conversation->options->pushes && catalog_has_news(conversation))
-        ibid_fail(&conversation->shortfall, "pulled, but not authorized to push what is new here");
+    if (session->pushes && db_integer(db, "SELECT 1" SENT, session->with_private) && db_try_writing(db))
+        db_run(db, "DELETE" SENT, session->with_private);
+    if (!session->pushes && session->options->pushes && catalog_has_news(session))
+        ibid_fail(&session->shortfall, "pulled, but not authorized to push what is new here");
 }
 
-const struct topic artifacts_client = {.state_size = sizeof(struct state),
-                                       .control = control,
-                                       .take = take,
-                                       .write = write_cards,
-                                       .finish = finish};
+const struct subprotocol artifacts_client = {.state_size = sizeof(struct state),
+                                             .control = control,
+                                             .take = take,
+                                             .write = write_cards,
+                                             .finish = finish};

@@ -4,21 +4,21 @@
 #include "engine/artifacts.h"
 #include "engine/cloning.h"
 #include "engine/login.h"
+#include "format/compression.h"
 #include "format/escape.h"
-#include "format/squeeze.h"
 
 #include <stdlib.h>
 
 enum { MOST_BARREN_ROUNDS = 100, MOST_NOTES_SIZE = 4096 };
 
 /* Artifacts come last: they will fill any budget, and add a pragma to any request that is sent. */
-static const struct topic *const topics[] = {
+static const struct subprotocol *const list[] = {
     &settings_client, &unversioned_client, &tables_client, &artifacts_client, NULL,
 };
 
 struct client {
-    struct conversation conversation;
-    struct agenda agenda;
+    struct session session;
+    struct subprotocol_set subprotocols;
     struct cloning cloning;
     const atomic_bool *stop;
     struct ibid_buffer cards; /* of the request, after its header */
@@ -30,14 +30,14 @@ struct client *client_new(const struct sync_options *options, struct tally *tall
 {
     struct client *client = ibid_alloc(sizeof *client);
 
-    client->conversation = (struct conversation){.options = options,
-                                                 .tally = tally,
-                                                 .pulls = options->pulls && !options->clones,
-                                                 .pushes = options->pushes && !options->clones,
-                                                 .with_private = options->with_private && !options->clones,
-                                                 .out = &client->cards,
-                                                 .budget = options->budget};
-    client->agenda = agenda_new(topics);
+    client->session = (struct session){.options = options,
+                                       .tally = tally,
+                                       .pulls = options->pulls && !options->clones,
+                                       .pushes = options->pushes && !options->clones,
+                                       .with_private = options->with_private && !options->clones,
+                                       .out = &client->cards,
+                                       .budget = options->budget};
+    client->subprotocols = subprotocols_new(list);
     client->stop = stop;
     return client;
 }
@@ -46,9 +46,9 @@ void client_free(struct client *client)
 {
     if (!client)
         return;
-    agenda_free(&client->agenda);
-    repo_close(client->conversation.repo);
-    ibid_buffer_free(&client->conversation.notes);
+    subprotocols_free(&client->subprotocols);
+    repo_close(client->session.repo);
+    ibid_buffer_free(&client->session.notes);
     ibid_buffer_free(&client->cards);
     free(client->cookie);
     free(client);
@@ -56,7 +56,7 @@ void client_free(struct client *client)
 
 struct ibid_span client_notes(const struct client *client)
 {
-    return ibid_buffer_span(&client->conversation.notes);
+    return ibid_buffer_span(&client->session.notes);
 }
 
 static bool has_login(const struct sync_options *options)
@@ -66,18 +66,18 @@ static bool has_login(const struct sync_options *options)
 
 void client_request(const struct client *client, struct ibid_buffer *out)
 {
-    const struct conversation *conversation = &client->conversation;
-    const struct repo *repo = conversation->repo;
-    const struct sync_options *options = conversation->options;
+    const struct session *session = &client->session;
+    const struct repo *repo = session->repo;
+    const struct sync_options *options = session->options;
     const bool signs = has_login(options) && repo->project_code.hex[0];
     struct ibid_buffer rest = {0};
 
     ibid_buffer_add(&rest, IBID_SPAN("pragma client-version " FOSSIL_VERSION "\n"));
-    if (conversation->with_private)
+    if (session->with_private)
         ibid_buffer_add(&rest, IBID_SPAN("pragma send-private\n"));
-    if (conversation->pulls)
+    if (session->pulls)
         ibid_buffer_printf(&rest, "pull %s %s\n", repo->server_code.hex, repo->project_code.hex);
-    if (conversation->pushes)
+    if (session->pushes)
         ibid_buffer_printf(&rest, "push %s %s\n", repo->server_code.hex, repo->project_code.hex);
     if (client->cookie)
         ibid_buffer_printf(&rest, "cookie %s\n", client->cookie);
@@ -105,14 +105,14 @@ static char *text_of(const struct card *card)
     return text.data;
 }
 
-static void take_message(struct conversation *conversation, const struct card *card)
+static void take_message(struct session *session, const struct card *card)
 {
     char *text = text_of(card);
 
     if (ibid_span_starts_with(ibid_span_of(text), PULL_ONLY))
-        conversation->pushes = false;
-    if (conversation->notes.size < MOST_NOTES_SIZE)
-        ibid_buffer_printf(&conversation->notes, "the server says: %.*s\n", MOST_NOTES_SIZE, text);
+        session->pushes = false;
+    if (session->notes.size < MOST_NOTES_SIZE)
+        ibid_buffer_printf(&session->notes, "the server says: %.*s\n", MOST_NOTES_SIZE, text);
     free(text);
 }
 
@@ -120,14 +120,14 @@ static void take_message(struct conversation *conversation, const struct card *c
  */
 static bool take_error(struct client *client, const struct card *card)
 {
-    struct conversation *conversation = &client->conversation;
+    struct session *session = &client->session;
     char *text = text_of(card);
-    const bool is_forgiven = client->cloning.is_under_way && !conversation->round &&
-                             has_login(conversation->options) && conversation->repo->project_code.hex[0];
+    const bool is_forgiven = client->cloning.is_under_way && !session->round && has_login(session->options) &&
+                             session->repo->project_code.hex[0];
 
     client->cloning.is_answered |= is_forgiven;
     if (!is_forgiven)
-        ibid_fail(&conversation->error, "the server says: %s", text);
+        ibid_fail(&session->error, "the server says: %s", text);
     free(text);
     return is_forgiven;
 }
@@ -135,11 +135,11 @@ static bool take_error(struct client *client, const struct card *card)
 static bool take_header(struct client *client, struct ibid_span message)
 {
     for (struct card card; card_next(&message, &card);) {
-        if (!cloning_take(&client->cloning, &client->conversation, &card) ||
+        if (!cloning_take(&client->cloning, &client->session, &card) ||
             (card.kind == CARD_ERROR && !take_error(client, &card)))
             return false;
         if (card.kind == CARD_MESSAGE)
-            take_message(&client->conversation, &card);
+            take_message(&client->session, &card);
         if (card.kind == CARD_COOKIE) {
             free(client->cookie);
             client->cookie = ibid_copy(card.words[0]);
@@ -150,36 +150,36 @@ static bool take_header(struct client *client, struct ibid_span message)
 
 static bool take_reply(struct client *client, struct ibid_span body)
 {
-    struct conversation *conversation = &client->conversation;
-    struct ibid_error *error = &conversation->error;
+    struct session *session = &client->session;
+    struct ibid_error *error = &session->error;
     struct ibid_buffer cards = {0};
     const bool is_well_formed = (body.size || ibid_fail(error, "it is empty")) &&
                                 message_unpack(body, &cards, error) &&
                                 cards_check(ibid_buffer_span(&cards), error);
     const struct ibid_span message = ibid_buffer_span(&cards);
 
-    conversation_lock_for(conversation, is_well_formed ? message : IBID_SPAN(""));
-    artifacts_prepare(conversation->repo);
+    session_lock_for(session, is_well_formed ? message : IBID_SPAN(""));
+    artifacts_prepare(session->repo);
     const bool is_taken =
         (is_well_formed || ibid_fail(error, "cannot read the server's reply: %s", error->text)) &&
-        take_header(client, message) && agenda_read(&client->agenda, conversation, message);
+        take_header(client, message) && subprotocols_read(&client->subprotocols, session, message);
 
     ibid_buffer_free(&cards);
-    conversation->tally->rounds++;
+    session->tally->rounds++;
     if (!client->cloning.is_under_way)
-        crosslink(conversation->repo, NULL);
-    return is_taken && cloning_advance(&client->cloning, conversation);
+        crosslink(session->repo, NULL);
+    return is_taken && cloning_advance(&client->cloning, session);
 }
 
 static bool write_request(struct client *client)
 {
-    struct conversation *conversation = &client->conversation;
+    struct session *session = &client->session;
 
-    cloning_write(&client->cloning, conversation);
-    if (!conversation->repo->project_code.hex[0])
+    cloning_write(&client->cloning, session);
+    if (!session->repo->project_code.hex[0])
         return true;
-    conversation->round++;
-    return agenda_write(&client->agenda, conversation);
+    session->round++;
+    return subprotocols_write(&client->subprotocols, session);
 }
 
 static bool has_converged(const struct client *client)
@@ -189,22 +189,21 @@ static bool has_converged(const struct client *client)
 
 static bool conclude_round(struct client *client)
 {
-    struct conversation *conversation = &client->conversation;
+    struct session *session = &client->session;
 
     if (has_converged(client)) {
-        agenda_finish(&client->agenda, conversation);
-        return !conversation->options->clones || cloning_is_whole(conversation);
+        subprotocols_finish(&client->subprotocols, session);
+        return !session->options->clones || cloning_is_whole(session);
     }
-    client->barren_rounds = conversation->has_progressed ? 0 : client->barren_rounds + 1;
-    conversation->has_progressed = false;
+    client->barren_rounds = session->has_progressed ? 0 : client->barren_rounds + 1;
+    session->has_progressed = false;
     return client->barren_rounds <= MOST_BARREN_ROUNDS ||
-           ibid_fail(&conversation->error, "no convergence: %d rounds have brought nothing",
-                     MOST_BARREN_ROUNDS);
+           ibid_fail(&session->error, "no convergence: %d rounds have brought nothing", MOST_BARREN_ROUNDS);
 }
 
 static bool open_repository(struct client *client, struct ibid_error *error)
 {
-    const struct sync_options *options = client->conversation.options;
+    const struct sync_options *options = client->session.options;
     struct repo *repo = options->clones ? cloning_begin(&client->cloning, options, error)
                                         : repo_open(options->repository, error);
 
@@ -212,32 +211,31 @@ static bool open_repository(struct client *client, struct ibid_error *error)
         return false;
     repo->db.stop = client->stop;
     repo->sender_address = options->peer;
-    client->conversation.repo = repo;
+    client->session.repo = repo;
     return true;
 }
 
 enum step client_step(struct client *client, struct ibid_span reply, struct ibid_error *error)
 {
-    struct conversation *conversation = &client->conversation;
-    const bool is_first = !conversation->repo;
+    struct session *session = &client->session;
+    const bool is_first = !session->repo;
 
     if (is_first && !open_repository(client, error))
         return STEP_FAILED;
-    client->cards.size = conversation->notes.size = 0;
-    if (conversation->options->clones)
-        repo_begin(conversation->repo);
+    client->cards.size = session->notes.size = 0;
+    if (session->options->clones)
+        repo_begin(session->repo);
     else
-        repo_begin_reading(conversation->repo);
+        repo_begin_reading(session->repo);
     if (is_first)
-        artifacts_prepare(conversation->repo);
+        artifacts_prepare(session->repo);
     bool goes_well =
         (is_first || take_reply(client, reply)) && write_request(client) && conclude_round(client);
-    goes_well &= repo_end(conversation->repo, &conversation->error);
+    goes_well &= repo_end(session->repo, &session->error);
     if (goes_well && !has_converged(client))
         return STEP_SEND;
-    *error = goes_well ? conversation->shortfall : conversation->error;
-    return !goes_well || error->text[0] ||
-                   (conversation->options->clones && !repo_publish(conversation->repo, error))
+    *error = goes_well ? session->shortfall : session->error;
+    return !goes_well || error->text[0] || (session->options->clones && !repo_publish(session->repo, error))
                ? STEP_FAILED
                : STEP_DONE;
 }

@@ -1,5 +1,6 @@
 /* The end that drives a sync, round by round, until neither has anything that the other wants. It is handed
- * each reply and knows nothing of how messages travel. Its messages are plain cards: see format/squeeze.h.
+ * each reply and knows nothing of how messages travel. Its messages are plain cards: see
+ * format/compression.h.
  *
  * The calls block on the repository, and one thread at a time may make them. Each step is one transaction. */
 #ifndef FOSSIL_ENGINE_CLIENT_H

@@ -1,6 +1,6 @@
 /* A clone gets every artifact in the order of rids, as it is stored. */
 #include "engine/artifacts.h"
-#include "format/squeeze.h"
+#include "format/compression.h"
 #include "repo/content.h"
 
 #include <inttypes.h>
@@ -28,9 +28,9 @@ struct state {
     int64_t from;
 };
 
-static bool control(struct conversation *conversation, void *state, const struct card *card)
+static bool control(struct session *session, void *state, const struct card *card)
 {
-    (void)conversation;
+    (void)session;
     if (card->kind == CARD_CLONE)
         *(struct state *)state = (struct state){true, card->numbers[0], card->numbers[1]};
     return true;
@@ -50,7 +50,7 @@ static bool payload_of(struct repo *repo, const struct query *row, int64_t versi
         (is_expanded ? content_get : content_get_stored)(repo, query_integer(row, RID), &plain);
     made->size = 0;
     if (version >= WITH_CFILES)
-        squeeze(ibid_buffer_span(&plain), made);
+        blob_compress(ibid_buffer_span(&plain), made);
     else
         ibid_buffer_add(made, ibid_buffer_span(&plain));
     ibid_buffer_free(&plain);
@@ -65,29 +65,29 @@ static void put_word(struct ibid_buffer *out, struct ibid_span word)
 }
 
 /* Most artifacts are small deltas, beside which printf is slow. */
-static void put_artifact(struct ibid_buffer *out, const struct query *row, bool is_squeezed,
+static void put_artifact(struct ibid_buffer *out, const struct query *row, bool is_compressed,
                          struct ibid_span payload)
 {
     const struct ibid_span source = query_bytes(row, SOURCE);
 
     if (query_integer(row, IS_PRIVATE))
         ibid_buffer_add(out, IBID_SPAN("private\n"));
-    put_word(out, is_squeezed ? IBID_SPAN("cfile") : IBID_SPAN("file"));
+    put_word(out, is_compressed ? IBID_SPAN("cfile") : IBID_SPAN("file"));
     put_word(out, query_bytes(row, HASH));
     if (source.size && !query_integer(row, SOURCE_IS_WITHHELD))
         put_word(out, source);
-    if (is_squeezed) {
+    if (is_compressed) {
         ibid_buffer_add_decimal(out, (uint64_t)query_integer(row, SIZE));
         ibid_buffer_add_byte(out, ' ');
     }
     ibid_buffer_add_decimal(out, payload.size);
     ibid_buffer_add_byte(out, '\n');
     ibid_buffer_add(out, payload);
-    if (is_squeezed && out->data[out->size - 1] != '\n')
+    if (is_compressed && out->data[out->size - 1] != '\n')
         ibid_buffer_add_byte(out, '\n');
 }
 
-static bool send_batch(struct conversation *conversation, const struct state *state, struct query rows)
+static bool send_batch(struct session *session, const struct state *state, struct query rows)
 {
     struct ibid_buffer made = {0};
     struct ibid_span payload;
@@ -95,37 +95,35 @@ static bool send_batch(struct conversation *conversation, const struct state *st
     bool is_read = true;
 
     for (size_t count = 0; is_read && !next && query_next(&rows); count++) {
-        if (count && conversation_is_full(conversation)) {
+        if (count && session_is_full(session)) {
             next = query_integer(&rows, RID);
-        } else if ((is_read = payload_of(conversation->repo, &rows, state->version, &made, &payload))) {
-            put_artifact(conversation->out, &rows, state->version >= WITH_CFILES, payload);
-            conversation->tally->artifacts.sent++;
+        } else if ((is_read = payload_of(session->repo, &rows, state->version, &made, &payload))) {
+            put_artifact(session->out, &rows, state->version >= WITH_CFILES, payload);
+            session->tally->artifacts.sent++;
         } else {
-            ibid_fail(&conversation->error, "artifact %.*s is damaged",
-                      IBID_SPAN_ARGS(query_bytes(&rows, HASH)));
+            ibid_fail(&session->error, "artifact %.*s is damaged", IBID_SPAN_ARGS(query_bytes(&rows, HASH)));
         }
     }
     query_end(&rows);
     ibid_buffer_free(&made);
-    ibid_buffer_printf(conversation->out, "clone_seqno %" PRId64 "\n", next);
+    ibid_buffer_printf(session->out, "clone_seqno %" PRId64 "\n", next);
     return is_read;
 }
 
-static bool write_cards(struct conversation *conversation, void *given)
+static bool write_cards(struct session *session, void *given)
 {
     const struct state *state = given;
 
     if (!state->is_asked)
         return true;
-    struct query rows =
-        db_query(&conversation->repo->db, select_artifacts, conversation->with_private, state->from);
+    struct query rows = db_query(&session->repo->db, select_artifacts, session->with_private, state->from);
     if (state->version >= WITH_FILES)
-        return send_batch(conversation, state, rows);
+        return send_batch(session, state, rows);
     while (query_next(&rows))
-        ibid_buffer_printf(conversation->out, "igot %.*s%s\n", IBID_SPAN_ARGS(query_bytes(&rows, HASH)),
+        ibid_buffer_printf(session->out, "igot %.*s%s\n", IBID_SPAN_ARGS(query_bytes(&rows, HASH)),
                            query_integer(&rows, IS_PRIVATE) ? " 1" : "");
     return true;
 }
 
-const struct topic clone_server = {
+const struct subprotocol clone_server = {
     .state_size = sizeof(struct state), .control = control, .write = write_cards};

@@ -3,18 +3,18 @@
 #include "crosslink/crosslink.h"
 #include "engine/artifacts.h"
 #include "engine/login.h"
+#include "format/compression.h"
 #include "format/limits.h"
-#include "format/squeeze.h"
 
 #include <stdlib.h>
 
 /* Artifacts come last, since they will fill any budget. */
-static const struct topic *const topics[] = {
+static const struct subprotocol *const list[] = {
     &settings_server, &unversioned_server, &tables_server, &artifacts_server, &clone_server, NULL,
 };
 
 /* What a request's header cards ask for, in whatever order they come. */
-struct wishes {
+struct header_cards {
     bool pulls, pushes, clones, with_private;
     bool is_dense;
     bool tells_version;
@@ -22,43 +22,43 @@ struct wishes {
     bool has_server_card;
 };
 
-static struct wishes wishes_of(const struct repo *repo, struct ibid_span message)
+static struct header_cards header_of(const struct repo *repo, struct ibid_span message)
 {
-    struct wishes wishes = {0};
+    struct header_cards header = {0};
 
     for (struct card card; card_next(&message, &card);) {
-        wishes.pulls |= card.kind == CARD_PULL;
-        wishes.pushes |= card.kind == CARD_PUSH;
-        wishes.clones |= card.kind == CARD_CLONE;
-        wishes.is_dense |= card.kind == CARD_CLONE && card.numbers[0] >= 3;
-        wishes.with_private |= card_is_pragma(&card, "send-private");
-        wishes.tells_version |= card_is_pragma(&card, "client-version") && card.count >= 4;
-        wishes.names_other_project |= (card.kind == CARD_PULL || card.kind == CARD_PUSH) &&
+        header.pulls |= card.kind == CARD_PULL;
+        header.pushes |= card.kind == CARD_PUSH;
+        header.clones |= card.kind == CARD_CLONE;
+        header.is_dense |= card.kind == CARD_CLONE && card.numbers[0] >= 3;
+        header.with_private |= card_is_pragma(&card, "send-private");
+        header.tells_version |= card_is_pragma(&card, "client-version") && card.count >= 4;
+        header.names_other_project |= (card.kind == CARD_PULL || card.kind == CARD_PUSH) &&
                                       !ibid_span_is(card.words[1], repo->project_code.hex);
-        wishes.has_server_card |= card.kind == CARD_CLONE_SEQNO || card.kind == CARD_ERROR;
+        header.has_server_card |= card.kind == CARD_CLONE_SEQNO || card.kind == CARD_ERROR;
     }
-    return wishes;
+    return header;
 }
 
 /* The words are Fossil's, which its client looks for. */
-static bool grant(struct conversation *conversation, const struct wishes *wishes)
+static bool grant(struct session *session, const struct header_cards *header)
 {
-    const unsigned rights = conversation->rights;
-    const char *refused = wishes->clones && !(rights & RIGHT_CLONE)                     ? "clone"
-                          : wishes->pulls && !(rights & RIGHT_READ)                     ? "read"
-                          : wishes->pushes && !wishes->pulls && !(rights & RIGHT_WRITE) ? "write"
-                          : wishes->with_private && !(rights & RIGHT_PRIVATE) ? "sync private content"
+    const unsigned rights = session->rights;
+    const char *refused = header->clones && !(rights & RIGHT_CLONE)                     ? "clone"
+                          : header->pulls && !(rights & RIGHT_READ)                     ? "read"
+                          : header->pushes && !header->pulls && !(rights & RIGHT_WRITE) ? "write"
+                          : header->with_private && !(rights & RIGHT_PRIVATE) ? "sync private content"
                                                                               : NULL;
 
     if (refused)
-        return ibid_fail(&conversation->error, "not authorized to %s", refused);
-    conversation->pulls = wishes->pulls;
-    conversation->pushes = wishes->pushes && rights & RIGHT_WRITE;
-    conversation->with_private = wishes->with_private;
-    if (wishes->tells_version)
-        ibid_buffer_add(conversation->out, IBID_SPAN("pragma server-version " FOSSIL_VERSION "\n"));
-    if (wishes->pushes && !conversation->pushes)
-        card_put_text(conversation->out, "message", PULL_ONLY "- not authorized to push");
+        return ibid_fail(&session->error, "not authorized to %s", refused);
+    session->pulls = header->pulls;
+    session->pushes = header->pushes && rights & RIGHT_WRITE;
+    session->with_private = header->with_private;
+    if (header->tells_version)
+        ibid_buffer_add(session->out, IBID_SPAN("pragma server-version " FOSSIL_VERSION "\n"));
+    if (header->pushes && !session->pushes)
+        card_put_text(session->out, "message", PULL_ONLY "- not authorized to push");
     return true;
 }
 
@@ -94,73 +94,71 @@ static bool unpack(struct repo *repo, const struct request *request, struct ibid
     return message_unpack(request->body, message, error) && cards_check(ibid_buffer_span(message), error);
 }
 
-static bool admit(struct conversation *conversation, const struct request *request, struct ibid_span message,
-                  const struct wishes *wishes, char **login)
+static bool admit(struct session *session, const struct request *request, struct ibid_span message,
+                  const struct header_cards *header, char **login)
 {
-    struct repo *repo = conversation->repo;
+    struct repo *repo = session->repo;
 
-    if (wishes->has_server_card)
-        return ibid_fail(&conversation->error, "bad command: only a server sends error and clone_seqno");
-    if (wishes->names_other_project)
-        return ibid_fail(&conversation->error, "wrong project");
-    if (!login_check(repo, message, request->login, login, &conversation->error))
+    if (header->has_server_card)
+        return ibid_fail(&session->error, "bad command: only a server sends error and clone_seqno");
+    if (header->names_other_project)
+        return ibid_fail(&session->error, "wrong project");
+    if (!login_check(repo, message, request->login, login, &session->error))
         return false;
-    conversation->user = user_of(repo, request, *login);
-    conversation->rights = user_rights(repo, conversation->user);
-    repo->sender = conversation->user;
+    session->user = user_of(repo, request, *login);
+    session->rights = user_rights(repo, session->user);
+    repo->sender = session->user;
     repo->sender_address = request->address;
-    return grant(conversation, wishes);
+    return grant(session, header);
 }
 
-static bool converse(struct conversation *conversation, struct ibid_span message)
+static bool converse(struct session *session, struct ibid_span message)
 {
-    struct agenda agenda = agenda_new(topics);
+    struct subprotocol_set subprotocols = subprotocols_new(list);
 
-    artifacts_prepare(conversation->repo);
-    const bool is_read = agenda_read(&agenda, conversation, message);
-    crosslink(conversation->repo, NULL);
-    const bool is_answered = is_read && agenda_write(&agenda, conversation);
-    agenda_free(&agenda);
+    artifacts_prepare(session->repo);
+    const bool is_read = subprotocols_read(&subprotocols, session, message);
+    crosslink(session->repo, NULL);
+    const bool is_answered = is_read && subprotocols_write(&subprotocols, session);
+    subprotocols_free(&subprotocols);
     return is_answered;
 }
 
-static bool serve(struct conversation *conversation, const struct request *request, struct ibid_span message,
+static bool serve(struct session *session, const struct request *request, struct ibid_span message,
                   struct reply *reply)
 {
-    struct repo *repo = conversation->repo;
-    const struct wishes wishes = wishes_of(repo, message);
+    struct repo *repo = session->repo;
+    const struct header_cards header = header_of(repo, message);
     char *login = NULL;
 
     repo->db.stop = request->stop;
     repo_begin_reading(repo);
-    conversation_lock_for(conversation, message);
-    bool is_served =
-        admit(conversation, request, message, &wishes, &login) && converse(conversation, message);
-    is_served &= repo_end(repo, &conversation->error);
+    session_lock_for(session, message);
+    bool is_served = admit(session, request, message, &header, &login) && converse(session, message);
+    is_served &= repo_end(repo, &session->error);
     free(login);
     if (!is_served)
         reply->cards.size = 0;
     /* Last, or Fossil would repeat a batch; and after a refusal too, since a login is salted with this code.
      */
-    if (wishes.clones)
+    if (header.clones)
         ibid_buffer_printf(&reply->cards, "push %s %s\n", repo->server_code.hex, repo->project_code.hex);
-    reply->is_dense = wishes.is_dense;
+    reply->is_dense = header.is_dense;
     return is_served;
 }
 
 void server_answer(const char *repository, const struct request *request, struct reply *reply)
 {
-    struct conversation conversation = {
-        .tally = &reply->tally, .out = &reply->cards, .budget = request->budget};
-    struct ibid_error *error = &conversation.error;
+    struct session session = {.tally = &reply->tally, .out = &reply->cards, .budget = request->budget};
+    struct ibid_error *error = &session.error;
     struct ibid_buffer message = {0};
 
-    reply->is_error = !(conversation.repo = repo_open(repository, error)) ||
-                      !unpack(conversation.repo, request, &message, error) ||
-                      !serve(&conversation, request, ibid_buffer_span(&message), reply);
+    reply->is_error = !(session.repo = repo_open(repository, error)) ||
+                      !unpack(session.repo, request, &message, error) ||
+                      !serve(&session, request, ibid_buffer_span(&message), reply);
     if (reply->is_error)
         card_put_text(&reply->cards, "error", error->text);
-    repo_close(conversation.repo);
-    ibid_buffer_free(&conversation.notes);
+    repo_close(session.repo);
+    ibid_buffer_free(&session.notes);
     ibid_buffer_free(&message);
 }

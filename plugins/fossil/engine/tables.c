@@ -16,11 +16,11 @@ struct hash prefix_part(const char *prefix, unsigned part)
     return longer;
 }
 
-void put_schema_card(struct conversation *conversation, const struct table *table)
+void put_schema_card(struct session *session, const struct table *table)
 {
     char *text = table_to_text(table);
 
-    ibid_buffer_printf(conversation->out, "schema %s %zu %s %" PRId64 " %zu\n%s\n", table->name, table->count,
+    ibid_buffer_printf(session->out, "schema %s %zu %s %" PRId64 " %zu\n%s\n", table->name, table->count,
                        sha1_of(ibid_span_of(text)).hex, table->mtime, strlen(text), text);
     free(text);
 }
@@ -34,21 +34,21 @@ bool read_schema_card(const struct card *card, struct table *table, struct ibid_
             ibid_fail(error, "the schema's version is not its number of columns"));
 }
 
-void put_row_card(struct conversation *conversation, const char *table, const struct version *version)
+void put_row_card(struct session *session, const char *table, const struct version *version)
 {
-    ibid_buffer_printf(conversation->out, "%s %s %s %" PRId64 " %zu\n%.*s\n",
+    ibid_buffer_printf(session->out, "%s %s %s %" PRId64 " %zu\n%.*s\n",
                        version->is_deleted ? "xdelete" : "xrow", table, version->key.hex,
                        version->stamp.mtime, version->json.size, IBID_SPAN_ARGS(version->json));
-    conversation->tally->rows.sent++;
+    session->tally->rows.sent++;
 }
 
-void put_row_by_key(struct conversation *conversation, const char *table, const char *key)
+void put_row_by_key(struct session *session, const char *table, const char *key)
 {
-    struct query query = range_versions(&conversation->repo->db, (struct range){table, key, NULL});
+    struct query query = range_versions(&session->repo->db, (struct range){table, key, NULL});
     struct version version;
 
     if (version_next(&query, &version))
-        put_row_card(conversation, table, &version);
+        put_row_card(session, table, &version);
     query_end(&query);
 }
 

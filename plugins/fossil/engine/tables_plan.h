@@ -5,7 +5,7 @@
 #include "engine/tables.h"
 
 /* A table that one end or both have. */
-struct subject {
+struct planned_table {
     char name[MAX_TABLE_NAME + 1];
     bool is_given_up;       /* the two schemas cannot be reconciled */
     unsigned checked_round; /* the last whose request asked for its schema */
@@ -22,7 +22,7 @@ enum task_kind {
 };
 
 struct task {
-    struct subject *subject;
+    struct planned_table *planned;
     enum task_kind kind;
     struct hash prefix; /* of a range, or a row's whole key */
     struct hash after;
@@ -41,20 +41,20 @@ const struct task *tasks_first(const struct tasks *tasks);
 bool tasks_take(struct tasks *tasks, struct task *task);
 
 struct plan {
-    struct conversation *conversation;
-    struct subject subjects[2 * MAX_TABLES];
-    size_t subject_count;
+    struct session *session;
+    struct planned_table tables[2 * MAX_TABLES];
+    size_t table_count;
     struct tasks tasks;
     struct ibid_buffer listed; /* the struct hash of each row so far in the listing under way */
 };
 
 static inline bool plan_pulls(const struct plan *plan)
 {
-    return plan->conversation->pulls || plan->conversation->options->clones;
+    return plan->session->pulls || plan->session->options->clones;
 }
 
 /* NULL if there is none. */
-struct subject *plan_subject(struct plan *plan, struct ibid_span name);
+struct planned_table *plan_table(struct plan *plan, struct ibid_span name);
 
 /* From each `xtable-hash`, and then for the tables that none of those named. */
 void plan_their_table(struct plan *plan, struct ibid_span name, struct ibid_span summary,

@@ -10,7 +10,7 @@ bool check_name(struct ibid_span name, struct ibid_error *error)
            ibid_fail(error, "not a name for an unversioned file: %.*s", IBID_SPAN_ARGS(name));
 }
 
-bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer)
+bool offer_read(struct session *session, const struct card *card, struct offer *offer)
 {
     const struct ibid_span name = card->words[0];
     const bool is_file = card->kind == CARD_UVFILE;
@@ -20,19 +20,19 @@ bool offer_read(struct conversation *conversation, const struct card *card, stru
                             .content = card->payload};
     const bool is_tombstone = edition_is_tombstone(&offer->edition);
     offer->has_content = is_file && !is_tombstone && !(card->numbers[4] & UVFILE_OMITTED);
-    if (!check_name(name, &conversation->error))
+    if (!check_name(name, &session->error))
         return false;
     if (is_tombstone ? offer->edition.size != 0 : is_file && card->numbers[4] & UVFILE_DELETED)
-        return ibid_fail(&conversation->error, "unversioned file %.*s is said to be both deleted and not",
+        return ibid_fail(&session->error, "unversioned file %.*s is said to be both deleted and not",
                          IBID_SPAN_ARGS(name));
     if (offer->content.size > MAX_CONTENT_SIZE)
-        return ibid_fail(&conversation->error, "unversioned file %.*s is over the limit of %d MiB",
+        return ibid_fail(&session->error, "unversioned file %.*s is over the limit of %d MiB",
                          IBID_SPAN_ARGS(name), MAX_CONTENT_SIZE >> 20);
     if (offer->has_content && !hash_names(card->words[2], offer->content))
-        return ibid_fail(&conversation->error, "unversioned file %.*s does not match its hash",
+        return ibid_fail(&session->error, "unversioned file %.*s does not match its hash",
                          IBID_SPAN_ARGS(name));
 
-    const struct edition ours = unversioned_find(conversation->repo, name);
+    const struct edition ours = unversioned_find(session->repo, name);
     offer->standing = edition_compare(&ours, &offer->edition);
     return true;
 }
@@ -43,17 +43,17 @@ bool offer_needs_content(const struct offer *offer)
            !edition_is_tombstone(&offer->edition);
 }
 
-bool offer_accept(struct conversation *conversation, const struct offer *offer)
+bool offer_accept(struct session *session, const struct offer *offer)
 {
     /* As in Fossil, no tombstone is kept for a file that was never here. */
     if (offer->standing >= STANDING_SAME || offer_needs_content(offer) ||
         (offer->standing == STANDING_ABSENT && !offer->has_content))
         return false;
     if (offer->standing == STANDING_EARLIER)
-        unversioned_set_time(conversation->repo, offer->name, offer->edition.mtime);
+        unversioned_set_time(session->repo, offer->name, offer->edition.mtime);
     else
-        unversioned_write(conversation->repo, offer->name, &offer->edition, offer->content);
-    conversation->tally->unversioned.received++;
+        unversioned_write(session->repo, offer->name, &offer->edition, offer->content);
+    session->tally->unversioned.received++;
     return true;
 }
 
@@ -74,25 +74,24 @@ static bool check_row(struct ibid_span name, const struct edition *edition, stru
     return check_name(name, error);
 }
 
-void put_uvigot(struct conversation *conversation, struct ibid_span name)
+void put_uvigot(struct session *session, struct ibid_span name)
 {
-    const struct edition edition = unversioned_find(conversation->repo, name);
+    const struct edition edition = unversioned_find(session->repo, name);
     struct ibid_error error;
 
     if (check_row(name, &edition, &error)) {
-        put_edition(conversation->out, "uvigot", name, &edition);
-        ibid_buffer_add_byte(conversation->out, '\n');
+        put_edition(session->out, "uvigot", name, &edition);
+        ibid_buffer_add_byte(session->out, '\n');
     } else {
-        card_put_text(conversation->out, "message", error.text);
+        card_put_text(session->out, "message", error.text);
     }
 }
 
-bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool with_content,
-                struct ibid_error *error)
+bool put_uvfile(struct session *session, struct ibid_span name, bool with_content, struct ibid_error *error)
 {
-    const struct edition edition = unversioned_find(conversation->repo, name);
+    const struct edition edition = unversioned_find(session->repo, name);
     const int flags = edition_is_tombstone(&edition) ? UVFILE_DELETED : with_content ? 0 : UVFILE_OMITTED;
-    struct ibid_buffer *out = conversation->out;
+    struct ibid_buffer *out = session->out;
     const size_t start = out->size;
 
     if (!edition.hash.hex[0])
@@ -101,11 +100,11 @@ bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool w
         return false;
     put_edition(out, "uvfile", name, &edition);
     ibid_buffer_printf(out, " %d\n", flags);
-    if (!flags && !unversioned_read(conversation->repo, name, out)) {
+    if (!flags && !unversioned_read(session->repo, name, out)) {
         out->size = start;
         return ibid_fail(error, "unversioned file %.*s is damaged, or over the limit of %d MiB",
                          IBID_SPAN_ARGS(name), MAX_CONTENT_SIZE >> 20);
     }
-    conversation->tally->unversioned.sent++;
+    session->tally->unversioned.sent++;
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef FOSSIL_ENGINE_UNVERSIONED_H
 #define FOSSIL_ENGINE_UNVERSIONED_H
 
-#include "engine/topic.h"
+#include "engine/subprotocol.h"
 #include "repo/unversioned.h"
 
 /* What a `uvigot` or a `uvfile` says, and how ours compares. Its spans lie in the card's message. */
@@ -16,20 +16,19 @@ struct offer {
 
 bool check_name(struct ibid_span name, struct ibid_error *error);
 
-/* Checks the name, and the content's size and hash. False sets `conversation->error`. */
-bool offer_read(struct conversation *conversation, const struct card *card, struct offer *offer);
+/* Checks the name, and the content's size and hash. False sets `session->error`. */
+bool offer_read(struct session *session, const struct card *card, struct offer *offer);
 
 /* Whether theirs wins, but cannot be stored until its content is asked for. */
 bool offer_needs_content(const struct offer *offer);
 
 /* Stores what an offer brings that is newer, and says whether there was any. */
-bool offer_accept(struct conversation *conversation, const struct offer *offer);
+bool offer_accept(struct session *session, const struct offer *offer);
 
 /* For a server. A file that no card can describe gets a `message` instead. */
-void put_uvigot(struct conversation *conversation, struct ibid_span name);
+void put_uvigot(struct session *session, struct ibid_span name);
 
 /* Adds nothing if there is no such file. False, with `error` set and nothing added, if it cannot be sent. */
-bool put_uvfile(struct conversation *conversation, struct ibid_span name, bool with_content,
-                struct ibid_error *error);
+bool put_uvfile(struct session *session, struct ibid_span name, bool with_content, struct ibid_error *error);
 
 #endif

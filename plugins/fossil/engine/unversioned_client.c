@@ -1,183 +1,179 @@
 /* The client sends the hash of its catalog. If the server's differs, that comes back whole; the client draws
- * up an errand for each file that differs, and runs as many in a round as the budgets allow. */
+ * up a transfer for each file that differs, and runs as many in a round as the budgets allow. */
 #include "engine/unversioned.h"
 
 #include "format/limits.h"
 
 #include <stdlib.h>
 
-enum errand { ERRAND_ASK, ERRAND_ASKED, ERRAND_GIVE, ERRAND_GIVE_TIME, ERRAND_GIVEN };
+enum transfer { TRANSFER_ASK, TRANSFER_ASKED, TRANSFER_GIVE, TRANSFER_GIVE_TIME, TRANSFER_GIVEN };
 
 struct syncing {
     bool has_sent_hash;
-    bool has_errands; /* in the table temp.uv_errand */
+    bool has_transfers; /* in the table temp.uv_transfer */
     bool may_give;
 };
 
-static bool takes(const struct conversation *conversation)
+static bool takes(const struct session *session)
 {
-    return conversation->options->clones || conversation->options->pulls;
+    return session->options->clones || session->options->pulls;
 }
 
-static bool gives(const struct conversation *conversation)
+static bool gives(const struct session *session)
 {
-    return conversation->options->pushes;
+    return session->options->pushes;
 }
 
 /* A file is given once, however often the server asks. */
-static void set_errand(struct conversation *conversation, struct ibid_span name, enum errand errand,
-                       int64_t size)
+static void set_transfer(struct session *session, struct ibid_span name, enum transfer transfer, int64_t size)
 {
-    db_run(&conversation->repo->db,
-           "INSERT INTO temp.uv_errand VALUES(?1, ?2, ?3) ON CONFLICT DO UPDATE SET kind = ?2, size = ?3 "
+    db_run(&session->repo->db,
+           "INSERT INTO temp.uv_transfer VALUES(?1, ?2, ?3) ON CONFLICT DO UPDATE SET kind = ?2, size = ?3 "
            "WHERE kind <> ?4",
-           name, errand, size, ERRAND_GIVEN);
+           name, transfer, size, TRANSFER_GIVEN);
 }
 
-static void drop_errand(struct conversation *conversation, struct ibid_span name)
+static void drop_transfer(struct session *session, struct ibid_span name)
 {
-    db_run(&conversation->repo->db, "DELETE FROM temp.uv_errand WHERE name = ?1 AND kind <> ?2", name,
-           ERRAND_GIVEN);
+    db_run(&session->repo->db, "DELETE FROM temp.uv_transfer WHERE name = ?1 AND kind <> ?2", name,
+           TRANSFER_GIVEN);
 }
 
-/* The caller frees the name. NULL if there is no such errand. */
-static char *next_errand(struct conversation *conversation, enum errand errand)
+/* The caller frees the name. NULL if there is no such transfer. */
+static char *next_transfer(struct session *session, enum transfer transfer)
 {
-    return db_string(&conversation->repo->db, "SELECT name FROM temp.uv_errand WHERE kind = ?1 LIMIT 1",
-                     errand);
+    return db_string(&session->repo->db, "SELECT name FROM temp.uv_transfer WHERE kind = ?1 LIMIT 1",
+                     transfer);
 }
 
 /* Every file here is to be given, until the server's catalog shows otherwise. */
-static void begin_errands(struct conversation *conversation)
+static void begin_transfers(struct session *session)
 {
-    db_script(&conversation->repo->db,
-              "CREATE TEMP TABLE uv_errand(name TEXT PRIMARY KEY, kind INTEGER, size INTEGER);"
-              "CREATE INDEX temp.uv_errand_kind ON uv_errand(kind)");
-    if (!gives(conversation))
+    db_script(&session->repo->db,
+              "CREATE TEMP TABLE uv_transfer(name TEXT PRIMARY KEY, kind INTEGER, size INTEGER);"
+              "CREATE INDEX temp.uv_transfer_kind ON uv_transfer(kind)");
+    if (!gives(session))
         return;
-    for (struct query names = unversioned_names(conversation->repo); query_next(&names);) {
-        const struct edition edition = unversioned_find(conversation->repo, query_bytes(&names, 0));
+    for (struct query names = unversioned_names(session->repo); query_next(&names);) {
+        const struct edition edition = unversioned_find(session->repo, query_bytes(&names, 0));
         if (!edition_is_tombstone(&edition))
-            set_errand(conversation, query_bytes(&names, 0), ERRAND_GIVE, 0);
+            set_transfer(session, query_bytes(&names, 0), TRANSFER_GIVE, 0);
     }
 }
 
-static bool control(struct conversation *conversation, void *state, const struct card *card)
+static bool control(struct session *session, void *state, const struct card *card)
 {
     struct syncing *syncing = state;
     const bool may_give = card_is_pragma(card, "uv-push-ok");
 
-    if (syncing->has_sent_hash && !syncing->has_errands &&
+    if (syncing->has_sent_hash && !syncing->has_transfers &&
         (may_give || card_is_pragma(card, "uv-pull-only"))) {
-        begin_errands(conversation);
-        syncing->has_errands = true;
+        begin_transfers(session);
+        syncing->has_transfers = true;
         syncing->may_give = may_give;
     }
     return true;
 }
 
-static void consider(struct conversation *conversation, const struct offer *offer)
+static void consider(struct session *session, const struct offer *offer)
 {
-    drop_errand(conversation, offer->name);
-    if (offer->standing > STANDING_SAME && gives(conversation))
-        set_errand(conversation, offer->name,
-                   offer->standing == STANDING_LATER ? ERRAND_GIVE_TIME : ERRAND_GIVE, 0);
-    if (!takes(conversation))
+    drop_transfer(session, offer->name);
+    if (offer->standing > STANDING_SAME && gives(session))
+        set_transfer(session, offer->name,
+                     offer->standing == STANDING_LATER ? TRANSFER_GIVE_TIME : TRANSFER_GIVE, 0);
+    if (!takes(session))
         return;
     if (!offer_needs_content(offer))
-        conversation->has_progressed |= offer_accept(conversation, offer);
+        session->has_progressed |= offer_accept(session, offer);
     else if (offer->edition.size <= MAX_CONTENT_SIZE)
-        set_errand(conversation, offer->name, ERRAND_ASK, offer->edition.size);
+        set_transfer(session, offer->name, TRANSFER_ASK, offer->edition.size);
     else
-        ibid_fail(&conversation->shortfall, "unversioned file %.*s is over the limit of %d MiB",
+        ibid_fail(&session->shortfall, "unversioned file %.*s is over the limit of %d MiB",
                   IBID_SPAN_ARGS(offer->name), MAX_CONTENT_SIZE >> 20);
 }
 
-static bool take(struct conversation *conversation, void *state, const struct card *card)
+static bool take(struct session *session, void *state, const struct card *card)
 {
     const struct syncing *syncing = state;
     struct offer offer;
 
-    if (!syncing->has_errands)
+    if (!syncing->has_transfers)
         return true;
-    if (card->kind == CARD_UVGIMME && gives(conversation))
-        set_errand(conversation, card->words[0], ERRAND_GIVE, 0);
+    if (card->kind == CARD_UVGIMME && gives(session))
+        set_transfer(session, card->words[0], TRANSFER_GIVE, 0);
     if (card->kind != CARD_UVIGOT && card->kind != CARD_UVFILE)
         return true;
-    if (!check_name(card->words[0], &conversation->shortfall))
+    if (!check_name(card->words[0], &session->shortfall))
         return true;
-    if (!offer_read(conversation, card, &offer))
+    if (!offer_read(session, card, &offer))
         return false;
-    consider(conversation, &offer);
+    consider(session, &offer);
     return true;
 }
 
 /* Asks for no more than a reply can hold, since the server would announce the rest again in every round. */
-static void ask(struct conversation *conversation)
+static void ask(struct session *session)
 {
-    struct db *db = &conversation->repo->db;
-    char *name = next_errand(conversation, ERRAND_ASKED);
+    struct db *db = &session->repo->db;
+    char *name = next_transfer(session, TRANSFER_ASKED);
 
     if (name)
-        ibid_fail(&conversation->shortfall, "the server did not send unversioned file %s", name);
+        ibid_fail(&session->shortfall, "the server did not send unversioned file %s", name);
     free(name);
-    db_run(db, "DELETE FROM temp.uv_errand WHERE kind = ?1", ERRAND_ASKED);
-    for (int64_t expected = 0; expected < USUAL_REPLY_BUDGET && !conversation_is_full(conversation) &&
-                               (name = next_errand(conversation, ERRAND_ASK));
+    db_run(db, "DELETE FROM temp.uv_transfer WHERE kind = ?1", TRANSFER_ASKED);
+    for (int64_t expected = 0; expected < USUAL_REPLY_BUDGET && !session_is_full(session) &&
+                               (name = next_transfer(session, TRANSFER_ASK));
          free(name)) {
-        ibid_buffer_printf(conversation->out, "uvgimme %s\n", name);
-        expected += db_integer(db, "UPDATE temp.uv_errand SET kind = ?2 WHERE name = ?1 RETURNING size", name,
-                               ERRAND_ASKED);
+        ibid_buffer_printf(session->out, "uvgimme %s\n", name);
+        expected += db_integer(db, "UPDATE temp.uv_transfer SET kind = ?2 WHERE name = ?1 RETURNING size",
+                               name, TRANSFER_ASKED);
     }
 }
 
-static void give(struct conversation *conversation, const struct syncing *syncing, enum errand errand)
+static void give(struct session *session, const struct syncing *syncing, enum transfer transfer)
 {
-    for (char *name; !conversation_is_full(conversation) && (name = next_errand(conversation, errand));
-         free(name)) {
+    for (char *name; !session_is_full(session) && (name = next_transfer(session, transfer)); free(name)) {
         if (!syncing->may_give)
-            ibid_fail(&conversation->shortfall, "not authorized to write unversioned files, such as %s",
-                      name);
-        else if (put_uvfile(conversation, ibid_span_of(name), errand == ERRAND_GIVE,
-                            &conversation->shortfall))
-            conversation->has_progressed = true;
-        db_run(&conversation->repo->db,
-               "UPDATE temp.uv_errand SET kind = ?2 WHERE rowid = (SELECT rowid FROM temp.uv_errand WHERE "
-               "kind = ?1 LIMIT 1)",
-               errand, ERRAND_GIVEN);
+            ibid_fail(&session->shortfall, "not authorized to write unversioned files, such as %s", name);
+        else if (put_uvfile(session, ibid_span_of(name), transfer == TRANSFER_GIVE, &session->shortfall))
+            session->has_progressed = true;
+        db_run(
+            &session->repo->db,
+            "UPDATE temp.uv_transfer SET kind = ?2 WHERE rowid = (SELECT rowid FROM temp.uv_transfer WHERE "
+            "kind = ?1 LIMIT 1)",
+            transfer, TRANSFER_GIVEN);
     }
 }
 
-static bool write_cards(struct conversation *conversation, void *state)
+static bool write_cards(struct session *session, void *state)
 {
     struct syncing *syncing = state;
 
-    if (conversation->options->with_unversioned && !syncing->has_sent_hash) {
+    if (session->options->with_unversioned && !syncing->has_sent_hash) {
         /* A server is silent both if the catalogs match and if it refuses. A clone's is sure not to match. */
         const struct hash hash =
-            conversation->options->clones ? random_hash() : unversioned_catalog_hash(conversation->repo);
-        ibid_buffer_printf(conversation->out, "pragma uv-hash %s\n", hash.hex);
+            session->options->clones ? random_hash() : unversioned_catalog_hash(session->repo);
+        ibid_buffer_printf(session->out, "pragma uv-hash %s\n", hash.hex);
         syncing->has_sent_hash = true;
     }
-    if (syncing->has_errands) {
-        ask(conversation);
-        give(conversation, syncing, ERRAND_GIVE_TIME);
-        give(conversation, syncing, ERRAND_GIVE);
+    if (syncing->has_transfers) {
+        ask(session);
+        give(session, syncing, TRANSFER_GIVE_TIME);
+        give(session, syncing, TRANSFER_GIVE);
     }
     return true;
 }
 
-static void finish(struct conversation *conversation, void *state)
+static void finish(struct session *session, void *state)
 {
     const struct syncing *syncing = state;
 
-    if (conversation->options->clones && syncing->has_sent_hash && !syncing->has_errands)
-        ibid_buffer_printf(&conversation->notes,
-                           "the server does not let this user read unversioned files\n");
+    if (session->options->clones && syncing->has_sent_hash && !syncing->has_transfers)
+        ibid_buffer_printf(&session->notes, "the server does not let this user read unversioned files\n");
 }
 
-const struct topic unversioned_client = {.state_size = sizeof(struct syncing),
-                                         .control = control,
-                                         .take = take,
-                                         .write = write_cards,
-                                         .finish = finish};
+const struct subprotocol unversioned_client = {.state_size = sizeof(struct syncing),
+                                               .control = control,
+                                               .take = take,
+                                               .write = write_cards,
+                                               .finish = finish};

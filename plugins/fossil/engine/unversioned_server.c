@@ -10,13 +10,13 @@ struct serving {
     bool has_sent_content;
 };
 
-static bool check_may_read(struct conversation *conversation)
+static bool check_may_read(struct session *session)
 {
-    return conversation->rights & (RIGHT_READ | RIGHT_CLONE) ||
-           ibid_fail(&conversation->error, "not authorized to read");
+    return session->rights & (RIGHT_READ | RIGHT_CLONE) ||
+           ibid_fail(&session->error, "not authorized to read");
 }
 
-static bool control(struct conversation *conversation, void *state, const struct card *card)
+static bool control(struct session *session, void *state, const struct card *card)
 {
     struct serving *serving = state;
 
@@ -25,63 +25,62 @@ static bool control(struct conversation *conversation, void *state, const struct
     serving->wants_catalog = true;
     if (is_hash(card->words[1]))
         serving->their_catalog_hash = hash_from(card->words[1]);
-    return check_may_read(conversation);
+    return check_may_read(session);
 }
 
 /* Past the budget a `uvigot` has the client ask again. Fossil's stops after a round that brings no file, so
  * the first goes even then. One that cannot be sent is named, and does not hold up the others. */
-static void give(struct conversation *conversation, struct serving *serving, struct ibid_span name)
+static void give(struct session *session, struct serving *serving, struct ibid_span name)
 {
-    const struct edition edition = unversioned_find(conversation->repo, name);
-    const int64_t room = MAX_MESSAGE_SIZE - USUAL_REPLY_BUDGET - (int64_t)conversation->out->size;
+    const struct edition edition = unversioned_find(session->repo, name);
+    const int64_t room = MAX_MESSAGE_SIZE - USUAL_REPLY_BUDGET - (int64_t)session->out->size;
     struct ibid_error error;
 
     if (!edition.hash.hex[0])
         return;
-    if ((serving->has_sent_content && conversation_is_full(conversation)) ||
+    if ((serving->has_sent_content && session_is_full(session)) ||
         (edition.size > room && edition.size <= MAX_CONTENT_SIZE))
-        put_uvigot(conversation, name);
-    else if (put_uvfile(conversation, name, true, &error))
+        put_uvigot(session, name);
+    else if (put_uvfile(session, name, true, &error))
         serving->has_sent_content = true;
     else
-        card_put_text(conversation->out, "message", error.text);
+        card_put_text(session->out, "message", error.text);
 }
 
 /* Fossil's own client has no need to announce a file, but the protocol lets one. */
-static void answer_uvigot(struct conversation *conversation, struct serving *serving,
-                          const struct offer *offer)
+static void answer_uvigot(struct session *session, struct serving *serving, const struct offer *offer)
 {
     if (offer->standing == STANDING_PREVAILS)
-        give(conversation, serving, offer->name);
+        give(session, serving, offer->name);
     else if (offer->standing == STANDING_LATER)
-        put_uvigot(conversation, offer->name);
-    else if (conversation->rights & RIGHT_UNVERSIONED && offer_needs_content(offer))
-        ibid_buffer_printf(conversation->out, "uvgimme %.*s\n", IBID_SPAN_ARGS(offer->name));
-    else if (conversation->rights & RIGHT_UNVERSIONED)
-        offer_accept(conversation, offer);
+        put_uvigot(session, offer->name);
+    else if (session->rights & RIGHT_UNVERSIONED && offer_needs_content(offer))
+        ibid_buffer_printf(session->out, "uvgimme %.*s\n", IBID_SPAN_ARGS(offer->name));
+    else if (session->rights & RIGHT_UNVERSIONED)
+        offer_accept(session, offer);
 }
 
-static bool take(struct conversation *conversation, void *state, const struct card *card)
+static bool take(struct session *session, void *state, const struct card *card)
 {
     struct offer offer;
 
     switch (card->kind) {
     case CARD_UVGIMME:
-        if (!check_may_read(conversation))
+        if (!check_may_read(session))
             return false;
-        give(conversation, state, card->words[0]);
+        give(session, state, card->words[0]);
         return true;
     case CARD_UVIGOT:
-        if (!check_may_read(conversation) || !offer_read(conversation, card, &offer))
+        if (!check_may_read(session) || !offer_read(session, card, &offer))
             return false;
-        answer_uvigot(conversation, state, &offer);
+        answer_uvigot(session, state, &offer);
         return true;
     case CARD_UVFILE:
-        if (!(conversation->rights & RIGHT_UNVERSIONED))
-            return ibid_fail(&conversation->error, "not authorized to write unversioned files");
-        if (!offer_read(conversation, card, &offer))
+        if (!(session->rights & RIGHT_UNVERSIONED))
+            return ibid_fail(&session->error, "not authorized to write unversioned files");
+        if (!offer_read(session, card, &offer))
             return false;
-        offer_accept(conversation, &offer);
+        offer_accept(session, &offer);
         return true;
     default:
         return true;
@@ -89,19 +88,19 @@ static bool take(struct conversation *conversation, void *state, const struct ca
 }
 
 /* The protocol has no way to resume a catalog, so it goes whole, whatever the budget. */
-static bool write_catalog(struct conversation *conversation, void *state)
+static bool write_catalog(struct session *session, void *state)
 {
     const struct serving *serving = state;
 
     if (!serving->wants_catalog ||
-        strcmp(serving->their_catalog_hash.hex, unversioned_catalog_hash(conversation->repo).hex) == 0)
+        strcmp(serving->their_catalog_hash.hex, unversioned_catalog_hash(session->repo).hex) == 0)
         return true;
-    ibid_buffer_printf(conversation->out, "pragma %s\n",
-                       conversation->rights & RIGHT_UNVERSIONED ? "uv-push-ok" : "uv-pull-only");
-    for (struct query names = unversioned_names(conversation->repo); query_next(&names);)
-        put_uvigot(conversation, query_bytes(&names, 0));
+    ibid_buffer_printf(session->out, "pragma %s\n",
+                       session->rights & RIGHT_UNVERSIONED ? "uv-push-ok" : "uv-pull-only");
+    for (struct query names = unversioned_names(session->repo); query_next(&names);)
+        put_uvigot(session, query_bytes(&names, 0));
     return true;
 }
 
-const struct topic unversioned_server = {
+const struct subprotocol unversioned_server = {
     .state_size = sizeof(struct serving), .control = control, .take = take, .write = write_catalog};

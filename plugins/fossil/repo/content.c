@@ -1,8 +1,8 @@
 #include "repo/content.h"
 
+#include "format/compression.h"
 #include "format/delta.h"
 #include "format/limits.h"
-#include "format/squeeze.h"
 
 /* Of the versions passed on the way down a chain, this is how far apart those that are kept lie. */
 enum { WAYPOINT_SPACING = 8 };
@@ -72,7 +72,8 @@ bool content_get_stored(struct repo *repo, int64_t rid, struct ibid_buffer *out)
     struct ibid_error unused;
 
     out->size = 0;
-    const bool read = query_next(&row) && unsqueeze(query_bytes(&row, 0), MAX_MESSAGE_SIZE, out, &unused);
+    const bool read =
+        query_next(&row) && blob_uncompress(query_bytes(&row, 0), MAX_MESSAGE_SIZE, out, &unused);
     query_end(&row);
     return read;
 }

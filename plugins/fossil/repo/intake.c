@@ -1,8 +1,8 @@
 #include "repo/intake.h"
 
+#include "format/compression.h"
 #include "format/delta.h"
 #include "format/limits.h"
-#include "format/squeeze.h"
 #include "repo/content.h"
 #include "repo/waiting.h"
 
@@ -51,20 +51,20 @@ int64_t intake_receipt(struct repo *repo)
 }
 
 static int64_t store(struct repo *repo, struct ibid_span hash, int64_t size, int64_t source,
-                     struct ibid_span squeezed, bool is_private)
+                     struct ibid_span compressed, bool is_private)
 {
     struct db *db = &repo->db;
     int64_t rid = content_find(repo, hash);
 
     if (rid) {
         db_run(db, "UPDATE blob SET rcvid = ?1, size = ?2, content = ?3 WHERE rid = ?4", intake_receipt(repo),
-               size, value_blob(squeezed), rid);
+               size, value_blob(compressed), rid);
         db_run(db, "DELETE FROM phantom WHERE rid = ?1", rid);
         db_run(db, "DELETE FROM delta WHERE rid = ?1", rid);
         waiting_drop(repo, hash);
     } else {
         db_run(db, "INSERT INTO blob(rcvid, size, uuid, content) VALUES(?1, ?2, ?3, ?4)",
-               intake_receipt(repo), size, hash, value_blob(squeezed));
+               intake_receipt(repo), size, hash, value_blob(compressed));
         rid = sqlite3_last_insert_rowid(db->handle);
         db_run(db, "INSERT OR IGNORE INTO unclustered VALUES(?1)", rid);
     }
@@ -111,7 +111,7 @@ static bool may_rest_on(struct repo *repo, int64_t source, bool is_private)
 static void verify_and_store(struct walk *walk, struct ibid_span hash, int64_t source, struct ibid_span bytes,
                              bool is_private)
 {
-    struct ibid_buffer made = {0}, squeezed = {0};
+    struct ibid_buffer made = {0}, compressed = {0};
     const bool is_made = !source || delta_apply(ibid_buffer_span(&walk->content), bytes, &made);
     const struct ibid_span content = source ? ibid_buffer_span(&made) : bytes;
     struct ibid_span cached;
@@ -122,15 +122,15 @@ static void verify_and_store(struct walk *walk, struct ibid_span hash, int64_t s
         refuse(walk, hash, "has the wrong hash");
     } else {
         const bool as_delta = source && may_rest_on(walk->repo, source, is_private);
-        squeeze(as_delta ? bytes : content, &squeezed);
+        blob_compress(as_delta ? bytes : content, &compressed);
         const int64_t rid = store(walk->repo, hash, (int64_t)content.size, as_delta ? source : 0,
-                                  ibid_buffer_span(&squeezed), is_private);
+                                  ibid_buffer_span(&compressed), is_private);
         if (!cache_find(&walk->repo->cache, rid, &cached))
             cache_add(&walk->repo->cache, rid, content);
         note_verified(walk, rid, content);
     }
     ibid_buffer_free(&made);
-    ibid_buffer_free(&squeezed);
+    ibid_buffer_free(&compressed);
 }
 
 /* For what was stored unseen: by a draft, or by Fossil as a delta on a phantom. */
@@ -260,16 +260,16 @@ enum intake intake_take(struct repo *repo, const struct delivery *delivery, stru
     struct ibid_buffer plain = {0};
     enum intake intake = INTAKE_REFUSED;
 
-    if ((delivery->is_squeezed ? (uint64_t)delivery->size : delivery->bytes.size) > MAX_CONTENT_SIZE)
+    if ((delivery->is_compressed ? (uint64_t)delivery->size : delivery->bytes.size) > MAX_CONTENT_SIZE)
         ibid_fail(error, "artifact %.*s is past the limit of %d bytes", IBID_SPAN_ARGS(delivery->hash),
                   MAX_CONTENT_SIZE);
     else if (content_is_shunned(repo, delivery->hash))
         intake = INTAKE_NEEDLESS;
-    else if (repo->defers_checks && delivery->is_squeezed)
+    else if (repo->defers_checks && delivery->is_compressed)
         intake = take_unseen(repo, delivery);
-    else if (!delivery->is_squeezed)
+    else if (!delivery->is_compressed)
         intake = take_plain(repo, delivery, delivery->bytes, error);
-    else if (unsqueeze(delivery->bytes, MAX_CONTENT_SIZE, &plain, error))
+    else if (blob_uncompress(delivery->bytes, MAX_CONTENT_SIZE, &plain, error))
         intake = take_plain(repo, delivery, ibid_buffer_span(&plain), error);
     else
         ibid_fail(error, "artifact %.*s: %s", IBID_SPAN_ARGS(delivery->hash), error->text);

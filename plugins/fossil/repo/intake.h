@@ -9,8 +9,8 @@ struct delivery {
     struct ibid_span hash;
     struct ibid_span source; /* if not empty, `bytes` is a delta on this */
     struct ibid_span bytes;
-    bool is_squeezed;
-    int64_t size; /* of the artifact; known only if squeezed */
+    bool is_compressed;
+    int64_t size; /* of the artifact; known only if compressed */
     bool is_private;
 };
 

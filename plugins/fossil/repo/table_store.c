@@ -6,14 +6,15 @@
 
 /* "!" sorts before every hexadecimal digit, and "g" after. */
 #define IN_RANGE                                                                                             \
-    " FROM " LEDGER " WHERE name = ?1 AND key >= max(?2, ?3 || '!') AND key < ?2 || 'g' ORDER BY key"
+    " FROM " ROW_VERSIONS " WHERE name = ?1 AND key >= max(?2, ?3 || '!') AND key < ?2 || 'g' ORDER BY key"
 
 enum { SUMMARY_BLOCK = 64 << 10 };
 
 static const char bookkeeping[] =
     "CREATE TABLE IF NOT EXISTS " TABLES "(name TEXT PRIMARY KEY, mtime INTEGER NOT NULL,"
     "  schema TEXT NOT NULL, summary TEXT) WITHOUT ROWID;"
-    "CREATE TABLE IF NOT EXISTS " LEDGER "(name TEXT, key TEXT, mtime INTEGER NOT NULL, digest TEXT NOT NULL,"
+    "CREATE TABLE IF NOT EXISTS " ROW_VERSIONS
+    "(name TEXT, key TEXT, mtime INTEGER NOT NULL, digest TEXT NOT NULL,"
     "  owner TEXT NOT NULL, is_deleted INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY(name, key)) WITHOUT "
     "ROWID";
 
@@ -148,7 +149,7 @@ static void hide(struct db *db, const struct table *table, const struct row *row
 
 void table_store(struct db *db, const struct table *table, const struct row *row)
 {
-    db_run(db, "REPLACE INTO " LEDGER " VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7)", table->name, row->key.hex,
+    db_run(db, "REPLACE INTO " ROW_VERSIONS " VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7)", table->name, row->key.hex,
            row->stamp.mtime, row->stamp.digest, row->stamp.owner, row->is_deleted, row->json);
     db_run(db, "UPDATE " TABLES " SET summary = NULL WHERE name = ?1 AND summary NOT NULL", table->name);
     if (row->is_deleted)

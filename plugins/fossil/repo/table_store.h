@@ -1,4 +1,4 @@
-/* Extension tables in a repository. What syncs is a ledger of each row's last version, tombstones included.
+/* Extension tables in a repository. What syncs is a table of each row's last version, tombstones included.
  * Table NAME's live rows are also kept in `fx_NAME`, for SQL to read. `fossil rebuild` spares all of `fx_*`.
  */
 #ifndef FOSSIL_REPO_TABLE_STORE_H
@@ -8,7 +8,7 @@
 
 /* The names have the format's version. */
 #define TABLES "fx_ibid_tables_1"
-#define LEDGER "fx_ibid_rows_1"
+#define ROW_VERSIONS "fx_ibid_rows_1"
 
 enum { MAX_TABLES = 256 };
 

@@ -1,7 +1,7 @@
 #include "repo/unversioned.h"
 
+#include "format/compression.h"
 #include "format/limits.h"
-#include "format/squeeze.h"
 #include "repo/intake.h"
 
 enum standing edition_compare(const struct edition *ours, const struct edition *theirs)
@@ -102,7 +102,7 @@ bool unversioned_read(struct repo *repo, struct ibid_span name, struct ibid_buff
     bool is_sound = query_next(&row);
 
     if (is_sound && query_integer(&row, 0))
-        is_sound = unsqueeze(query_bytes(&row, 1), MAX_CONTENT_SIZE, out, &unused);
+        is_sound = blob_uncompress(query_bytes(&row, 1), MAX_CONTENT_SIZE, out, &unused);
     else if (is_sound)
         ibid_buffer_add(out, query_bytes(&row, 1));
     is_sound = is_sound && (int64_t)(out->size - start) == query_integer(&row, 3) &&
@@ -123,10 +123,10 @@ void unversioned_write(struct repo *repo, struct ibid_span name, const struct ed
                        struct ibid_span content)
 {
     const bool is_tombstone = edition_is_tombstone(edition);
-    struct ibid_buffer squeezed = {0};
+    struct ibid_buffer compressed = {0};
 
-    squeeze(content, &squeezed);
-    const bool is_worth_it = squeezed.size * 5 < content.size * 4;
+    blob_compress(content, &compressed);
+    const bool is_worth_it = compressed.size * 5 < content.size * 4;
     db_run(&repo->db,
            "CREATE TABLE IF NOT EXISTS unversioned(uvid INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE,"
            "  rcvid INTEGER, mtime DATETIME, hash TEXT, sz INTEGER, encoding INT, content BLOB)");
@@ -135,9 +135,9 @@ void unversioned_write(struct repo *repo, struct ibid_span name, const struct ed
            "  VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7)",
            name, intake_receipt(repo), edition->mtime, is_tombstone ? NULL : edition->hash.hex,
            (int64_t)content.size, is_worth_it,
-           is_tombstone ? value_null() : value_blob(is_worth_it ? ibid_buffer_span(&squeezed) : content));
+           is_tombstone ? value_null() : value_blob(is_worth_it ? ibid_buffer_span(&compressed) : content));
     forget_catalog_hash(repo);
-    ibid_buffer_free(&squeezed);
+    ibid_buffer_free(&compressed);
 }
 
 void unversioned_set_time(struct repo *repo, struct ibid_span name, int64_t mtime)

@@ -26,12 +26,12 @@ static const struct verb {
 
 struct job {
     struct ibid_command *command;
-    struct ibid_list link; /* among a site's */
+    struct ibid_list link; /* among an instance's */
     struct sync_options options;
     char *repository;
     char *ca_file;
     struct remote remote;
-    struct means means;
+    struct dial_context dialer;
     struct carrier *carrier;
     struct run *run;
     uint64_t began;
@@ -55,8 +55,8 @@ static void fail(struct ibid_command *command, int status, const char *why)
 /* A node has a directory of its own. The caller frees the result. */
 static char *path_as_typed(const struct job *job, const char *path)
 {
-    return path[0] == '/' || !job->means.node ? ibid_format("%s", path)
-                                              : ibid_format("%s/%s", job->command->directory, path);
+    return path[0] == '/' || !job->dialer.node ? ibid_format("%s", path)
+                                               : ibid_format("%s/%s", job->command->directory, path);
 }
 
 static bool read_verb(struct job *job, const char *word, struct ibid_error *error)
@@ -82,7 +82,7 @@ static bool read_flag(struct job *job, const char *const **word, struct ibid_err
     } else if (ibid_span_is(flag, "--ca-file")) {
         if (job->ca_file || !*++*word)
             return ibid_fail(error, "--ca-file takes one file");
-        job->means.ca_file = job->ca_file = path_as_typed(job, **word);
+        job->dialer.ca_file = job->ca_file = path_as_typed(job, **word);
     } else {
         return ibid_fail(error, "there is no flag %.*s", (int)strcspn(flag.data, "=:"), flag.data);
     }
@@ -121,9 +121,9 @@ static bool check_remote(struct job *job, struct ibid_error *error)
 {
     const struct url *url = &job->remote.url;
 
-    if (job->remote.scheme->needs_node && !job->means.node)
+    if (job->remote.scheme->needs_node && !job->dialer.node)
         return ibid_fail(error, "%s:// goes by way of a running node; name its config with -c", url->scheme);
-    if (!job->means.node)
+    if (!job->dialer.node)
         return remote_find_password(&job->remote, error);
     if (!job->remote.scheme->needs_node)
         return ibid_fail(error, "%s:// needs no node; leave out -c", url->scheme);
@@ -149,7 +149,7 @@ static void on_done(void *context, const struct tally *tally, const char *failur
     if (failure) {
         fail(job->command, EXIT_FAILURE, failure);
     } else {
-        char *summary = report_summary(tally, job->carrier, ibid_loop_now(job->means.loop) - job->began);
+        char *summary = report_summary(tally, job->carrier, ibid_loop_now(job->dialer.loop) - job->began);
         ibid_command_say(job->command, IBID_CHANNEL_OUTPUT, ibid_span_of(summary));
         ibid_command_say(job->command, IBID_CHANNEL_OUTPUT, IBID_SPAN("\n"));
         ibid_command_finish(job->command, EXIT_SUCCESS);
@@ -164,8 +164,8 @@ static void on_abandoned(void *context)
     run_cancel(((struct job *)context)->run);
 }
 
-/* `site` is NULL if there is no node. */
-static void begin_sync(struct ibid_loop *loop, struct site *site, struct ibid_command *command)
+/* `instance` is NULL if there is no node. */
+static void begin_sync(struct ibid_loop *loop, struct instance *instance, struct ibid_command *command)
 {
     static const struct run_events events = {.note = on_note, .progress = on_progress, .done = on_done};
     struct job *job = ibid_alloc(sizeof *job);
@@ -173,7 +173,7 @@ static void begin_sync(struct ibid_loop *loop, struct site *site, struct ibid_co
     struct ibid_error error;
 
     *job = (struct job){.command = command,
-                        .means = {.loop = loop, .node = site ? site->node : NULL},
+                        .dialer = {.loop = loop, .node = instance ? instance->node : NULL},
                         .began = ibid_loop_now(loop)};
     if (!read_words(job, &url, &error) || !remote_read(url, &job->remote, &error) ||
         !check_remote(job, &error)) {
@@ -181,23 +181,23 @@ static void begin_sync(struct ibid_loop *loop, struct site *site, struct ibid_co
         job_free(job);
         return;
     }
-    if (site)
-        ibid_list_append(&site->jobs, &job->link);
+    if (instance)
+        ibid_list_append(&instance->jobs, &job->link);
     command->abandoned = on_abandoned;
     command->context = job;
-    job->carrier = remote_dial(&job->remote, &job->means, &job->options);
+    job->carrier = remote_dial(&job->remote, &job->dialer, &job->options);
     /* With no password this is no login, but it names a clone's setup user as `fossil commit` will expect. */
     if (!job->options.user && ibid_span_of(getenv("USER")).size)
         job->options.user = getenv("USER");
     job->run = run_begin(loop, &job->options, job->carrier, &events, job);
 }
 
-static void begin(struct ibid_loop *loop, struct site *site, struct ibid_command *command)
+static void begin(struct ibid_loop *loop, struct instance *instance, struct ibid_command *command)
 {
     if (ibid_span_is(ibid_span_of(command->words[0]), "table"))
         table_job_begin(loop, command);
     else
-        begin_sync(loop, site, command);
+        begin_sync(loop, instance, command);
 }
 
 void command_alone(struct ibid_loop *loop, struct ibid_command *command)
@@ -205,23 +205,23 @@ void command_alone(struct ibid_loop *loop, struct ibid_command *command)
     begin(loop, NULL, command);
 }
 
-void command_in_node(void *site, struct ibid_command *command)
+void command_in_node(void *instance, struct ibid_command *command)
 {
-    begin(ibid_node_loop(((struct site *)site)->node), site, command);
+    begin(ibid_node_loop(((struct instance *)instance)->node), instance, command);
 }
 
-void commands_report(const struct site *site, struct ibid_report *report)
+void commands_report(const struct instance *instance, struct ibid_report *report)
 {
-    IBID_LIST_EACH (job, &site->jobs, struct job, link) {
+    IBID_LIST_EACH (job, &instance->jobs, struct job, link) {
         char *name = ibid_format("%s %s", job->command->words[0], strrchr(job->repository, '/') + 1);
         run_report(job->run, name, report);
         free(name);
     }
 }
 
-void commands_cancel(struct site *site)
+void commands_cancel(struct instance *instance)
 {
-    IBID_LIST_EACH (job, &site->jobs, struct job, link) {
+    IBID_LIST_EACH (job, &instance->jobs, struct job, link) {
         ibid_list_remove(&job->link);
         run_cancel(job->run);
     }

@@ -4,9 +4,9 @@
 
 #include <ibid/head.h>
 
-#define MEDIA_SQUEEZED "application/x-fossil"
-#define MEDIA_PLAIN MEDIA_SQUEEZED "-uncompressed"
-#define MEDIA_DEBUG MEDIA_SQUEEZED "-debug"
+#define MEDIA_COMPRESSED "application/x-fossil"
+#define MEDIA_PLAIN MEDIA_COMPRESSED "-uncompressed"
+#define MEDIA_DEBUG MEDIA_COMPRESSED "-debug"
 
 /* Without its parameters; empty if the head states none. */
 static inline struct ibid_span media_of(const struct ibid_head *head)
@@ -20,7 +20,7 @@ static inline struct ibid_span media_of(const struct ibid_head *head)
 
 static inline bool media_is_fossil(struct ibid_span type)
 {
-    return ibid_span_is_nocase(type, MEDIA_SQUEEZED) || ibid_span_is_nocase(type, MEDIA_PLAIN) ||
+    return ibid_span_is_nocase(type, MEDIA_COMPRESSED) || ibid_span_is_nocase(type, MEDIA_PLAIN) ||
            ibid_span_is_nocase(type, MEDIA_DEBUG);
 }
 

@@ -9,14 +9,14 @@
 #include <sys/param.h>
 
 /* A server says nothing while it works, and may first have to wait for others. */
-#define PATIENCE (600 * IBID_SECOND)
+#define TIMEOUT (600 * IBID_SECOND)
 
 enum { MOST_REDIRECTS = 10, MOST_QUOTED = 200 };
 
 struct http_carrier {
     struct carrier carrier;
     struct call call;
-    const struct means *means;
+    const struct dial_context *dialer;
     struct url url; /* where the last redirect led; it has no login */
     struct ibid_http_client *client;
     struct ibid_span request;
@@ -61,25 +61,25 @@ static void aim(struct http_carrier *http, const struct url *url)
     const struct ibid_http_client_settings settings = {.address = address,
                                                        .name = url->shown,
                                                        .host = url->host,
-                                                       .timeout = PATIENCE,
+                                                       .timeout = TIMEOUT,
                                                        .secure = is_secure(url),
-                                                       .ca_file = http->means->ca_file};
+                                                       .ca_file = http->dialer->ca_file};
 
     ibid_http_client_close(http->client);
     url_free(&http->url);
     http->url = *url;
-    http->client = ibid_http_client_open(http->means->loop, &settings);
+    http->client = ibid_http_client_open(http->dialer->loop, &settings);
     free(address);
 }
 
-static void post(struct http_carrier *http)
+static void endpoint(struct http_carrier *http)
 {
     const char *path = http->url.path;
     char *target = ibid_format("%s%s", path[0] == '/' ? "" : "/", path);
-    const struct ibid_head head = {.method = IBID_SPAN("POST"),
-                                   .target = ibid_span_of(target),
-                                   .headers =
-                                       IBID_SPAN("User-Agent: ibid\r\nContent-Type: " MEDIA_SQUEEZED "\r\n")};
+    const struct ibid_head head = {
+        .method = IBID_SPAN("POST"),
+        .target = ibid_span_of(target),
+        .headers = IBID_SPAN("User-Agent: ibid\r\nContent-Type: " MEDIA_COMPRESSED "\r\n")};
 
     ibid_http_client_ask(http->client, call_port(&http->call));
     ibid_port_send(&http->call.port, &head, http->request);
@@ -104,7 +104,7 @@ static bool follow(struct http_carrier *http, struct ibid_span location, struct 
         return false;
     }
     aim(http, &url);
-    post(http);
+    endpoint(http);
     return true;
 }
 
@@ -145,13 +145,13 @@ static void on_reply(struct call *call, const struct ibid_head *head, struct ibi
     struct ibid_error why;
 
     if (fault) {
-        carrier->answer(carrier, is_worth_repeating(http, fault) ? CARRIAGE_LOST : CARRIAGE_REFUSED,
+        carrier->answer(carrier, is_worth_repeating(http, fault) ? SEND_LOST : SEND_REFUSED,
                         ibid_span_of(fault->why));
         return;
     }
     if (head->status == 200 && media_is_fossil(media_of(head))) {
         http->has_carried = true;
-        carrier->answer(carrier, CARRIED, body);
+        carrier->answer(carrier, SEND_ANSWERED, body);
         return;
     }
     if (http->is_abandoned || !is_redirect(head->status) ||
@@ -162,7 +162,7 @@ static void on_reply(struct call *call, const struct ibid_head *head, struct ibi
     else
         ibid_fail(&why, "cannot follow its redirect: %s", why.text);
     ibid_fail(&why, "%s: %s", http->url.shown, why.text);
-    carrier->answer(carrier, head->status >= 502 && head->status <= 504 ? CARRIAGE_LOST : CARRIAGE_REFUSED,
+    carrier->answer(carrier, head->status >= 502 && head->status <= 504 ? SEND_LOST : SEND_REFUSED,
                     ibid_span_of(why.text));
 }
 
@@ -177,7 +177,7 @@ static void send_request(struct carrier *carrier, struct ibid_span request)
 
     http->request = request;
     http->redirects = 0;
-    post(http);
+    endpoint(http);
 }
 
 static void abandon(struct carrier *carrier)
@@ -195,7 +195,7 @@ static void close_carrier(struct carrier *carrier)
     free(http);
 }
 
-static struct carrier *dial(const struct url *url, const struct means *means)
+static struct carrier *dial(const struct url *url, const struct dial_context *dialer)
 {
     struct http_carrier *http = ibid_alloc(sizeof *http);
 
@@ -204,7 +204,7 @@ static struct carrier *dial(const struct url *url, const struct means *means)
                                               .abandon = abandon,
                                               .close = close_carrier},
                                   .call = {.over = on_reply, .size_so_far = &http->carrier.bytes_arriving},
-                                  .means = means};
+                                  .dialer = dialer};
     aim(http, &(struct url){.scheme = ibid_format("%s", url->scheme),
                             .host = ibid_format("%s", url->host),
                             .path = ibid_format("%s", url->path),

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 /* A sync that has begun waits this long for a link that is down, since a clone would have to start again. */
-#define PATIENCE (600 * IBID_SECOND)
+#define TIMEOUT (600 * IBID_SECOND)
 #define LOOK_INTERVAL (250 * IBID_MILLISECOND)
 
 struct link_carrier {
     struct carrier carrier;
     struct call call;
-    const struct means *means;
+    const struct dial_context *dialer;
     const struct url *url;
     struct ibid_span request;
     struct ibid_timer wait;
@@ -47,7 +47,7 @@ static void call_peer(struct link_carrier *link)
 
     ibid_buffer_printf(&message, "%c%s%c", LINK_VERSION, name, '\0');
     ibid_buffer_add(&message, link->request);
-    ibid_node_call(link->means->node, call_port(&link->call), link->url->host, SERVICE_NAME,
+    ibid_node_call(link->dialer->node, call_port(&link->call), link->url->host, SERVICE_NAME,
                    ibid_buffer_span(&message));
     ibid_buffer_free(&message);
     free(name);
@@ -59,9 +59,9 @@ static void call_when_linked(void *context)
     uint8_t binding[IBID_BINDING_SIZE];
 
     if (link->is_abandoned) {
-        link->carrier.answer(&link->carrier, CARRIAGE_REFUSED, IBID_SPAN("abandoned"));
-    } else if (link->has_carried && link->waited < PATIENCE &&
-               !ibid_node_binding(link->means->node, link->url->host, binding)) {
+        link->carrier.answer(&link->carrier, SEND_REFUSED, IBID_SPAN("abandoned"));
+    } else if (link->has_carried && link->waited < TIMEOUT &&
+               !ibid_node_binding(link->dialer->node, link->url->host, binding)) {
         link->waited += LOOK_INTERVAL;
         ibid_timer_start(&link->wait, LOOK_INTERVAL);
     } else {
@@ -79,9 +79,9 @@ static void on_reply(struct call *call, const struct ibid_head *head, struct ibi
     if (status == 200) {
         link->has_carried = true;
         link->waited = 0;
-        link->carrier.answer(&link->carrier, CARRIED, body);
+        link->carrier.answer(&link->carrier, SEND_ANSWERED, body);
     } else {
-        link->carrier.answer(&link->carrier, is_lost ? CARRIAGE_LOST : CARRIAGE_REFUSED,
+        link->carrier.answer(&link->carrier, is_lost ? SEND_LOST : SEND_REFUSED,
                              fault ? ibid_span_of(fault->why) : ibid_span_trim(body));
     }
 }
@@ -112,7 +112,7 @@ static void close_carrier(struct carrier *carrier)
     free(link_of(carrier));
 }
 
-static struct carrier *dial(const struct url *url, const struct means *means)
+static struct carrier *dial(const struct url *url, const struct dial_context *dialer)
 {
     struct link_carrier *link = ibid_alloc(sizeof *link);
 
@@ -121,9 +121,9 @@ static struct carrier *dial(const struct url *url, const struct means *means)
                                               .abandon = abandon,
                                               .close = close_carrier},
                                   .call = {.over = on_reply, .size_so_far = &link->carrier.bytes_arriving},
-                                  .means = means,
+                                  .dialer = dialer,
                                   .url = url};
-    ibid_timer_init(&link->wait, means->loop, call_when_linked, link);
+    ibid_timer_init(&link->wait, dialer->loop, call_when_linked, link);
     return &link->carrier;
 }
 

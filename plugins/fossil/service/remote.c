@@ -39,12 +39,12 @@ bool remote_find_password(struct remote *remote, struct ibid_error *error)
     return true;
 }
 
-struct carrier *remote_dial(const struct remote *remote, const struct means *means,
+struct carrier *remote_dial(const struct remote *remote, const struct dial_context *dialer,
                             struct sync_options *options)
 {
     options->user = remote->url.user;
     options->password = remote->url.password;
     options->peer = remote->url.host;
     options->url = remote->scheme->is_known_to_fossil ? remote->url.shown : NULL;
-    return remote->scheme->dial(&remote->url, means);
+    return remote->scheme->dial(&remote->url, dialer);
 }

@@ -11,7 +11,7 @@
 #define PASSWORD_VARIABLE "IBID_FOSSIL_PASSWORD"
 
 /* What the caller has to reach a remote with. */
-struct means {
+struct dial_context {
     struct ibid_loop *loop;
     struct ibid_node *node; /* NULL in a command that runs alone */
     const char *ca_file;    /* NULL for the system's roots */
@@ -26,7 +26,7 @@ struct scheme {
     bool (*check)(const struct url *url, struct ibid_error *error);
 
     /* For a URL that has passed that. Both arguments, and their texts, outlast the carrier. */
-    struct carrier *(*dial)(const struct url *url, const struct means *means);
+    struct carrier *(*dial)(const struct url *url, const struct dial_context *dialer);
 };
 
 extern const struct scheme scheme_http, scheme_https, scheme_ibid, scheme_nats, scheme_tls;
@@ -44,7 +44,7 @@ bool remote_find_password(struct remote *remote, struct ibid_error *error);
 
 /* Fills in the login, `peer` and `url` of `options`, with texts of the remote's own. Release the carrier with
  * its `close`. */
-struct carrier *remote_dial(const struct remote *remote, const struct means *means,
+struct carrier *remote_dial(const struct remote *remote, const struct dial_context *dialer,
                             struct sync_options *options);
 
 #endif

@@ -1,7 +1,7 @@
 #include "service/run.h"
 
 #include "engine/client.h"
-#include "format/squeeze.h"
+#include "format/compression.h"
 #include "service/report.h"
 
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static void write_request(void *context)
 
     client_request(run->client, &cards);
     run->message.size = 0;
-    squeeze(ibid_buffer_span(&cards), &run->message);
+    blob_compress(ibid_buffer_span(&cards), &run->message);
     ibid_buffer_free(&cards);
 }
 
@@ -102,7 +102,7 @@ static void try_again(void *context)
     ibid_loop_work(run->loop, write_request, after_work, run);
 }
 
-static void on_answer(struct carrier *carrier, enum carriage carriage, struct ibid_span text)
+static void on_answer(struct carrier *carrier, enum send_result result, struct ibid_span text)
 {
     struct run *run = carrier->context;
 
@@ -110,13 +110,13 @@ static void on_answer(struct carrier *carrier, enum carriage carriage, struct ib
     carrier->bytes_arriving = 0;
     if (run->is_cancelled) {
         wind_up(run);
-    } else if (carriage == CARRIED) {
+    } else if (result == SEND_ANSWERED) {
         run->losses = 0;
         carrier->bytes_received += text.size;
         run->message.size = 0;
         ibid_buffer_add(&run->message, text);
         ibid_loop_work(run->loop, take_step, after_work, run);
-    } else if (carriage == CARRIAGE_LOST && run->losses < IBID_COUNT_OF(pauses)) {
+    } else if (result == SEND_LOST && run->losses < IBID_COUNT_OF(pauses)) {
         ibid_fail(&run->error, "%.*s; trying again", IBID_SPAN_ARGS(text));
         ibid_timer_start(&run->pause, pauses[run->losses++]);
         if (run->events.note)

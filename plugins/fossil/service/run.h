@@ -7,18 +7,19 @@
 #include <ibid/buffer.h>
 #include <ibid/service.h>
 
-enum carriage {
-    CARRIED,
-    CARRIAGE_LOST,    /* worth sending again */
-    CARRIAGE_REFUSED, /* not worth it */
+enum send_result {
+    SEND_ANSWERED,
+    SEND_LOST,    /* worth sending again */
+    SEND_REFUSED, /* not worth it */
 };
 
 /* How requests reach one server: HTTP, a link or NATS. Keep it inside its owner. */
 struct carrier {
     size_t budget; /* of a request */
 
-    /* Sends a squeezed request, which lasts until the carrier has called `answer`. It does that once, on the
-     * loop, and not from inside this call: with the reply's body in any framing, or with why there is none.
+    /* Sends a compressed request, which lasts until the carrier has called `answer`. It does that once, on
+     * the loop, and not from inside this call: with the reply's body in any framing, or with why there is
+     * none.
      */
     void (*send)(struct carrier *carrier, struct ibid_span request);
 
@@ -32,7 +33,7 @@ struct carrier {
     size_t bytes_arriving;
 
     /* Set by the run. `text` is borrowed for the call. */
-    void (*answer)(struct carrier *carrier, enum carriage carriage, struct ibid_span text);
+    void (*answer)(struct carrier *carrier, enum send_result result, struct ibid_span text);
     void *context;
     uint64_t bytes_sent, bytes_received;
 };

@@ -16,10 +16,10 @@
 enum finding { FILE_MISSING, FILE_SOUND, FILE_UNFIT, FILE_FOREIGN };
 
 struct seed {
-    struct site *site; /* NULL once cancelled */
-    void (*ready)(struct site *site, struct hash project_code);
+    struct instance *instance; /* NULL once cancelled */
+    void (*ready)(struct instance *instance, struct hash project_code);
     struct remote remote;
-    struct means means;
+    struct dial_context dialer;
     struct carrier *carrier;
     struct run *run;
     uint64_t began;
@@ -27,7 +27,7 @@ struct seed {
     uint64_t pause;
     struct ibid_error failure; /* of the last try */
 
-    /* Copies, since the work may outlast the site. */
+    /* Copies, since the work may outlast the instance. */
     char *repository;
     struct hash pinned;
     bool can_clone;
@@ -39,7 +39,7 @@ struct seed {
 };
 
 /* Empty if none is pinned. */
-static struct hash pinned_code(const struct site_settings *settings)
+static struct hash pinned_code(const struct instance_settings *settings)
 {
     struct hash code = {0};
 
@@ -117,11 +117,11 @@ static void try_later(struct seed *seed, const char *verb, const char *why)
 static void on_cloned(void *context, const struct tally *tally, const char *failure)
 {
     struct seed *seed = context;
-    char *summary = report_summary(tally, seed->carrier, ibid_loop_now(seed->means.loop) - seed->began);
+    char *summary = report_summary(tally, seed->carrier, ibid_loop_now(seed->dialer.loop) - seed->began);
 
     seed->run = NULL;
     seed->carrier->close(seed->carrier);
-    if (!seed->site) {
+    if (!seed->instance) {
         seed_free(seed);
     } else if (failure) {
         try_later(seed, "seed", failure);
@@ -143,14 +143,14 @@ static void begin_clone(struct seed *seed)
                                    .project_code = seed->pinned.hex[0] ? seed->pinned.hex : NULL};
 
     url_free(&seed->remote.url);
-    if (!remote_read(seed->site->settings->seed_from, &seed->remote, &seed->error) ||
+    if (!remote_read(seed->instance->settings->seed_from, &seed->remote, &seed->error) ||
         !remote_find_password(&seed->remote, &seed->error)) {
         try_later(seed, "seed", seed->error.text);
         return;
     }
-    seed->began = ibid_loop_now(seed->means.loop);
-    seed->carrier = remote_dial(&seed->remote, &seed->means, &options);
-    seed->run = run_begin(seed->means.loop, &options, seed->carrier, &events, seed);
+    seed->began = ibid_loop_now(seed->dialer.loop);
+    seed->carrier = remote_dial(&seed->remote, &seed->dialer, &options);
+    seed->run = run_begin(seed->dialer.loop, &options, seed->carrier, &events, seed);
 }
 
 static void look(void *context)
@@ -164,14 +164,14 @@ static void after_look(void *context)
 {
     struct seed *seed = context;
 
-    if (!seed->site) {
+    if (!seed->instance) {
         seed_free(seed);
     } else if (seed->finding == FILE_MISSING) {
         begin_clone(seed);
     } else if (seed->finding != FILE_SOUND) {
         try_later(seed, "serve", seed->error.text);
     } else {
-        seed->ready(seed->site, seed->project_code);
+        seed->ready(seed->instance, seed->project_code);
         seed_free(seed);
     }
 }
@@ -181,26 +181,26 @@ static void try_now(void *context)
 {
     const struct seed *seed = context;
 
-    ibid_loop_work(seed->means.loop, look, after_look, context);
+    ibid_loop_work(seed->dialer.loop, look, after_look, context);
 }
 
-bool seed_begin(struct site *site, void (*ready)(struct site *site, struct hash project_code),
+bool seed_begin(struct instance *instance, void (*ready)(struct instance *instance, struct hash project_code),
                 struct hash *project_code, struct ibid_error *error)
 {
-    const struct site_settings *settings = site->settings;
+    const struct instance_settings *settings = instance->settings;
     struct seed *seed = ibid_alloc(sizeof *seed);
 
-    *seed = (struct seed){.site = site,
+    *seed = (struct seed){.instance = instance,
                           .ready = ready,
-                          .means = {ibid_node_loop(site->node), site->node, settings->ca_file},
+                          .dialer = {ibid_node_loop(instance->node), instance->node, settings->ca_file},
                           .pause = FIRST_PAUSE,
                           .repository = ibid_copy(ibid_span_of(settings->repository)),
                           .pinned = pinned_code(settings),
                           .can_clone = settings->seed_from != NULL};
     const enum finding finding = inspect(seed);
     if (finding == FILE_MISSING || finding == FILE_UNFIT) {
-        site->seed = seed;
-        ibid_timer_init(&seed->timer, seed->means.loop, try_now, seed);
+        instance->seed = seed;
+        ibid_timer_init(&seed->timer, seed->dialer.loop, try_now, seed);
         ibid_timer_start(&seed->timer, 0);
         return true;
     }
@@ -212,7 +212,7 @@ bool seed_begin(struct site *site, void (*ready)(struct site *site, struct hash 
 
 void seed_report(const struct seed *seed, struct ibid_report *report)
 {
-    const char *name = seed->site->name;
+    const char *name = seed->instance->name;
 
     if (seed->run)
         run_report(seed->run, name, report);
@@ -225,7 +225,7 @@ void seed_report(const struct seed *seed, struct ibid_report *report)
 
 void seed_cancel(struct seed *seed)
 {
-    seed->site = NULL;
+    seed->instance = NULL;
     if (seed->run) {
         run_cancel(seed->run);
     } else if (ibid_timer_running(&seed->timer)) {

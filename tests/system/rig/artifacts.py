@@ -132,9 +132,9 @@ class Artifacts(dict):
                    ["+bgcolor {} red"], ["*bgcolor {} blue"], ["-bgcolor {}"],
                    ["-sym-trunk {}"], ["*sym-lasting {}"], ["*mood {} <good>"], ["+mood {}"], ["-mood {}"]]
         for number, checkin in enumerate(checkins):
-            for turn in range(self.random.choice([0, 1, 2])):
+            for nth in range(self.random.choice([0, 1, 2])):
                 tags = [tag.format(checkin) for tag in self.random.choice(choices)]
-                self.control(86400 + 10 * number + turn, *tags)
+                self.control(86400 + 10 * number + nth, *tags)
         self.control(2 * 86400, f"+sym-both {checkins[1]}", f"+sym-both {checkins[2]}", f"+x {checkins[1]}")
 
     def attachments(self, target):

@@ -25,11 +25,11 @@ def sha3(data):
     return hashlib.sha3_256(as_bytes(data)).hexdigest()
 
 
-def squeeze(data):
+def blob_compress(data):
     return struct.pack(">I", len(data)) + zlib.compress(data)
 
 
-def unsqueeze(data):
+def blob_uncompress(data):
     plain = zlib.decompress(data[4:])
     assert len(plain) == int.from_bytes(data[:4], "big"), "the size prefix is wrong"
     return plain
@@ -56,7 +56,7 @@ def file_card(content, source=None, name=None):
 
 
 def cfile_card(content, source=None, name=None):
-    payload = squeeze(content if source is None else delta(source, content))
+    payload = blob_compress(content if source is None else delta(source, content))
     names = [name or sha3(content), *([] if source is None else [sha3(source)])]
     return f"cfile {' '.join(names)} {len(content)} {len(payload)}\n".encode() + payload + b"\n"
 
@@ -107,7 +107,8 @@ def post(address, body, headers=None):
 
 def cards_of(answer):
     assert answer.status == 200, f"{answer.status}: {answer.text}"
-    return Cards(unsqueeze(answer.body) if answer.headers["Content-Type"] == COMPRESSED else answer.body)
+    is_compressed = answer.headers["Content-Type"] == COMPRESSED
+    return Cards(blob_uncompress(answer.body) if is_compressed else answer.body)
 
 
 class CardClient:
@@ -127,7 +128,7 @@ class CardClient:
         return message(login_card(self.project, self.login, rest), rest) if self.login else rest
 
     def send(self, *cards):
-        return self.post(squeeze(self.plain(*cards)))
+        return self.post(blob_compress(self.plain(*cards)))
 
 
 class CardServer(Origin):
@@ -138,8 +139,8 @@ class CardServer(Origin):
         self.script, self.heard = script, []
 
     def take(self, request):
-        self.heard.append(Cards(unsqueeze(request.body)))
+        self.heard.append(Cards(blob_uncompress(request.body)))
         said = self.script(self.heard[-1])
         if isinstance(said, Reply):
             return said
-        return Reply(squeeze(message(*said)), headers={"Content-Type": COMPRESSED})
+        return Reply(blob_compress(message(*said)), headers={"Content-Type": COMPRESSED})

@@ -13,7 +13,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from .cards import CardClient, sha3, squeeze
+from .cards import CardClient, sha3, blob_compress
 from .case import Case
 from .tools import PATIENCE, ibid, run, wait_until
 
@@ -95,7 +95,7 @@ def add_files(repository, contents):
     with contextlib.closing(sqlite3.connect(repository, PATIENCE)) as db, db:
         for content in contents:
             added = db.execute("INSERT INTO blob(size, uuid, content) VALUES(?, ?, ?)",
-                               (len(content), sha3(content), squeeze(content)))
+                               (len(content), sha3(content), blob_compress(content)))
             db.execute("INSERT INTO unclustered VALUES(?)", [added.lastrowid])
     return set(map(sha3, contents))
 

@@ -9,17 +9,17 @@ static void pass_on(void *context)
 
     /* The answer may free the caller. */
     const struct ibid_error failure = caller->failure;
-    const enum carriage carriage = caller->carriage;
+    const enum send_result result = caller->result;
     caller->channel = (struct channel){0};
-    caller->carrier.answer(&caller->carrier, carriage,
-                           carriage == CARRIED ? ibid_buffer_span(&reply) : ibid_span_of(failure.text));
+    caller->carrier.answer(&caller->carrier, result,
+                           result == SEND_ANSWERED ? ibid_buffer_span(&reply) : ibid_span_of(failure.text));
     ibid_buffer_free(&reply);
 }
 
-static void conclude(struct caller *caller, enum carriage carriage, const char *why)
+static void conclude(struct caller *caller, enum send_result result, const char *why)
 {
     channel_close(&caller->channel);
-    caller->carriage = carriage;
+    caller->result = result;
     ibid_fail(&caller->failure, "%s", why);
     ibid_task_post(&caller->task);
 }
@@ -31,19 +31,19 @@ static void on_news(struct channel *channel, enum channel_news news, const char 
     switch (news) {
     case CHANNEL_ARRIVED:
         if (!caller->hub.text[0])
-            peer_id_of_mailbox(&caller->hub, ibid_span_of(channel->far.text));
+            peer_id_of_inbox(&caller->hub, ibid_span_of(channel->far.text));
         caller->hub_is_ibid = channel->far_is_ibid;
         caller->has_been_answered = true;
-        conclude(caller, CARRIED, "");
+        conclude(caller, SEND_ANSWERED, "");
         break;
     case CHANNEL_DELIVERED:
         break;
     case CHANNEL_UNHEARD:
         /* A hub that has answered may only be reconnecting. */
-        conclude(caller, caller->has_been_answered ? CARRIAGE_LOST : CARRIAGE_REFUSED, why);
+        conclude(caller, caller->has_been_answered ? SEND_LOST : SEND_REFUSED, why);
         break;
     case CHANNEL_BROKEN:
-        conclude(caller, CARRIAGE_LOST, why);
+        conclude(caller, SEND_LOST, why);
         break;
     }
 }
@@ -52,12 +52,12 @@ static void send_request(struct carrier *carrier, struct ibid_span request)
 {
     struct caller *caller = IBID_OWNER(carrier, struct caller, carrier);
 
-    if (!caller->post) {
-        conclude(caller, CARRIAGE_REFUSED, caller->refusal.text);
+    if (!caller->endpoint) {
+        conclude(caller, SEND_REFUSED, caller->refusal.text);
         return;
     }
-    const struct subject subject = post_subject_of(caller->post, &caller->hub);
-    channel_open(&caller->channel, caller->post, ibid_span_of(subject.text), on_news);
+    const struct subject subject = endpoint_subject_of(caller->endpoint, &caller->hub);
+    channel_open(&caller->channel, caller->endpoint, ibid_span_of(subject.text), on_news);
     caller->channel.far_is_ibid = caller->hub_is_ibid;
     channel_send(&caller->channel, request);
 }
@@ -66,18 +66,21 @@ static void abandon(struct carrier *carrier)
 {
     struct caller *caller = IBID_OWNER(carrier, struct caller, carrier);
 
-    if (caller->channel.post)
-        conclude(caller, CARRIAGE_REFUSED, "abandoned");
+    if (caller->channel.endpoint)
+        conclude(caller, SEND_REFUSED, "abandoned");
 }
 
-void caller_init(struct caller *caller, struct ibid_loop *loop, struct post *post, const struct peer_id *hub)
+void caller_init(struct caller *caller, struct ibid_loop *loop, struct endpoint *endpoint,
+                 const struct peer_id *hub)
 {
     /* A hub that is not ibid takes no pieces, so requests stay whole where they can. */
-    const size_t budget =
-        post && post->max_payload ? MIN(post->max_payload / 2, USUAL_REQUEST_BUDGET) : USUAL_REQUEST_BUDGET;
+    const size_t budget = endpoint && endpoint->max_payload
+                              ? MIN(endpoint->max_payload / 2, USUAL_REQUEST_BUDGET)
+                              : USUAL_REQUEST_BUDGET;
 
-    *caller = (struct caller){
-        .carrier = {.budget = budget, .send = send_request, .abandon = abandon}, .post = post, .hub = *hub};
+    *caller = (struct caller){.carrier = {.budget = budget, .send = send_request, .abandon = abandon},
+                              .endpoint = endpoint,
+                              .hub = *hub};
     ibid_task_init(&caller->task, loop, pass_on, caller);
 }
 
@@ -85,5 +88,5 @@ void caller_stop(struct caller *caller, const char *why)
 {
     ibid_fail(&caller->refusal, "%s", why);
     abandon(&caller->carrier);
-    caller->post = NULL;
+    caller->endpoint = NULL;
 }

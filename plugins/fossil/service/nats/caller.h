@@ -13,19 +13,20 @@ struct caller {
     struct peer_id hub; /* stays empty if one that is not ibid answers */
 
     /* The rest is private. */
-    struct post *post;
+    struct endpoint *endpoint;
     struct channel channel;
     struct ibid_task task;
-    enum carriage carriage;
+    enum send_result result;
     struct ibid_error failure;
     struct ibid_error refusal; /* once stopped */
 };
 
 /* With an empty id, any hub may answer first, and that one gets the rest: a clone's place means nothing to
- * another. `post` must outlast the run, unless caller_stop is called; it may then be NULL. */
-void caller_init(struct caller *caller, struct ibid_loop *loop, struct post *post, const struct peer_id *hub);
+ * another. `endpoint` must outlast the run, unless caller_stop is called; it may then be NULL. */
+void caller_init(struct caller *caller, struct ibid_loop *loop, struct endpoint *endpoint,
+                 const struct peer_id *hub);
 
-/* Lets go of the post. What is under way, and every later request, is refused. */
+/* Lets go of the endpoint. What is under way, and every later request, is refused. */
 void caller_stop(struct caller *caller, const char *why);
 
 #endif

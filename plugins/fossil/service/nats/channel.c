@@ -15,7 +15,7 @@ enum {
 
 static void say(struct channel *channel, struct ibid_span head, struct ibid_span body)
 {
-    post_send(channel->post, channel->far.text, channel->mailbox.address.text, head, body);
+    endpoint_send(channel->endpoint, channel->far.text, channel->inbox.address.text, head, body);
 }
 
 static void say_number(struct channel *channel, const char *word, size_t number, struct ibid_span bytes)
@@ -28,7 +28,7 @@ static void say_number(struct channel *channel, const char *word, size_t number,
 
 static void expect_progress(struct channel *channel)
 {
-    ibid_timer_start(&channel->timer, channel->post->timeout);
+    ibid_timer_start(&channel->timer, channel->endpoint->timeout);
 }
 
 static void break_off(struct channel *channel, const char *why)
@@ -47,7 +47,7 @@ static void begin_sending(struct channel *channel)
     const size_t size = channel->outgoing.size;
 
     expect_progress(channel);
-    if (size > channel->post->max_payload || (channel->far_is_ibid && size > LARGEST_PIECE)) {
+    if (size > channel->endpoint->max_payload || (channel->far_is_ibid && size > LARGEST_PIECE)) {
         say_number(channel, "pieces", size, IBID_SPAN(""));
         return;
     }
@@ -58,7 +58,7 @@ static void begin_sending(struct channel *channel)
 static void take_have(struct channel *channel, size_t count)
 {
     const struct ibid_buffer *all = &channel->outgoing;
-    const size_t piece_size = MIN(LARGEST_PIECE, channel->post->max_payload - HEAD_SIZE);
+    const size_t piece_size = MIN(LARGEST_PIECE, channel->endpoint->max_payload - HEAD_SIZE);
 
     if (all->size == 0 || count > channel->sent) {
         break_off(channel, "the other end claims a piece that was not sent");
@@ -109,7 +109,7 @@ static void take_whole(struct channel *channel, struct ibid_span body)
 static void set_far(struct channel *channel, struct ibid_span far)
 {
     snprintf(channel->far.text, sizeof channel->far.text, "%.*s", IBID_SPAN_ARGS(far));
-    channel->far_is_ibid = peer_id_of_mailbox(&(struct peer_id){0}, far);
+    channel->far_is_ibid = peer_id_of_inbox(&(struct peer_id){0}, far);
 }
 
 void channel_take(struct channel *channel, const struct ibid_nats_message *message)
@@ -147,7 +147,7 @@ void channel_send(struct channel *channel, struct ibid_span body)
 {
     ibid_buffer_add(&channel->outgoing, body);
     channel->is_working = false;
-    channel->awaits_connection = channel->post->max_payload == 0;
+    channel->awaits_connection = channel->endpoint->max_payload == 0;
     if (!channel->awaits_connection)
         begin_sending(channel);
 }
@@ -155,12 +155,12 @@ void channel_send(struct channel *channel, struct ibid_span body)
 void channel_keep_waiting(struct channel *channel)
 {
     channel->is_working = true;
-    ibid_timer_start(&channel->timer, MIN(channel->post->timeout / 3, LONGEST_SILENCE));
+    ibid_timer_start(&channel->timer, MIN(channel->endpoint->timeout / 3, LONGEST_SILENCE));
 }
 
-void channel_refuse(struct post *post, const char *far)
+void channel_refuse(struct endpoint *endpoint, const char *far)
 {
-    post_send(post, far, NULL, IBID_SPAN(""), IBID_SPAN("busy"));
+    endpoint_send(endpoint, far, NULL, IBID_SPAN(""), IBID_SPAN("busy"));
 }
 
 static void on_timer(void *context)
@@ -175,9 +175,9 @@ static void on_timer(void *context)
     channel_keep_waiting(channel);
 }
 
-static void on_connected(struct mailbox *mailbox)
+static void on_connected(struct inbox *inbox)
 {
-    struct channel *channel = IBID_OWNER(mailbox, struct channel, mailbox);
+    struct channel *channel = IBID_OWNER(inbox, struct channel, inbox);
 
     if (!channel->awaits_connection)
         return;
@@ -185,34 +185,34 @@ static void on_connected(struct mailbox *mailbox)
     begin_sending(channel);
 }
 
-static void on_received(struct mailbox *mailbox, const struct ibid_nats_message *message)
+static void on_received(struct inbox *inbox, const struct ibid_nats_message *message)
 {
-    channel_take(IBID_OWNER(mailbox, struct channel, mailbox), message);
+    channel_take(IBID_OWNER(inbox, struct channel, inbox), message);
 }
 
-static void on_lost(struct mailbox *mailbox, const char *why)
+static void on_lost(struct inbox *inbox, const char *why)
 {
-    struct channel *channel = IBID_OWNER(mailbox, struct channel, mailbox);
+    struct channel *channel = IBID_OWNER(inbox, struct channel, inbox);
 
     channel->tell(channel, CHANNEL_UNHEARD, why);
 }
 
-void channel_open(struct channel *channel, struct post *post, struct ibid_span far,
+void channel_open(struct channel *channel, struct endpoint *endpoint, struct ibid_span far,
                   void (*tell)(struct channel *channel, enum channel_news news, const char *why))
 {
     *channel = (struct channel){
-        .post = post,
+        .endpoint = endpoint,
         .tell = tell,
-        .mailbox = {.connected = on_connected, .received = on_received, .lost = on_lost},
+        .inbox = {.connected = on_connected, .received = on_received, .lost = on_lost},
     };
     set_far(channel, far);
-    mailbox_open(&channel->mailbox, post);
-    ibid_timer_init(&channel->timer, post->loop, on_timer, channel);
+    inbox_open(&channel->inbox, endpoint);
+    ibid_timer_init(&channel->timer, endpoint->loop, on_timer, channel);
 }
 
 void channel_close(struct channel *channel)
 {
-    mailbox_close(&channel->mailbox);
+    inbox_close(&channel->inbox);
     ibid_timer_stop(&channel->timer);
     ibid_buffer_free(&channel->outgoing);
 }

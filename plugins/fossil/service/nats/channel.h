@@ -11,7 +11,7 @@
 #ifndef FOSSIL_SERVICE_NATS_CHANNEL_H
 #define FOSSIL_SERVICE_NATS_CHANNEL_H
 
-#include "service/nats/post.h"
+#include "service/nats/endpoint.h"
 
 #include <ibid/buffer.h>
 
@@ -30,9 +30,9 @@ struct channel {
     struct ibid_buffer outgoing;
 
     /* The rest is private. */
-    struct post *post;
+    struct endpoint *endpoint;
     void (*tell)(struct channel *channel, enum channel_news news, const char *why);
-    struct mailbox mailbox;
+    struct inbox inbox;
     struct ibid_timer timer;
     size_t sent;
     bool awaits_connection;
@@ -41,22 +41,23 @@ struct channel {
 };
 
 /* `tell` may close or free the channel. It has a `why` only for the two failures, after which it must. */
-void channel_open(struct channel *channel, struct post *post, struct ibid_span far,
+void channel_open(struct channel *channel, struct endpoint *endpoint, struct ibid_span far,
                   void (*tell)(struct channel *channel, enum channel_news news, const char *why));
 
 /* Sends a copy of `body`, as soon as there is a connection. May call `tell`. */
 void channel_send(struct channel *channel, struct ibid_span body);
 
-/* Takes the message that began the exchange, which came by another way than the mailbox. May call `tell`. */
+/* Takes the message that began the exchange, which came by another way than the inbox. May call `tell`. */
 void channel_take(struct channel *channel, const struct ibid_nats_message *message);
 
 /* Until the next channel_send, asks the far end to wait, and expects nothing of it. */
 void channel_keep_waiting(struct channel *channel);
 
 /* Turns away a request, with no channel needed. */
-void channel_refuse(struct post *post, const char *far);
+void channel_refuse(struct endpoint *endpoint, const char *far);
 
-/* Nothing more is sent or told, and the post is not used again. `incoming` stays. Harmless if not open. */
+/* Nothing more is sent or told, and the endpoint is not used again. `incoming` stays. Harmless if not open.
+ */
 void channel_close(struct channel *channel);
 
 /* Closes it, and leaves it as if zeroed. */

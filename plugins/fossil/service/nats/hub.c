@@ -1,5 +1,5 @@
-/* All goes by one beat: survey the repository, give notice if it has changed, begin a pull if one is wanted.
- * That bounds the rate of both, and serves every route by which a repository can change. */
+/* All goes by one beat: summarize the repository, give notice if it has changed, begin a pull if one is
+ * wanted. That bounds the rate of both, and serves every route by which a repository can change. */
 #include "service/nats/hub.h"
 
 #include "service/nats/answerer.h"
@@ -16,10 +16,10 @@ enum { MAX_PASSWORD = 1024 };
 
 struct hub {
     const struct hub_settings *settings;
-    struct post *post; /* NULL once closed */
+    struct endpoint *endpoint; /* NULL once closed */
     struct answerer answerer;
     struct puller *puller;
-    struct ibid_timer beat; /* stopped during a survey */
+    struct ibid_timer beat; /* stopped while a summary is made */
     struct ibid_error logged;
 
     struct hash announced; /* the state in the last notice */
@@ -27,11 +27,11 @@ struct hub {
     bool owes_hello;
     bool has_been_warned; /* of a bad notice */
 
-    /* A worker's during a survey. */
+    /* A worker's while a summary is made. */
     char *repository;
     bool with_unversioned;
-    struct survey survey;
-    bool is_surveyed;
+    struct repo_summary summary;
+    bool is_summarized;
     struct ibid_error failure;
 };
 
@@ -43,37 +43,38 @@ static void destroy(struct hub *hub)
 
 static void announce_if_due(struct hub *hub)
 {
-    const uint64_t now = ibid_loop_now(hub->post->loop);
-    const bool has_changed = strcmp(hub->announced.hex, hub->survey.state.hex) != 0;
+    const uint64_t now = ibid_loop_now(hub->endpoint->loop);
+    const bool has_changed = strcmp(hub->announced.hex, hub->summary.state.hex) != 0;
 
-    if (hub->post->max_payload == 0 || !(has_changed || hub->owes_hello || now >= hub->notice_due))
+    if (hub->endpoint->max_payload == 0 || !(has_changed || hub->owes_hello || now >= hub->notice_due))
         return;
-    notice_publish(hub->post, &hub->survey, hub->owes_hello);
-    hub->announced = hub->survey.state;
+    notice_publish(hub->endpoint, &hub->summary, hub->owes_hello);
+    hub->announced = hub->summary.state;
     hub->notice_due = now + hub->settings->remind_interval;
     hub->owes_hello = false;
 }
 
-static void survey(void *context)
+static void summary(void *context)
 {
     struct hub *hub = context;
 
-    hub->is_surveyed = survey_update(&hub->survey, hub->repository, hub->with_unversioned, &hub->failure);
+    hub->is_summarized =
+        repo_summary_update(&hub->summary, hub->repository, hub->with_unversioned, &hub->failure);
 }
 
-static void on_surveyed(void *context)
+static void on_summarized(void *context)
 {
     struct hub *hub = context;
 
-    if (!hub->post) {
+    if (!hub->endpoint) {
         destroy(hub);
         return;
     }
     ibid_timer_start(&hub->beat, hub->settings->interval);
-    if (hub->is_surveyed) {
+    if (hub->is_summarized) {
         hub->logged.text[0] = '\0';
         announce_if_due(hub);
-        puller_advance(hub->puller, &hub->survey.state);
+        puller_advance(hub->puller, &hub->summary.state);
     } else if (strcmp(hub->logged.text, hub->failure.text) != 0) {
         hub->logged = hub->failure;
         ibid_log(IBID_WARNING, "fossil: cannot look for changes: %s", hub->failure.text);
@@ -84,14 +85,14 @@ static void on_beat(void *context)
 {
     struct hub *hub = context;
 
-    ibid_loop_work(hub->post->loop, survey, on_surveyed, hub);
+    ibid_loop_work(hub->endpoint->loop, summary, on_summarized, hub);
 }
 
 static void on_connected(void *context, const char *url)
 {
     struct hub *hub = context;
 
-    ibid_log(IBID_INFO, "fossil: %s is hub %s at %s", hub->repository, hub->post->id.text, url);
+    ibid_log(IBID_INFO, "fossil: %s is hub %s at %s", hub->repository, hub->endpoint->id.text, url);
     hub->owes_hello = true;
     /* A hub that is not ibid will not return the greeting. */
     puller_note(hub->puller, &(struct notice){.is_hello = true});
@@ -112,7 +113,7 @@ static void on_notified(void *context, struct ibid_span body)
 
     if (!notice_read(&notice, body, &error)) {
         ibid_log(hub->has_been_warned ? IBID_DEBUG : IBID_WARNING, "fossil: ignored a notice on %s: %s",
-                 hub->post->notices.text, error.text);
+                 hub->endpoint->notices.text, error.text);
         hub->has_been_warned = true;
         return;
     }
@@ -146,9 +147,9 @@ static char *read_password(const char *path, struct ibid_error *error)
 }
 
 struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings, const char *repository,
-                     const char *project_code, struct desk *desk, struct ibid_error *error)
+                     const char *project_code, struct dispatcher *dispatcher, struct ibid_error *error)
 {
-    static const struct post_events events = {on_connected, on_requested, on_notified};
+    static const struct endpoint_events events = {on_connected, on_requested, on_notified};
     char *password = settings->password_file ? read_password(settings->password_file, error) : NULL;
 
     if (settings->password_file && !password)
@@ -158,8 +159,8 @@ struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings
     *hub = (struct hub){.settings = settings,
                         .repository = ibid_copy(ibid_span_of(repository)),
                         .with_unversioned = settings->unversioned};
-    hub->post = post_open(loop, &settings->post, project_code, &events, hub, error);
-    if (!hub->post) {
+    hub->endpoint = endpoint_open(loop, &settings->endpoint, project_code, &events, hub, error);
+    if (!hub->endpoint) {
         free(password);
         destroy(hub);
         return NULL;
@@ -171,9 +172,9 @@ struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings
                                       .user = settings->user,
                                       .password = password,
                                       .peer = "nats"};
-    hub->puller = puller_new(hub->post, &pull, settings->interval);
+    hub->puller = puller_new(hub->endpoint, &pull, settings->interval);
     free(password);
-    answerer_init(&hub->answerer, hub->post, desk);
+    answerer_init(&hub->answerer, hub->endpoint, dispatcher);
     ibid_timer_init(&hub->beat, loop, on_beat, hub);
     ibid_timer_start(&hub->beat, 0);
     return hub;
@@ -190,8 +191,8 @@ void hub_close(struct hub *hub)
         return;
     puller_close(hub->puller);
     answerer_close(&hub->answerer);
-    post_close(hub->post);
-    hub->post = NULL;
+    endpoint_close(hub->endpoint);
+    hub->endpoint = NULL;
     if (!ibid_timer_running(&hub->beat))
         return;
     ibid_timer_stop(&hub->beat);
@@ -205,13 +206,14 @@ static bool check_settings(const void *given, struct ibid_error *error)
     if (!settings->user != !settings->password_file)
         return ibid_fail(error, "\"%s\" is half of a pair; give both user and password_file",
                          settings->user ? "user" : "password_file");
-    return ibid_nats_check(&settings->post.broker, error);
+    return ibid_nats_check(&settings->endpoint.broker, error);
 }
 
 static const struct ibid_option rows[] = {
     IBID_NATS_OPTIONS(USUAL_PREFIX),
-    {IBID_OPTION(struct post_settings, timeout, DURATION), .fallback = "30s", .least = 100 * IBID_MILLISECOND,
-     .most = DAY, .help = "How long a request or reply may make no progress"},
+    {IBID_OPTION(struct endpoint_settings, timeout, DURATION), .fallback = "30s",
+     .least = 100 * IBID_MILLISECOND, .most = DAY,
+     .help = "How long a request or reply may make no progress"},
     {IBID_OPTION(struct hub_settings, user, TEXT), .help = "The Fossil user to pull as, in place of nobody"},
     {IBID_OPTION(struct hub_settings, password_file, PATH), .help = "A file that holds that user's password"},
     {IBID_OPTION(struct hub_settings, unversioned, BOOL), .fallback = "true",

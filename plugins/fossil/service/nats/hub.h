@@ -2,13 +2,13 @@
 #ifndef FOSSIL_SERVICE_NATS_HUB_H
 #define FOSSIL_SERVICE_NATS_HUB_H
 
-#include "service/desk.h"
-#include "service/nats/post.h"
+#include "service/dispatcher.h"
+#include "service/nats/endpoint.h"
 
 #include <ibid/service.h>
 
 struct hub_settings {
-    struct post_settings post;
+    struct endpoint_settings endpoint;
     const char *user;
     const char *password_file;
     bool unversioned;
@@ -21,7 +21,7 @@ extern const struct ibid_options hub_options;
 /* The arguments must last until hub_close. Returns NULL with `error` set if a file that the settings name is
  * of no use. It connects in its own time. */
 struct hub *hub_open(struct ibid_loop *loop, const struct hub_settings *settings, const char *repository,
-                     const char *project_code, struct desk *desk, struct ibid_error *error);
+                     const char *project_code, struct dispatcher *dispatcher, struct ibid_error *error);
 
 void hub_report(const struct hub *hub, const char *name, struct ibid_report *report);
 

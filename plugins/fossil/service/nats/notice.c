@@ -5,15 +5,15 @@
 
 enum { MAX_NOTICE = 4096 };
 
-void notice_publish(struct post *post, const struct survey *survey, bool is_hello)
+void notice_publish(struct endpoint *endpoint, const struct repo_summary *summary, bool is_hello)
 {
-    json_t *object = ibid_allocated(json_pack("{sI ss ss ss so*}", "rid", (json_int_t)survey->rid, "uuid",
-                                              is_hash(ibid_span_of(survey->uuid.hex)) ? survey->uuid.hex : "",
-                                              "peer_id", post->id.text, "state", survey->state.hex, "hello",
-                                              is_hello ? json_true() : NULL));
+    json_t *object = ibid_allocated(
+        json_pack("{sI ss ss ss so*}", "rid", (json_int_t)summary->rid, "uuid",
+                  is_hash(ibid_span_of(summary->uuid.hex)) ? summary->uuid.hex : "", "peer_id",
+                  endpoint->id.text, "state", summary->state.hex, "hello", is_hello ? json_true() : NULL));
     char *text = ibid_allocated(json_dumps(object, JSON_COMPACT));
 
-    post_send(post, post->notices.text, NULL, IBID_SPAN(""), ibid_span_of(text));
+    endpoint_send(endpoint, endpoint->notices.text, NULL, IBID_SPAN(""), ibid_span_of(text));
     free(text);
     json_decref(object);
 }

@@ -12,7 +12,7 @@ static const char *const keys[KEY_COUNT] = {"prefix", "credentials_file", "ca_fi
 
 /* What a URL says. The settings point into the rest. */
 struct destination {
-    struct post_settings settings;
+    struct endpoint_settings settings;
     struct hash project_code;
     char *server;
     char *values[KEY_COUNT];
@@ -21,7 +21,7 @@ struct destination {
 struct nats_carrier {
     struct caller caller;
     struct destination destination;
-    struct post *post;
+    struct endpoint *endpoint;
 };
 
 static void destination_free(struct destination *destination)
@@ -75,7 +75,7 @@ static bool destination_read(struct destination *destination, const struct url *
                                     "cert_file and key_file, once each, as KEY=VALUE&...");
 
     destination->server = ibid_format("%s://%s", url->scheme, url->host);
-    destination->settings = (struct post_settings){
+    destination->settings = (struct endpoint_settings){
         .broker = {.url = {(const char *const *)&destination->server, 1},
                    .prefix = values[PREFIX] ? values[PREFIX] : USUAL_PREFIX,
                    .credentials_file = values[CREDENTIALS_FILE],
@@ -103,13 +103,13 @@ static void close_carrier(struct carrier *carrier)
 {
     struct nats_carrier *nats = IBID_OWNER(carrier, struct nats_carrier, caller.carrier);
 
-    if (nats->post)
-        post_close(nats->post);
+    if (nats->endpoint)
+        endpoint_close(nats->endpoint);
     destination_free(&nats->destination);
     free(nats);
 }
 
-static struct carrier *dial(const struct url *url, const struct means *means)
+static struct carrier *dial(const struct url *url, const struct dial_context *dialer)
 {
     struct nats_carrier *nats = ibid_alloc(sizeof *nats);
     struct destination *destination = &nats->destination;
@@ -118,12 +118,12 @@ static struct carrier *dial(const struct url *url, const struct means *means)
 
     if (destination_read(destination, url, &error)) {
         if (!broker->ca_file)
-            broker->ca_file = means->ca_file;
-        nats->post =
-            post_open(means->loop, &destination->settings, destination->project_code.hex, NULL, NULL, &error);
+            broker->ca_file = dialer->ca_file;
+        nats->endpoint = endpoint_open(dialer->loop, &destination->settings, destination->project_code.hex,
+                                       NULL, NULL, &error);
     }
-    caller_init(&nats->caller, means->loop, nats->post, &(struct peer_id){""});
-    if (!nats->post)
+    caller_init(&nats->caller, dialer->loop, nats->endpoint, &(struct peer_id){""});
+    if (!nats->endpoint)
         caller_stop(&nats->caller, error.text);
     nats->caller.carrier.close = close_carrier;
     return &nats->caller.carrier;

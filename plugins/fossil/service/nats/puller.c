@@ -24,7 +24,7 @@ struct source {
 };
 
 struct puller {
-    struct post *post; /* NULL once closed */
+    struct endpoint *endpoint; /* NULL once closed */
     struct sync_options options;
     char *repository, *user, *password;
     uint64_t first_pause;
@@ -96,7 +96,7 @@ static void note_failure(struct puller *puller, struct source *source, const cha
     if (is_news)
         ibid_fail(&puller->logged, "%s", why);
     source->pause = MIN(MAX(2 * source->pause, puller->first_pause), LONGEST_PAUSE);
-    source->due = ibid_loop_now(puller->post->loop) + source->pause;
+    source->due = ibid_loop_now(puller->endpoint->loop) + source->pause;
     if (!was_answered)
         count_miss(puller, source);
 }
@@ -108,7 +108,7 @@ static void on_pulled(void *context, const struct tally *tally, const char *fail
 
     puller->source = NULL;
     puller->run = NULL;
-    if (!puller->post)
+    if (!puller->endpoint)
         destroy(puller);
     else if (failure)
         note_failure(puller, source, failure);
@@ -123,8 +123,9 @@ static void pull_from(struct puller *puller, struct source *source)
     source->has_news = false;
     ibid_list_append(&puller->sources, &source->link); /* so that each gets a turn */
     puller->source = source;
-    caller_init(&puller->caller, puller->post->loop, puller->post, &source->notice.hub);
-    puller->run = run_begin(puller->post->loop, &puller->options, &puller->caller.carrier, &events, puller);
+    caller_init(&puller->caller, puller->endpoint->loop, puller->endpoint, &source->notice.hub);
+    puller->run =
+        run_begin(puller->endpoint->loop, &puller->options, &puller->caller.carrier, &events, puller);
 }
 
 /* The pull that a hub makes as it connects is a guess. If someone only listens on that subject, nothing says
@@ -138,14 +139,14 @@ static bool is_guessing(const struct puller *puller)
 
 void puller_advance(struct puller *puller, const struct hash *state)
 {
-    if ((puller->run && !is_guessing(puller)) || puller->post->max_payload == 0)
+    if ((puller->run && !is_guessing(puller)) || puller->endpoint->max_payload == 0)
         return;
     IBID_LIST_EACH (source, &puller->sources, struct source, link) {
         if (source == puller->source)
             continue;
         if (strcmp(source->notice.state.hex, state->hex) == 0) {
             forget(puller, source);
-        } else if (source->due <= ibid_loop_now(puller->post->loop)) {
+        } else if (source->due <= ibid_loop_now(puller->endpoint->loop)) {
             if (puller->run)
                 run_cancel(puller->run);
             else
@@ -189,7 +190,7 @@ void puller_report(const struct puller *puller, const char *name, struct ibid_re
         run_report(puller->run, name, report);
         return;
     }
-    if (puller->post->max_payload == 0)
+    if (puller->endpoint->max_payload == 0)
         activity.detail = "not connected to NATS";
     else if (!puller->logged.text[0] || !puller->source_count)
         activity = (struct ibid_activity){name, IBID_ACTIVITY_IDLE, .detail = "listening for other hubs"};
@@ -201,11 +202,11 @@ static char *copy_or_null(const char *text)
     return text ? ibid_copy(ibid_span_of(text)) : NULL;
 }
 
-struct puller *puller_new(struct post *post, const struct sync_options *options, uint64_t first_pause)
+struct puller *puller_new(struct endpoint *endpoint, const struct sync_options *options, uint64_t first_pause)
 {
     struct puller *puller = ibid_alloc(sizeof *puller);
 
-    *puller = (struct puller){.post = post, .options = *options, .first_pause = first_pause};
+    *puller = (struct puller){.endpoint = endpoint, .options = *options, .first_pause = first_pause};
     puller->options.repository = puller->repository = copy_or_null(options->repository);
     puller->options.user = puller->user = copy_or_null(options->user);
     puller->options.password = puller->password = copy_or_null(options->password);
@@ -215,7 +216,7 @@ struct puller *puller_new(struct post *post, const struct sync_options *options,
 
 void puller_close(struct puller *puller)
 {
-    puller->post = NULL;
+    puller->endpoint = NULL;
     if (!puller->run) {
         destroy(puller);
         return;

@@ -8,7 +8,8 @@
 
 /* Copies `options`, with its repository, user and password. A failed pull is tried again after `first_pause`,
  * and then ever less often. */
-struct puller *puller_new(struct post *post, const struct sync_options *options, uint64_t first_pause);
+struct puller *puller_new(struct endpoint *endpoint, const struct sync_options *options,
+                          uint64_t first_pause);
 
 void puller_note(struct puller *puller, const struct notice *notice);
 
@@ -17,7 +18,7 @@ void puller_advance(struct puller *puller, const struct hash *state);
 
 void puller_report(const struct puller *puller, const char *name, struct ibid_report *report);
 
-/* Uses the post no more, and frees itself once its pull has stopped. */
+/* Uses the endpoint no more, and frees itself once its pull has stopped. */
 void puller_close(struct puller *puller);
 
 #endif

@@ -15,16 +15,16 @@ static const char *const contents[] = {
     "SELECT name || mtime || hash FROM unversioned WHERE hash IS NOT NULL ORDER BY 1",
 };
 
-struct storm {
+struct simulation {
     uint64_t random;
     struct scratch scratch;
     const char *peers[PEERS];
     struct ibid_buffer log;
 };
 
-static uint64_t below(struct storm *storm, uint64_t bound)
+static uint64_t below(struct simulation *simulation, uint64_t bound)
 {
-    return random_below(&storm->random, bound);
+    return random_below(&simulation->random, bound);
 }
 
 /* Gives what the command printed, for the caller to free. `words` is freed. */
@@ -44,23 +44,23 @@ static char *run_table_command(char *words)
     return output.data;
 }
 
-static void change_rows(struct storm *storm, const char *peer)
+static void change_rows(struct simulation *simulation, const char *peer)
 {
-    const unsigned key = (unsigned)below(storm, KEYS);
+    const unsigned key = (unsigned)below(simulation, KEYS);
 
-    free(run_table_command(below(storm, 4) ? ibid_format("put\t%s\tbuoys\tid=%u\tdepth=%u", peer, key,
-                                                         (unsigned)below(storm, 99))
-                                           : ibid_format("delete\t%s\tbuoys\tid=%u", peer, key)));
+    free(run_table_command(below(simulation, 4) ? ibid_format("put\t%s\tbuoys\tid=%u\tdepth=%u", peer, key,
+                                                              (unsigned)below(simulation, 99))
+                                                : ibid_format("delete\t%s\tbuoys\tid=%u", peer, key)));
 }
 
 /* Times are few, so that many are equal. */
-static void change_unversioned(struct storm *storm, const char *peer, int64_t time, bool may_delete)
+static void change_unversioned(struct simulation *simulation, const char *peer, int64_t time, bool may_delete)
 {
     struct repo *repo = station_begin(peer);
-    const char name[] = {(char)('a' + (may_delete ? below(storm, KEYS) : KEYS)), '\0'};
-    const struct ibid_span content = ibid_span("0123456789", 1 + below(storm, 9));
+    const char name[] = {(char)('a' + (may_delete ? below(simulation, KEYS) : KEYS)), '\0'};
+    const struct ibid_span content = ibid_span("0123456789", 1 + below(simulation, 9));
     const struct edition held = unversioned_find(repo, ibid_span_of(name));
-    const struct edition edition = may_delete && !below(storm, 4)
+    const struct edition edition = may_delete && !below(simulation, 4)
                                        ? (struct edition){time, {"-"}, 0}
                                        : (struct edition){time, sha3_of(content), (int64_t)content.size};
 
@@ -69,81 +69,81 @@ static void change_unversioned(struct storm *storm, const char *peer, int64_t ti
     station_end(repo);
 }
 
-static void add_artifacts(struct storm *storm, const char *peer, unsigned event)
+static void add_artifacts(struct simulation *simulation, const char *peer, unsigned event)
 {
     struct repo *repo = station_begin(peer);
 
-    for (uint64_t left = below(storm, 30); left; left--)
-        station_add(repo, ibid_span(&(uint64_t){below(storm, UINT64_MAX)}, sizeof(uint64_t)));
+    for (uint64_t left = below(simulation, 30); left; left--)
+        station_add(repo, ibid_span(&(uint64_t){below(simulation, UINT64_MAX)}, sizeof(uint64_t)));
     station_end(repo);
-    ibid_buffer_printf(&storm->log, "%s\n", sha1_of(ibid_span(&event, sizeof event)).hex);
-    station_commit(peer, ibid_buffer_span(&storm->log), 10 * event);
+    ibid_buffer_printf(&simulation->log, "%s\n", sha1_of(ibid_span(&event, sizeof event)).hex);
+    station_commit(peer, ibid_buffer_span(&simulation->log), 10 * event);
 }
 
-static bool sync_peers(struct storm *storm, size_t client, size_t server, bool is_final)
+static bool sync_peers(struct simulation *simulation, size_t client, size_t server, bool is_final)
 {
-    const uint64_t ways = is_final ? 3 : 1 + below(storm, 3);
-    struct weather weather = {.random = &storm->random,
+    const uint64_t ways = is_final ? 3 : 1 + below(simulation, 3);
+    struct network network = {.random = &simulation->random,
                               .loss_percent = 20,
                               .repeat_percent = 20,
                               .abandon_percent = is_final ? 0 : 15,
-                              .budget = 500 + below(storm, 4000)};
+                              .budget = 500 + below(simulation, 4000)};
 
-    return station_sync((struct sync_options){.repository = storm->peers[client],
+    return station_sync((struct sync_options){.repository = simulation->peers[client],
                                               .pulls = ways & 1,
                                               .pushes = ways & 2,
                                               .with_unversioned = true},
-                        storm->peers[server], &weather);
+                        simulation->peers[server], &network);
 }
 
-static void assert_converged(const struct storm *storm)
+static void assert_converged(const struct simulation *simulation)
 {
-    char *rows = run_table_command(ibid_format("list\t%s\tbuoys", storm->peers[0]));
+    char *rows = run_table_command(ibid_format("list\t%s\tbuoys", simulation->peers[0]));
 
     CU_ASSERT_PTR_NOT_NULL(strstr(rows, "777"));
     for (size_t peer = 1; peer < PEERS; peer++) {
-        char *others = run_table_command(ibid_format("list\t%s\tbuoys", storm->peers[peer]));
+        char *others = run_table_command(ibid_format("list\t%s\tbuoys", simulation->peers[peer]));
         CU_ASSERT_STRING_EQUAL(rows, others);
         free(others);
         for (size_t i = 0; i < IBID_COUNT_OF(contents); i++)
-            CU_ASSERT(stations_agree(storm->peers[0], storm->peers[peer], contents[i]));
+            CU_ASSERT(stations_agree(simulation->peers[0], simulation->peers[peer], contents[i]));
     }
     free(rows);
 }
 
-static void weather_a_storm(uint64_t seed)
+static void run_peers(uint64_t seed)
 {
-    struct storm storm = {.random = seed, .scratch = scratch_new()};
+    struct simulation simulation = {.random = seed, .scratch = scratch_new()};
 
     for (size_t peer = 0; peer < PEERS; peer++) {
-        storm.peers[peer] = station_new(&storm.scratch, (char[]){(char)('a' + peer), '\0'});
+        simulation.peers[peer] = station_new(&simulation.scratch, (char[]){(char)('a' + peer), '\0'});
         free(run_table_command(
-            ibid_format("create\t%s\tbuoys\tid:integer:key\tdepth:integer", storm.peers[peer])));
+            ibid_format("create\t%s\tbuoys\tid:integer:key\tdepth:integer", simulation.peers[peer])));
     }
     /* These are never deleted, so that agreeing on nothing will not do. */
-    free(run_table_command(ibid_format("put\t%s\tbuoys\tid=9\tdepth=777", storm.peers[PEERS - 1])));
-    change_unversioned(&storm, storm.peers[PEERS - 1], 1, false);
+    free(run_table_command(ibid_format("put\t%s\tbuoys\tid=9\tdepth=777", simulation.peers[PEERS - 1])));
+    change_unversioned(&simulation, simulation.peers[PEERS - 1], 1, false);
     for (unsigned event = 0; event < EVENTS; event++) {
-        const size_t peer = below(&storm, PEERS);
-        const uint64_t kind = below(&storm, 5);
+        const size_t peer = below(&simulation, PEERS);
+        const uint64_t kind = below(&simulation, 5);
         if (kind == 0)
-            add_artifacts(&storm, storm.peers[peer], event);
+            add_artifacts(&simulation, simulation.peers[peer], event);
         else if (kind == 1)
-            change_unversioned(&storm, storm.peers[peer], 1 + event / 20, true);
+            change_unversioned(&simulation, simulation.peers[peer], 1 + event / 20, true);
         else if (kind == 2)
-            change_rows(&storm, storm.peers[peer]);
+            change_rows(&simulation, simulation.peers[peer]);
         else
-            sync_peers(&storm, peer, (peer + 1 + below(&storm, PEERS - 1)) % PEERS, false);
+            sync_peers(&simulation, peer, (peer + 1 + below(&simulation, PEERS - 1)) % PEERS, false);
     }
     /* Along a chain and back, until no sync has made a cluster that others lack. */
     for (size_t pass = 0; pass < 3; pass++)
         for (size_t step = 0; step < 2 * (PEERS - 1); step++) {
             const size_t link = step < PEERS - 1 ? step : 2 * (PEERS - 1) - 1 - step;
-            CU_ASSERT(sync_peers(&storm, link, link + 1, true));
+            CU_ASSERT(sync_peers(&simulation, link, link + 1, true));
         }
-    assert_converged(&storm);
-    ibid_buffer_free(&storm.log);
-    scratch_remove(&storm.scratch);
+    assert_converged(&simulation);
+    ibid_buffer_free(&simulation.log);
+    scratch_remove(&simulation.scratch);
 }
 
 TEST(five_peers_converge_on_artifacts_unversioned_files_and_rows)
@@ -152,7 +152,7 @@ TEST(five_peers_converge_on_artifacts_unversioned_files_and_rows)
 
     for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
         const unsigned failures = CU_get_number_of_failures();
-        weather_a_storm(seed);
+        run_peers(seed);
         if (CU_get_number_of_failures() > failures)
             printf("the seed was %u\n", (unsigned)seed);
     }

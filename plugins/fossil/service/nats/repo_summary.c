@@ -1,4 +1,4 @@
-#include "service/nats/survey.h"
+#include "service/nats/repo_summary.h"
 
 #include "repo/table_store.h"
 
@@ -52,7 +52,7 @@ static uint64_t digest_of(struct db *db, const char *table, const char *sql)
     return sum;
 }
 
-static void read_state(struct survey *survey, struct db *db, bool with_unversioned)
+static void read_state(struct repo_summary *summary, struct db *db, bool with_unversioned)
 {
     uint64_t sum =
         digest_of(db, "blob",
@@ -63,22 +63,22 @@ static void read_state(struct survey *survey, struct db *db, bool with_unversion
         sum += digest_of(db, "unversioned", "SELECT name, mtime, hash FROM unversioned");
     for (struct table table = {0}; table_next(db, &table);)
         sum += mix(mix(FNV_BASIS, ibid_span_of(table.name)), ibid_span_of(table_fingerprint(&table).hex));
-    sum += digest_of(db, LEDGER, "SELECT name, key, mtime, digest, is_deleted FROM " LEDGER);
-    snprintf(survey->state.hex, sizeof survey->state.hex, "%016" PRIx64, sum);
-    survey->rid =
+    sum += digest_of(db, ROW_VERSIONS, "SELECT name, key, mtime, digest, is_deleted FROM " ROW_VERSIONS);
+    snprintf(summary->state.hex, sizeof summary->state.hex, "%016" PRIx64, sum);
+    summary->rid =
         db_integer(db, "SELECT objid FROM event WHERE objid NOT IN private ORDER BY objid DESC LIMIT 1");
-    survey->uuid = query_one_hash(db_query(db, "SELECT uuid FROM blob WHERE rid = ?1", survey->rid));
+    summary->uuid = query_one_hash(db_query(db, "SELECT uuid FROM blob WHERE rid = ?1", summary->rid));
 }
 
-bool survey_update(struct survey *survey, const char *repository, bool with_unversioned,
-                   struct ibid_error *error)
+bool repo_summary_update(struct repo_summary *summary, const char *repository, bool with_unversioned,
+                         struct ibid_error *error)
 {
-    struct survey fresh = {.stamp = stamp_of(repository, "") + stamp_of(repository, "-wal")};
+    struct repo_summary fresh = {.stamp = stamp_of(repository, "") + stamp_of(repository, "-wal")};
     struct db db = {0};
 
     /* Two writes close together may leave one stamp, so it is trusted only when it has been seen twice. */
-    fresh.is_settled = fresh.stamp == survey->stamp;
-    if (fresh.is_settled && survey->is_settled)
+    fresh.is_settled = fresh.stamp == summary->stamp;
+    if (fresh.is_settled && summary->is_settled)
         return true;
 
     bool is_read = db_open(&db, repository, error);
@@ -89,6 +89,6 @@ bool survey_update(struct survey *survey, const char *repository, bool with_unve
     }
     db_close(&db);
     if (is_read)
-        *survey = fresh;
+        *summary = fresh;
     return is_read;
 }

@@ -1,4 +1,4 @@
-#include "wave.h"
+#include "notify.h"
 
 #include "../job/greeting.h"
 
@@ -37,22 +37,22 @@ void tell_peer(const struct files *files, const char *peer, enum verb verb, cons
     free(request);
 }
 
-static void send_wave(void *context)
+static void send_notices(void *context)
 {
     const struct files *files = context;
 
-    IBID_LIST_EACH (acquaintance, &files->acquaintances, struct acquaintance, link)
-        if (acquaintance->follows && acquaintance_find(files, acquaintance->peer))
-            tell_peer(files, acquaintance->peer, VERB_WAVE, "");
+    IBID_LIST_EACH (greeted, &files->greeted_peers, struct greeted_peer, link)
+        if (greeted->follows && greeted_peer_find(files, greeted->peer))
+            tell_peer(files, greeted->peer, VERB_NOTIFY, "");
 }
 
-void wave_init(struct files *files)
+void notify_init(struct files *files)
 {
-    ibid_timer_init(&files->wave, ibid_node_loop(files->node), send_wave, files);
+    ibid_timer_init(&files->notify, ibid_node_loop(files->node), send_notices, files);
 }
 
-void wave_soon(struct files *files)
+void notify_soon(struct files *files)
 {
-    if (!files->stopped && !ibid_timer_running(&files->wave))
-        ibid_timer_start(&files->wave, DEBOUNCE);
+    if (!files->stopped && !ibid_timer_running(&files->notify))
+        ibid_timer_start(&files->notify, DEBOUNCE);
 }

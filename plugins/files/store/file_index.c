@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "file_index.h"
 
 #include "../format/wire.h"
 
@@ -8,7 +8,7 @@
 
 enum { NOTE_VERSION = 1 };
 
-struct digest ledger_id(const struct digest *space, const char *directory)
+struct digest file_index_id(const struct digest *space, const char *directory)
 {
     struct ibid_buffer both = {0};
 
@@ -19,14 +19,14 @@ struct digest ledger_id(const struct digest *space, const char *directory)
     return id;
 }
 
-void ledger_close(struct ledger *ledger)
+void file_index_close(struct file_index *index)
 {
-    ibid_buffer_free(&ledger->unsaved);
+    ibid_buffer_free(&index->unsaved);
 }
 
-static void put_key(struct ibid_buffer *out, const struct ledger *ledger, struct ibid_span path)
+static void put_key(struct ibid_buffer *out, const struct file_index *index, struct ibid_span path)
 {
-    put_bytes(out, &ledger->id, SHORT_ID_SIZE);
+    put_bytes(out, &index->id, SHORT_ID_SIZE);
     ibid_buffer_add(out, path);
 }
 
@@ -52,26 +52,26 @@ static bool get_note(struct ibid_span bytes, struct note *note)
     return version == NOTE_VERSION && cursor_finished(&in);
 }
 
-/* A note of a later version fails the ledger, so that nothing is saved over it. */
-static void fetch(struct ledger *ledger, struct ibid_span path, struct ibid_buffer *value)
+/* A note of a later version fails the index, so that nothing is saved over it. */
+static void fetch(struct file_index *index, struct ibid_span path, struct ibid_buffer *value)
 {
     struct ibid_buffer key = {0};
 
-    if (ledger->has_failed)
+    if (index->has_failed)
         return;
-    put_key(&key, ledger, path);
-    ledger->has_failed = !ibid_map_get(ledger->map, ibid_buffer_span(&key), value, &ledger->failure);
+    put_key(&key, index, path);
+    index->has_failed = !ibid_map_get(index->map, ibid_buffer_span(&key), value, &index->failure);
     if (get_number(&(struct cursor){.rest = ibid_buffer_span(value)}) > NOTE_VERSION)
-        ledger->has_failed = !ibid_fail(
-            &ledger->failure, "the notes on %s are from a later version of ibid: upgrade", ledger->directory);
+        index->has_failed = !ibid_fail(
+            &index->failure, "the notes on %s are from a later version of ibid: upgrade", index->directory);
     ibid_buffer_free(&key);
 }
 
-bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note)
+bool file_index_find(struct file_index *index, struct ibid_span path, struct note *note)
 {
     struct ibid_buffer value = {0};
 
-    fetch(ledger, path, &value);
+    fetch(index, path, &value);
     const bool found = get_note(ibid_buffer_span(&value), note);
     ibid_buffer_free(&value);
     return found;
@@ -94,29 +94,29 @@ static void put_note(struct ibid_buffer *out, const struct note *note)
 }
 
 /* An empty value removes the key. */
-static void add_change(struct ledger *ledger, struct ibid_span path, struct ibid_buffer *value)
+static void add_change(struct file_index *index, struct ibid_span path, struct ibid_buffer *value)
 {
-    put_number(&ledger->unsaved, SHORT_ID_SIZE + path.size);
-    put_key(&ledger->unsaved, ledger, path);
-    put_text(&ledger->unsaved, ibid_buffer_span(value));
-    ledger->unsaved_count++;
+    put_number(&index->unsaved, SHORT_ID_SIZE + path.size);
+    put_key(&index->unsaved, index, path);
+    put_text(&index->unsaved, ibid_buffer_span(value));
+    index->unsaved_count++;
     ibid_buffer_free(value);
 }
 
-void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note)
+void file_index_set(struct file_index *index, struct ibid_span path, const struct note *note)
 {
     struct ibid_buffer value = {0};
 
     if (note)
         put_note(&value, note);
-    add_change(ledger, path, &value);
+    add_change(index, path, &value);
 }
 
-uint64_t ledger_find_number(struct ledger *ledger, struct ibid_span path)
+uint64_t file_index_find_number(struct file_index *index, struct ibid_span path)
 {
     struct ibid_buffer value = {0};
 
-    fetch(ledger, path, &value);
+    fetch(index, path, &value);
     struct cursor in = {.rest = ibid_buffer_span(&value)};
     const uint64_t version = get_number(&in);
     const uint64_t number = get_number(&in);
@@ -124,7 +124,7 @@ uint64_t ledger_find_number(struct ledger *ledger, struct ibid_span path)
     return version == NOTE_VERSION && cursor_finished(&in) ? number : 0;
 }
 
-void ledger_set_number(struct ledger *ledger, struct ibid_span path, uint64_t number)
+void file_index_set_number(struct file_index *index, struct ibid_span path, uint64_t number)
 {
     struct ibid_buffer value = {0};
 
@@ -132,17 +132,17 @@ void ledger_set_number(struct ledger *ledger, struct ibid_span path, uint64_t nu
         put_number(&value, NOTE_VERSION);
         put_number(&value, number);
     }
-    add_change(ledger, path, &value);
+    add_change(index, path, &value);
 }
 
 /* It has the empty path, so it comes just before its directory's notes. */
-static void add_heading(struct ledger *ledger)
+static void add_heading(struct file_index *index)
 {
     struct ibid_buffer value = {0};
 
     put_number(&value, NOTE_VERSION);
-    ibid_buffer_add(&value, ibid_span_of(ledger->directory));
-    add_change(ledger, IBID_SPAN(""), &value);
+    ibid_buffer_add(&value, ibid_span_of(index->directory));
+    add_change(index, IBID_SPAN(""), &value);
 }
 
 static bool heads_what_has_vanished(struct ibid_span heading)
@@ -156,10 +156,10 @@ static bool heads_what_has_vanished(struct ibid_span heading)
     return has_vanished;
 }
 
-/* Makes `context` the ledger of the first directory that has vanished, with all its keys to be removed. */
+/* Makes `context` the index of the first directory that has vanished, with all its keys to be removed. */
 static bool gather_vanished(void *context, struct ibid_span key, struct ibid_span value)
 {
-    struct ledger *vanished = context;
+    struct file_index *vanished = context;
 
     if (!vanished->unsaved_count) {
         if (key.size != SHORT_ID_SIZE || !heads_what_has_vanished(value))
@@ -168,14 +168,14 @@ static bool gather_vanished(void *context, struct ibid_span key, struct ibid_spa
     }
     if (key.size < SHORT_ID_SIZE || memcmp(&vanished->id, key.data, SHORT_ID_SIZE) != 0)
         return false;
-    ledger_set(vanished, ibid_span_after(key, SHORT_ID_SIZE), NULL);
+    file_index_set(vanished, ibid_span_after(key, SHORT_ID_SIZE), NULL);
     return true;
 }
 
-static bool apply_unsaved(const struct ledger *ledger, struct ibid_error *error)
+static bool apply_unsaved(const struct file_index *index, struct ibid_error *error)
 {
-    const size_t count = ledger->unsaved_count;
-    struct cursor in = {.rest = ibid_buffer_span(&ledger->unsaved)};
+    const size_t count = index->unsaved_count;
+    struct cursor in = {.rest = ibid_buffer_span(&index->unsaved)};
     struct ibid_change *changes = ibid_resize(NULL, count, sizeof *changes);
 
     for (size_t i = 0; i < count; i++) {
@@ -183,38 +183,38 @@ static bool apply_unsaved(const struct ledger *ledger, struct ibid_error *error)
         changes[i].value = get_text(&in);
         changes[i].remove = changes[i].value.size == 0;
     }
-    const bool applied = ibid_map_apply(ledger->map, changes, count, true, error);
+    const bool applied = ibid_map_apply(index->map, changes, count, true, error);
     free(changes);
     return applied;
 }
 
 static bool forget_one_vanished(struct ibid_map *map)
 {
-    struct ledger vanished = {.map = map};
+    struct file_index vanished = {.map = map};
     struct ibid_error ignored;
     const bool forgot = ibid_map_scan(map, IBID_SPAN(""), gather_vanished, &vanished, &ignored) &&
                         vanished.unsaved_count && apply_unsaved(&vanished, &ignored);
 
-    ledger_close(&vanished);
+    file_index_close(&vanished);
     return forgot;
 }
 
-bool ledger_save(struct ledger *ledger, struct ibid_error *error)
+bool file_index_save(struct file_index *index, struct ibid_error *error)
 {
     struct ibid_buffer heading = {0};
     bool saved;
 
     /* Not every note is looked up before it is set, but the heading has the version of them all. */
-    fetch(ledger, IBID_SPAN(""), &heading);
+    fetch(index, IBID_SPAN(""), &heading);
     ibid_buffer_free(&heading);
-    if (ledger->has_failed)
-        return ibid_fail(error, "%s", ledger->failure.text);
-    if (!ledger->unsaved_count)
+    if (index->has_failed)
+        return ibid_fail(error, "%s", index->failure.text);
+    if (!index->unsaved_count)
         return true;
-    add_heading(ledger);
+    add_heading(index);
     /* Not sooner, since a directory that is missing may only be unmounted. */
-    while (!(saved = apply_unsaved(ledger, error)) && forget_one_vanished(ledger->map))
+    while (!(saved = apply_unsaved(index, error)) && forget_one_vanished(index->map))
         continue;
-    ledger->unsaved.size = ledger->unsaved_count = 0;
+    index->unsaved.size = index->unsaved_count = 0;
     return saved;
 }

@@ -1,17 +1,17 @@
 /* Notices when a path comes to name another directory, as when a disk is mounted, which inotify does not
  * tell. All on the loop. */
-#ifndef FILES_SERVICE_LOOKOUT_H
-#define FILES_SERVICE_LOOKOUT_H
+#ifndef FILES_SERVICE_MOUNT_WATCH_H
+#define FILES_SERVICE_MOUNT_WATCH_H
 
 #include "../job/job.h"
 
 /* Keep it inside its owner. Members are private but for the first. */
-struct lookout {
+struct mount_watch {
     bool is_missing;
 
     struct files *files;
     const char *path;
-    void (*replaced)(struct lookout *lookout);
+    void (*replaced)(struct mount_watch *watch);
     struct ibid_timer timer;
     struct job job;
     bool has_looked;
@@ -22,13 +22,13 @@ struct lookout {
 };
 
 /* `path` must last until it is stopped. */
-void lookout_start(struct lookout *lookout, struct files *files, const char *path,
-                   void (*replaced)(struct lookout *lookout));
+void mount_watch_start(struct mount_watch *watch, struct files *files, const char *path,
+                       void (*replaced)(struct mount_watch *watch));
 
 /* If the directory was missing, this node has just made it, which is no news. */
-void lookout_expect_new(struct lookout *lookout);
+void mount_watch_expect_new(struct mount_watch *watch);
 
 /* The service's jobs must have stopped. */
-void lookout_stop(struct lookout *lookout);
+void mount_watch_stop(struct mount_watch *watch);
 
 #endif

@@ -1,4 +1,4 @@
-#include "format/squeeze.h"
+#include "format/compression.h"
 
 #include "format/limits.h"
 
@@ -10,7 +10,7 @@
 
 enum { PREFIX_SIZE = 4, LEAST_ROOM = 1 << 16 };
 
-void squeeze(struct ibid_span plain, struct ibid_buffer *out)
+void blob_compress(struct ibid_span plain, struct ibid_buffer *out)
 {
     const uint32_t prefix = htobe32((uint32_t)plain.size);
     uLongf size = compressBound(plain.size);
@@ -39,18 +39,19 @@ static bool inflate_at_most(struct ibid_span zlib, size_t most, struct ibid_buff
     return status == Z_STREAM_END && stream.total_out <= most;
 }
 
-bool unsqueeze(struct ibid_span squeezed, size_t limit, struct ibid_buffer *out, struct ibid_error *error)
+bool blob_uncompress(struct ibid_span compressed, size_t limit, struct ibid_buffer *out,
+                     struct ibid_error *error)
 {
     const size_t start = out->size;
     uint32_t prefix;
 
-    if (squeezed.size < PREFIX_SIZE)
+    if (compressed.size < PREFIX_SIZE)
         return ibid_fail(error, "compressed data is cut short");
-    memcpy(&prefix, squeezed.data, PREFIX_SIZE);
+    memcpy(&prefix, compressed.data, PREFIX_SIZE);
     const size_t size = be32toh(prefix);
     if (size > limit)
         return ibid_fail(error, "a size prefix of %zu bytes is past the limit of %zu", size, limit);
-    return (inflate_at_most(ibid_span_after(squeezed, PREFIX_SIZE), size, out) &&
+    return (inflate_at_most(ibid_span_after(compressed, PREFIX_SIZE), size, out) &&
             out->size - start == size) ||
            ibid_fail(error, "compressed data is damaged, or is not the %zu bytes that it claims", size);
 }
@@ -79,7 +80,7 @@ bool message_unpack(struct ibid_span body, struct ibid_buffer *out, struct ibid_
                ibid_fail(error, "a compressed message is damaged, or past the limit of %d bytes",
                          MAX_MESSAGE_SIZE);
     if (!begins_as_text(body))
-        return unsqueeze(body, MAX_MESSAGE_SIZE, out, error);
+        return blob_uncompress(body, MAX_MESSAGE_SIZE, out, error);
     ibid_buffer_add(out, body);
     return true;
 }

@@ -1,6 +1,6 @@
 /* What this node has put in a directory or read from it, so that it can tell what was changed there since. */
-#ifndef FILES_STORE_LEDGER_H
-#define FILES_STORE_LEDGER_H
+#ifndef FILES_STORE_FILE_INDEX_H
+#define FILES_STORE_FILE_INDEX_H
 
 #include "../format/record.h"
 
@@ -22,10 +22,10 @@ struct note {
 };
 
 /* So many changes are as much as one save should have. */
-enum { LEDGER_BATCH = 2048 };
+enum { FILE_INDEX_BATCH = 2048 };
 
 /* Set the first three, and zero the rest. */
-struct ledger {
+struct file_index {
     struct ibid_map *map;
     struct digest id; /* of the space and the directory */
     const char *directory;
@@ -36,25 +36,25 @@ struct ledger {
     struct ibid_error failure;
 };
 
-/* `directory` is "" for the ledger of what is published. */
-struct digest ledger_id(const struct digest *space, const char *directory);
+/* `directory` is "" for the index of what is published. */
+struct digest file_index_id(const struct digest *space, const char *directory);
 
 /* Drops what was not saved. */
-void ledger_close(struct ledger *ledger);
+void file_index_close(struct file_index *index);
 
 /* Gives the last note that was saved. False if there is none, or if it cannot be read, in which case the next
  * save fails. */
-bool ledger_find(struct ledger *ledger, struct ibid_span path, struct note *note);
+bool file_index_find(struct file_index *index, struct ibid_span path, struct note *note);
 
 /* A NULL note forgets the path. */
-void ledger_set(struct ledger *ledger, struct ibid_span path, const struct note *note);
+void file_index_set(struct file_index *index, struct ibid_span path, const struct note *note);
 
 /* A path may have a number in place of a note. 0 stands for none. */
-uint64_t ledger_find_number(struct ledger *ledger, struct ibid_span path);
-void ledger_set_number(struct ledger *ledger, struct ibid_span path, uint64_t number);
+uint64_t file_index_find_number(struct file_index *index, struct ibid_span path);
+void file_index_set_number(struct file_index *index, struct ibid_span path, uint64_t number);
 
 /* Makes durable what was set. For want of room, it forgets other directories that no longer exist. */
-bool ledger_save(struct ledger *ledger, struct ibid_error *error);
+bool file_index_save(struct file_index *index, struct ibid_error *error);
 
 static inline struct stamp stamp_of(const struct stat *status)
 {

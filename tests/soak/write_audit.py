@@ -5,7 +5,7 @@ import threading
 from .journal import Journal
 
 
-class Ledger:
+class WriteAudit:
     """For plain writes: none runs twice, one that was accepted runs, and one that was refused does not."""
 
     def __init__(self, name: str, journal: Journal) -> None:
@@ -38,7 +38,7 @@ class Ledger:
         self.journal.expect(not intruders, f"{self.name}: refused writes ran: {intruders[:10]}")
 
 
-class QueueLedger(Ledger):
+class QueuedWriteAudit(WriteAudit):
     """Queued writes also keep their order, until those that were set aside are retried."""
 
     latest = -1

@@ -1,15 +1,15 @@
 /* A call to this node, from a peer or over HTTP, from its first byte to its answer. All on the loop. */
-#ifndef FILES_SERVICE_INQUIRY_H
-#define FILES_SERVICE_INQUIRY_H
+#ifndef FILES_SERVICE_INCOMING_CALL_H
+#define FILES_SERVICE_INCOMING_CALL_H
 
 #include "../job/state.h"
 
-struct inquiry {
+struct incoming_call {
     struct files *files; /* NULL once the service has stopped */
     struct ibid_list link;
     struct ibid_list in_admitted;
     struct ibid_list in_queue; /* for a thread, or for a folder's turn */
-    struct ibid_timer patience;
+    struct ibid_timer deadline;
     struct ibid_port port;
     bool joined;
     bool held; /* by a thread or a folder, which will reply */
@@ -24,12 +24,13 @@ struct inquiry {
 };
 
 /* Joins `asker` to a new one. */
-void inquiry_begin(struct files *files, struct ibid_port *asker, const char *peer);
+void incoming_call_begin(struct files *files, struct ibid_port *asker, const char *peer);
 
 /* Ends one that a folder held, with `text` as the reply's body. */
-void inquiry_conclude(struct inquiry *inquiry, unsigned status, const char *format, ...) IBID_PRINTF(3, 4);
+void incoming_call_conclude(struct incoming_call *incoming, unsigned status, const char *format, ...)
+    IBID_PRINTF(3, 4);
 
 /* No folder may hold any. */
-void inquiries_abort(struct files *files);
+void incoming_calls_abort(struct files *files);
 
 #endif
