@@ -209,7 +209,7 @@ static bool try_log(struct ibid_span log)
     return has_records;
 }
 
-static bool try_calls(struct ibid_span calls)
+static bool try_call_sequence(struct ibid_span calls)
 {
     return files_hear_calls(&stocked_shelf()->owner, calls);
 }
@@ -246,8 +246,8 @@ static bool try_key(struct ibid_span file)
 /* The first byte says what the rest is. */
 FUZZ_TARGET(files_messages)
 {
-    static bool (*const readers[])(struct ibid_span) = {try_call,  try_batch, try_log,
-                                                        try_calls, try_note,  try_key};
+    static bool (*const readers[])(struct ibid_span) = {try_call,          try_batch, try_log,
+                                                        try_call_sequence, try_note,  try_key};
     const unsigned kind = fuzz_byte(&input);
 
     return readers[kind % IBID_COUNT_OF(readers)](input);

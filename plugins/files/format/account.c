@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/crypto.h>
+#include <ibid/file.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -29,14 +29,6 @@ static EVP_PKEY *key_of(const struct key_file *file, struct account *account)
     return ibid_allocated(EVP_PKEY_get_raw_public_key(key, account->bytes, &size) ? key : NULL);
 }
 
-static bool invent_key(struct key_file *file)
-{
-    if (RAND_bytes(file->seed, sizeof file->seed) != 1)
-        return false;
-    EVP_PKEY_free(key_of(file, &file->account));
-    return true;
-}
-
 /* The seed is all that is needed, so a file that ends after it is still used. */
 static bool read_key(int fd, struct own_key *own)
 {
@@ -50,22 +42,13 @@ static bool read_key(int fd, struct own_key *own)
     return memcmp(&own->account, &file.account, (size_t)(size - needed)) == 0;
 }
 
-static bool create_key(const char *folder, const char *path)
+static bool create_key(const char *path, struct ibid_error *error)
 {
     struct key_file file = {.magic = KEY_MAGIC};
-    char *draft = ibid_format("%s.new", path);
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool created = fd >= 0 && folder_fd >= 0 && invent_key(&file) &&
-                         write(fd, &file, sizeof file) == sizeof file && fsync(fd) == 0 &&
-                         rename(draft, path) == 0 && fsync(folder_fd) == 0;
 
-    if (fd >= 0)
-        close(fd);
-    if (folder_fd >= 0)
-        close(folder_fd);
-    free(draft);
-    return created;
+    ibid_random_fill(file.seed, sizeof file.seed);
+    EVP_PKEY_free(key_of(&file, &file.account));
+    return ibid_file_replace(path, ibid_span(&file, sizeof file), error);
 }
 
 static bool is_of_later_version(int fd)
@@ -76,11 +59,9 @@ static bool is_of_later_version(int fd)
            strtol(line + strlen(KEY_TITLE), NULL, 10) > 1;
 }
 
-bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *error)
+static bool load_key(struct own_key *own, const char *path, struct ibid_error *error)
 {
-    char *path = ibid_format("%s/account.key", folder);
-    const int fd =
-        access(path, F_OK) == 0 || create_key(folder, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
     const bool is_sound = fd >= 0 && read_key(fd, own);
 
     if (fd < 0)
@@ -91,8 +72,16 @@ bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *er
         ibid_fail(error, "%s is damaged; restore it, or remove it to give this node a new account", path);
     if (fd >= 0)
         close(fd);
-    free(path);
     return is_sound;
+}
+
+bool own_key_open(struct own_key *own, const char *folder, struct ibid_error *error)
+{
+    char *path = ibid_format("%s/account.key", folder);
+    const bool is_open = (access(path, F_OK) == 0 || create_key(path, error)) && load_key(own, path, error);
+
+    free(path);
+    return is_open;
 }
 
 void own_key_close(struct own_key *own)

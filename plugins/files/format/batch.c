@@ -32,7 +32,7 @@ static void compress_block(ZSTD_CCtx *compressor, struct ibid_span plain, bool i
 void batch_write(struct ibid_span plain, struct ibid_buffer *reply)
 {
     ZSTD_CCtx *compressor = ibid_allocated(ZSTD_createCCtx());
-    struct cursor in = {.rest = plain};
+    struct ibid_reader in = {.rest = plain};
 
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
                            plain.size <= SMALL_REPLY ? THOROUGH_LEVEL : QUICK_LEVEL);
@@ -40,7 +40,7 @@ void batch_write(struct ibid_span plain, struct ibid_buffer *reply)
     do {
         const struct ibid_span from = in.rest;
         while (in.rest.size && from.size - in.rest.size < LEAST_BLOCK)
-            get_text(&in);
+            take_text(&in);
         compress_block(compressor, ibid_span(from.data, from.size - in.rest.size), !in.rest.size, reply);
     } while (in.rest.size);
     ZSTD_freeCCtx(compressor);
@@ -79,9 +79,9 @@ static bool expand(struct batch_reader *reader, struct ibid_span *arrived)
 enum batch_step batch_next(struct batch_reader *reader, struct ibid_span *arrived, struct ibid_span *blob)
 {
     do {
-        struct cursor in = {.rest = ibid_span_after(ibid_buffer_span(&reader->plain), reader->given)};
-        *blob = get_text(&in);
-        if (!in.broken) {
+        struct ibid_reader in = {.rest = ibid_span_after(ibid_buffer_span(&reader->plain), reader->given)};
+        *blob = take_text(&in);
+        if (!in.overrun) {
             reader->given = reader->plain.size - in.rest.size;
             return BATCH_BLOB;
         }

@@ -2,7 +2,7 @@
 
 #include "cid.h"
 
-#include <endian.h>
+#include <ibid/bytes.h>
 #include <pthread.h>
 
 enum { SMALLEST_AVERAGE = 16 << 10, LARGEST_AVERAGE = 1 << 20, USUAL_MOST_CHUNKS = 4096 };
@@ -13,8 +13,7 @@ static void make_gear(void)
 {
     for (size_t i = 0; i < IBID_COUNT_OF(gear); i++) {
         const struct digest digest = digest_of(ibid_span(&(uint8_t){(uint8_t)i}, 1));
-        memcpy(&gear[i], &digest, sizeof gear[i]);
-        gear[i] = le64toh(gear[i]);
+        gear[i] = ibid_load_little(digest.bytes, sizeof gear[i]);
     }
 }
 

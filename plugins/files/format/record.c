@@ -16,15 +16,13 @@ struct chunk chunk_of(struct ibid_span bytes)
 {
     struct chunk chunk = {.digest = digest_of(bytes)};
 
-    for (size_t i = 0; i < sizeof chunk.size; i++)
-        chunk.size[i] = (uint8_t)(bytes.size >> 8 * i);
+    ibid_store_little(chunk.size, bytes.size, sizeof chunk.size);
     return chunk;
 }
 
 size_t chunk_size(const struct chunk *chunk)
 {
-    return chunk->size[0] | (size_t)chunk->size[1] << 8 | (size_t)chunk->size[2] << 16 |
-           (size_t)chunk->size[3] << 24;
+    return (size_t)ibid_load_little(chunk->size, sizeof chunk->size);
 }
 
 void record_write(const struct record *record, const struct own_key *owner, struct ibid_buffer *out)
@@ -51,11 +49,11 @@ void record_write(const struct record *record, const struct own_key *owner, stru
     put_bytes(out, signature, sizeof signature);
 }
 
-static const void *get_array(struct cursor *in, size_t item_size, size_t *count)
+static const void *take_array(struct ibid_reader *in, size_t item_size, size_t *count)
 {
-    const struct ibid_span bytes = get_text(in);
+    const struct ibid_span bytes = take_text(in);
 
-    in->broken |= bytes.size % item_size != 0;
+    in->overrun |= bytes.size % item_size != 0;
     *count = bytes.size / item_size;
     return bytes.data;
 }
@@ -90,28 +88,28 @@ static void take_kind_and_mode(struct record *record, uint64_t flags, uint64_t m
 
 bool record_read(struct ibid_span bytes, struct record *record)
 {
-    struct cursor in = {.rest = bytes};
-    const uint64_t version = get_number(&in);
+    struct ibid_reader in = {.rest = bytes};
+    const uint64_t version = take_number(&in);
 
     *record = (struct record){0};
-    get_bytes(&in, &record->space, sizeof record->space);
-    const uint64_t flags = get_number(&in);
+    ibid_take_into(&in, &record->space, sizeof record->space);
+    const uint64_t flags = take_number(&in);
     record->readers.everyone = flags & FOR_EVERYONE;
-    record->readers.accounts = get_array(&in, sizeof(struct account), &record->readers.count);
-    take_kind_and_mode(record, flags, get_number(&in));
-    record->path = get_text(&in);
-    record->signed_at = get_number(&in);
-    record->modified.tv_sec = (time_t)get_number(&in);
-    record->modified.tv_nsec = (long)(get_number(&in) % NANOSECONDS);
-    record->chunks = get_array(&in, sizeof(struct chunk), &record->chunk_count);
-    get_span(&in, SIGNATURE_SIZE);
+    record->readers.accounts = take_array(&in, sizeof(struct account), &record->readers.count);
+    take_kind_and_mode(record, flags, take_number(&in));
+    record->path = take_text(&in);
+    record->signed_at = take_number(&in);
+    record->modified.tv_sec = (time_t)take_number(&in);
+    record->modified.tv_nsec = (long)(take_number(&in) % NANOSECONDS);
+    record->chunks = take_array(&in, sizeof(struct chunk), &record->chunk_count);
+    ibid_take(&in, SIGNATURE_SIZE);
     for (size_t i = 0; i < record->chunk_count; i++) {
         const size_t size = chunk_size(&record->chunks[i]);
-        in.broken |= size == 0 || size > MAX_BLOB_SIZE;
+        in.overrun |= size == 0 || size > MAX_BLOB_SIZE;
         record->size += size;
     }
     /* Time 0 is the chunks', and the last is the bound above all. */
-    return cursor_finished(&in) && version == RECORD_VERSION &&
+    return ibid_reader_finished(&in) && version == RECORD_VERSION &&
            flags <= (IS_DELETION | FOR_EVERYONE | IS_DISPLACED) && record->readers.count <= MAX_READERS &&
            record->size <= MAX_FILE_SIZE && record->signed_at > 0 && record->signed_at < INT64_MAX &&
            path_is_safe(record->path);

@@ -63,8 +63,8 @@ static bool is_below_a_file(const struct space *space, struct ibid_span path)
 
 static bool is_unknown(const struct scan *scan, struct ibid_span path)
 {
-    for (struct cursor in = {.rest = ibid_buffer_span(&scan->unknown)}; in.rest.size;)
-        if (path_is_within(path, get_text(&in)))
+    for (struct ibid_reader in = {.rest = ibid_buffer_span(&scan->unknown)}; in.rest.size;)
+        if (path_is_within(path, take_text(&in)))
             return true;
     return false;
 }

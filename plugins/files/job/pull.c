@@ -71,7 +71,7 @@ static bool take_record(struct fetch *fetch, struct ibid_span blob, struct ibid_
 }
 
 /* Shows the owner the records of the next paths, as many as fit in a call. Returns its status. */
-static unsigned remind_owner(struct fetch *fetch, struct cursor *paths, struct ibid_error *error)
+static unsigned remind_owner(struct fetch *fetch, struct ibid_reader *paths, struct ibid_error *error)
 {
     struct ibid_buffer request = {0};
     struct ibid_buffer reply = {0};
@@ -79,8 +79,8 @@ static unsigned remind_owner(struct fetch *fetch, struct cursor *paths, struct i
     ibid_buffer_add_byte(&request, VERB_REMIND);
     put_bytes(&request, &fetch->space->id, DIGEST_SIZE);
     const size_t empty_size = request.size;
-    for (struct cursor next = *paths; next.rest.size; *paths = next) {
-        const struct version *held = space_version(fetch->space, get_text(&next));
+    for (struct ibid_reader next = *paths; next.rest.size; *paths = next) {
+        const struct version *held = space_version(fetch->space, take_text(&next));
         if (!held)
             continue;
         if (request.size > empty_size && request.size + held->extent.size > MAX_MESSAGE_SIZE)
@@ -95,10 +95,10 @@ static unsigned remind_owner(struct fetch *fetch, struct cursor *paths, struct i
 /* Has the owner sign what it has now as later than what it forgot. Empties `forgotten` if it cannot. */
 static bool settle_forgotten(struct pulling *pulling, struct ibid_error *error)
 {
-    struct cursor paths = {.rest = ibid_buffer_span(&pulling->forgotten)};
+    struct ibid_reader paths = {.rest = ibid_buffer_span(&pulling->forgotten)};
 
     while (paths.rest.size) {
-        struct cursor refused = paths;
+        struct ibid_reader refused = paths;
         const unsigned status = remind_owner(&pulling->fetch, &paths, error);
         if (status == 200)
             continue;
@@ -106,7 +106,7 @@ static bool settle_forgotten(struct pulling *pulling, struct ibid_error *error)
             return false;
         while (refused.rest.size)
             job_leave_out(
-                pulling->fetch.job, get_text(&refused),
+                pulling->fetch.job, take_text(&refused),
                 "the peer's version counts as older than the one here, as after a restore from a backup; "
                 "upgrade the peer and push from it");
         pulling->forgotten.size = 0;

@@ -53,11 +53,7 @@ static struct timespec later_of(struct timespec a, struct timespec b)
 
 static uint64_t number_of(struct digest digest)
 {
-    uint64_t number = 0;
-
-    for (size_t i = 0; i < sizeof number; i++)
-        number = number << 8 | digest.bytes[i];
-    return number;
+    return ibid_load_big(digest.bytes, sizeof(uint64_t));
 }
 
 static void put_status(struct ibid_buffer *out, const struct stat *status)

@@ -45,34 +45,34 @@ void ranges_write(const struct ranges *ranges, struct ibid_buffer *out)
     }
 }
 
-static bool read_range(struct cursor *in, uint64_t lower_time, struct range *range)
+static bool read_range(struct ibid_reader *in, uint64_t lower_time, struct range *range)
 {
     struct digest front = {0};
     uint8_t first;
 
-    get_bytes(in, &first, 1);
+    ibid_take_into(in, &first, 1);
     const size_t part = first >> MODE_BITS;
-    const uint64_t step = get_number(in);
+    const uint64_t step = take_number(in);
     *range = (struct range){.mode = (enum range_mode)(first & ((1U << MODE_BITS) - 1))};
     if (part > DIGEST_SIZE || range->mode > RANGE_LIST || step > INT64_MAX - lower_time)
         return false;
-    get_bytes(in, &front, part);
+    ibid_take_into(in, &front, part);
     range->bound = (struct bound){.time = step ? lower_time + step - 1 : INT64_MAX,
                                   .size = part ? CID_PREFIX_SIZE + part : 0};
     cid_of(&front, range->bound.cid);
     if (range->mode == RANGE_FINGERPRINT)
-        get_bytes(in, &range->fingerprint, sizeof range->fingerprint);
-    const uint64_t count = range->mode == RANGE_LIST ? get_number(in) : 0;
+        ibid_take_into(in, &range->fingerprint, sizeof range->fingerprint);
+    const uint64_t count = range->mode == RANGE_LIST ? take_number(in) : 0;
     if (count > MAX_MESSAGE_SIZE)
         return false;
     range->count = (size_t)count;
-    range->listed.ids = (const uint8_t *)get_span(in, count * SHORT_ID_SIZE).data;
-    return !in->broken;
+    range->listed.ids = (const uint8_t *)ibid_take(in, count * SHORT_ID_SIZE).data;
+    return !in->overrun;
 }
 
 bool ranges_read(struct ibid_span bytes, struct ranges *ranges)
 {
-    struct cursor in = {.rest = bytes};
+    struct ibid_reader in = {.rest = bytes};
     struct range range = {0};
 
     while (bytes.size <= MAX_MESSAGE_SIZE && in.rest.size)

@@ -54,22 +54,22 @@ struct range_walk ranges_walk(const struct ranges *ranges)
 
 bool ranges_next(struct range_walk *walk)
 {
-    struct cursor in = {.rest = walk->rest};
+    struct ibid_reader in = {.rest = walk->rest};
     struct range *range = &walk->range;
 
     if (!in.rest.size)
         return false;
     walk->lower = range->bound;
-    *range = (struct range){.mode = (enum range_mode)get_number(&in)};
-    range->bound.time = walk->lower.time + get_number(&in);
-    range->bound.size = (size_t)get_number(&in);
-    get_bytes(&in, range->bound.cid, range->bound.size);
+    *range = (struct range){.mode = (enum range_mode)take_number(&in)};
+    range->bound.time = walk->lower.time + take_number(&in);
+    range->bound.size = (size_t)take_number(&in);
+    ibid_take_into(&in, range->bound.cid, range->bound.size);
     if (range->mode == RANGE_FINGERPRINT)
-        get_bytes(&in, &range->fingerprint, sizeof range->fingerprint);
+        ibid_take_into(&in, &range->fingerprint, sizeof range->fingerprint);
     if (range->mode == RANGE_LIST)
-        range->count = (size_t)get_number(&in);
+        range->count = (size_t)take_number(&in);
     if (range->count)
-        get_bytes(&in, &range->listed, sizeof range->listed);
+        ibid_take_into(&in, &range->listed, sizeof range->listed);
     walk->rest = in.rest;
     return true;
 }

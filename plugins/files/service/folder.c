@@ -234,8 +234,7 @@ static void plan_next_run(struct folder *folder, bool was_offered)
         folder->retry_pause = 0;
         ibid_timer_stop(&folder->retry);
     } else if (!was_offered && can_reach_peer(folder) && !ibid_timer_running(&folder->retry)) {
-        folder->retry_pause = MIN(MAX(2 * folder->retry_pause, FIRST_RETRY), LONGEST_RETRY);
-        ibid_timer_start(&folder->retry, folder->retry_pause);
+        ibid_timer_start(&folder->retry, ibid_back_off(&folder->retry_pause, FIRST_RETRY, LONGEST_RETRY));
     }
     if (sent->next_look)
         look_within(folder, MAX(sent->next_look, now) - now + LEAST_DELAY);

@@ -165,7 +165,7 @@ static void enqueue(struct incoming_call *incoming)
     start_work(incoming->files);
 }
 
-static void take_call(struct incoming_call *incoming, unsigned verb, struct cursor in)
+static void take_call(struct incoming_call *incoming, unsigned verb, struct ibid_reader in)
 {
     struct files *files = incoming->files;
     struct greeted_peer *greeted = greeted_peer_find(files, incoming->peer);
@@ -189,7 +189,7 @@ static void take_call(struct incoming_call *incoming, unsigned verb, struct curs
     incoming->account = greeted->account;
     switch (verb) {
     case VERB_RESOLVE:
-        greeted->follows |= get_number(&in) & 1;
+        greeted->follows |= take_number(&in) & 1;
         enqueue(incoming);
         break;
     case VERB_RECONCILE:
@@ -198,7 +198,7 @@ static void take_call(struct incoming_call *incoming, unsigned verb, struct curs
         enqueue(incoming);
         break;
     case VERB_OFFER:
-        incoming->rate = get_number(&in);
+        incoming->rate = take_number(&in);
         incoming->held = true;
         folders_take_offer(files, incoming, in.rest);
         break;
@@ -249,11 +249,11 @@ static void on_data(struct ibid_port *port, struct ibid_span data)
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct incoming_call *incoming = incoming_of(port);
-    struct cursor in = {.rest = ibid_buffer_span(&incoming->request)};
+    struct ibid_reader in = {.rest = ibid_buffer_span(&incoming->request)};
     uint8_t verb;
 
     (void)trailers;
-    get_bytes(&in, &verb, 1);
+    ibid_take_into(&in, &verb, 1);
     if (incoming->status)
         return;
     if (incoming->peer)

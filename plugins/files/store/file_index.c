@@ -30,26 +30,26 @@ static void put_key(struct ibid_buffer *out, const struct file_index *index, str
     ibid_buffer_add(out, path);
 }
 
-static struct stamp get_stamp(struct cursor *in)
+static struct stamp take_stamp(struct ibid_reader *in)
 {
     struct stamp stamp;
 
-    stamp.size = get_number(in);
-    stamp.seconds = get_number(in);
-    stamp.nanoseconds = get_number(in);
+    stamp.size = take_number(in);
+    stamp.seconds = take_number(in);
+    stamp.nanoseconds = take_number(in);
     return stamp;
 }
 
 static bool get_note(struct ibid_span bytes, struct note *note)
 {
-    struct cursor in = {.rest = bytes};
-    const uint64_t version = get_number(&in);
+    struct ibid_reader in = {.rest = bytes};
+    const uint64_t version = take_number(&in);
 
-    get_bytes(&in, &note->content, sizeof note->content);
-    note->stamp = get_stamp(&in);
-    note->stamp_before = get_stamp(&in);
-    note->is_placed = get_number(&in);
-    return version == NOTE_VERSION && cursor_finished(&in);
+    ibid_take_into(&in, &note->content, sizeof note->content);
+    note->stamp = take_stamp(&in);
+    note->stamp_before = take_stamp(&in);
+    note->is_placed = take_number(&in);
+    return version == NOTE_VERSION && ibid_reader_finished(&in);
 }
 
 /* A note of a later version fails the index, so that nothing is saved over it. */
@@ -61,7 +61,7 @@ static void fetch(struct file_index *index, struct ibid_span path, struct ibid_b
         return;
     put_key(&key, index, path);
     index->has_failed = !ibid_map_get(index->map, ibid_buffer_span(&key), value, &index->failure);
-    if (get_number(&(struct cursor){.rest = ibid_buffer_span(value)}) > NOTE_VERSION)
+    if (take_number(&(struct ibid_reader){.rest = ibid_buffer_span(value)}) > NOTE_VERSION)
         index->has_failed = !ibid_fail(
             &index->failure, "the notes on %s are from a later version of ibid: upgrade", index->directory);
     ibid_buffer_free(&key);
@@ -117,11 +117,11 @@ uint64_t file_index_find_number(struct file_index *index, struct ibid_span path)
     struct ibid_buffer value = {0};
 
     fetch(index, path, &value);
-    struct cursor in = {.rest = ibid_buffer_span(&value)};
-    const uint64_t version = get_number(&in);
-    const uint64_t number = get_number(&in);
+    struct ibid_reader in = {.rest = ibid_buffer_span(&value)};
+    const uint64_t version = take_number(&in);
+    const uint64_t number = take_number(&in);
     ibid_buffer_free(&value);
-    return version == NOTE_VERSION && cursor_finished(&in) ? number : 0;
+    return version == NOTE_VERSION && ibid_reader_finished(&in) ? number : 0;
 }
 
 void file_index_set_number(struct file_index *index, struct ibid_span path, uint64_t number)
@@ -147,8 +147,8 @@ static void add_heading(struct file_index *index)
 
 static bool heads_what_has_vanished(struct ibid_span heading)
 {
-    struct cursor in = {.rest = heading};
-    const uint64_t version = get_number(&in);
+    struct ibid_reader in = {.rest = heading};
+    const uint64_t version = take_number(&in);
     char *directory = ibid_copy(in.rest);
     const bool has_vanished = version == NOTE_VERSION && access(directory, F_OK) != 0 && errno == ENOENT;
 
@@ -175,12 +175,12 @@ static bool gather_vanished(void *context, struct ibid_span key, struct ibid_spa
 static bool apply_unsaved(const struct file_index *index, struct ibid_error *error)
 {
     const size_t count = index->unsaved_count;
-    struct cursor in = {.rest = ibid_buffer_span(&index->unsaved)};
+    struct ibid_reader in = {.rest = ibid_buffer_span(&index->unsaved)};
     struct ibid_change *changes = ibid_resize(NULL, count, sizeof *changes);
 
     for (size_t i = 0; i < count; i++) {
-        changes[i].key = get_text(&in);
-        changes[i].value = get_text(&in);
+        changes[i].key = take_text(&in);
+        changes[i].value = take_text(&in);
         changes[i].remove = changes[i].value.size == 0;
     }
     const bool applied = ibid_map_apply(index->map, changes, count, true, error);

@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/file.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -178,12 +179,9 @@ bool log_read(const struct log *log, const struct extent *extent, struct ibid_bu
 bool log_sync(const struct log *log, struct ibid_error *error)
 {
     char *path = ibid_copy(ibid_span_of(log->path));
-    const int folder_fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const bool synced =
-        (folder_fd >= 0 && fdatasync(log->fd) == 0 && fsync(folder_fd) == 0) || fail(log, "write", error);
+        fdatasync(log->fd) == 0 ? ibid_path_sync(dirname(path), error) : fail(log, "write", error);
 
-    if (folder_fd >= 0)
-        close(folder_fd);
     free(path);
     return synced;
 }

@@ -1,6 +1,5 @@
 #include "registry.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -115,11 +114,7 @@ struct space *registry_get(struct registry *registry, const struct account *owne
 
 bool folder_name_check(struct ibid_span name, struct ibid_error *error)
 {
-    bool valid = name.size > 0 && name.size <= MAX_FOLDER_NAME && name.data[0] != '.';
-
-    for (size_t i = 0; i < name.size; i++)
-        valid &= isalnum((unsigned char)name.data[i]) || (name.data[i] && strchr("-_.", name.data[i]));
-    return valid ||
+    return ibid_name_is_valid(name) ||
            ibid_fail(error, "a folder's name is 1 to %d letters, digits, '-', '_' or '.', not \"%.*s\"",
                      MAX_FOLDER_NAME, IBID_SPAN_ARGS(name));
 }

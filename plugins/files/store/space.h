@@ -11,10 +11,11 @@
 #include "log.h"
 
 #include <ibid/list.h>
+#include <ibid/text.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MAX_FOLDER_NAME = 63, CACHED_VIEWS = 4 };
+enum { MAX_FOLDER_NAME = IBID_MAX_NAME, CACHED_VIEWS = 4 };
 
 /* The newest record of a path. */
 struct version {

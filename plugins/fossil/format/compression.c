@@ -2,7 +2,7 @@
 
 #include "format/limits.h"
 
-#include <endian.h>
+#include <ibid/bytes.h>
 #include <sys/param.h>
 
 #define ZLIB_CONST
@@ -12,10 +12,9 @@ enum { PREFIX_SIZE = 4, LEAST_ROOM = 1 << 16 };
 
 void blob_compress(struct ibid_span plain, struct ibid_buffer *out)
 {
-    const uint32_t prefix = htobe32((uint32_t)plain.size);
     uLongf size = compressBound(plain.size);
 
-    ibid_buffer_add(out, ibid_span(&prefix, PREFIX_SIZE));
+    ibid_put_big(out, plain.size, PREFIX_SIZE);
     Bytef *room = (Bytef *)ibid_buffer_reserve(out, size);
     ibid_allocated(compress(room, &size, (const Bytef *)plain.data, plain.size) == Z_OK ? room : NULL);
     out->size += size;
@@ -43,12 +42,10 @@ bool blob_uncompress(struct ibid_span compressed, size_t limit, struct ibid_buff
                      struct ibid_error *error)
 {
     const size_t start = out->size;
-    uint32_t prefix;
 
     if (compressed.size < PREFIX_SIZE)
         return ibid_fail(error, "compressed data is cut short");
-    memcpy(&prefix, compressed.data, PREFIX_SIZE);
-    const size_t size = be32toh(prefix);
+    const size_t size = (size_t)ibid_load_big(compressed.data, PREFIX_SIZE);
     if (size > limit)
         return ibid_fail(error, "a size prefix of %zu bytes is past the limit of %zu", size, limit);
     return (inflate_at_most(ibid_span_after(compressed, PREFIX_SIZE), size, out) &&

@@ -3,13 +3,12 @@
 #define FOSSIL_REPO_CACHE_H
 
 #include <ibid/list.h>
-
-enum { CACHE_BUCKETS = 4096 };
+#include <ibid/table.h>
 
 struct cache {
     struct ibid_list by_age;
     size_t size;
-    struct cached *buckets[CACHE_BUCKETS];
+    struct ibid_table by_rid;
 };
 
 void cache_init(struct cache *cache);

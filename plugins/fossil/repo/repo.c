@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ibid/file.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,12 +163,10 @@ bool repo_publish(struct repo *repo, struct ibid_error *error)
     db_close(&repo->db);
     const bool moved = fsync(repo->draft_fd) == 0 &&
                        renameat2(AT_FDCWD, draft, AT_FDCWD, repo->destination, RENAME_NOREPLACE) == 0;
-    const int folder_fd = moved ? open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    const bool published = (folder_fd >= 0 && fsync(folder_fd) == 0) ||
-                           ibid_fail(error, "cannot create %s: %s", repo->destination, strerror(errno));
+    const bool published = moved
+                               ? ibid_path_sync(dirname(draft), error)
+                               : ibid_fail(error, "cannot create %s: %s", repo->destination, strerror(errno));
 
-    if (folder_fd >= 0)
-        close(folder_fd);
     if (moved) {
         close(repo->draft_fd);
         repo->draft_fd = -1;

@@ -10,8 +10,6 @@ enum { MOST_WAITING = 256 };
 struct dispatcher {
     struct ibid_loop *loop;
     char *repository;
-    void (*changed)(void *context);
-    void *context;
     atomic_bool is_closed;
 
     struct ibid_list waiting;
@@ -19,7 +17,6 @@ struct dispatcher {
     /* These are the worker's while there is a current submission. */
     struct submission *current;
     struct ibid_buffer body;
-    bool has_stored;
 };
 
 static void serve(void *context)
@@ -27,15 +24,12 @@ static void serve(void *context)
     struct dispatcher *dispatcher = context;
     struct submission *submission = dispatcher->current;
     struct reply reply = {0};
-    const struct tally *tally = &reply.tally;
 
     submission->request.stop = &dispatcher->is_closed;
     if (dispatcher->is_closed)
         card_put_text(&reply.cards, "error", "the server is stopping");
     else
         server_answer(dispatcher->repository, &submission->request, &reply);
-    dispatcher->has_stored = tally->artifacts.received || tally->unversioned.received ||
-                             tally->rows.received || tally->settings.received;
 
     if (submission->framing == FRAMING_SMALLEST)
         submission->framing = reply.is_dense ? FRAMING_PLAIN : FRAMING_COMPRESSED;
@@ -86,8 +80,6 @@ static void finish_serving(void *context)
     move_caller_last(dispatcher);
     dispatcher->current->done(dispatcher->current, ibid_buffer_span(&dispatcher->body));
     ibid_buffer_free(&dispatcher->body);
-    if (dispatcher->has_stored && !dispatcher->is_closed && dispatcher->changed)
-        dispatcher->changed(dispatcher->context);
     dispatcher->current = NULL;
     take_next(dispatcher);
 }
@@ -106,15 +98,12 @@ static void take_next(struct dispatcher *dispatcher)
     }
 }
 
-struct dispatcher *dispatcher_new(struct ibid_loop *loop, const char *repository,
-                                  void (*changed)(void *context), void *context)
+struct dispatcher *dispatcher_new(struct ibid_loop *loop, const char *repository)
 {
     struct dispatcher *dispatcher = ibid_alloc(sizeof *dispatcher);
 
     dispatcher->loop = loop;
     dispatcher->repository = ibid_copy(ibid_span_of(repository));
-    dispatcher->changed = changed;
-    dispatcher->context = context;
     ibid_list_init(&dispatcher->waiting);
     return dispatcher;
 }

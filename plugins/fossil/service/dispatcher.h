@@ -24,15 +24,13 @@ struct submission {
     struct ibid_list link; /* private */
 };
 
-/* `changed` is called on the loop after a request has stored anything. It may be NULL. */
-struct dispatcher *dispatcher_new(struct ibid_loop *loop, const char *repository,
-                                  void (*changed)(void *context), void *context);
+struct dispatcher *dispatcher_new(struct ibid_loop *loop, const char *repository);
 
 /* False, with no `done` to come, if its caller has its share of those that wait. */
 bool dispatcher_submit(struct dispatcher *dispatcher, struct submission *submission);
 
-/* Stops the work under way. Every submission still gets its `done`, with an error card, and `changed` is not
- * called again. The dispatcher frees itself after the last. */
+/* Stops the work under way. Every submission still gets its `done`, with an error card. The dispatcher frees
+ * itself after the last. */
 void dispatcher_close(struct dispatcher *dispatcher);
 
 #endif

@@ -37,8 +37,7 @@ static struct ibid_http_server_settings http_settings(const struct instance_sett
 static bool become_ready(struct instance *instance, struct hash project_code, struct ibid_error *error)
 {
     instance->seed = NULL;
-    instance->dispatcher =
-        dispatcher_new(ibid_node_loop(instance->node), instance->settings->repository, NULL, instance);
+    instance->dispatcher = dispatcher_new(ibid_node_loop(instance->node), instance->settings->repository);
     ibid_log(IBID_INFO, "fossil: serving %s, project %s", instance->settings->repository, project_code.hex);
     if (instance->settings->nats.endpoint.broker.url.count) {
         instance->hub =
@@ -46,7 +45,6 @@ static bool become_ready(struct instance *instance, struct hash project_code, st
                      instance->settings->repository, project_code.hex, instance->dispatcher, error);
         return instance->hub != NULL;
     }
-    (void)error;
     return true;
 }
 

@@ -7,7 +7,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define FIRST_PAUSE (500 * IBID_MILLISECOND)
@@ -107,11 +106,12 @@ static void seed_free(struct seed *seed)
 
 static void try_later(struct seed *seed, const char *verb, const char *why)
 {
+    const uint64_t pause = ibid_back_off(&seed->pause, FIRST_PAUSE, LONGEST_PAUSE);
+
     ibid_log(IBID_WARNING, "fossil: cannot %s %s: %s; trying again in %g s", verb, seed->repository, why,
-             (double)seed->pause / IBID_SECOND);
+             (double)pause / IBID_SECOND);
     ibid_fail(&seed->failure, "cannot %s it: %s", verb, why);
-    ibid_timer_start(&seed->timer, seed->pause);
-    seed->pause = MIN(2 * seed->pause, LONGEST_PAUSE);
+    ibid_timer_start(&seed->timer, pause);
 }
 
 static void on_cloned(void *context, const struct tally *tally, const char *failure)
@@ -193,7 +193,6 @@ bool seed_begin(struct instance *instance, void (*ready)(struct instance *instan
     *seed = (struct seed){.instance = instance,
                           .ready = ready,
                           .dialer = {ibid_node_loop(instance->node), instance->node, settings->ca_file},
-                          .pause = FIRST_PAUSE,
                           .repository = ibid_copy(ibid_span_of(settings->repository)),
                           .pinned = pinned_code(settings),
                           .can_clone = settings->seed_from != NULL};

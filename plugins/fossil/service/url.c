@@ -1,6 +1,7 @@
 #include "service/url.h"
 
 #include <ctype.h>
+#include <ibid/url.h>
 #include <stdlib.h>
 
 static unsigned escaped_byte(struct ibid_span digits)
@@ -28,17 +29,6 @@ char *url_decode(struct ibid_span text)
     return plain;
 }
 
-/* Moves what precedes the first of `stops` out of `rest`. */
-static struct ibid_span take_until(struct ibid_span *rest, const char *stops)
-{
-    struct ibid_span piece = ibid_span(rest->data, 0);
-
-    while (piece.size < rest->size && !strchr(stops, rest->data[piece.size]))
-        piece.size++;
-    *rest = ibid_span_after(*rest, piece.size);
-    return piece;
-}
-
 static bool is_printable(struct ibid_span text)
 {
     for (size_t i = 0; i < text.size; i++)
@@ -50,35 +40,29 @@ static bool is_printable(struct ibid_span text)
 /* Leaves only the user's name in `login`. */
 static bool read_login(struct ibid_span *login, struct url *url)
 {
-    struct ibid_span rest = *login;
+    struct ibid_span password = *login;
 
-    *login = take_until(&rest, ":");
+    ibid_span_cut(&password, ':', login);
     url->user = url_decode(*login);
-    if (rest.size > 1)
-        url->password = url_decode(ibid_span_after(rest, 1));
-    return url->user && (url->password || rest.size <= 1);
+    if (password.size)
+        url->password = url_decode(password);
+    return url->user && (url->password || !password.size);
 }
 
 bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error)
 {
-    struct ibid_span rest = ibid_span_trim(text);
-    struct ibid_span login = {0};
+    struct ibid_url parts;
 
-    *url = (struct url){.scheme = ibid_copy(take_until(&rest, ":/"))};
+    *url = (struct url){0};
+    if (!ibid_url_split(ibid_span_trim(text), &parts))
+        return ibid_fail(error, "a URL must begin with its scheme, as in https://");
+    url->scheme = ibid_copy(parts.scheme);
     for (char *c = url->scheme; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    if (!ibid_span_starts_with(rest, "://"))
-        return ibid_fail(error, "a URL must begin with its scheme, as in https://");
-    rest = ibid_span_after(rest, strlen("://"));
 
-    struct ibid_span host = take_until(&rest, "/?#");
-    const char *at = memrchr(host.data, '@', host.size);
-    if (at) {
-        login = ibid_span_between(host.data, at);
-        host = ibid_span_after(host, login.size + 1);
-    }
+    struct ibid_span login = parts.user, path = IBID_SPAN("");
     /* Otherwise the front of a password could be taken for a port, and the rest of it shown as a path. */
-    if (memchr(rest.data, '@', rest.size))
+    if (memchr(parts.target.data, '@', parts.target.size))
         return ibid_fail(error,
                          "in a URL, write / ? # in a password as %%2F %%3F %%23, and @ in a path as %%40");
     if (ibid_span_starts_with(login, ":"))
@@ -86,10 +70,10 @@ bool url_read(struct ibid_span text, struct url *url, struct ibid_error *error)
     if (login.size && !read_login(&login, url))
         return ibid_fail(error, "the URL's login has a bad escape; write %% itself as %%25");
 
-    const struct ibid_span path = take_until(&rest, "#");
-    if (!host.size || !is_printable(host) || !is_printable(path))
+    ibid_span_cut(&parts.target, '#', &path);
+    if (!parts.authority.size || !is_printable(parts.authority) || !is_printable(path))
         return ibid_fail(error, "a URL must name a host, and has no blanks; write a space as %%20");
-    url->host = ibid_copy(host);
+    url->host = ibid_copy(parts.authority);
     url->path = ibid_copy(path);
     url->shown = ibid_format("%s://%.*s%s%s%s", url->scheme, IBID_SPAN_ARGS(login), login.size ? "@" : "",
                              url->host, url->path);

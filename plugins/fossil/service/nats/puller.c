@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #define LONGEST_PAUSE (300 * IBID_SECOND)
 
@@ -95,8 +94,8 @@ static void note_failure(struct puller *puller, struct source *source, const cha
              puller->repository, name_of(source), why);
     if (is_news)
         ibid_fail(&puller->logged, "%s", why);
-    source->pause = MIN(MAX(2 * source->pause, puller->first_pause), LONGEST_PAUSE);
-    source->due = ibid_loop_now(puller->endpoint->loop) + source->pause;
+    source->due = ibid_loop_now(puller->endpoint->loop) +
+                  ibid_back_off(&source->pause, puller->first_pause, LONGEST_PAUSE);
     if (!was_answered)
         count_miss(puller, source);
 }
