@@ -45,6 +45,14 @@ class Rpc(FilesCase):
 
         self.assertEqual(contents(self.shore.state_dir / "files"), before)
 
+    def test_a_web_page_is_refused_and_any_other_client_may_use_any_host(self):
+        host = {"Host": "files.example.org"}
+        self.assertIn("cids", ask(self.rpc, "POST", "/rpc", self.request(), host).text)
+        for origin in "http://files.example.org", "null":
+            answer = ask(self.rpc, "POST", "/rpc", self.request(), {**host, "Origin": origin})
+            self.assertEqual(answer.status, 403)
+            self.assertEqual(json.loads(answer.body)["error"]["code"], "permission-denied")
+
     def test_a_bad_request_is_told_why(self):
         for method, target, body, status, words in (
                 ("GET", "/rpc", None, 405, "POST"),

@@ -4,7 +4,8 @@ import unittest
 import zlib
 from urllib.parse import quote_plus
 
-from rig.cards import VERSION, CardClient, file_card, login_card, message, sha1, sha3, blob_compress
+from rig.cards import (VERSION, CardClient, blob_compress, cards_of, file_card, login_card, message, post,
+                       sha1, sha3)
 from rig.fossil import LOGIN, FossilCase, add_files, add_user, hashes, private_hashes, rows
 
 PUBLIC, SECRET = b"tide table", b"safe's combination"
@@ -162,6 +163,16 @@ class Rights(FossilCase):
         copies = {sha3(SECRET + b"!"), sha3(b"a later secret!")}
         self.assertFalse(copies & hashes(self.served))
         self.assertEqual(bob.send(bob.push).named("gimme"), copies)
+
+    def test_a_web_page_is_refused_and_any_other_client_may_use_any_host(self):
+        add_user(self.served, "nobody", "g")
+        address = self.ada.address
+        clone, host = blob_compress(message(VERSION, "clone 3 1")), {"Host": "code.example.org"}
+        self.assertIn(sha3(PUBLIC), cards_of(post(address, clone, host)).named("cfile"))
+        for origin in "http://code.example.org", "null":
+            answer = post(address, clone, {**host, "Origin": origin})
+            self.assertEqual(answer.status, 403)
+            self.assertIn("a web page may not sync", answer.text)
 
 
 if __name__ == "__main__":

@@ -228,6 +228,10 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
         refuse(incoming, 404, "not-found", "the only path here is /rpc");
     else if (!ibid_span_is(head->method, "POST"))
         refuse(incoming, 405, "unimplemented", "use POST");
+    /* A browser sends Origin with every POST, even from a page that has pointed its own name here. */
+    else if (!incoming->peer && ibid_headers_find(head->headers, "Origin", &(struct ibid_span){0}))
+        refuse(incoming, 403, "permission-denied",
+               "a web page may not call this, and the request has an Origin");
     else if (!share_has_room(incoming, MOST_UNDER_WAY))
         refuse_as_exhausted(incoming);
     else

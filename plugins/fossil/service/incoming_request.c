@@ -223,6 +223,11 @@ static void read_http_head(struct incoming_request *incoming, const struct ibid_
         reply_in_words(incoming, 200, WELCOME);
     } else if (!ibid_span_is(head->method, "POST") || !media_is_fossil(type)) {
         reply_in_words(incoming, 415, "a sync is a POST of " MEDIA_COMPRESSED);
+    } else if (ibid_headers_find(head->headers, "Origin", &(struct ibid_span){0})) {
+        /* A page that points its own name here (DNS rebinding) would have the rights of `nobody`. Host cannot
+         * tell it from a proxy's client, but a browser sends Origin with every POST, and Fossil never does.
+         */
+        reply_in_words(incoming, 403, "a web page may not sync, and the request has an Origin");
     } else {
         incoming->login = login_in(head->headers);
         incoming->address = address_in(head->headers);
