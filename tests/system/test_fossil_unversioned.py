@@ -1,6 +1,7 @@
 """Unversioned files, with stock fossil at the other end."""
 
 import random
+import re
 import unittest
 
 from rig import ibid
@@ -80,7 +81,7 @@ class UnversionedCase(FossilCase):
         self.assertEqual(files(self.server), at_server)
 
     def add_more_than_a_round_holds(self):
-        """Returns all that both ends should come to have."""
+        """They take three rounds, after the one that lists them. Returns all that both ends should have."""
         up, down = noise("up", 4, 200_000), noise("down", 4, 2_600_000)
         put(self.client, up)
         put(self.server, down)
@@ -89,7 +90,7 @@ class UnversionedCase(FossilCase):
 
 class Client(UnversionedCase):
     def sync(self, verb, *options):
-        self.ibid_fossil(verb, self.client, url(self.stock_server(self.server)), *options)
+        return self.ibid_fossil(verb, self.client, url(self.stock_server(self.server)), *options)
 
     def test_a_sync_settles_every_case(self):
         before = catalog_hash(self.client)
@@ -133,7 +134,7 @@ class Client(UnversionedCase):
 
     def test_many_rounds(self):
         everything = self.add_more_than_a_round_holds()
-        self.sync("sync", "--uv")
+        self.assertIn(" 4 rounds ", self.sync("sync", "--uv").stdout)
         self.assertTrue(files(self.client) == files(self.server) == everything)
 
     def test_having_no_right_to_give_fails_once_the_rest_is_done(self):
@@ -162,6 +163,16 @@ class Client(UnversionedCase):
                 self.assertNotEqual(result.returncode, 0)
                 self.assertIn(complaint, result.stderr)
                 self.assertEqual(files(self.client), AT_CLIENT)
+                self.assertEqual([said.named("uvgimme") for said in server.heard],
+                                 [set(), {"new"}] if name == "new" else [set()])
+
+    def test_a_file_is_asked_for_again_each_time_that_it_is_only_announced(self):
+        listing = ["pragma uv-pull-only", f"uvigot new {LATE} {sha3(b'late')} 4"]
+        replies = iter([listing, listing, listing, [uvfile("new", LATE, b"late")]])
+        server = self.closed_later(CardServer(lambda said: next(replies)))
+        self.ibid_fossil("pull", self.client, server.url, "--uv")
+        self.assertEqual([said.named("uvgimme") for said in server.heard], [set(), {"new"}, {"new"}, {"new"}])
+        self.assertEqual(files(self.client)["new"], (LATE, b"late"))
 
 
 class Server(UnversionedCase):
@@ -180,7 +191,8 @@ class Server(UnversionedCase):
 
     def test_many_rounds(self):
         everything = self.add_more_than_a_round_holds()
-        fossil("uv", "sync", url(self.served), "-R", self.client)
+        said = fossil("uv", "sync", url(self.served), "-R", self.client)
+        self.assertEqual(re.findall(r"Round-trips: (\d+)", said)[-1], "4")
         self.assertTrue(files(self.client) == files(self.server) == everything)
         fossil("clone", "--unversioned", url(self.served, login=None), self.path("clone"))
         self.assertTrue(files(self.path("clone")) == live(everything))

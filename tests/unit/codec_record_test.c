@@ -65,12 +65,27 @@ TEST(any_damage_to_a_record_is_noticed)
     ibid_buffer_free(&value);
 }
 
-TEST(a_record_of_another_secret_or_a_later_version_is_not_read)
+TEST(a_record_is_read_with_its_own_secret_and_no_other)
+{
+    struct secret other_id = secret, other_key = secret;
+    struct ibid_buffer value = stored_value();
+    const struct ibid_span stored = ibid_buffer_span(&value);
+
+    other_id.id[0]++;
+    other_key.store_key[0]++;
+    CU_ASSERT(is_readable(stored, &keyring));
+    CU_ASSERT(is_readable(stored, &(struct keyring){(struct secret[]){other_id, secret}, 2}));
+    CU_ASSERT(!is_readable(stored, &(struct keyring){0}));
+    CU_ASSERT(!is_readable(stored, &(struct keyring){&other_id, 1}));
+    CU_ASSERT(!is_readable(stored, &(struct keyring){&other_key, 1}));
+    ibid_buffer_free(&value);
+}
+
+TEST(a_record_of_a_later_version_is_not_read)
 {
     struct ibid_buffer value = stored_value();
 
-    CU_ASSERT(!is_readable(ibid_buffer_span(&value), &(struct keyring){0}));
-    CU_ASSERT(!is_readable(ibid_buffer_span(&value), &(struct keyring){&(struct secret){.id = {1}}, 1}));
+    CU_ASSERT(is_readable(ibid_buffer_span(&value), &keyring));
     value.data[0]++;
     CU_ASSERT(!is_readable(ibid_buffer_span(&value), &keyring));
     ibid_buffer_free(&value);
