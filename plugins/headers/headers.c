@@ -2,6 +2,7 @@
 #include <ibid/file.h>
 #include <ibid/filter.h>
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum { MAX_VALUE_FILE = 16 << 10 };
@@ -13,9 +14,7 @@ struct changes {
 };
 
 struct settings {
-    struct ibid_pairs set;
-    struct ibid_pairs set_from_file;
-    struct ibid_texts remove;
+    struct changes request; /* first, so that the same rows serve for both */
     struct changes reply;
 };
 
@@ -29,13 +28,8 @@ struct edits {
     struct edit request, reply;
 };
 
-static struct changes request_changes(const struct settings *settings)
-{
-    return (struct changes){settings->set, settings->set_from_file, settings->remove};
-}
-
 /* These describe one connection or the framing on it, which ibid writes itself. */
-static bool check_name(const char *key, const char *name, struct ibid_error *error)
+static bool check_name(const char *key, const char *name, size_t value_count, struct ibid_error *error)
 {
     static const char *const reserved[] = {"Connection", "Content-Length", "Expect",
                                            "Ibid-Hop",   "Keep-Alive",     "TE",
@@ -46,6 +40,8 @@ static bool check_name(const char *key, const char *name, struct ibid_error *err
     for (size_t i = 0; i < IBID_COUNT_OF(reserved); i++)
         if (ibid_span_is_nocase(ibid_span_of(name), reserved[i]))
             return ibid_fail(error, "\"%s\": %s is written by ibid itself, and cannot be changed", key, name);
+    if (value_count != 1 && ibid_span_is_nocase(ibid_span_of(name), "Host"))
+        return ibid_fail(error, "\"%s\": every request needs one Host", key);
     return true;
 }
 
@@ -57,28 +53,31 @@ static bool is_one_line(struct ibid_span value)
     return true;
 }
 
+static bool check_pairs(const char *key, struct ibid_pairs pairs, struct ibid_error *error)
+{
+    for (size_t i = 0; i < pairs.count; i++) {
+        const struct ibid_pair *pair = &pairs.items[i];
+        if (!check_name(key, pair->name, pair->values.count, error))
+            return false;
+        if (!pair->values.count)
+            return ibid_fail(error, "\"%s\": %s needs a value, or else belongs under \"remove\"", key,
+                             pair->name);
+        for (size_t v = 0; v < pair->values.count; v++)
+            if (!is_one_line(ibid_span_of(pair->values.items[v])))
+                return ibid_fail(error, "\"%s\": the value of %s must be one line", key, pair->name);
+    }
+    return true;
+}
+
 static bool check_changes(const void *given, struct ibid_error *error)
 {
     const struct changes *changes = given;
 
-    for (const struct ibid_pair *pair = changes->set.items;
-         pair && pair < changes->set.items + changes->set.count; pair++) {
-        if (!check_name("set", pair->name, error))
+    for (size_t i = 0; i < changes->remove.count; i++)
+        if (!check_name("remove", changes->remove.items[i], 0, error))
             return false;
-        for (size_t i = 0; i < pair->values.count; i++)
-            if (!is_one_line(ibid_span_of(pair->values.items[i])))
-                return ibid_fail(error, "\"set\": the value of %s must be one line", pair->name);
-    }
-    for (size_t i = 0; i < changes->set_from_file.count; i++)
-        if (!check_name("set_from_file", changes->set_from_file.items[i].name, error))
-            return false;
-    for (size_t i = 0; i < changes->remove.count; i++) {
-        if (!check_name("remove", changes->remove.items[i], error))
-            return false;
-        if (ibid_span_is_nocase(ibid_span_of(changes->remove.items[i]), "Host"))
-            return ibid_fail(error, "\"remove\": every request needs its Host");
-    }
-    return true;
+    return check_pairs("set", changes->set, error) &&
+           check_pairs("set_from_file", changes->set_from_file, error);
 }
 
 /* The value may be a secret, so no error quotes it. */
@@ -127,22 +126,25 @@ static void *open_edits(struct ibid_node *node, const void *given, struct ibid_e
     struct edits *edits = ibid_alloc(sizeof *edits);
 
     (void)node;
-    if (edit_prepare(&edits->request, request_changes(settings), error) &&
+    if (edit_prepare(&edits->request, settings->request, error) &&
         edit_prepare(&edits->reply, settings->reply, error))
         return edits;
     close_edits(edits);
     return NULL;
 }
 
-/* Reads the files, so that `ibid check` names one that is missing. */
-static bool check_settings(const void *settings, struct ibid_error *error)
+/* An origin that gives its programs headers as variables cannot tell X_User from X-User. */
+static int fold(char c)
 {
-    const struct changes changes = request_changes(settings);
-    void *edits = check_changes(&changes, error) ? open_edits(NULL, settings, error) : NULL;
+    return c == '_' ? '-' : tolower((unsigned char)c);
+}
 
-    if (edits)
-        close_edits(edits);
-    return edits != NULL;
+static bool is_same_name(struct ibid_span one, struct ibid_span other)
+{
+    for (size_t i = 0; i < one.size && i < other.size; i++)
+        if (fold(one.data[i]) != fold(other.data[i]))
+            return false;
+    return one.size == other.size;
 }
 
 static bool is_dropped(const struct edit *edit, struct ibid_span name)
@@ -150,21 +152,29 @@ static bool is_dropped(const struct edit *edit, struct ibid_span name)
     struct ibid_span added = ibid_buffer_span(&edit->added);
 
     for (struct ibid_header header; ibid_headers_next(&added, &header);)
-        if (ibid_span_equal_nocase(header.name, name))
+        if (is_same_name(header.name, name))
             return true;
     for (size_t i = 0; i < edit->removed.count; i++)
-        if (ibid_span_is_nocase(name, edit->removed.items[i]))
+        if (is_same_name(name, ibid_span_of(edit->removed.items[i])))
             return true;
     return false;
 }
 
+/* The caller frees the result. */
+static struct ibid_buffer lines_kept(const struct edit *edit, struct ibid_span lines)
+{
+    struct ibid_buffer kept = {0};
+
+    for (struct ibid_header header; ibid_headers_next(&lines, &header);)
+        if (!is_dropped(edit, header.name))
+            ibid_buffer_add(&kept, header.line);
+    return kept;
+}
+
 static void pass_edited(struct ibid_exchange *exchange, const struct edit *edit, struct ibid_head head)
 {
-    struct ibid_buffer headers = {0};
+    struct ibid_buffer headers = lines_kept(edit, head.headers);
 
-    for (struct ibid_header header; ibid_headers_next(&head.headers, &header);)
-        if (!is_dropped(edit, header.name))
-            ibid_buffer_add(&headers, header.line);
     ibid_buffer_add(&headers, ibid_buffer_span(&edit->added));
     head.headers = ibid_buffer_span(&headers);
     if (head.target.size + headers.size > IBID_MAX_HEAD_SIZE)
@@ -186,24 +196,43 @@ static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *rep
     pass_edited(exchange, &((const struct edits *)exchange->filter)->reply, *reply);
 }
 
-#define CHANGE_ROWS(settings)                                                                                \
-    {IBID_OPTION(settings, set, PAIRS), .help = "Headers to add, in place of any with the same names"},      \
-        {IBID_OPTION(settings, set_from_file, PATH_PAIRS),                                                   \
+/* Otherwise a header could get past as a trailer. */
+static void on_request_end(struct ibid_exchange *exchange, struct ibid_span trailers)
+{
+    struct ibid_buffer kept = lines_kept(&((const struct edits *)exchange->filter)->request, trailers);
+
+    ibid_pass_request_end(exchange, ibid_buffer_span(&kept));
+    ibid_buffer_free(&kept);
+}
+
+static void on_reply_end(struct ibid_exchange *exchange, struct ibid_span trailers)
+{
+    struct ibid_buffer kept = lines_kept(&((const struct edits *)exchange->filter)->reply, trailers);
+
+    ibid_pass_reply_end(exchange, ibid_buffer_span(&kept));
+    ibid_buffer_free(&kept);
+}
+
+#define CHANGE_ROWS                                                                                          \
+    {IBID_OPTION(struct changes, set, PAIRS),                                                                \
+     .help = "Headers to add, in place of any with the same names"},                                         \
+        {IBID_OPTION(struct changes, set_from_file, PATH_PAIRS),                                             \
          .help = "The same, with each value read from a file"},                                              \
     {                                                                                                        \
-        IBID_OPTION(settings, remove, TEXTS), .help = "The names of headers to remove"                       \
+        IBID_OPTION(struct changes, remove, TEXTS), .help = "The names of headers to remove"                 \
     }
 
-static const struct ibid_options reply_options = {
-    (const struct ibid_option[]){CHANGE_ROWS(struct changes), {0}}, sizeof(struct changes), check_changes};
+static const struct ibid_options reply_options = {(const struct ibid_option[]){CHANGE_ROWS, {0}},
+                                                  sizeof(struct changes), check_changes};
 
 static const struct ibid_option rows[] = {
-    CHANGE_ROWS(struct settings),
+    CHANGE_ROWS,
     {IBID_OPTION(struct settings, reply, GROUP), .group = &reply_options,
      .help = "The same three, for replies"},
     {0},
 };
 
 IBID_FILTER(.name = "headers", .summary = "Sets and removes headers",
-            .options = {rows, sizeof(struct settings), check_settings}, .open = open_edits,
-            .close = close_edits, .request = on_request, .reply = on_reply);
+            .options = {rows, sizeof(struct settings), check_changes}, .open = open_edits,
+            .close = close_edits, .request = on_request, .request_end = on_request_end, .reply = on_reply,
+            .reply_end = on_reply_end);
