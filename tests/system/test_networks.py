@@ -1,5 +1,6 @@
 """Fallback links, lists of peers, fleets and the mesh."""
 
+import os
 import re
 import shutil
 import signal
@@ -7,6 +8,7 @@ import unittest
 
 from rig import SOURCE, Case, Reply, ibid, readings, wait_until
 from rig.relay import Relay
+from rig.reloading import Reloading
 
 
 class Failover(Case):
@@ -204,7 +206,7 @@ class Fleet(Case):
         self.assertEqual(self.hub.get("/", {"Host": "skua.fleet"}).status, 200)
 
 
-class Mesh(Case):
+class Mesh(Reloading):
     """ship and buoy each dial shore, and buoy has the origin."""
 
     def launch(self, relays_for=("ship",), **shore_mesh):
@@ -244,6 +246,19 @@ class Mesh(Case):
         self.ship.stop()
         self.ship.start()
         self.await_routes(self.ship, {"shore": ["shore"]})
+
+    def test_routes_spread_over_a_link_whose_budgets_are_spent(self):
+        self.plan_pair(budget={"limit": "100KB/month"})
+        self.ship.config["mesh"] = {"accept": "*", "debounce": "1ms"}
+        self.shore.config["mesh"] = {"advertise": "shore", "debounce": "1ms"}
+        self.start_pair()
+        self.await_routes(self.ship, {"shore": ["shore"]})
+        self.origin.answer = lambda request: Reply(os.urandom(20_000))
+        wait_until(lambda: "is exhausted" in self.ship.get().text, "the budget is spent")
+
+        self.shore.config["mesh"]["advertise"] = "quay"
+        self.reload(self.shore)
+        self.await_routes(self.ship, {"quay": ["shore"]})
 
     def test_a_peer_outside_the_mesh_hears_nothing_and_no_client_reads_a_table(self):
         self.launch()
