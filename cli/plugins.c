@@ -1,5 +1,4 @@
 #include "cli/cli.h"
-#include "config/budget_config.h"
 #include "config/schema.h"
 #include "runtime/runtime.h"
 
@@ -74,7 +73,6 @@ int command_keys(const struct invocation *invocation)
     puts("The core's keys.");
     show_keys(
         &(struct ibid_keys){.top_level = node_options, .link = link_options, .pipeline = pipeline_options});
-    show_place("In a link's budget, unless that is only its limit", &budget_options);
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         const struct ibid_keys *keys = keys_of(plugin_find(no_folders, name));
         if (keys) {

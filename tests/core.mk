@@ -2,7 +2,7 @@ if HAVE_CUNIT
 CORE_TEST_INCLUDES = $(UNIT_INCLUDES) -I$(srcdir)/lib -I$(srcdir)/core $(CORE_CFLAGS)
 CORE_TEST_PLUGINS = \
 	plugins/json.la plugins/xml.la plugins/html.la plugins/text.la plugins/raw.la plugins/memory.la \
-	plugins/collapse.la plugins/queue.la
+	plugins/budget.la plugins/collapse.la plugins/queue.la
 SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
 
 check_PROGRAMS += tests/simulation
@@ -18,7 +18,7 @@ tests_simulation_SOURCES = $(SCRATCH) \
 	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
 	tests/sim/world.h \
 	tests/sim/stream_test.c tests/sim/packet_test.c tests/sim/radio.c tests/sim/radio.h \
-	tests/sim/budget_test.c tests/sim/failover_test.c \
+	plugins/budget/usage.c tests/sim/budget_test.c tests/sim/failover_test.c \
 	tests/sim/link_test.c tests/sim/references_test.c tests/sim/router_test.c tests/sim/storm_test.c \
 	tests/sim/limits_test.c tests/sim/wire_test.c
 

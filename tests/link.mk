@@ -1,12 +1,9 @@
 if HAVE_CUNIT
 check_PROGRAMS += tests/link
 TESTS += tests/link
-tests_link_CPPFLAGS = $(CORE_TEST_INCLUDES)
-tests_link_LDFLAGS = -export-dynamic
-tests_link_LDADD = libcore.la $(UNIT_LIBS)
-EXTRA_tests_link_DEPENDENCIES = $(CORE_TEST_PLUGINS)
-tests_link_SOURCES = $(SCRATCH) tests/unit/core_rig.c tests/unit/core_rig.h \
-	tests/unit/link_engagement_test.c \
-	tests/unit/link_frame_test.c \
-	tests/unit/link_outbox_test.c
+tests_link_CPPFLAGS = $(UNIT_INCLUDES) $(LIB_INCLUDES)
+tests_link_LDADD = liblink.la libpackets.la libcodec.la libruntime.la $(CORE_LIBS) $(UNIT_LIBS)
+tests_link_SOURCES = $(SCRATCH) \
+	tests/unit/link_engagement_test.c tests/unit/link_frame_test.c tests/unit/link_network_test.c \
+	tests/unit/link_scheduler_test.c
 endif

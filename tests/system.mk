@@ -15,7 +15,7 @@ SYSTEM_TESTS = \
 	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
 	tests/system/test_files_kinds.py tests/system/test_files_loss.py \
 	tests/system/test_files_killed.py tests/system/test_files_limits.py \
-	tests/system/test_files_links.py tests/system/test_handlers.py \
+	tests/system/test_files_links.py tests/system/test_handler_rules.py tests/system/test_handlers.py \
 	tests/system/test_https.py tests/system/test_init.py tests/system/test_install.py \
 	tests/system/test_layers.py tests/system/test_limits.py tests/system/test_limits_link.py \
 	tests/system/test_links.py tests/system/test_log.py tests/system/test_manual.py \
@@ -40,16 +40,15 @@ NATS_TESTS = \
 	tests/system/test_nats_security.py tests/system/test_soak.py
 FOSSIL_AND_NATS_TESTS = \
 	tests/system/test_fossil_hubs.py tests/system/test_later_versions.py \
-	tests/system/test_release_interface.py tests/system/test_release_state.py \
-	tests/system/test_release_wire.py
+	tests/system/test_release_interface.py tests/system/test_release_state.py
 
 EXTRA_DIST += $(SYSTEM_TESTS) $(FOSSIL_TESTS) $(NATS_TESTS) $(FOSSIL_AND_NATS_TESTS) tests/releases \
-	tests/system/compact/__init__.py tests/system/compact/decoder.py tests/system/compact/forecast.py \
+	tests/system/compact/__init__.py tests/system/compact/decoder.py tests/system/compact/predictor.py \
 	tests/system/compact/mixer.py tests/system/compact/numerals.py tests/system/limits_at_scale.py \
 	tests/system/limits_of_services.py \
-	tests/system/pins/__init__.py tests/system/pins/__main__.py tests/system/pins/capture.py \
-	tests/system/pins/every-key.yaml tests/system/pins/frames.py tests/system/pins/interface.py \
-	tests/system/pins/packets.py tests/system/pins/scenes.py tests/system/pins/state.py \
+	tests/system/pins/__init__.py tests/system/pins/__main__.py \
+	tests/system/pins/every-key.yaml tests/system/pins/interface.py \
+	tests/system/pins/state.py \
 	tests/system/rig/__init__.py tests/system/rig/artifacts.py tests/system/rig/browser.py \
 	tests/system/rig/cable.py tests/system/rig/cards.py tests/system/rig/case.py tests/system/rig/faults.py \
 	tests/system/rig/files.py tests/system/rig/files_peer.py tests/system/rig/fossil.py \

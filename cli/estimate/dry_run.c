@@ -1,7 +1,6 @@
 #include "cli/estimate/dry_run.h"
 
-#include "link/exchange/gathering.h"
-#include "link/wire/frame.h"
+#include "link/link.h"
 
 enum { POOL_LIMIT = 256 << 20 };
 

@@ -1,6 +1,7 @@
 #include "cli/estimate/source.h"
 
 #include "cli/estimate/fetch.h"
+#include "node/links.h"
 #include "runtime/runtime.h"
 
 #include <ibid/file.h>
@@ -24,7 +25,7 @@ static bool open_node(struct ibid_node *node, struct ibid_loop *loop, struct con
                       struct ibid_error *error)
 {
     *node = (struct ibid_node){.loop = loop, .config = config, .first_config = config};
-    network_init(&node->network, loop, config, &node->archive.pool, router_ask, &node->router);
+    node_init_network(node);
     router_init(&node->router, node, &node->network);
     return (node->router.routing = router_prepare(&node->router, config, NULL, error)) != NULL;
 }

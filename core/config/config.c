@@ -104,7 +104,7 @@ static bool count_entries(const struct reading *reading, const struct tree *list
                        key);
 }
 
-static bool check_secrets(const struct reading *reading, const struct tree *entry, struct link_config *link)
+static bool check_secrets(const struct reading *reading, const struct tree *entry, struct link_settings *link)
 {
     const struct source *source = &reading->source;
     unsigned line = tree_line_of(entry, link->secrets_dir ? "secrets_dir" : "secret_file");
@@ -128,30 +128,43 @@ static bool check_secrets(const struct reading *reading, const struct tree *entr
                        source->error->text);
 }
 
-static bool read_link(const struct reading *reading, const struct tree *entry, struct link_config *link)
+static const struct key_owner *meter_owner_of(const struct config *config, const struct tree *link)
+{
+    for (size_t i = 0; i < config->key_owner_count; i++)
+        if (config->key_owners[i].service->meter && tree_get(link, config->key_owners[i].plugin->name))
+            return &config->key_owners[i];
+    return NULL;
+}
+
+static bool read_link(const struct reading *reading, const struct tree *entry, struct link_config *whole)
 {
     const struct source *source = &reading->source;
+    struct link_settings *link = &whole->settings;
 
-    if (!load_named(reading, entry, "transport", IBID_KIND_TRANSPORT, &link->transport) ||
-        !keys_read(source, reading->config, IN_LINK, (size_t)(link - reading->config->links), entry,
-                   link->transport.type, (struct option_target){&link_options, link, NULL},
-                   target_of(&link->transport)))
+    if (!load_named(reading, entry, "transport", IBID_KIND_TRANSPORT, &whole->transport) ||
+        !keys_read(source, reading->config, IN_LINK, (size_t)(whole - reading->config->links), entry,
+                   whole->transport.type, (struct option_target){&link_options, link, NULL},
+                   target_of(&whole->transport)))
         return false;
-    const struct ibid_transport *transport = &link->transport.plugin->transport;
-    link->dials = transport->dials ? transport->dials(link->transport.settings) : link->peer != NULL;
-    if ((transport->is_slow || link->budget_entry) && !tree_get(entry, "mode"))
+    whole->generation = reading->config;
+    whole->meter_owner = meter_owner_of(reading->config, entry);
+
+    const struct ibid_transport *transport = link->transport = &whole->transport.plugin->transport;
+    link->transport_settings = whole->transport.settings;
+    link->dials = transport->dials ? transport->dials(link->transport_settings) : link->peer != NULL;
+    if ((transport->is_slow || whole->meter_owner) && !tree_get(entry, "mode"))
         link->mode = MODE_SEMANTIC;
     if (transport->is_slow && !tree_get(entry, "bulk"))
         link->bulk = false;
     const uint64_t silence =
-        transport->longest_silence ? transport->longest_silence(link->transport.settings) : 0;
+        transport->longest_silence ? transport->longest_silence(link->transport_settings) : 0;
     if (silence > link->dead_after && !tree_get(entry, "dead_after"))
         link->dead_after = silence;
     if (link->dials && !link->peer)
         return source_fail(source, entry->line, "a link that dials needs \"peer\": the other node's name");
     if (link->peer && strcmp(link->peer, reading->config->node) == 0)
         return source_fail(source, tree_line_of(entry, "peer"), "\"peer\" is this node's own name");
-    return allowance_read(source, reading->config, link) && check_secrets(reading, entry, link);
+    return check_secrets(reading, entry, link);
 }
 
 /* A label is the same at two nodes just when their handlers split alike. */
@@ -245,7 +258,7 @@ static bool check_is_linked(const struct config *config, const char *name, const
     struct guess guess = {.typed = name};
 
     for (size_t i = 0; i < config->link_count; i++) {
-        const char *peer = config->links[i].peer;
+        const char *peer = config->links[i].settings.peer;
         if (!peer || strcmp(peer, name) == 0)
             return true;
         guess_offer(&guess, ibid_span_of(peer));
@@ -425,7 +438,8 @@ static bool read_lists(const struct reading *reading)
     config->pipelines = arena_alloc(&config->arena, config->pipeline_count * sizeof *config->pipelines);
     for (size_t i = 0; read && i < config->link_count; i++)
         read = read_link(reading, config->link_entries->items[i], &config->links[i]) &&
-               check_is_no_chooser(reading, config->link_entries->items[i], "peer", config->links[i].peer);
+               check_is_no_chooser(reading, config->link_entries->items[i], "peer",
+                                   config->links[i].settings.peer);
     for (size_t i = 0; read && i < config->service_count; i++)
         read = read_service(reading, config->service_entries->items[i], &config->services[i]);
     for (size_t i = 0; read && i < config->pipeline_count; i++)

@@ -3,8 +3,8 @@
 #define CONFIG_CONFIG_H
 
 #include "codec/codec.h"
-#include "config/budget_config.h"
 #include "config/keys.h"
+#include "link/link.h"
 #include "plugin/loader.h"
 
 /* A plugin with the settings that the config gives it. */
@@ -15,36 +15,20 @@ struct plugin_use {
     unsigned line;
 };
 
-enum link_mode { MODE_AUTO, MODE_SEMANTIC, MODE_FAST };
-enum link_security { SECURITY_TLS, SECURITY_PLAIN };
-enum link_wire { WIRE_COMPACT, WIRE_STRICT };
 enum compare { COMPARE_EXACT, COMPARE_CANONICAL };
 enum users { USERS_MANY, USERS_ONE };
 
-struct engagement_settings {
-    uint64_t enter;
-    uint64_t leave;
-    uint64_t hold_down;
+struct link_config {
+    struct link_settings settings;
+    struct plugin_use transport;
+    const struct key_owner *meter_owner; /* whose service meters it, or NULL */
+    struct config *generation;           /* that it is a part of */
 };
 
-struct link_config {
-    struct plugin_use transport;
-    bool dials;
-    const char *peer;        /* NULL if a waiting link admits any name */
-    const char *secret_file; /* exactly one of these two is set */
-    const char *secrets_dir;
-    unsigned mode;
-    unsigned security;
-    unsigned wire;
-    uint64_t keepalive;
-    uint64_t dead_after;
-    uint64_t redial_max;
-    uint64_t failback_after;
-    bool bulk;
-    const struct tree *budget_entry;
-    struct allowance budget;
-    struct engagement_settings engagement;
-};
+static inline const struct link_config *link_config_of(const struct link_settings *settings)
+{
+    return IBID_OWNER(settings, const struct link_config, settings);
+}
 
 struct match {
     const char *host;

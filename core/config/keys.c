@@ -152,7 +152,7 @@ void key_owner_show(struct key_owner *owner, struct config *config)
     owner->view.max_active = config->max_active;
     for (size_t i = 0; i < config->link_count; i++) {
         owner->links[i].transport = config->links[i].transport.type;
-        owner->links[i].peer = config->links[i].peer;
+        owner->links[i].peer = config->links[i].settings.peer;
     }
     for (size_t i = 0; i < config->pipeline_count; i++)
         owner->pipelines[i].pipeline = &config->pipelines[i].summary;

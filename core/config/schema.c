@@ -90,7 +90,7 @@ static const struct ibid_options engagement_options = {
 
 static bool check_link(const void *settings, struct ibid_error *error)
 {
-    const struct link_config *link = settings;
+    const struct link_settings *link = settings;
 
     if (link->secret_file && link->secrets_dir)
         return ibid_fail(error, "\"secrets_dir\" and \"secret_file\" exclude each other; keep one");
@@ -98,40 +98,38 @@ static bool check_link(const void *settings, struct ibid_error *error)
 }
 
 const struct ibid_options link_options = {
-    .size = sizeof(struct link_config),
+    .size = sizeof(struct link_settings),
     .check = check_link,
     .rows =
         (const struct ibid_option[]){
             {.name = "transport",
              .type = IBID_OPTION_TEXT,
-             .offset = offsetof(struct link_config, transport.type),
+             .offset = offsetof(struct link_settings, transport_name),
              .required = true,
              .help = "The plugin that moves the bytes"},
-            {IBID_OPTION(struct link_config, peer, TEXT), .help = "The node at the other end"},
-            {IBID_OPTION(struct link_config, secret_file, PATH), .help = "Secrets for this link alone"},
-            {IBID_OPTION(struct link_config, secrets_dir, PATH),
+            {IBID_OPTION(struct link_settings, peer, TEXT), .help = "The node at the other end"},
+            {IBID_OPTION(struct link_settings, secret_file, PATH), .help = "Secrets for this link alone"},
+            {IBID_OPTION(struct link_settings, secrets_dir, PATH),
              .help = "A folder where NAME.secret admits NAME"},
-            {IBID_OPTION(struct link_config, mode, CHOICE), .choices = "auto|semantic|fast",
+            {IBID_OPTION(struct link_settings, mode, CHOICE), .choices = "auto|semantic|fast",
              .fallback = "auto",
              .help = "When to send only what changed; on serial or with a budget the default is semantic"},
-            {IBID_OPTION(struct link_config, security, CHOICE), .choices = "tls|plain", .fallback = "tls",
+            {IBID_OPTION(struct link_settings, security, CHOICE), .choices = "tls|plain", .fallback = "tls",
              .help = "Whether to encrypt; both prove the secret"},
-            {IBID_OPTION(struct link_config, wire, CHOICE), .choices = "compact|strict",
+            {IBID_OPTION(struct link_settings, wire, CHOICE), .choices = "compact|strict",
              .fallback = "compact", .help = "Whether to use ibid's extensions to FNWP-1"},
-            {IBID_OPTION(struct link_config, keepalive, DURATION), .fallback = "60s", .least = IBID_SECOND,
+            {IBID_OPTION(struct link_settings, keepalive, DURATION), .fallback = "60s", .least = IBID_SECOND,
              .most = DAY, .help = "How long the link may be idle before a ping"},
-            {IBID_OPTION(struct link_config, dead_after, DURATION), .fallback = "30s", .least = IBID_SECOND,
+            {IBID_OPTION(struct link_settings, dead_after, DURATION), .fallback = "30s", .least = IBID_SECOND,
              .most = DAY, .help = "How long an answer may be awaited with no sign of life"},
-            {IBID_OPTION(struct link_config, redial_max, DURATION), .fallback = "60s",
+            {IBID_OPTION(struct link_settings, redial_max, DURATION), .fallback = "60s",
              .least = 100 * IBID_MILLISECOND, .most = DAY, .help = "The longest pause between two dials"},
-            {IBID_OPTION(struct link_config, bulk, BOOL), .fallback = "true",
+            {IBID_OPTION(struct link_settings, bulk, BOOL), .fallback = "true",
              .help = "Whether services may sync over it; on serial the default is false"},
-            {SUBTREE(struct link_config, "budget", budget_entry),
-             .help = "The most that it may carry, such as 200MB/month"},
-            {IBID_OPTION(struct link_config, failback_after, DURATION), .fallback = "30s",
+            {IBID_OPTION(struct link_settings, failback_after, DURATION), .fallback = "30s",
              .least = 100 * IBID_MILLISECOND, .most = DAY,
              .help = "How long the link must work before a peer moves to it from a fallback"},
-            {IBID_OPTION(struct link_config, engagement, GROUP), .group = &engagement_options},
+            {IBID_OPTION(struct link_settings, engagement, GROUP), .group = &engagement_options},
             {0},
         },
 };

@@ -6,14 +6,14 @@
 
 #define DEFAULT_STORE "bdb"
 /* These serve other nodes too, whatever this one's config says. */
-#define DEFAULT_FILTERS "collapse,queue"
+#define DEFAULT_FILTERS "budget,collapse,queue"
 #define DEFAULT_HANDLERS "json,xml,html,text,raw"
 
 /* Plugins written before these keys came may have options of the same names, and keep them. */
 #define PIPELINE_KEYS_THAT_YIELD "users,filters"
 
 extern const struct ibid_options node_options;     /* of a struct config */
-extern const struct ibid_options link_options;     /* of a struct link_config */
+extern const struct ibid_options link_options;     /* of a struct link_settings */
 extern const struct ibid_options pipeline_options; /* of a struct pipeline_config */
 extern const struct ibid_options use_options;      /* of a struct plugin_use */
 

@@ -1,5 +1,5 @@
 /* What outlives a generation of the config. */
-#include "link/link.h"
+
 #include "node/node.h"
 #include "runtime/runtime.h"
 
@@ -10,7 +10,7 @@
 #define LEAST_SWEEP_INTERVAL (50 * IBID_MILLISECOND)
 #define MOST_SWEEP_INTERVAL (10 * IBID_SECOND)
 
-struct leaver {
+struct draining {
     struct ibid_list in_reloads;
     const union plugin *plugin;
     uint64_t since;
@@ -18,40 +18,40 @@ struct leaver {
     /* It is one of three things. */
     struct routing *routing;
     struct ibid_link *link;
-    struct tenure tenure; /* a service, with its state */
+    struct service_entry entry; /* a service, with its state */
     void *state;
 };
 
-void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct ibid_error *error)
+void *service_entry_start(const struct service_entry *entry, struct ibid_node *node, struct ibid_error *error)
 {
-    listeners_assign(node->loop, tenure->use);
-    void *state = tenure->use->plugin->service.start(node, tenure->use->settings, error);
+    listeners_assign(node->loop, entry->use);
+    void *state = entry->use->plugin->service.start(node, entry->use->settings, error);
     listeners_assign(node->loop, NULL);
     if (!state)
-        config_blame(tenure->config, tenure->use, error);
+        config_blame(entry->config, entry->use, error);
     return state;
 }
 
-static bool is_drained(const struct leaver *leaver)
+static bool is_drained(const struct draining *item)
 {
-    if (leaver->routing)
-        return routing_is_drained(leaver->routing);
-    if (leaver->link)
-        return link_is_idle(leaver->link);
-    return !leaver->plugin->service.is_drained || leaver->plugin->service.is_drained(leaver->state);
+    if (item->routing)
+        return routing_is_drained(item->routing);
+    if (item->link)
+        return link_is_idle(item->link);
+    return !item->plugin->service.is_drained || item->plugin->service.is_drained(item->state);
 }
 
-static void end(struct leaver *leaver)
+static void end(struct draining *item)
 {
-    if (leaver->routing)
-        routing_release(leaver->routing);
-    else if (leaver->link)
-        link_close(leaver->link);
+    if (item->routing)
+        routing_release(item->routing);
+    else if (item->link)
+        link_close(item->link);
     else
-        leaver->plugin->service.stop(leaver->state);
-    config_release(leaver->tenure.config);
-    ibid_list_remove(&leaver->in_reloads);
-    free(leaver);
+        item->plugin->service.stop(item->state);
+    config_release(item->entry.config);
+    ibid_list_remove(&item->in_reloads);
+    free(item);
 }
 
 static void sweep(void *context)
@@ -60,51 +60,53 @@ static void sweep(void *context)
     const uint64_t now = ibid_loop_now(reloads->node->loop);
     uint64_t interval = MOST_SWEEP_INTERVAL;
 
-    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
-        if (is_drained(leaver) || now >= leaver->deadline)
-            end(leaver);
+    IBID_LIST_EACH (item, &reloads->draining, struct draining, in_reloads)
+        if (is_drained(item) || now >= item->deadline)
+            end(item);
         else
-            interval = MIN(interval, leaver->deadline == NEVER ? now - leaver->since : 0);
-    if (!ibid_list_empty(&reloads->leavers))
+            interval = MIN(interval, item->deadline == NEVER ? now - item->since : 0);
+    if (!ibid_list_empty(&reloads->draining))
         ibid_timer_start(&reloads->sweep, MAX(interval, LEAST_SWEEP_INTERVAL));
 }
 
-static void see_off(struct reloads *reloads, struct leaver given, uint64_t patience)
+static void begin_draining(struct reloads *reloads, struct draining given, uint64_t timeout)
 {
-    struct leaver *leaver = ibid_alloc(sizeof *leaver);
+    struct draining *item = ibid_alloc(sizeof *item);
 
-    *leaver = given;
-    leaver->since = ibid_loop_now(reloads->node->loop);
-    leaver->deadline = patience == NEVER ? NEVER : leaver->since + patience;
-    ibid_list_append(&reloads->leavers, &leaver->in_reloads);
+    *item = given;
+    item->since = ibid_loop_now(reloads->node->loop);
+    item->deadline = timeout == NEVER ? NEVER : item->since + timeout;
+    ibid_list_append(&reloads->draining, &item->in_reloads);
     ibid_timer_start(&reloads->sweep, 0);
 }
 
-void reloads_see_off_routing(struct reloads *reloads, struct routing *routing)
+void reloads_drain_routing(struct reloads *reloads, struct routing *routing)
 {
-    see_off(reloads, (struct leaver){.routing = routing_hold(routing)}, NEVER);
+    begin_draining(reloads, (struct draining){.routing = routing_hold(routing)}, NEVER);
 }
 
-void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience)
+void reloads_drain_link(struct reloads *reloads, struct ibid_link *link, uint64_t timeout)
 {
     link_depart(link);
-    see_off(reloads, (struct leaver){.plugin = link->config->transport.plugin, .link = link}, patience);
+    begin_draining(
+        reloads, (struct draining){.plugin = link_config_of(link->settings)->transport.plugin, .link = link},
+        timeout);
 }
 
-void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience)
+void reloads_drain_service(struct reloads *reloads, struct service_entry entry, void *state, uint64_t timeout)
 {
-    listeners_shut(reloads->node->loop, tenure.use);
-    if (tenure.use->plugin->service.drain)
-        tenure.use->plugin->service.drain(state);
-    see_off(reloads, (struct leaver){.plugin = tenure.use->plugin, .tenure = tenure, .state = state},
-            patience);
+    listeners_shut(reloads->node->loop, entry.use);
+    if (entry.use->plugin->service.drain)
+        entry.use->plugin->service.drain(state);
+    begin_draining(reloads, (struct draining){.plugin = entry.use->plugin, .entry = entry, .state = state},
+                   timeout);
 }
 
-void reloads_hurry(struct reloads *reloads, const union plugin *plugin)
+void reloads_end_draining(struct reloads *reloads, const union plugin *plugin)
 {
-    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
-        if (leaver->plugin == plugin)
-            end(leaver);
+    IBID_LIST_EACH (item, &reloads->draining, struct draining, in_reloads)
+        if (item->plugin == plugin)
+            end(item);
 }
 
 void reloads_init(struct ibid_node *node)
@@ -115,7 +117,7 @@ void reloads_init(struct ibid_node *node)
                                 .generation = 1,
                                 .loaded_at = ibid_loop_date(node->loop),
                                 .handlers = node->config->handlers};
-    ibid_list_init(&reloads->leavers);
+    ibid_list_init(&reloads->draining);
     ibid_timer_init(&reloads->sweep, node->loop, sweep, reloads);
 }
 
@@ -123,20 +125,20 @@ void reloads_drain(struct reloads *reloads)
 {
     const uint64_t deadline = ibid_loop_now(reloads->node->loop) + reloads->node->config->drain_timeout;
 
-    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
-        leaver->deadline = MIN(leaver->deadline, deadline);
+    IBID_LIST_EACH (item, &reloads->draining, struct draining, in_reloads)
+        item->deadline = MIN(item->deadline, deadline);
     ibid_timer_start(&reloads->sweep, 0);
 }
 
 void reloads_stop(struct reloads *reloads)
 {
-    IBID_LIST_EACH (leaver, &reloads->leavers, struct leaver, in_reloads)
-        end(leaver);
+    IBID_LIST_EACH (item, &reloads->draining, struct draining, in_reloads)
+        end(item);
     ibid_timer_stop(&reloads->sweep);
 }
 
 void reloads_destroy(struct reloads *reloads)
 {
     for (size_t i = 0; i < MAX_HANDLERS; i++)
-        config_release(reloads->handler_homes[i]);
+        config_release(reloads->handler_configs[i]);
 }

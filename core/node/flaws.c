@@ -1,7 +1,7 @@
 #include "node/flaws.h"
 
 #include "codec/codec.h"
-#include "link/control_endpoint.h"
+#include "link/link.h"
 #include "router/match.h"
 #include "runtime/runtime.h"
 
@@ -128,10 +128,10 @@ static void check_options(struct search *search, const struct ibid_options *opti
 
 static void check_link(struct search *search, const struct link_config *link, const struct tree *entry)
 {
-    if (link->secrets_dir)
-        check_secrets_dir(search, link->secrets_dir, tree_line_of(entry, "secrets_dir"));
-    else if (link->secret_file != search->config->secret_file)
-        check_private(search, link->secret_file, tree_line_of(entry, "secret_file"));
+    if (link->settings.secrets_dir)
+        check_secrets_dir(search, link->settings.secrets_dir, tree_line_of(entry, "secrets_dir"));
+    else if (link->settings.secret_file != search->config->secret_file)
+        check_private(search, link->settings.secret_file, tree_line_of(entry, "secret_file"));
     check_options(search, &link->transport.plugin->options, link->transport.settings, &link->transport);
 }
 
@@ -172,8 +172,8 @@ static void check_match(struct search *search, const struct match *match, unsign
 
     if (host.size && host.data[host.size - 1] == '.')
         found(search, line, "\"host\" never matches with a final dot; leave the dot out");
-    if (ibid_span_is_nocase(host, DESK_HOST))
-        found(search, line, "the host " DESK_HOST " is reserved, and never matches");
+    if (ibid_span_is_nocase(host, CONTROL_HOST))
+        found(search, line, "the host " CONTROL_HOST " is reserved, and never matches");
     if (path_has_dot_segment(ibid_span_of(match->path)))
         found(search, line, "\"path\" never matches, since a request with a . or .. segment is refused");
 }

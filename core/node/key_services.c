@@ -2,7 +2,8 @@
 
 #include "node/node.h"
 
-static struct key_service *find(struct key_services *services, const struct ibid_service *plugin)
+const struct key_service *key_service_find(const struct key_services *services,
+                                           const struct ibid_service *plugin)
 {
     for (size_t i = 0; i < services->count; i++)
         if (services->items[i].plugin == plugin)
@@ -32,7 +33,7 @@ bool key_services_prepare(struct ibid_node *node, const struct config *config, v
 {
     for (size_t i = 0; i < config->key_owner_count; i++) {
         const struct key_owner *owner = &config->key_owners[i];
-        struct key_service *service = find(&node->key_services, owner->service);
+        const struct key_service *service = key_service_find(&node->key_services, owner->service);
         if (!service && !(service = start(node, owner, error)))
             return false;
         states[i] = service->state;

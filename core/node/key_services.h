@@ -16,6 +16,10 @@ struct key_services {
     size_t count;
 };
 
+/* NULL if it has not been started. */
+const struct key_service *key_service_find(const struct key_services *services,
+                                           const struct ibid_service *plugin);
+
 /* Starts those that `config` needs and that do not run yet, and gives the state for each of its key owners.
  */
 bool key_services_prepare(struct ibid_node *node, const struct config *config, void *states[MAX_KEY_OWNERS],

@@ -1,12 +1,9 @@
 #include "node/node.h"
 
-#include "budget/logbook.h"
-#include "link/link.h"
-#include "link/session/ration.h"
 #include "node/flaws.h"
+#include "node/links.h"
 #include "node/peers.h"
 #include "node/reference_store.h"
-#include "runtime/runtime.h"
 
 #include <stdlib.h>
 
@@ -46,7 +43,7 @@ static void restore_references(struct ibid_node *node)
 {
     struct ibid_buffer secrets = {0};
 
-    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network) {
+    EACH_LINK (link, &node->network) {
         const struct keyring *keyring = &link->secrets->keyring;
         ibid_buffer_add(&secrets, ibid_span(keyring->secrets, keyring->count * sizeof *keyring->secrets));
     }
@@ -59,24 +56,23 @@ static bool open_all(struct ibid_node *node, struct ibid_error *error)
 {
     struct config *config = node->config;
     void *key_owners[MAX_KEY_OWNERS];
+    struct routing *routing;
 
     config_warn_of_flaws(config);
-    if (!logbook_check_version(config->state_dir, error))
-        return false;
     if (!reference_store_open(&node->store, config, error))
         return config_blame(config, &config->store, error);
     if (!key_services_prepare(node, config, key_owners, error) ||
-        !(node->router.routing = router_prepare(&node->router, config, key_owners, error)))
+        !(routing = router_prepare(&node->router, config, key_owners, error)))
         return false;
-    budgets_configure(&node->budgets, config);
+    router_reroute(&node->router, routing);
     for (size_t i = 0; i < config->link_count; i++)
-        if (!link_open(&node->network, config, &config->links[i], error))
+        if (!node_open_link(node, &config->links[i], error))
             return false;
-    links_rank(&node->network);
-    restore_references(node);
     key_services_commit(&node->key_services, config);
+    node_start_links(node);
+    restore_references(node);
     for (size_t i = 0; i < config->service_count; i++) {
-        node->tenures[i] = (struct tenure){config_hold(config), &config->services[i]};
+        node->entries[i] = (struct service_entry){config_hold(config), &config->services[i]};
         if (!service_start_or_postpone(node, i, error))
             return false;
     }
@@ -91,18 +87,15 @@ struct ibid_node *node_start(struct ibid_loop *loop, struct config *config, bool
     node->loop = node->store.loop = loop;
     node->config = config_hold(config);
     node->services = ibid_alloc(config->service_count * sizeof *node->services);
-    node->tenures = ibid_alloc(config->service_count * sizeof *node->tenures);
+    node->entries = ibid_alloc(config->service_count * sizeof *node->entries);
     node->first_config = config_hold(config);
     reloads_init(node);
     archive_init(&node->archive, &node->store, &node->reloads.handlers, config->references.max_size,
                  archive_pace_of(config));
-    network_init(&node->network, loop, config, &node->archive.pool, peers_answer, node);
-    budgets_open(&node->budgets, loop, config->state_dir, ration_review, &node->network);
-    node->network.budgets = &node->budgets;
+    node_init_network(node);
     router_init(&node->router, node, &node->network);
-    amendments_init(&node->amendments, &node->network, &node->router.desks);
     services_init(node);
-    peers_watch(node);
+    node->router.upstream.next_hop = peers_next_hop;
     *started = open_all(node, error);
     return node;
 }
@@ -120,12 +113,12 @@ void node_drain(struct ibid_node *node)
 bool node_is_drained(const struct ibid_node *node)
 {
     if (!routing_is_drained(node->router.routing) || node->network.answers_under_way ||
-        !ibid_list_empty(&node->reloads.leavers))
+        !ibid_list_empty(&node->reloads.draining))
         return false;
     EACH_RUNNING_SERVICE (service, node)
         if (service.plugin->is_drained && !service.plugin->is_drained(service.state))
             return false;
-    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
+    EACH_LINK (link, &node->network)
         if (!link_is_drained(link))
             return false;
     return true;
@@ -136,18 +129,17 @@ void node_stop(struct ibid_node *node)
     ibid_timer_stop(&node->service_retry);
     key_services_stop(&node->key_services);
     router_abort_all(&node->router);
-    ibid_list_remove(&node->watcher.in_network);
+    node->has_stopped = true;
     reloads_stop(&node->reloads);
     for (size_t i = 0; i < node->config->service_count; i++) {
         if (node->services[i])
             node->config->services[i].plugin->service.stop(node->services[i]);
         node->services[i] = NULL;
     }
-    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
+    EACH_LINK (link, &node->network)
         link_close(link);
     loop_settle(node->loop);
     router_close(&node->router);
-    budgets_stop(&node->budgets);
     archive_hurry(&node->archive);
 }
 
@@ -157,22 +149,21 @@ bool node_is_stopped(const struct ibid_node *node)
     /* Whatever is due may yet hand a worker something of the node's. */
     const bool has_due = !ibid_list_empty(&loop->tasks) || loop_deadline(loop) <= loop->now;
 
-    return archive_is_idle(&node->archive) && !node->budgets.saving && !loop->unfinished_work && !has_due;
+    return archive_is_idle(&node->archive) && !loop->unfinished_work && !has_due;
 }
 
 void node_free(struct ibid_node *node)
 {
     key_services_free(&node->key_services);
     network_destroy(&node->network);
-    budgets_free(&node->budgets);
     archive_destroy(&node->archive);
     store_close(&node->store);
     for (size_t i = 0; i < node->config->service_count; i++)
-        config_release(node->tenures[i].config);
+        config_release(node->entries[i].config);
     reloads_destroy(&node->reloads);
     config_release(node->first_config);
     config_release(node->config);
-    free(node->tenures);
+    free(node->entries);
     free(node->services);
     free(node);
 }

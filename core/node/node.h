@@ -2,9 +2,6 @@
 #ifndef NODE_NODE_H
 #define NODE_NODE_H
 
-#include "budget/budget.h"
-#include "codec/codec.h"
-#include "link/amendments.h"
 #include "node/key_services.h"
 #include "node/reload.h"
 #include "router/router.h"
@@ -15,17 +12,15 @@ struct ibid_node {
     struct config *first_config; /* for what no reload changes, so that pointers into it last */
     struct store store;
     struct archive archive;
-    struct budgets budgets;
     struct network network;
     struct router router;
     struct key_services key_services;
     void **services;                   /* their states; NULL for one that is not running */
-    struct tenure *tenures;            /* one for each of those */
+    struct service_entry *entries;     /* one for each of those */
     struct ibid_timer service_retry;   /* runs while one of them has yet to start */
     struct ibid_error service_failure; /* why, for the last that was tried */
-    struct peer_watcher watcher;
-    struct amendments amendments;
     struct reloads reloads;
+    bool has_stopped; /* so its services hear of peers no more */
 };
 
 /* Opens everything in the config, which it holds. Blocks. On failure sets `error`, and the node, which is

@@ -1,7 +1,5 @@
 #include "node/peers.h"
 
-#include "link/session/session.h"
-
 #include <stdlib.h>
 
 static void free_port(struct ibid_port *port, const struct ibid_fault *fault)
@@ -31,10 +29,10 @@ static struct session *session_with(const struct ibid_node *node, const char *na
 static bool allows_call(const struct session *session, enum ibid_priority priority, bool essential,
                         struct ibid_error *why)
 {
-    if (priority != IBID_PRIORITY_BULK || session->config->bulk)
-        return ration_allows(session, priority, essential, why);
-    return why && ibid_fail(why, "%s: the link to %s has \"bulk: false\"",
-                            session->peer->network->config->node, session->peer->name);
+    if (priority != IBID_PRIORITY_BULK || session->settings->bulk)
+        return budget_policy_allows(session, priority, essential, why);
+    return why && ibid_fail(why, "%s: the link to %s has \"bulk: false\"", session->peer->network->name,
+                            session->peer->name);
 }
 
 static bool allows_bulk(const struct session *session)
@@ -128,7 +126,7 @@ bool ibid_peer_admits(const struct ibid_node *node, const char *peer, const stru
                       struct ibid_error *why)
 {
     const struct session *session = session_with(node, peer);
-    return !session || ration_allows(session, hop->priority, hop->essential, why);
+    return !session || budget_policy_allows(session, hop->priority, hop->essential, why);
 }
 
 const char *ibid_pipeline_peer(const struct ibid_node *node, const struct ibid_pipeline *pipeline,
@@ -148,11 +146,14 @@ void ibid_node_routes_changed(struct ibid_node *node)
     upstream_wake(&node->router.upstream);
 }
 
-static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
+void peers_note_change(void *context, struct peer *peer)
 {
-    const struct ibid_node *node = IBID_OWNER(watcher, struct ibid_node, watcher);
+    struct ibid_node *node = context;
     const bool has_come_up = allows_bulk(peer->session) && !peer->session->announced;
 
+    upstream_wake(&node->router.upstream);
+    if (node->has_stopped)
+        return;
     if (has_come_up)
         peer->session->announced = true;
     EACH_RUNNING_SERVICE (service, node) {
@@ -163,8 +164,8 @@ static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
     }
 }
 
-static const char *next_hop(const struct upstream *upstream, const char *name, struct ibid_span host,
-                            bool *is_unknown)
+const char *peers_next_hop(const struct upstream *upstream, const char *name, struct ibid_span host,
+                           bool *is_unknown)
 {
     const struct running_service service =
         service_named(IBID_OWNER(upstream, const struct ibid_node, router.upstream), ibid_span_of(name));
@@ -172,16 +173,9 @@ static const char *next_hop(const struct upstream *upstream, const char *name, s
     return service.state ? service.plugin->next_hop(service.state, host, is_unknown) : NULL;
 }
 
-void peers_watch(struct ibid_node *node)
-{
-    node->watcher.changed = on_peer_changed;
-    node->router.upstream.next_hop = next_hop;
-    ibid_list_append(&node->network.watchers, &node->watcher.in_network);
-}
-
 void peers_introduce(const struct ibid_node *node, const struct ibid_service *service, void *state)
 {
     IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
-        if (service->peer_up && peer->session && peer->session->announced && peer->session->config->bulk)
+        if (service->peer_up && peer->session && peer->session->announced && peer->session->settings->bulk)
             service->peer_up(state, peer->name);
 }

@@ -4,11 +4,13 @@
 
 #include "node/services.h"
 
-/* A network_answerer, whose context is the node: a call goes to its service, and all else to the router. */
+/* The network's `answer` and `peer_changed`. A call goes to its service, and all else to the router. */
 void peers_answer(void *node, struct ibid_port *asker, const char *peer, struct hop_options *hop);
+void peers_note_change(void *node, struct peer *peer);
 
-/* Tells the services of each change of a peer, until the node's watcher is removed. */
-void peers_watch(struct ibid_node *node);
+/* The upstream's `next_hop`. */
+const char *peers_next_hop(const struct upstream *upstream, const char *name, struct ibid_span host,
+                           bool *is_unknown);
 
 /* Tells a service that has just started of the peers that are up already. */
 void peers_introduce(const struct ibid_node *node, const struct ibid_service *service, void *state);

@@ -1,10 +1,9 @@
 /* All that is new is opened beside what runs, and only then does anything old go. The exception is a service
  * that cannot overlap with its successor: it is stopped late, and started again if the reload fails. */
 #include "config/options.h"
-#include "link/session/session.h"
 #include "node/flaws.h"
+#include "node/links.h"
 #include "node/peers.h"
-#include "runtime/runtime.h"
 
 #include <stdlib.h>
 
@@ -14,14 +13,14 @@
 struct change {
     struct ibid_node *node;
     struct config *config; /* the new one */
-    void (*turn)(struct ibid_loop *loop);
+    void (*run_once)(struct ibid_loop *loop);
     struct ibid_error *error;
     struct routing *routing;
 
     /* One for each entry of the new config. Those that belong to another generation are being kept. */
     struct ibid_link **links;
     void **services;
-    struct tenure *tenures;
+    struct service_entry *entries;
 };
 
 static bool refuse_key(const struct change *change, const char *key)
@@ -35,13 +34,13 @@ static bool refuse_key(const struct change *change, const char *key)
 static bool can_have_handlers(const struct change *change)
 {
     const struct config *config = change->config;
-    const struct handler_list *enrolled = &change->node->reloads.handlers;
+    const struct handler_list *kept = &change->node->reloads.handlers;
     const unsigned line = tree_line_of(config->root, "pipelines");
-    size_t count = enrolled->count;
+    size_t count = kept->count;
 
     for (size_t i = 0; i < config->handlers.count; i++) {
         const struct handler *handler = config->handlers.items[i];
-        const struct handler *old = handlers_find(enrolled, handler->label);
+        const struct handler *old = handlers_find(kept, handler->label);
         if (old && !options_equal(&old->plugin->options, old->settings, handler->settings))
             return ibid_fail(change->error,
                              "%s:%u: a path of the %s handler cannot change while the node runs; "
@@ -76,12 +75,23 @@ static bool has_link(const struct change *change, const struct ibid_link *link)
     return false;
 }
 
-static bool has_tenure(const struct change *change, const struct tenure *tenure)
+static bool keeps_entry(const struct change *change, const struct service_entry *entry)
 {
     for (size_t i = 0; i < change->config->service_count; i++)
-        if (change->tenures[i].use == tenure->use)
+        if (change->entries[i].use == entry->use)
             return true;
     return false;
+}
+
+static bool can_become(const struct ibid_link *link, const struct link_config *entry)
+{
+    return plugin_uses_equal(&link_config_of(link->settings)->transport, &entry->transport) &&
+           link_can_become(link, &entry->settings);
+}
+
+static bool is_new_link(const struct change *change, size_t index)
+{
+    return change->links[index] && change->links[index]->opened_as == &change->config->links[index].settings;
 }
 
 static void find_what_stays(struct change *change)
@@ -90,16 +100,16 @@ static void find_what_stays(struct change *change)
     struct config *config = change->config;
 
     for (size_t i = 0; i < config->link_count; i++)
-        IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
-            if (!change->links[i] && link_can_become(link, &config->links[i]) && !has_link(change, link))
+        EACH_LINK (link, &node->network)
+            if (!change->links[i] && can_become(link, &config->links[i]) && !has_link(change, link))
                 change->links[i] = link;
     for (size_t i = 0; i < config->service_count; i++) {
-        change->tenures[i] = (struct tenure){config, &config->services[i]};
+        change->entries[i] = (struct service_entry){config, &config->services[i]};
         for (size_t old = 0; old < node->config->service_count && !change->services[i]; old++) {
-            const struct tenure *tenure = &node->tenures[old];
-            if (node->services[old] && plugin_uses_equal(tenure->use, &config->services[i]) &&
-                !has_tenure(change, tenure)) {
-                change->tenures[i] = *tenure;
+            const struct service_entry *entry = &node->entries[old];
+            if (node->services[old] && plugin_uses_equal(entry->use, &config->services[i]) &&
+                !keeps_entry(change, entry)) {
+                change->entries[i] = *entry;
                 change->services[i] = node->services[old];
             }
         }
@@ -108,13 +118,13 @@ static void find_what_stays(struct change *change)
 
 static bool is_new_service(const struct change *change, size_t index)
 {
-    return change->tenures[index].config == change->config;
+    return change->entries[index].config == change->config;
 }
 
 static bool has_successor(const struct change *change, const union plugin *plugin)
 {
     for (size_t i = 0; i < change->config->service_count; i++)
-        if (is_new_service(change, i) && change->tenures[i].use->plugin == plugin)
+        if (is_new_service(change, i) && change->entries[i].use->plugin == plugin)
             return true;
     return false;
 }
@@ -123,12 +133,12 @@ static void offer_addresses(const struct change *change, bool offered)
 {
     const struct ibid_node *node = change->node;
 
-    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network)
+    EACH_LINK (link, &node->network)
         if (!has_link(change, link))
             listeners_offer(node->loop, link->opened_as, offered);
     for (size_t i = 0; i < node->config->service_count; i++)
-        if (!has_tenure(change, &node->tenures[i]))
-            listeners_offer(node->loop, node->tenures[i].use, offered);
+        if (!keeps_entry(change, &node->entries[i]))
+            listeners_offer(node->loop, node->entries[i].use, offered);
 }
 
 static bool sends_packets(const struct link_config *link)
@@ -142,7 +152,7 @@ static bool open_links(struct change *change, bool of_packets)
 
     for (size_t i = 0; i < config->link_count; i++)
         if (!change->links[i] && sends_packets(&config->links[i]) == of_packets &&
-            !(change->links[i] = link_open(&change->node->network, config, &config->links[i], change->error)))
+            !(change->links[i] = node_open_link(change->node, &config->links[i], change->error)))
             return false;
     return true;
 }
@@ -150,8 +160,8 @@ static bool open_links(struct change *change, bool of_packets)
 static bool start_services(struct change *change, bool overlapping)
 {
     for (size_t i = 0; i < change->config->service_count; i++)
-        if (!change->services[i] && change->tenures[i].use->plugin->service.may_overlap == overlapping &&
-            !(change->services[i] = tenure_start(&change->tenures[i], change->node, change->error)))
+        if (!change->services[i] && change->entries[i].use->plugin->service.may_overlap == overlapping &&
+            !(change->services[i] = service_entry_start(&change->entries[i], change->node, change->error)))
             return false;
     return true;
 }
@@ -169,13 +179,13 @@ static void let_workers_finish(const struct change *change)
     ibid_timer_init(&limit, loop, only_wake, NULL);
     ibid_timer_start(&limit, LONGEST_PAUSE);
     for (loop_settle(loop); loop->unfinished_work && ibid_timer_running(&limit); loop_settle(loop))
-        change->turn(loop);
+        change->run_once(loop);
     ibid_timer_stop(&limit);
 }
 
-static bool is_in_the_way(const struct change *change, const struct tenure *old)
+static bool is_in_the_way(const struct change *change, const struct service_entry *old)
 {
-    return !old->use->plugin->service.may_overlap && !has_tenure(change, old) &&
+    return !old->use->plugin->service.may_overlap && !keeps_entry(change, old) &&
            has_successor(change, old->use->plugin);
 }
 
@@ -186,13 +196,13 @@ static bool replace_services_that_cannot_overlap(struct change *change)
 
     for (size_t i = 0; i < change->config->service_count; i++) {
         if (!change->services[i]) {
-            reloads_hurry(&node->reloads, change->tenures[i].use->plugin);
+            reloads_end_draining(&node->reloads, change->entries[i].use->plugin);
             is_wanted = true;
         }
     }
     for (size_t i = 0; i < node->config->service_count; i++) {
-        if (node->services[i] && is_in_the_way(change, &node->tenures[i])) {
-            node->tenures[i].use->plugin->service.stop(node->services[i]);
+        if (node->services[i] && is_in_the_way(change, &node->entries[i])) {
+            node->entries[i].use->plugin->service.stop(node->services[i]);
             node->services[i] = NULL;
         }
     }
@@ -213,23 +223,23 @@ static bool open_what_is_new(struct change *change)
            replace_services_that_cannot_overlap(change) && open_links(change, true);
 }
 
-static void turn_back(const struct change *change)
+static void roll_back(const struct change *change)
 {
     struct ibid_node *node = change->node;
 
     routing_release(change->routing);
     for (size_t i = 0; i < change->config->link_count; i++)
-        if (change->links[i] && change->links[i]->opened_in == change->config)
+        if (is_new_link(change, i))
             link_close(change->links[i]);
     for (size_t i = 0; i < change->config->service_count; i++)
         if (change->services[i] && is_new_service(change, i))
-            change->tenures[i].use->plugin->service.stop(change->services[i]);
+            change->entries[i].use->plugin->service.stop(change->services[i]);
     for (size_t i = 0; i < node->config->service_count; i++) {
         if (node->services[i])
             continue;
         let_workers_finish(change);
-        if ((node->services[i] = tenure_start(&node->tenures[i], node, &node->service_failure)))
-            peers_introduce(node, &node->tenures[i].use->plugin->service, node->services[i]);
+        if ((node->services[i] = service_entry_start(&node->entries[i], node, &node->service_failure)))
+            peers_introduce(node, &node->entries[i].use->plugin->service, node->services[i]);
         else
             ibid_log(IBID_ERROR, "a service stays stopped until it can start again: %s",
                      node->service_failure.text);
@@ -244,39 +254,38 @@ static void switch_links(const struct change *change)
     struct ibid_list departing;
 
     ibid_list_init(&departing);
-    IBID_LIST_EACH (link, &node->network.links, struct ibid_link, in_network) {
+    EACH_LINK (link, &node->network) {
         if (has_link(change, link))
             continue;
         if (!link->departing)
-            reloads_see_off_link(&node->reloads, link, config->drain_timeout);
+            reloads_drain_link(&node->reloads, link, config->drain_timeout);
         ibid_list_append(&departing, &link->in_network);
     }
     for (size_t i = 0; i < config->link_count; i++) {
-        if (change->links[i]->generation != config)
-            link_become(change->links[i], config, &config->links[i]);
+        if (!is_new_link(change, i))
+            link_become(change->links[i], &config->links[i].settings);
         ibid_list_append(&node->network.links, &change->links[i]->in_network);
     }
     IBID_LIST_EACH (link, &departing, struct ibid_link, in_network)
         ibid_list_append(&node->network.links, &link->in_network);
     for (size_t i = 0; i < config->link_count; i++)
-        if (change->links[i]->opened_in == config && sends_packets(&config->links[i]))
-            reloads_hurry(&node->reloads, config->links[i].transport.plugin);
-    links_rank(&node->network);
+        if (is_new_link(change, i) && sends_packets(&config->links[i]))
+            reloads_end_draining(&node->reloads, config->links[i].transport.plugin);
 }
 
 /* The clients of a service that has only changed may take as long as they like. */
-static void see_off_services(const struct change *change)
+static void drain_old_services(const struct change *change)
 {
     struct ibid_node *node = change->node;
 
     for (size_t i = 0; i < node->config->service_count; i++) {
-        const struct tenure *old = &node->tenures[i];
-        if (has_tenure(change, old))
+        const struct service_entry *old = &node->entries[i];
+        if (keeps_entry(change, old))
             continue;
         if (node->services[i])
-            reloads_see_off_service(&node->reloads, *old, node->services[i],
-                                    has_successor(change, old->use->plugin) ? NEVER
-                                                                            : change->config->drain_timeout);
+            reloads_drain_service(&node->reloads, *old, node->services[i],
+                                  has_successor(change, old->use->plugin) ? NEVER
+                                                                          : change->config->drain_timeout);
         else
             config_release(old->config);
     }
@@ -287,30 +296,30 @@ static void switch_services(struct change *change)
     struct ibid_node *node = change->node;
 
     free((void *)node->services);
-    free(node->tenures);
+    free(node->entries);
     node->services = change->services;
-    node->tenures = change->tenures;
+    node->entries = change->entries;
     for (size_t i = 0; i < change->config->service_count; i++) {
-        const struct plugin_use *use = node->tenures[i].use;
+        const struct plugin_use *use = node->entries[i].use;
         if (is_new_service(change, i)) {
             config_hold(change->config);
-            peers_introduce(node, &node->tenures[i].use->plugin->service, node->services[i]);
+            peers_introduce(node, &node->entries[i].use->plugin->service, node->services[i]);
         } else if (use->plugin->service.refresh) {
             use->plugin->service.refresh(node->services[i], use->settings);
         }
     }
     change->services = NULL;
-    change->tenures = NULL;
+    change->entries = NULL;
 }
 
-static void enrol_handlers(const struct change *change)
+static void keep_handlers(const struct change *change)
 {
     struct reloads *reloads = &change->node->reloads;
     const struct handler_list *handlers = &change->config->handlers;
 
     for (size_t i = 0; i < handlers->count; i++) {
         if (!handlers_find(&reloads->handlers, handlers->items[i]->label)) {
-            reloads->handler_homes[reloads->handlers.count] = config_hold(change->config);
+            reloads->handler_configs[reloads->handlers.count] = config_hold(change->config);
             reloads->handlers.items[reloads->handlers.count++] = handlers->items[i];
         }
     }
@@ -323,19 +332,19 @@ static void commit(struct change *change)
     struct config *old = node->config, *config = change->config;
 
     config_warn_of_flaws(config);
-    see_off_services(change);
-    node->network.config = node->config = config_hold(config);
+    drain_old_services(change);
+    node->config = config_hold(config);
+    node->network.handlers = &config->handlers;
+    node->network.labels = config->labels;
     node->archive.pool.limit = config->references.max_size;
     node->archive.pace = archive_pace_of(config);
-    enrol_handlers(change);
-    reloads_see_off_routing(&node->reloads, node->router.routing);
+    keep_handlers(change);
+    reloads_drain_routing(&node->reloads, node->router.routing);
     router_reroute(&node->router, change->routing);
     switch_services(change);
-    budgets_configure(&node->budgets, config);
     switch_links(change);
-    if (!ibid_list_empty(&node->budgets.all))
-        ration_review(&node->network, NULL);
     key_services_commit(&node->key_services, config);
+    node_start_links(node);
     IBID_LIST_EACH (peer, &node->network.peers, struct peer, in_network)
         ibid_task_post(&peer->review);
     node->reloads.generation++;
@@ -349,7 +358,7 @@ static bool apply(struct change *change)
 
     change->links = ibid_alloc(config->link_count * sizeof(struct ibid_link *));
     change->services = ibid_alloc(config->service_count * sizeof *change->services);
-    change->tenures = ibid_alloc(config->service_count * sizeof *change->tenures);
+    change->entries = ibid_alloc(config->service_count * sizeof *change->entries);
     ibid_timer_stop(&change->node->service_retry);
     find_what_stays(change);
     listeners_hold_new(change->node->loop, true);
@@ -359,20 +368,22 @@ static bool apply(struct change *change)
     if (opened)
         commit(change);
     else
-        turn_back(change);
+        roll_back(change);
     listeners_hold_new(change->node->loop, false);
     services_retry_later(change->node);
     free((void *)change->links);
     free((void *)change->services);
-    free(change->tenures);
+    free(change->entries);
     return opened;
 }
 
-bool node_reload(struct ibid_node *node, void (*turn)(struct ibid_loop *loop))
+bool node_reload(struct ibid_node *node, void (*run_once)(struct ibid_loop *loop))
 {
     struct ibid_error error;
-    struct change change = {
-        .node = node, .config = config_read(node->config->file, &error), .turn = turn, .error = &error};
+    struct change change = {.node = node,
+                            .config = config_read(node->config->file, &error),
+                            .run_once = run_once,
+                            .error = &error};
     const bool applied = change.config && is_possible(&change) && apply(&change);
 
     node->reloads.refusal = applied ? (struct ibid_error){0} : error;

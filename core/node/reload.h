@@ -12,13 +12,14 @@ struct ibid_node;
 struct routing;
 
 /* The entry that a service was started from, which may be of an earlier generation than the node's. */
-struct tenure {
+struct service_entry {
     struct config *config; /* held */
     const struct plugin_use *use;
 };
 
 /* Returns the service's state, or NULL with "FILE:LINE: ..." in `error`. */
-void *tenure_start(const struct tenure *tenure, struct ibid_node *node, struct ibid_error *error);
+void *service_entry_start(const struct service_entry *entry, struct ibid_node *node,
+                          struct ibid_error *error);
 
 /* What a node keeps from one reload to the next. */
 struct reloads {
@@ -30,33 +31,34 @@ struct reloads {
     /* Every handler that the node has had. A peer may name one until it hears of the change, and a worker be
      * using it. */
     struct handler_list handlers;
-    struct config *handler_homes[MAX_HANDLERS]; /* held */
+    struct config *handler_configs[MAX_HANDLERS]; /* held */
 
-    struct ibid_list leavers; /* routes, links and services that have left the config and are draining */
+    struct ibid_list draining; /* routes, links and services that have left the config and are draining */
     struct ibid_timer sweep;
 };
 
 /* The node must have its loop and config. */
 void reloads_init(struct ibid_node *node);
 
-/* The node is stopping, so no leaver has longer than `drain_timeout`. */
+/* The node is stopping, so nothing drains for longer than `drain_timeout`. */
 void reloads_drain(struct reloads *reloads);
 
-/* Ends the leavers at once. */
+/* Ends at once all that is draining. */
 void reloads_stop(struct reloads *reloads);
 void reloads_destroy(struct reloads *reloads);
 
-/* For node_reload: takes over a link or a service, and ends it once it is drained or `patience` has passed.
+/* For node_reload: takes over a link or a service, and ends it once it is drained or `timeout` has passed.
  */
-void reloads_see_off_link(struct reloads *reloads, struct ibid_link *link, uint64_t patience);
-void reloads_see_off_service(struct reloads *reloads, struct tenure tenure, void *state, uint64_t patience);
+void reloads_drain_link(struct reloads *reloads, struct ibid_link *link, uint64_t timeout);
+void reloads_drain_service(struct reloads *reloads, struct service_entry entry, void *state,
+                           uint64_t timeout);
 /* Holds the routes until they are drained. */
-void reloads_see_off_routing(struct reloads *reloads, struct routing *routing);
-/* Ends the leavers that use this transport or service. */
-void reloads_hurry(struct reloads *reloads, const union plugin *plugin);
+void reloads_drain_routing(struct reloads *reloads, struct routing *routing);
+/* Ends at once what is draining and uses this transport or service. */
+void reloads_end_draining(struct reloads *reloads, const union plugin *plugin);
 
 /* Reads the node's file again and applies it, or else leaves "FILE:LINE: ..." in the node's `refusal`.
- * Blocks, and may run the loop with `turn`, so it is not for use in a callback. */
-bool node_reload(struct ibid_node *node, void (*turn)(struct ibid_loop *loop));
+ * Blocks, and may run the loop with `run_once`, so it is not for use in a callback. */
+bool node_reload(struct ibid_node *node, void (*run_once)(struct ibid_loop *loop));
 
 #endif

@@ -32,7 +32,7 @@ bool service_start_or_postpone(struct ibid_node *node, size_t index, struct ibid
 {
     struct ibid_error trouble;
 
-    node->services[index] = tenure_start(&node->tenures[index], node, error);
+    node->services[index] = service_entry_start(&node->entries[index], node, error);
     if (node->services[index])
         return true;
     if (ibid_disk_has_room(node->config->state_dir, &trouble))
@@ -58,10 +58,10 @@ static void start_postponed(void *context)
         struct ibid_error error;
         if (node->services[i])
             continue;
-        node->services[i] = tenure_start(&node->tenures[i], node, &error);
+        node->services[i] = service_entry_start(&node->entries[i], node, &error);
         if (node->services[i]) {
-            ibid_log(IBID_INFO, "the %s service has started", node->tenures[i].use->plugin->name);
-            peers_introduce(node, &node->tenures[i].use->plugin->service, node->services[i]);
+            ibid_log(IBID_INFO, "the %s service has started", node->entries[i].use->plugin->name);
+            peers_introduce(node, &node->entries[i].use->plugin->service, node->services[i]);
         } else {
             node->service_failure = error;
         }

@@ -91,7 +91,6 @@ char *ibid_node_status(const struct ibid_node *node)
 
     status_add_peers(status, node);
     json_object_set_new(status, "templates", status_of_templates(&node->network.costs));
-    json_object_set_new(status, "budgets", status_of_budgets(node));
     status_add_services(status, node);
     json_object_set_new(status, "pipelines", pipelines_status(node->config));
     json_object_set_new(status, "config", reloads_status(&node->reloads));

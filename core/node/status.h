@@ -10,7 +10,6 @@
 void status_add_peers(json_t *status, const struct ibid_node *node);
 
 json_t *status_of_templates(const struct costs *costs);
-json_t *status_of_budgets(const struct ibid_node *node);
 
 /* Adds `services`, `health`, and the members that services give. */
 void status_add_services(json_t *status, const struct ibid_node *node);

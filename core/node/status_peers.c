@@ -1,7 +1,7 @@
 /* Each peer's state, and why it is in its mode. */
 #include "node/status.h"
 
-#include "link/session/session.h"
+#include "link/link.h"
 #include "router/match.h"
 #include "runtime/runtime.h"
 
@@ -40,7 +40,7 @@ static json_t *measured_reason(const struct engagement *engagement,
 
 static json_t *mode_reason(const struct peer *peer)
 {
-    const struct link_config *link = peer->link;
+    const struct link_settings *link = peer->link;
 
     if (!link)
         return json_string("it has not connected yet");
@@ -53,10 +53,10 @@ static json_t *mode_reason(const struct peer *peer)
     return measured_reason(&peer->engagement, &link->engagement);
 }
 
-static json_t *link_index(const struct config *config, const struct link_config *link)
+static json_t *link_index(const struct config *config, const struct link_settings *link)
 {
     for (size_t i = 0; i < config->link_count; i++)
-        if (link == &config->links[i])
+        if (link == &config->links[i].settings)
             return json_integer((json_int_t)i);
     return json_null();
 }
@@ -104,7 +104,7 @@ static json_t *peer_status(const struct ibid_node *node, const struct peer *peer
                            bool named)
 {
     const struct session *session = peer->session;
-    const struct link_config *link = peer->link;
+    const struct link_settings *link = peer->link;
     const bool semantic = session ? session_is_semantic(session)
                                   : link && engagement_is_semantic(&peer->engagement, link->mode, MODE_AUTO);
     const char *wire = session && session->compact ? "compact" : "strict";
@@ -118,7 +118,7 @@ static json_t *peer_status(const struct ibid_node *node, const struct peer *peer
     json_object_update_new(
         status, json_pack("{ss so so ss? ss? so}", "mode", semantic ? "semantic" : "fast", "mode_reason",
                           mode_reason(peer), "link", link_index(node->config, link), "transport",
-                          link ? link->transport.type : NULL, "wire", session ? wire : NULL, "rtt_ms",
+                          link ? link->transport_name : NULL, "wire", session ? wire : NULL, "rtt_ms",
                           peer->engagement.measured ? json_real(rtt_ms) : json_null()));
     json_object_update_new(
         status,
@@ -137,11 +137,11 @@ static bool gather_names(const struct network *network, json_t *names)
 {
     bool admits_any = false;
 
-    IBID_LIST_EACH (link, &network->links, struct ibid_link, in_network) {
+    EACH_LINK (link, network) {
         const struct keyring *keyring = &link->secrets->keyring;
-        if (link->config->peer)
-            json_object_set_new(names, link->config->peer, json_true());
-        else if (!link->config->secrets_dir)
+        if (link->settings->peer)
+            json_object_set_new(names, link->settings->peer, json_true());
+        else if (!link->settings->secrets_dir)
             admits_any = true;
         else
             for (size_t i = 0; i < keyring->count; i++)

@@ -1,7 +1,5 @@
 #include "router/pending_quota.h"
 
-#include "link/peer.h"
-
 #include <ibid/hash.h>
 #include <stdlib.h>
 

@@ -6,6 +6,13 @@
 #include <ibid/span.h>
 #include <ibid/table.h>
 
+/* Whether a peer that holds `own` of `limit`, of which `all` is taken, may take more. One alone stops at
+ * three quarters, and the next at three quarters of the rest. */
+static inline bool share_has_room(size_t own, size_t all, size_t limit)
+{
+    return all < limit && own < 3 * (limit - all);
+}
+
 /* A zeroed one is ready, and an empty one holds no memory. */
 struct pending_quota {
     struct ibid_table by_name;

@@ -45,7 +45,10 @@ static const struct route *admit(struct ibid_exchange *exchange, const struct ib
     const char *node = config->node, *from = exchange->from;
     const struct route *route = NULL;
 
-    if (router->draining)
+    if (ibid_span_is_nocase(address->host, CONTROL_HOST))
+        ibid_refuse(exchange, 404,
+                    "the host " CONTROL_HOST " is reserved for what nodes ask their neighbours");
+    else if (router->draining)
         ibid_refuse(exchange, 503, "%s: this node is stopping", node);
     else if (router->active >= config->max_active)
         ibid_refuse(exchange, 503, "%s: %zu requests are already under way, which is max_active", node,
@@ -67,7 +70,7 @@ static const struct route *admit(struct ibid_exchange *exchange, const struct ib
 }
 
 /* What an earlier hop has asked for stands. */
-static void add_wishes(struct ibid_hop *hop, const struct pipeline_config *pipeline)
+static void add_pipeline_options(struct ibid_hop *hop, const struct pipeline_config *pipeline)
 {
     hop->exact |= pipeline->compare == COMPARE_EXACT;
     hop->essential |= pipeline->essential;
@@ -84,10 +87,7 @@ static void choose_route(struct ibid_exchange *exchange, const struct ibid_head 
 
     transaction->peer =
         exchange->from ? peer_find(router->upstream.network, ibid_span_of(exchange->from)) : NULL;
-    if (ibid_span_is_nocase(address.host, DESK_HOST)) {
-        desk_answer(&router->desks, exchange, head, transaction->peer);
-        return;
-    }
+
     const struct route *route = admit(exchange, head, &address);
     if (!route)
         return;
@@ -95,7 +95,7 @@ static void choose_route(struct ibid_exchange *exchange, const struct ibid_head 
     router->active++;
     if (transaction->peer)
         transaction->peer->active++;
-    add_wishes(&exchange->hop, route->pipeline);
+    add_pipeline_options(&exchange->hop, route->pipeline);
     if (position->arrival) {
         position->arrival->exact = exchange->hop.exact;
         position->arrival->essential = exchange->hop.essential;
@@ -116,9 +116,8 @@ static void end_transaction(struct ibid_exchange *exchange)
     ibid_buffer_free(&transaction->nodes);
 }
 
-void router_ask(void *context, struct ibid_port *asker, const char *from, struct hop_options *arrival)
+void router_ask(struct router *router, struct ibid_port *asker, const char *from, struct hop_options *arrival)
 {
-    struct router *router = context;
     const struct position position = {router, router->routing, &router->routing->before_routing, 0,
                                       from,   arrival};
     struct ibid_buffer words = {0};
@@ -151,14 +150,13 @@ void router_ask_after(struct router *router, const struct ibid_pipeline *pipelin
     for (size_t i = 0; i < route->filter_count; i++)
         if (strcmp(route->filters[i].plugin->name, filter) == 0)
             position.next = i + 1;
-    add_wishes(&whole, route->pipeline);
+    add_pipeline_options(&whole, route->pipeline);
     filter_chain_insert(position, &transparent, asker, &whole);
 }
 
 void router_init(struct router *router, struct ibid_node *node, struct network *network)
 {
     *router = (struct router){.node = node, .loop = network->loop};
-    ibid_list_init(&router->desks);
     ibid_list_init(&router->stages);
     upstream_init(&router->upstream, network);
 }
@@ -176,12 +174,13 @@ void router_reroute(struct router *router, struct routing *routing)
 {
     routing_release(router->routing);
     router->routing = routing;
+    router->upstream.max_active = routing ? routing->config->max_active : 0;
 }
 
 void router_drain(struct router *router)
 {
     router->draining = true;
-    upstream_hurry(&router->upstream);
+    upstream_stop_waiting(&router->upstream);
 }
 
 void router_abort_all(struct router *router)

@@ -2,7 +2,6 @@
 #ifndef ROUTER_ROUTER_H
 #define ROUTER_ROUTER_H
 
-#include "link/control_endpoint.h"
 #include "router/filter_chain.h"
 
 struct router {
@@ -10,7 +9,6 @@ struct router {
     struct ibid_loop *loop;
     struct routing *routing; /* held; what new requests go by */
     struct upstream upstream;
-    struct ibid_list desks;
     struct ibid_list stages; /* of every filter chain */
     size_t active;
     bool draining; /* new requests get 503 */
@@ -34,8 +32,8 @@ void router_abort_all(struct router *router);
 
 void router_close(struct router *router);
 
-/* A network_answerer, whose context is the router. For a local client `from` and `hop` are NULL. */
-void router_ask(void *router, struct ibid_port *asker, const char *from, struct hop_options *hop);
+/* As a network's `answer`. For a local client `from` and `hop` are NULL. */
+void router_ask(struct router *router, struct ibid_port *asker, const char *from, struct hop_options *hop);
 
 /* As ibid_pipeline_ask. */
 void router_ask_after(struct router *router, const struct ibid_pipeline *pipeline, const char *filter,

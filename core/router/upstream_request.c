@@ -1,9 +1,6 @@
 #include "router/upstream_request.h"
 
-#include "link/dialling.h"
-#include "link/session/session.h"
 #include "router/match.h"
-#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -29,7 +26,7 @@ struct upstream_request {
     struct ibid_list in_waiting;
     struct pending_count *pending; /* where the quota counts it, or NULL */
     bool is_over_quota;
-    struct ibid_timer patience;
+    struct ibid_timer timeout;
 
     /* Of the latest attempt. */
     size_t choice; /* in `via` */
@@ -63,7 +60,7 @@ static void stop_waiting(struct upstream_request *request)
     request->pending = NULL;
     request->is_over_quota = false;
     ibid_list_remove(&request->in_waiting);
-    ibid_timer_stop(&request->patience);
+    ibid_timer_stop(&request->timeout);
 }
 
 static void free_if_unused(struct upstream_request *request)
@@ -114,19 +111,20 @@ static struct peer *peer_of(const struct upstream_request *request, size_t choic
 /* The request's options, with what the peer has said of the pipeline that would take it. */
 static struct hop_options hop_with(const struct upstream_request *request, const struct session *session)
 {
-    struct ibid_span rest = ibid_buffer_span(&session->ration.their_pipelines);
+    struct ibid_span rest = ibid_buffer_span(&session->budget.their_routes);
     struct hop_options hop = request->hop;
-    struct pipeline_config theirs;
+    struct route_hint theirs;
 
     if (!rest.size)
         return hop;
     const struct address address = address_of(request->head, NULL);
-    while (ration_next_pipeline(&rest, &theirs)) {
-        if (!pipeline_matches(&theirs, &address))
+    while (budget_policy_next_route(&rest, &theirs)) {
+        const struct pipeline_config pipeline = {.match = {theirs.host, theirs.path, theirs.port}};
+        if (!pipeline_matches(&pipeline, &address))
             continue;
         hop.essential |= theirs.essential;
-        if (hop.priority == IBID_PRIORITY_NORMAL)
-            hop.priority = theirs.priority;
+        if (hop.priority == IBID_PRIORITY_NORMAL && theirs.bulk)
+            hop.priority = IBID_PRIORITY_BULK;
         break;
     }
     return hop;
@@ -134,14 +132,12 @@ static struct hop_options hop_with(const struct upstream_request *request, const
 
 /* A peer that never answers must not tie up all of max_active. The request is already counted in the whole,
  * so only the peer's own part is weighed. */
-static bool is_within_share(const struct peer *peer, struct ibid_error *why)
+static bool is_within_share(const struct upstream *upstream, const struct peer *peer, struct ibid_error *why)
 {
-    const struct config *config = peer->network->config;
-
-    if (share_has_room(peer->active, peer->active, config->max_active))
+    if (share_has_room(peer->active, peer->active, upstream->max_active))
         return true;
     return why && ibid_fail(why, "%s: %s has %zu requests under way, which is its share of max_active",
-                            config->node, peer->name, peer->active);
+                            peer->network->name, peer->name, peer->active);
 }
 
 /* `why` may be NULL. */
@@ -149,7 +145,8 @@ static bool may_cross(const struct upstream_request *request, const struct sessi
                       struct ibid_error *why)
 {
     const struct hop_options hop = hop_with(request, session);
-    return ration_allows(session, hop.priority, hop.essential, why) && is_within_share(session->peer, why);
+    return budget_policy_allows(session, hop.priority, hop.essential, why) &&
+           is_within_share(request->upstream, session->peer, why);
 }
 
 /* Whether a peer is up, and only a budget or its share is in the way. */
@@ -171,8 +168,8 @@ static uint64_t time_to_move(const struct upstream_request *request)
 
     for (size_t i = 0; i < request->pipeline->via.count; i++) {
         const struct peer *peer = peer_of(request, i);
-        if (peer && peer->session && peer->session->ration.exhausted_at && link_count_to(peer) > 1)
-            until = MAX(until, peer->session->ration.exhausted_at + FAILOVER_WAIT);
+        if (peer && peer->session && peer->session->budget.exhausted_at && link_count_to(peer) > 1)
+            until = MAX(until, peer->session->budget.exhausted_at + FAILOVER_WAIT);
     }
     return until - now;
 }
@@ -189,10 +186,10 @@ static bool is_unknown(const struct upstream_request *request)
 static void give_up(struct upstream_request *request)
 {
     const struct ibid_texts via = request->pipeline->via;
-    const char *node = request->upstream->network->config->node;
+    const char *node = request->upstream->network->name;
     const struct ibid_span host = host_of(request);
     const struct ibid_span first = name_of(request->pipeline, 0, host);
-    const char *crowd = request->is_over_quota ? "; those that wait have their share of max_active" : "";
+    const char *over_quota = request->is_over_quota ? "; those that wait have their share of max_active" : "";
     struct ibid_error why;
 
     stop_waiting(request);
@@ -200,14 +197,14 @@ static void give_up(struct upstream_request *request)
         ibid_port_abort(&request->relay.near, request->may_have_run ? 502 : 503, "%s", why.text);
     else if (request->failure)
         ibid_port_abort(&request->relay.near, request->may_have_run ? 502 : 503, "%s%s", request->failure,
-                        crowd);
+                        over_quota);
     else if (via.count == 1 && request->pipeline->via_kinds[0] == VIA_SERVICE)
         ibid_port_abort(&request->relay.near, is_unknown(request) ? 404 : 503,
                         "%s: the %s has no route to \"%.*s\"%s", node, via.items[0], IBID_SPAN_ARGS(host),
-                        crowd);
+                        over_quota);
     else
         ibid_port_abort(&request->relay.near, 503, "%s: the link to %.*s is down%s%s", node,
-                        IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "", crowd);
+                        IBID_SPAN_ARGS(first), via.count > 1 ? ", and so are the others" : "", over_quota);
 }
 
 static void send_to(struct upstream_request *request, struct peer *peer)
@@ -254,38 +251,37 @@ static void wake(void *context)
     if (!ibid_port_open(&request->relay.near) || attempt(request, 0))
         return;
     const uint64_t grace = time_to_move(request);
-    if (grace && !request->upstream->impatient)
-        ibid_timer_start(&request->patience, grace);
-    else if (!ibid_timer_running(&request->patience) || request->upstream->impatient ||
+    if (grace && !request->upstream->is_stopping)
+        ibid_timer_start(&request->timeout, grace);
+    else if (!ibid_timer_running(&request->timeout) || request->upstream->is_stopping ||
              is_barred(request, NULL))
         give_up(request);
 }
 
 /* Waits for `least`, or for wait_for_link if that is longer and the quota has room. Either is
  * counted, so that a lost peer's requests leave less room for its new ones. */
-static void be_patient(struct upstream_request *request, uint64_t least)
+static void start_timeout(struct upstream_request *request, uint64_t least)
 {
     struct upstream *upstream = request->upstream;
     const struct pipeline_config *pipeline = request->pipeline;
     const uint64_t most = MAX(least, request->never_waits ? 0 : pipeline->wait_for_link);
     const struct ibid_span name =
         pipeline->via_kinds[0] == VIA_SERVICE ? host_of(request) : name_of(pipeline, 0, host_of(request));
-    const bool has_room =
-        pending_quota_has_room(&upstream->quota, name, upstream->network->config->max_active);
-    const uint64_t patience = has_room ? most : least;
+    const bool has_room = pending_quota_has_room(&upstream->quota, name, upstream->max_active);
+    const uint64_t timeout = has_room ? most : least;
 
-    request->is_over_quota = patience < most;
-    if (!patience)
+    request->is_over_quota = timeout < most;
+    if (!timeout)
         return;
     request->pending = pending_quota_enter(&upstream->quota, name);
-    ibid_timer_start(&request->patience, patience);
+    ibid_timer_start(&request->timeout, timeout);
 }
 
 static void await_peer(struct upstream_request *request, uint64_t least)
 {
     ibid_list_append(&request->upstream->waiting, &request->in_waiting);
     if (least || request->pipeline->wait_for_link)
-        be_patient(request, least);
+        start_timeout(request, least);
     wake(request);
 }
 
@@ -409,7 +405,7 @@ void upstream_ask(struct upstream *upstream, struct ibid_port *asker, const stru
                                          .relay.near.events = &near_events,
                                          .relay.far.events = &far_events,
                                          .relay.near_joined = true};
-    ibid_timer_init(&request->patience, upstream->network->loop, wake, request);
+    ibid_timer_init(&request->timeout, upstream->network->loop, wake, request);
     ibid_port_join(upstream->network->loop, asker, &request->relay.near);
 }
 
@@ -419,24 +415,17 @@ void upstream_wake(struct upstream *upstream)
         wake(request);
 }
 
-void upstream_hurry(struct upstream *upstream)
+void upstream_stop_waiting(struct upstream *upstream)
 {
-    upstream->impatient = true;
+    upstream->is_stopping = true;
     upstream_wake(upstream);
-}
-
-static void on_peer_changed(struct peer_watcher *watcher, struct peer *peer)
-{
-    (void)peer;
-    upstream_wake(IBID_OWNER(watcher, struct upstream, watcher));
 }
 
 void upstream_init(struct upstream *upstream, struct network *network)
 {
-    *upstream = (struct upstream){.network = network, .watcher.changed = on_peer_changed};
+    *upstream = (struct upstream){.network = network};
     ibid_list_init(&upstream->waiting);
     cookie_sessions_init(&upstream->cookie_sessions);
-    ibid_list_append(&network->watchers, &upstream->watcher.in_network);
 }
 
 void upstream_free(struct upstream *upstream)

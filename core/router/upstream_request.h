@@ -3,7 +3,7 @@
 #ifndef ROUTER_UPSTREAM_REQUEST_H
 #define ROUTER_UPSTREAM_REQUEST_H
 
-#include "link/peer.h"
+#include "config/config.h"
 #include "router/cookie_sessions.h"
 #include "router/pending_quota.h"
 
@@ -13,11 +13,11 @@ struct upstream {
     /* Asks the service called `name`, as its own `next_hop` is asked. */
     const char *(*next_hop)(const struct upstream *upstream, const char *name, struct ibid_span host,
                             bool *is_unknown);
-    struct peer_watcher watcher;
+    uint64_t max_active;
     struct ibid_list waiting;
     struct pending_quota quota;
     struct cookie_sessions cookie_sessions;
-    bool impatient; /* the node is stopping */
+    bool is_stopping; /* the node is stopping */
 };
 
 void upstream_init(struct upstream *upstream, struct network *network);
@@ -27,7 +27,7 @@ void upstream_free(struct upstream *upstream);
 void upstream_wake(struct upstream *upstream);
 
 /* From now on none waits. */
-void upstream_hurry(struct upstream *upstream);
+void upstream_stop_waiting(struct upstream *upstream);
 
 /* The peer that one entry of the pipeline's `via` stands for, or NULL. */
 struct peer *upstream_peer(const struct upstream *upstream, const struct pipeline_config *pipeline,

@@ -1,8 +1,5 @@
 #include "packets/conversation.h"
 
-#include "link/link.h"
-#include "runtime/runtime.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -17,8 +14,8 @@ static uint64_t now_of(const struct conversation *conversation)
 
 void outlet_spend(const struct outlet *outlet, size_t size)
 {
-    if (outlet->link->budget)
-        budget_spend(outlet->link->budget, size + line_described(outlet->transport, outlet->state).overhead);
+    outlet->callbacks->count(outlet->context,
+                             size + line_described(outlet->transport, outlet->state).overhead);
 }
 
 size_t outlet_send(struct outlet *outlet, struct ibid_span address)
@@ -130,7 +127,7 @@ static void pump(void *context)
         continue;
     if (conversation->starved && conversation->connection && sender_credit(sender)) {
         conversation->starved = false;
-        ibid_connection_writable(conversation->connection);
+        conversation->outlet->callbacks->writable(conversation->connection);
     }
     const uint64_t wanted =
         sender_ready(sender) ? now : MIN(sender_deadline(sender), conversation->receiver.acknowledge_at);
@@ -196,7 +193,7 @@ void conversation_receive(struct conversation *conversation, const struct flow *
     if (flow->has_segment)
         receiver_take(&conversation->receiver, flow, now, &stream);
     if (stream.size && conversation->connection)
-        ibid_connection_received(conversation->connection, ibid_buffer_span(&stream));
+        conversation->outlet->callbacks->received(conversation->connection, ibid_buffer_span(&stream));
     ibid_buffer_free(&stream);
     ibid_task_post(&conversation->pump);
 }
@@ -215,7 +212,7 @@ void conversation_lose(struct conversation *conversation, const char *why)
 {
     conversation->lost = true;
     if (conversation->connection)
-        ibid_connection_lost(conversation->connection, why);
+        conversation->outlet->callbacks->lost(conversation->connection, why);
     ibid_task_post(&conversation->pump);
 }
 

@@ -2,6 +2,7 @@
 #ifndef PACKETS_CONVERSATION_H
 #define PACKETS_CONVERSATION_H
 
+#include "packets/packets.h"
 #include "packets/receiver.h"
 #include "packets/sender.h"
 
@@ -14,7 +15,8 @@ struct outlet {
     struct ibid_loop *loop;
     const struct ibid_transport *transport;
     void *state; /* the transport's */
-    struct ibid_link *link;
+    const struct packet_callbacks *callbacks;
+    void *context;
     struct ibid_buffer packet;
     /* Must call conversation_free. */
     void (*finished)(struct conversation *conversation);

@@ -6,7 +6,7 @@ libruntime_la_SOURCES = \
 	lib/runtime/base/file.c lib/runtime/base/log.c lib/runtime/base/log.h lib/runtime/base/memory.c \
 	lib/runtime/base/memory_limit.h lib/runtime/base/quantity.c lib/runtime/base/quantity.h \
 	lib/runtime/base/span.c lib/runtime/base/table.c lib/runtime/base/tokens.c lib/runtime/base/url.c \
-	lib/runtime/base/version.c lib/runtime/base/version.h lib/runtime/base/words.c lib/runtime/base/words.h \
+	lib/runtime/base/version.c lib/runtime/base/words.c lib/runtime/base/words.h \
 	lib/runtime/diagnostics/backtrace.c lib/runtime/diagnostics/backtrace.h lib/runtime/diagnostics/crash.c \
 	lib/runtime/diagnostics/crash.h lib/runtime/diagnostics/stall.c lib/runtime/diagnostics/stall.h \
 	lib/runtime/loop/dedicated_threads.c lib/runtime/loop/dedicated_threads.h lib/runtime/loop/loop.c \
@@ -20,3 +20,13 @@ libruntime_la_SOURCES = \
 	lib/runtime/runtime.h lib/runtime/secret/crypto.c lib/runtime/secret/crypto.h \
 	lib/runtime/secret/keyring.c lib/runtime/secret/keyring.h lib/runtime/secret/watch.c \
 	lib/runtime/secret/watch.h lib/runtime/store.c lib/runtime/store.h
+
+if HAVE_CUNIT
+check_PROGRAMS += tests/socket_test
+TESTS += tests/socket_test
+tests_socket_test_SOURCES = \
+	tests/unit/socket_rig.c tests/unit/socket_rig.h tests/unit/socket_tcp_test.c tests/unit/socket_test.c
+tests_socket_test_CPPFLAGS = $(UNIT_INCLUDES) $(CORE_INCLUDES)
+tests_socket_test_LDFLAGS = -export-dynamic
+tests_socket_test_LDADD = $(UNIT_LIBS) libcore.la
+endif

@@ -7,7 +7,6 @@
 #include "runtime/base/log.h"
 #include "runtime/base/memory_limit.h"
 #include "runtime/base/quantity.h"
-#include "runtime/base/version.h"
 #include "runtime/base/words.h"
 #include "runtime/diagnostics/backtrace.h"
 #include "runtime/diagnostics/crash.h"

@@ -3,9 +3,9 @@
 #include "core_rig.h"
 #include "core_secrets.h"
 
+#include "../../plugins/budget/usage_file.h"
 #include "../../plugins/queue/history.h"
 #include "../../plugins/queue/record.h"
-#include "budget/logbook.h"
 #include "codec/record.h"
 
 #include <ibid/bytes.h>
@@ -88,7 +88,7 @@ static bool read_history(struct ibid_span bytes)
     return accepted;
 }
 
-static void check_reading(void *context, const char *name, const struct meter_reading *reading)
+static void check_reading(void *context, const char *name, const struct usage_reading *reading)
 {
     (void)context;
     REQUIRE(strlen(name) <= MAX_BUDGET_NAME && reading->date >= 0 && reading->left_at >= 0);
@@ -99,7 +99,7 @@ static bool read_budgets(struct ibid_span bytes)
     struct ibid_error error;
 
     fuzz_write("budgets", bytes);
-    return logbook_read(fuzz_folder(), check_reading, NULL, &error);
+    return usage_file_read(fuzz_folder(), check_reading, NULL, &error);
 }
 
 FUZZ_TARGET(stored)

@@ -67,7 +67,7 @@ tests_fuzz_core_SOURCES = $(FUZZ_FILES) $(FUZZ_SCRATCH) $(FUZZ_LOOP) $(NATS_PROT
 	tests/fuzz/core_control.c tests/fuzz/core_control.h tests/fuzz/core_secrets.c tests/fuzz/core_secrets.h \
 	tests/fuzz/core_codec.c tests/fuzz/core_config.c tests/fuzz/core_frames.c tests/fuzz/core_node.c \
 	tests/fuzz/core_node.h tests/fuzz/core_packets.c tests/fuzz/core_rig.c tests/fuzz/core_rig.h \
-	tests/fuzz/core_stored.c
+	tests/fuzz/core_stored.c plugins/budget/usage_file.c
 endif
 endif
 endif

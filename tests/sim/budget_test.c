@@ -1,5 +1,6 @@
 /* Budgets over hours and days: renewal, wayward clocks, fallbacks, and what a spent link still costs. */
-#include "link/session/session.h"
+#include "../../plugins/budget/usage.h"
+#include "link/link.h"
 #include "pair.h"
 #include "radio.h"
 
@@ -49,14 +50,18 @@ static struct pair *charted_pair(const char *link_options)
     return pair;
 }
 
-static struct budget *budget_at(const struct site *site)
+static struct ibid_meter *meter_at(const struct site *site)
 {
-    return budget_of(&site->node->budgets, &site->node->config->links[0]);
+    return IBID_LIST_FIRST(&site->node->network.links, struct ibid_link, in_network)->carrier.meter;
 }
 
 static uint64_t used_at(const struct site *site)
 {
-    return budget_at(site)->meter.reading.used;
+    char *status = ibid_node_status(site->node);
+    const uint64_t used = strtoull(strstr(status, "\"used\":") + strlen("\"used\":"), NULL, 10);
+
+    free(status);
+    return used;
 }
 
 static uint64_t carried(const struct line *line)
@@ -67,13 +72,14 @@ static uint64_t carried(const struct line *line)
 /* Each reader's chart crosses whole. */
 static void exhaust(const struct pair *pair, const struct site *payer)
 {
-    for (unsigned reader = 0; reader < 20 && budget_at(payer)->stage != BUDGET_EXHAUSTED; reader++) {
+    for (unsigned reader = 0; reader < 20 && meter_read(meter_at(payer)).stage != IBID_BUDGET_EXHAUSTED;
+         reader++) {
         const char *headers = arena_keep(&pair->world->arena, ibid_format("Cookie: %u\r\n", reader));
         pair_ask(pair, (struct request){.method = "POST", .target = "/chart", .headers = headers});
         pair_ask(pair, (struct request){.target = "/chart", .headers = headers});
     }
     world_run(pair->world, SECONDS(1));
-    EXPECT(pair->world, budget_at(payer)->stage == BUDGET_EXHAUSTED);
+    EXPECT(pair->world, meter_read(meter_at(payer)).stage == IBID_BUDGET_EXHAUSTED);
 }
 
 static struct pair *exhausted_pair(const char *budget)
@@ -210,7 +216,7 @@ TEST(a_clock_that_steps_forward_again_and_again_renews_each_period)
         pair->ship->clock_error += DAY / 2;
         world_run(pair->world, SECONDS(300));
         EXPECT(pair->world, is_refused(pair) == (naps % 2 == 0));
-        budget_spend(budget_at(pair->ship), LIMIT);
+        meter_count(meter_at(pair->ship), LIMIT);
     }
     world_end(pair->world);
 }
@@ -342,7 +348,7 @@ TEST(a_clock_that_is_set_after_each_start_neither_renews_early_nor_locks_the_nod
             }
             wake_at_date(pair, renewal + HOURS(2), dates[i]);
             EXPECT(pair->world, !is_refused(pair));
-            budget_spend(budget_at(pair->ship), LIMIT);
+            meter_count(meter_at(pair->ship), LIMIT);
         }
         world_end(pair->world);
     }

@@ -1,7 +1,7 @@
 #include "call.h"
 
-#include "link/exchange/asker.h"
 #include "link/exchange/delivery.h"
+#include "link/link.h"
 
 #include <stdlib.h>
 

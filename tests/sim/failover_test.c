@@ -1,5 +1,5 @@
 /* How a peer moves between its links, and what becomes of requests meanwhile. */
-#include "link/session/session.h"
+#include "link/link.h"
 #include "pair.h"
 
 #define SEMANTIC "mode: semantic, redial_max: 5s"
@@ -18,7 +18,7 @@ static struct line *add_fallback(const struct pair *pair, bool shore_dials, cons
 static bool uses(const struct site *site, const struct site *other, const struct line *line)
 {
     const struct session *session = site_peer(site, other)->session;
-    const struct ibid_link *link = session ? session->connection->link : NULL;
+    const struct ibid_link *link = session ? connection_of(session)->link : NULL;
 
     return link && (link == line->terminals[DIALLER].link || link == line->terminals[LISTENER].link);
 }

@@ -1,7 +1,5 @@
 /* The limits on what a node sends to one peer and holds for it, at their values and past them. */
-#include "link/dialling.h"
-#include "link/session/session.h"
-#include "link/wire/frame.h"
+#include "link/link.h"
 #include "pair.h"
 
 #include <sys/param.h>
@@ -53,10 +51,10 @@ enum { HELD = 0, STREAMED = 1 };
 /* What becomes of a request whose text, head and all, will have `size` bytes: one of those, or a status. */
 static unsigned fate_of(const struct pair *pair, size_t size)
 {
-    const size_t held = at_ship(pair)->held;
+    const size_t held = at_ship(pair)->exchanges->held;
     const unsigned streams = streams_opened(pair);
     struct upload *gauge = upload_begin(pair->ship, "Host: shore\r\n", 1);
-    const size_t head_size = at_ship(pair)->held - held - 1;
+    const size_t head_size = at_ship(pair)->exchanges->held - held - 1;
 
     ibid_port_abort(&gauge->port, IBID_CANCELLED, "it has been measured");
     world_run(pair->world, MILLISECONDS(1));
@@ -70,7 +68,7 @@ static void expect_room_for(const struct pair *pair, size_t most, unsigned other
 {
     struct world *world = pair->world;
 
-    while (at_ship(pair)->held < most - 4 * MIB && EXPECT(world, fate_of(pair, 4 * MIB) == HELD))
+    while (at_ship(pair)->exchanges->held < most - 4 * MIB && EXPECT(world, fate_of(pair, 4 * MIB) == HELD))
         continue;
     EXPECT(world, fate_of(pair, 3 * MIB) == HELD);
     EXPECT(world, fate_of(pair, MIB + 1) == otherwise && fate_of(pair, MIB) == HELD);
@@ -144,13 +142,14 @@ TEST(a_window_grows_to_4_mib_and_a_peers_windows_by_16_mib_together)
     for (size_t i = 0; i < IBID_COUNT_OF(windows); i++) {
         /* One that ends gives back what it had. */
         if (i == IBID_COUNT_OF(windows) - 1) {
-            EXPECT(world, at_shore(pair)->streams.extra_window == 16 * MIB);
+            EXPECT(world, at_shore(pair)->exchanges->streams.extra_window == 16 * MIB);
             ibid_port_abort(&uploads[0]->port, IBID_CANCELLED, "the client gave up");
         }
         uploads[i] = upload_begin(pair->ship, "Host: shore\r\n", IBID_UNKNOWN_LENGTH);
         ibid_port_send_data(&uploads[i]->port, ibid_span(zeros, windows[i]));
         world_run(world, SECONDS(10));
-        const struct stream *stream = IBID_LIST_LAST(&at_shore(pair)->streams.all, struct stream, in_session);
+        const struct stream *stream =
+            IBID_LIST_LAST(&at_shore(pair)->exchanges->streams.all, struct stream, in_session);
         EXPECT(world, stream && stream->in.window == windows[i]);
     }
     world_end(world);
@@ -301,7 +300,7 @@ static size_t budget_list_size(size_t size)
     ibid_buffer_printf(&pair->shore->pipelines,
                        "- {match: {path: /%0*d}, origin: 'sim://', essential: true}\n", (int)size - 1, 0);
     pair_start(pair);
-    const size_t heard = at_ship(pair)->ration.their_pipelines.size;
+    const size_t heard = at_ship(pair)->budget.their_routes.size;
     world_end(pair->world);
     return heard;
 }

@@ -19,7 +19,7 @@ struct piece {
 
 /* One end of a stream, with what it has written. */
 struct channel {
-    struct stream *stream;
+    struct circuit *circuit;
     enum side side;
     const struct site *site;
     struct ibid_connection *connection; /* NULL once it has hung up */
@@ -29,7 +29,7 @@ struct channel {
     struct ibid_timer arrival, writable, reset;
 };
 
-struct stream {
+struct circuit {
     struct line *line;
     bool cut;
     struct channel ends[SIDES];
@@ -37,16 +37,16 @@ struct stream {
 
 static struct channel *other_end(const struct channel *channel)
 {
-    return &channel->stream->ends[!channel->side];
+    return &channel->circuit->ends[!channel->side];
 }
 
-static void cut_stream(struct stream *stream, unsigned told)
+static void cut_stream(struct circuit *circuit, unsigned told)
 {
-    struct line *line = stream->line;
+    struct line *line = circuit->line;
 
-    line->cuts += !stream->cut;
-    stream->cut = true;
-    for (struct channel *end = stream->ends; end < stream->ends + SIDES; end++) {
+    line->cuts += !circuit->cut;
+    circuit->cut = true;
+    for (struct channel *end = circuit->ends; end < circuit->ends + SIDES; end++) {
         ibid_timer_stop(&end->arrival);
         ibid_timer_stop(&end->writable);
         if (told & 1U << end->side)
@@ -57,8 +57,8 @@ static void cut_stream(struct stream *stream, unsigned told)
 void line_cut(struct line *line, unsigned told)
 {
     line_cancel_cut(line);
-    if (line->stream)
-        cut_stream(line->stream, told);
+    if (line->circuit)
+        cut_stream(line->circuit, told);
 }
 
 void line_cut_after(struct line *line, enum side writer, size_t count, unsigned told)
@@ -92,7 +92,7 @@ static void on_writable(void *context)
 static void await_arrival(struct channel *channel)
 {
     const struct piece *first = IBID_LIST_FIRST(&channel->pieces, struct piece, link);
-    const uint64_t now = world_now(channel->stream->line->world);
+    const uint64_t now = world_now(channel->circuit->line->world);
 
     if (first)
         ibid_timer_start(&channel->arrival, MAX(first->arrives_at, now) - now);
@@ -102,10 +102,10 @@ static void on_arrival(void *context)
 {
     struct channel *channel = context;
     struct channel *reader = other_end(channel);
-    struct line *line = channel->stream->line;
+    struct line *line = channel->circuit->line;
     struct piece *piece = IBID_OWNER(channel->pieces.next, struct piece, link);
     const bool counts =
-        line->cut.armed && line->cut.writer == channel->side && channel->stream == line->stream;
+        line->cut.armed && line->cut.writer == channel->side && channel->circuit == line->circuit;
     const size_t size = counts ? MIN(piece->size, line->cut.after) : piece->size;
 
     ibid_list_remove(&piece->link);
@@ -125,7 +125,7 @@ static uint64_t time_to_send(const struct line *line, size_t size)
 
 static void send_piece(struct channel *channel, struct ibid_span bytes)
 {
-    const struct line *line = channel->stream->line;
+    const struct line *line = channel->circuit->line;
     struct piece *piece = arena_alloc(&line->world->arena, sizeof *piece + bytes.size);
 
     channel->busy_until = MAX(channel->busy_until, world_now(line->world)) + time_to_send(line, bytes.size);
@@ -140,12 +140,12 @@ static void line_write(void *context, struct ibid_span bytes)
 {
     enum { CRUMB = 8 };
     struct channel *channel = context;
-    struct line *line = channel->stream->line;
+    struct line *line = channel->circuit->line;
 
     line->written[channel->side] += bytes.size;
     if (line->tap)
         line->tap(line->tap_context, channel->side, bytes);
-    if (channel->stream->cut || channel->site->crashing) {
+    if (channel->circuit->cut || channel->site->crashing) {
         channel->stuck += bytes.size;
         return;
     }
@@ -161,14 +161,14 @@ static void line_write(void *context, struct ibid_span bytes)
 static size_t line_credit(void *context)
 {
     struct channel *channel = context;
-    const struct line *line = channel->stream->line;
+    const struct line *line = channel->circuit->line;
     const uint64_t now = world_now(line->world);
     const uint64_t backlog = MAX(channel->busy_until, now) - now;
     const size_t waiting = backlog * line->rate / IBID_SECOND + channel->stuck;
 
     if (waiting < line->window)
         return line->window - waiting;
-    if (!channel->stuck && !channel->stream->cut)
+    if (!channel->stuck && !channel->circuit->cut)
         ibid_timer_start(&channel->writable, backlog - time_to_send(line, line->window / 2));
     return 0;
 }
@@ -176,26 +176,26 @@ static size_t line_credit(void *context)
 static void line_hang_up(void *context)
 {
     struct channel *channel = context;
-    struct stream *stream = channel->stream;
+    struct circuit *circuit = channel->circuit;
 
     channel->connection = NULL;
     ibid_timer_stop(&channel->writable);
     if (channel->site->crashing)
-        cut_stream(stream, world_chance(stream->line->world, 50) ? TELL_BOTH : TELL_NEITHER);
-    else if (!stream->cut)
+        cut_stream(circuit, world_chance(circuit->line->world, 50) ? TELL_BOTH : TELL_NEITHER);
+    else if (!circuit->cut)
         send_piece(channel, IBID_SPAN(""));
 }
 
 static void open_stream(struct line *line)
 {
     struct ibid_loop *loop = &line->world->loop;
-    struct stream *stream = line->stream = arena_alloc(&line->world->arena, sizeof *stream);
+    struct circuit *circuit = line->circuit = arena_alloc(&line->world->arena, sizeof *circuit);
 
-    stream->line = line;
+    circuit->line = line;
     for (enum side side = DIALLER; side < SIDES; side++) {
-        struct channel *end = &stream->ends[side];
+        struct channel *end = &circuit->ends[side];
         *end = (struct channel){
-            .stream = stream, .side = side, .site = site_of(ibid_link_loop(line->terminals[side].link))};
+            .circuit = circuit, .side = side, .site = site_of(ibid_link_loop(line->terminals[side].link))};
         ibid_list_init(&end->pieces);
         ibid_timer_init(&end->arrival, loop, on_arrival, end);
         ibid_timer_init(&end->writable, loop, on_writable, end);

@@ -33,7 +33,7 @@ struct line {
         struct ibid_link *link; /* NULL while that site's node is down */
     } terminals[SIDES];
     struct ibid_timer dialling;
-    struct stream *stream; /* the newest */
+    struct circuit *circuit; /* the newest */
     struct {
         bool armed;
         enum side writer;

@@ -1,5 +1,5 @@
 /* How a link shares its line, chooses its mode, and lives and dies. */
-#include "link/wire/frame.h"
+#include "link/link.h"
 #include "pair.h"
 
 /* 9600 baud, with ten bits to a byte. */

@@ -1,7 +1,7 @@
 /* The packet layer, under whole nodes. */
 #include "call.h"
+#include "link/control/secrets.h"
 #include "link/link.h"
-#include "link/secrets.h"
 #include "packets/format.h"
 #include "radio.h"
 #include "resource.h"

@@ -1,6 +1,6 @@
 #include "pair.h"
 
-#include "link/wire/frame.h"
+#include "link/link.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
 /* How references are kept in step, and mended when they are not. */
-#include "link/wire/frame.h"
+#include "link/link.h"
 #include "pair.h"
 
 #include <stdio.h>

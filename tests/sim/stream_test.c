@@ -1,6 +1,5 @@
 /* What is too large or too slow to cross whole, and who goes first on a busy line. */
-#include "link/session/session.h"
-#include "link/wire/frame.h"
+#include "link/link.h"
 #include "pair.h"
 
 #define MEGABYTES(count) ((count)*1000000U)
@@ -152,10 +151,10 @@ TEST(what_was_gathered_counts_as_held_until_its_stream_has_sent_it)
                                                           .body = ibid_buffer_span(&upload),
                                                           .dawdle = SECONDS(60)});
     world_run(world, SECONDS(3));
-    EXPECT(world, pair->tally.frames[OP_STREAM_REQUEST] == 1 && session->held >= MEGABYTES(1));
+    EXPECT(world, pair->tally.frames[OP_STREAM_REQUEST] == 1 && session->exchanges->held >= MEGABYTES(1));
     world_run(world, SECONDS(30));
 
-    EXPECT(world, session->held == 0 && call_await(call)->status == 200);
+    EXPECT(world, session->exchanges->held == 0 && call_await(call)->status == 200);
     ibid_buffer_free(&upload);
     world_end(world);
 }

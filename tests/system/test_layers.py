@@ -1,5 +1,6 @@
-"""Who may include and link what, as doc/architecture.md says."""
+"""Who may include, call and link what."""
 
+import graphlib
 import re
 import unittest
 from pathlib import Path
@@ -7,72 +8,95 @@ from pathlib import Path
 from rig import BUILD, SOURCE, run
 
 CORE = SOURCE / "core"
-# Libraries for plugins, which are built on the public headers as plugins are.
-BESIDE_THE_CORE = {"http", "nats"}
+LIB = SOURCE / "lib"
+PUBLIC = CORE / "include"
+# The libraries that each may use. Those for plugins are built on the public headers, as plugins are.
+LIBRARIES = {"runtime": [], "codec": ["runtime"], "packets": ["runtime"],
+             "link": ["runtime", "codec", "packets"], "http": [], "nats": []}
+# The folders of each, from the bottom.
+LAYERS = {"core": ["plugin", "config", "router", "node"],
+          "lib/link": ["wire", "peer", "connection", "session", "exchange", "control"],
+          "plugins/files": ["format", "reconcile", "store", "job", "service"],
+          "plugins/fossil": ["format", "repo", "crosslink", "engine", "service"]}
 # Folders that are no plugin, but parts that are compiled into several.
 SHARED_PARTS = {SOURCE / "handlers/common", SOURCE / "handlers/markup"}
+ABOUT_NODES = {PUBLIC / "ibid" / f"{name}.h" for name in ("config", "filter", "map", "peer", "service")}
 CORE_LIBRARIES = {"c", "m", "dl", "pthread", "event_core", "ssl", "crypto", "lz4", "zstd", "z", "yaml-0",
-                  "jansson", "asan", "ubsan"}
-
-
-def layers(heading):
-    """The first column of the table that has this heading."""
-    table = (SOURCE / "doc/architecture.md").read_text().split(f"| In `{heading}` |")[1].split("\n\n")[0]
-    return re.findall(r"(?m)^\| `(\w+)` \|", table)
+                  "jansson", "gcc_s", "asan", "ubsan"}
 
 
 def folders(parent):
     return sorted(path for path in parent.iterdir() if any(path.glob("**/*.[ch]")))
 
 
-def includes(folder, *search_path):
+def includes(folder):
     """Each source, with each file of this tree that it includes by whatever spelling."""
     for source in folder.rglob("*.[ch]"):
         for name in re.findall(r'(?m)^\s*#\s*include\s*["<](.+?)[">]', source.read_text()):
-            places = (place / name for place in (source.parent, *search_path, CORE / "include", CORE, SOURCE))
-            if header := next(filter(Path.is_file, places), None):
+            places = (source.parent, folder, folder.parent, PUBLIC, LIB, CORE, SOURCE)
+            if header := next(filter(Path.is_file, (place / name for place in places)), None):
                 yield source, header.resolve()
 
 
-class Includes(unittest.TestCase):
-    def assert_keeps_to(self, folder, allowed, *search_path):
-        self.assertEqual([f"{source.relative_to(SOURCE)} includes {header.relative_to(SOURCE)}"
-                          for source, header in includes(folder, *search_path)
-                          if not any(map(header.is_relative_to, [folder, CORE / "include", *allowed]))], [])
+def calls(library):
+    """For each source of a library, the others whose symbols it uses."""
+    owners, uses = {}, {}
+    for source in (LIB / library).rglob("*.c"):
+        built = BUILD / source.relative_to(SOURCE).parent / ".libs" / f"lib{library}_la-{source.stem}.o"
+        symbols = [line.split()[:2] for line in run("nm", "-gP", built, check=True).stdout.splitlines()]
+        owners.update((name, source.stem) for name, kind in symbols if kind != "U")
+        uses[source.stem] = {name for name, kind in symbols if kind == "U"}
+    return {source: {owners[name] for name in used & owners.keys()} for source, used in uses.items()}
 
-    def assert_layered(self, parent, names):
-        for at, name in enumerate(names):
-            self.assert_keeps_to(parent / name, [parent / above for above in names[:at]], parent)
+
+class Includes(unittest.TestCase):
+    def assert_includes_none(self, folder, is_barred):
+        self.assertEqual([f"{source.relative_to(SOURCE)} includes {header.relative_to(SOURCE)}"
+                          for source, header in includes(folder) if is_barred(header)], [])
+
+    def assert_keeps_to(self, folder, allowed):
+        places = [folder, PUBLIC, *allowed]
+        self.assert_includes_none(folder, lambda header: not any(map(header.is_relative_to, places)))
 
     def test_a_plugin_includes_only_its_own_headers_and_the_public_ones(self):
         for kind in "handlers", "transports", "plugins":
             for plugin in folders(SOURCE / kind):
-                shared = SHARED_PARTS if kind == "handlers" else []
-                self.assert_keeps_to(plugin, shared, plugin, plugin.parent)
-        for folder in SOURCE / "doc/example", CORE / "include", *(CORE / name for name in BESIDE_THE_CORE):
+                self.assert_keeps_to(plugin, SHARED_PARTS if kind == "handlers" else [])
+        for folder in SOURCE / "doc/example", PUBLIC:
             self.assert_keeps_to(folder, [])
 
-    def test_a_folder_of_the_core_includes_only_those_above_it(self):
-        names = layers("core/")
-        self.assertEqual({folder.name for folder in folders(CORE)}, {*names, *BESIDE_THE_CORE, "include"})
-        self.assert_layered(CORE, names)
+    def test_a_library_knows_nothing_of_nodes_and_uses_others_by_their_one_header(self):
+        self.assertEqual({folder.name for folder in folders(LIB)}, LIBRARIES.keys())
+        for name, used in LIBRARIES.items():
+            self.assert_keeps_to(LIB / name, [LIB / other / f"{other}.h" for other in used])
+            self.assert_includes_none(LIB / name, ABOUT_NODES.__contains__)
 
-    def test_a_folder_of_the_core_calls_none_below_it_by_way_of_a_public_header(self):
-        later = set()
-        for name in reversed(layers("core/")):
-            text = "".join(map(Path.read_text, (CORE / name).rglob("*.[ch]")))
-            self.assertEqual(later & set(re.findall(r"\b(ibid_\w+)\(", text)), set(), name)
-            later |= set(re.findall(r"(?m)^(?!static)\w.*\b(ibid_\w+)\([^;{]*\)\n\{", text))
-        self.assertIn("ibid_command_say", later)
+    def test_the_core_and_the_program_use_each_library_by_its_one_header(self):
+        headers = [LIB / name / f"{name}.h" for name in ("runtime", "codec", "link")]
+        self.assert_keeps_to(CORE, headers)
+        self.assert_keeps_to(SOURCE / "cli", [CORE, *headers])
 
-    def test_a_folder_of_a_large_plugin_includes_only_those_above_it(self):
-        for plugin in "plugins/files/", "plugins/fossil/":
-            names = layers(plugin)
-            self.assertEqual({folder.name for folder in folders(SOURCE / plugin)}, set(names))
-            self.assert_layered(SOURCE / plugin, names)
+    def test_a_layer_includes_none_above_it(self):
+        for parent, names in LAYERS.items():
+            layers = [SOURCE / parent / name for name in names]
+            self.assertEqual(set(folders(SOURCE / parent)) - {PUBLIC}, set(layers))
+            for at, layer in enumerate(layers):
+                self.assert_includes_none(layer, lambda file: any(map(file.is_relative_to, layers[at + 1:])))
+
+    def test_the_core_is_small(self):
+        sources = [source for source in CORE.rglob("*.[ch]") if not source.is_relative_to(PUBLIC)]
+        self.assertLess(sum(source.read_text().count("\n") for source in sources), 8000)
 
 
 class Linking(unittest.TestCase):
+    def test_the_files_of_the_link_call_each_other_in_no_cycle(self):
+        graph = calls("link")
+        # A stream and its two halves are one thing.
+        halves = {"inflow", "outflow"}
+        graph["stream"] = (graph["stream"] | graph["inflow"] | graph["outflow"]) - halves - {"stream"}
+        self.assertIn("handshake", graph["transport_events"])
+        graphlib.TopologicalSorter(graph).prepare()
+
     def test_the_core_links_no_library_that_only_plugins_need(self):
         for file, own in ("libibid.so", set()), ("ibid", {"ibid"}):
             dynamic = run("readelf", "-d", BUILD / ".libs" / file, check=True).stdout

@@ -80,8 +80,6 @@ class Plugins(unittest.TestCase):
 
                 self.assertEqual(case.verdicts(gauges(1), gauges(1)), ["full", "same"])
                 self.assertEqual(case.ship.peer("shore")["transport"], "tcp")
-                # A peer of that release would use the handler only under this label.
-                self.assertIn(b"gauges/1#f94ad80c", case.relay.out.crossed)
                 case.relay.cut()
                 wait_until(lambda: all(peer["up"] and peer["transport"] == "udp"
                                        for peer in (case.ship.peer("shore"), case.shore.peer("ship"))),

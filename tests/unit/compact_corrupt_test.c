@@ -140,10 +140,10 @@ TEST(zstd_may_not_expand_past_its_limit)
     struct ibid_buffer frame = {0};
     struct ibid_buffer text = {0};
 
-    squeeze(ibid_span(zeros, sizeof zeros), IBID_SPAN(""), 1, &frame);
-    CU_ASSERT(!unsqueeze(ibid_buffer_span(&frame), IBID_SPAN(""), sizeof zeros - 1, &text));
+    zstd_frame_compress(ibid_span(zeros, sizeof zeros), IBID_SPAN(""), 1, &frame);
+    CU_ASSERT(!zstd_frame_expand(ibid_buffer_span(&frame), IBID_SPAN(""), sizeof zeros - 1, &text));
     CU_ASSERT_EQUAL(text.capacity, 0);
-    CU_ASSERT(unsqueeze(ibid_buffer_span(&frame), IBID_SPAN(""), sizeof zeros, &text));
+    CU_ASSERT(zstd_frame_expand(ibid_buffer_span(&frame), IBID_SPAN(""), sizeof zeros, &text));
     ibid_buffer_free(&frame);
     ibid_buffer_free(&text);
 }

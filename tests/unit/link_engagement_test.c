@@ -1,4 +1,4 @@
-#include "link/session/engagement.h"
+#include "link/peer/engagement.h"
 #include "runner.h"
 
 static const struct engagement_settings settings = {

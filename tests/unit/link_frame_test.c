@@ -1,7 +1,10 @@
-/* The frames of exchanges, byte for byte. Those of the handshake and the pulse are in tests/sim/wire_test.c.
+/* The frames of exchanges, byte for byte. Those of the handshake and keepalive are in tests/sim/wire_test.c.
  */
-#include "core_rig.h"
+
 #include "link/wire/fragments.h"
+#include "runner.h"
+
+#define ASSERT_BYTES(span, literal) CU_ASSERT(ibid_span_equal(span, IBID_SPAN(literal)))
 
 #define ID "ghijklmnopqrstuv"
 #define SEQ "\1\2\3\4"

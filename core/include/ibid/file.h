@@ -20,6 +20,9 @@ bool ibid_folder_make(const char *path, struct ibid_error *error);
  * before. It is written to the same path with ".new" added, and then renamed. */
 bool ibid_file_replace(const char *path, struct ibid_span content, struct ibid_error *error);
 
+/* Whether the file begins with `prefix` and a decimal number above `ours`. False if it cannot be read. */
+bool ibid_version_of_file_is_later(const char *path, const char *prefix, unsigned ours);
+
 /* Makes a file's contents, or a folder's list of names, outlast a power cut. */
 bool ibid_path_sync(const char *path, struct ibid_error *error);
 

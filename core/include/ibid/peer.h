@@ -48,8 +48,8 @@ struct ibid_peer_state ibid_peer_state(const struct ibid_node *node, const char 
 /* Whether the peer is up and runs that service. Only a service with `is_announced` can be found so. */
 bool ibid_peer_has_service(const struct ibid_node *node, const char *peer, const char *service);
 
-/* Whether the budgets of the peer's link let a request with this `hop` cross. If not, `why` says so, in words
- * for a 503. True for a peer that is down. */
+/* Whether the budgets of the peer's link let a request with this `hop` cross. If not, and `why` is not NULL,
+ * it says so in words for a 503. True for a peer that is down. */
 bool ibid_peer_admits(const struct ibid_node *node, const char *peer, const struct ibid_hop *hop,
                       struct ibid_error *why);
 

@@ -2,6 +2,7 @@
 #ifndef IBID_SERVICE_H
 #define IBID_SERVICE_H
 
+#include <ibid/meter.h>
 #include <ibid/peer.h>
 #include <ibid/plugin.h>
 
@@ -172,7 +173,7 @@ struct ibid_service {
 
     /* A service with keys has no entry under `services:`. It starts, with no settings, at the first config
      * that has one of its keys, and runs until the node stops; with no `start`, its state is the node. The
-     * last three are for such a service alone. */
+     * last four are for such a service alone. */
     const struct ibid_keys *keys;
 
     /* Opens what a config will need. It must change nothing that runs, since that config may yet be refused.
@@ -184,6 +185,10 @@ struct ibid_service {
 
     /* Frees the state, in place of `stop`, once the loop has no more work on other threads. */
     void (*release)(void *service);
+
+    /* Asked after each `commit`, for each link that has the key named after the service, with its settings
+     * there. Such a link's `mode` is semantic by default. */
+    struct ibid_meter *(*meter)(void *service, const void *link_settings);
 };
 
 #define IBID_SERVICE(...) IBID_PLUGIN_(ibid_service, IBID_KIND_SERVICE, __VA_ARGS__)

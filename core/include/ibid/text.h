@@ -13,6 +13,9 @@ enum { IBID_MAX_NAME = 63 };
 /* How an error describes stored data whose format is too new to read. */
 #define IBID_LATER_VERSION "from a later version of ibid"
 
+/* Whether `text` begins with `prefix` and a decimal number above `ours`. */
+bool ibid_version_is_later(struct ibid_span text, const char *prefix, unsigned ours);
+
 /* Whether `name` may name a node or a plugin. Such a name is safe in a path, a header and a list. */
 bool ibid_name_is_valid(struct ibid_span name);
 

@@ -102,7 +102,7 @@ static bool try_zstd(const struct document *base, struct ibid_span text, uint64_
     struct ibid_buffer dictionary = dictionary_for(base, era);
     struct ibid_buffer compressed = {0};
 
-    squeeze(text, ibid_buffer_span(&dictionary), zstd_level(base, text.size), &compressed);
+    zstd_frame_compress(text, ibid_buffer_span(&dictionary), zstd_level(base, text.size), &compressed);
     ibid_buffer_free(&dictionary);
     const bool wins = zstd_wins(fields, out->size, compressed.size);
     ibid_buffer_free(wins ? out : &compressed);
@@ -157,9 +157,10 @@ struct document *compact_decode(enum form form, const struct document *base, str
 
     struct ibid_buffer dictionary = dictionary_for(base, dialect->era);
     struct ibid_buffer text = {0};
-    struct document *document = unsqueeze(payload, ibid_buffer_span(&dictionary), MAX_TEXT_SIZE, &text)
-                                    ? document_new(ibid_buffer_span(&text))
-                                    : NULL;
+    struct document *document =
+        zstd_frame_expand(payload, ibid_buffer_span(&dictionary), MAX_TEXT_SIZE, &text)
+            ? document_new(ibid_buffer_span(&text))
+            : NULL;
     if (document)
         document->lookback = lookback_after_zstd(base, dialect->era);
     ibid_buffer_free(&dictionary);

@@ -5,7 +5,8 @@
 
 enum { MAGIC_SIZE = 4, SMALLEST_WINDOW_LOG = 10, LONG_MATCHING_FROM = 1 << 20 };
 
-void squeeze(struct ibid_span plain, struct ibid_span dictionary, int level, struct ibid_buffer *out)
+void zstd_frame_compress(struct ibid_span plain, struct ibid_span dictionary, int level,
+                         struct ibid_buffer *out)
 {
     ZSTD_CCtx *context = ibid_allocated(ZSTD_createCCtx());
     const size_t room = ZSTD_compressBound(plain.size);
@@ -28,7 +29,8 @@ void squeeze(struct ibid_span plain, struct ibid_span dictionary, int level, str
     out->size += size - MAGIC_SIZE;
 }
 
-bool unsqueeze(struct ibid_span frame, struct ibid_span dictionary, size_t limit, struct ibid_buffer *out)
+bool zstd_frame_expand(struct ibid_span frame, struct ibid_span dictionary, size_t limit,
+                       struct ibid_buffer *out)
 {
     struct ibid_buffer whole = {0};
     bool expanded = false;

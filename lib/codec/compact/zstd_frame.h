@@ -6,9 +6,11 @@
 #include <ibid/buffer.h>
 
 /* Adds the frame to `out`. */
-void squeeze(struct ibid_span plain, struct ibid_span dictionary, int level, struct ibid_buffer *out);
+void zstd_frame_compress(struct ibid_span plain, struct ibid_span dictionary, int level,
+                         struct ibid_buffer *out);
 
 /* Adds the plain bytes to `out`. False if the frame is malformed or holds more than `limit`. */
-bool unsqueeze(struct ibid_span frame, struct ibid_span dictionary, size_t limit, struct ibid_buffer *out);
+bool zstd_frame_expand(struct ibid_span frame, struct ibid_span dictionary, size_t limit,
+                       struct ibid_buffer *out);
 
 #endif

@@ -1,18 +1,16 @@
 #include "link/connection/connection.h"
 
 #include "link/connection/tls.h"
-#include "link/session/session.h"
-#include "packets/layer.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Pongs and misses do not wait for credit, so a peer that asks and never reads must be stopped somewhere. */
-enum { MAX_OVERDRAFT = 1 << 20 };
+enum { MAX_OVER_CREDIT = 1 << 20 };
 /* One read can hold a hundred requests that each expand to 16 MiB. Other peers are served in between. */
 enum { DECODED_IN_A_TURN = 4 << 20, MAX_INPUT = 2 * MAX_FRAME_SIZE };
-enum { KEPT_CAPACITY = 128 << 10 };
+enum { MAX_HANDSHAKE_FRAME_SIZE = 8192, KEPT_CAPACITY = 128 << 10 };
 
 static void empty(struct ibid_buffer *buffer)
 {
@@ -21,19 +19,19 @@ static void empty(struct ibid_buffer *buffer)
         ibid_buffer_free(buffer);
 }
 
-/* The packet layer counts whole packets instead. A caller counts only once it has proved the secret, or
- * anyone could spend the budget and stop the link. */
+/* A caller counts only once it has proved the secret, or anyone could spend the budget and stop the link. */
 static void spend(struct ibid_connection *connection, size_t size)
 {
     connection->unspent += size;
-    if (connection->link->transport == &packet_layer || (!connection->dialled && !connection->peer))
+    if (connection->carrier->is_metered_below || (!connection->dialled && !connection->proved))
         return;
-    budget_spend(connection->link->budget, connection->unspent);
+    meter_count(connection->carrier->meter, connection->unspent);
     connection->unspent = 0;
 }
 
 void connection_note_proved(struct ibid_connection *connection)
 {
+    connection->proved = true;
     spend(connection, 0);
 }
 
@@ -50,9 +48,9 @@ static void send_output(struct ibid_connection *connection)
         return;
     connection->traffic.sent += ready->size;
     spend(connection, ready->size);
-    if (connection->session)
-        session_note_sent(connection->session, ready->size);
-    connection->link->transport->write(connection->channel, ibid_buffer_span(ready));
+    if (connection->user)
+        connection->user_callbacks->sent(connection->user, ready->size);
+    connection->carrier->channels->write(connection->channel, ibid_buffer_span(ready));
     empty(ready);
 }
 
@@ -63,16 +61,16 @@ static void flush(void *context)
 
     while (more && !connection->closed) {
         /* What is left may be about to be barred. */
-        if (budget_is_changing(connection->link->budget)) {
+        if (meter_read(connection->carrier->meter).is_changing) {
             ibid_task_post(&connection->flush);
             return;
         }
-        const size_t credit = connection->link->transport->credit(connection->channel);
-        connection->overdraft = credit ? 0 : connection->overdraft + connection->output.size;
-        more =
-            credit && connection->session && session_fill(connection->session, &connection->output, credit);
+        const size_t credit = connection->carrier->channels->credit(connection->channel);
+        connection->over_credit = credit ? 0 : connection->over_credit + connection->output.size;
+        more = credit && connection->user &&
+               connection->user_callbacks->fill(connection->user, &connection->output, credit);
         send_output(connection);
-        if (connection->overdraft > MAX_OVERDRAFT)
+        if (connection->over_credit > MAX_OVER_CREDIT)
             connection_close(connection, "it sends but does not read");
     }
     if (connection->closed)
@@ -118,12 +116,11 @@ bool connection_refuse(struct ibid_connection *connection, const char *format, .
 
 void connection_reap(struct ibid_connection *connection)
 {
-    if (connection->session)
-        session_end(connection->session);
+    if (connection->user)
+        connection->user_callbacks->stop(connection->user);
     send_output(connection);
-    connection->link->transport->hang_up(connection->channel);
-    link_connection_ended(connection);
-    handshake_destroy(&connection->handshake);
+    connection->carrier->channels->hang_up(connection->channel);
+
     ibid_task_cancel(&connection->flush);
     ibid_timer_stop(&connection->rest);
     tls_free(connection->tls);
@@ -132,13 +129,13 @@ void connection_reap(struct ibid_connection *connection)
     ibid_buffer_free(&connection->wire);
     free(connection->remote);
     explicit_bzero(&connection->secret, sizeof connection->secret);
-    free(connection);
+    connection->carrier->callbacks->ended(connection);
 }
 
 static const struct secret *find_secret(void *context, const uint8_t id[SECRET_ID_SIZE])
 {
     struct ibid_connection *connection = context;
-    const struct secret *secret = keyring_find(&connection->link->secrets->keyring, id, NULL);
+    const struct secret *secret = connection->carrier->callbacks->find_secret(connection, id);
 
     if (secret)
         connection->secret = *secret;
@@ -147,25 +144,21 @@ static const struct secret *find_secret(void *context, const uint8_t id[SECRET_I
 
 static void on_rested(void *context);
 
-struct ibid_connection *connection_new(struct ibid_link *link, void *channel, const char *remote,
-                                       const struct secret *dialled_with)
+void connection_init(struct ibid_connection *connection, const struct carrier *carrier, void *channel,
+                     const char *remote, const struct secret *dialled_with, bool with_tls)
 {
-    struct ibid_connection *connection = ibid_alloc(sizeof *connection);
-
-    connection->link = link;
+    connection->carrier = carrier;
     connection->channel = channel;
     connection->remote = ibid_copy(ibid_span_of(remote));
-    connection->began_at = ibid_loop_now(ibid_link_loop(link));
-    ibid_task_init(&connection->flush, ibid_link_loop(link), flush, connection);
-    ibid_timer_init(&connection->rest, ibid_link_loop(link), on_rested, connection);
+    connection->began_at = ibid_loop_now(carrier->loop);
+    ibid_task_init(&connection->flush, carrier->loop, flush, connection);
+    ibid_timer_init(&connection->rest, carrier->loop, on_rested, connection);
     connection->dialled = dialled_with != NULL;
     if (dialled_with)
         connection->secret = *dialled_with;
-    if (link->config->security == SECURITY_TLS)
+    if (with_tls)
         connection->tls = dialled_with ? tls_dial(&connection->secret, &connection->wire)
                                        : tls_accept(find_secret, connection, &connection->wire);
-    handshake_begin(connection);
-    return connection;
 }
 
 /* Handles a turn's worth of the whole frames in `bytes`, and returns what is left. */
@@ -174,18 +167,18 @@ static struct ibid_span dispatch(struct ibid_connection *connection, struct ibid
     connection->decoded = 0;
     while (!connection->closed && bytes.size >= LENGTH_SIZE && !ibid_timer_running(&connection->rest)) {
         const size_t size = ibid_load_big(bytes.data, LENGTH_SIZE);
-        if (!connection->session && size > MAX_HANDSHAKE_FRAME_SIZE)
-            handshake_refuse_gibberish(connection);
+        if (!connection->user && size > MAX_HANDSHAKE_FRAME_SIZE)
+            connection->carrier->callbacks->receive(connection, IBID_SPAN(""));
         if (size > MAX_FRAME_SIZE)
             connection_close(connection, "it began a frame of %zu bytes, and the limit is %d", size,
                              MAX_FRAME_SIZE);
         if (connection->closed || bytes.size - LENGTH_SIZE < size)
             break;
         const struct ibid_span message = ibid_span(bytes.data + LENGTH_SIZE, size);
-        if (connection->session)
-            session_receive(connection->session, message);
+        if (connection->user)
+            connection->user_callbacks->receive(connection->user, message);
         else
-            handshake_receive(connection, message);
+            connection->carrier->callbacks->receive(connection, message);
         bytes = ibid_span_after(bytes, LENGTH_SIZE + size);
         if (connection->decoded > DECODED_IN_A_TURN && bytes.size)
             ibid_timer_start(&connection->rest, IBID_MILLISECOND);
@@ -238,23 +231,23 @@ void ibid_connection_received(struct ibid_connection *connection, struct ibid_sp
     if (connection->closed)
         return;
     connection->traffic.received += bytes.size;
-    if (connection->session)
-        session_note_received(connection->session, bytes.size);
+    if (connection->user)
+        connection->user_callbacks->received(connection->user, bytes.size);
     const bool mid_frame = take_in(connection, bytes);
-    if (connection->session)
-        session_note_mid_frame(connection->session, mid_frame);
+    if (connection->user)
+        connection->user_callbacks->read_ended(connection->user, mid_frame);
 }
 
 void ibid_connection_writable(struct ibid_connection *connection)
 {
-    if (connection->session)
-        session_note_writable(connection->session);
+    if (connection->user)
+        connection->user_callbacks->writable(connection->user);
     ibid_task_post(&connection->flush);
 }
 
 void ibid_connection_lost(struct ibid_connection *connection, const char *why)
 {
-    if (connection->peer)
+    if (connection->proved)
         connection_close(connection, "%s", why);
     else
         connection_close(connection,

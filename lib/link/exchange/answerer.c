@@ -1,10 +1,10 @@
 #include "link/exchange/answerer.h"
 
-#include "link/exchange/courier.h"
 #include "link/exchange/dates.h"
 #include "link/exchange/delivery.h"
+#include "link/exchange/exchanges.h"
 #include "link/exchange/outflow.h"
-#include "link/session/session.h"
+#include "link/exchange/transmission.h"
 
 #include <stdlib.h>
 
@@ -22,13 +22,13 @@ struct answer {
     size_t weight; /* its part of the answerer's */
 
     unsigned status;
-    struct gathering gathering;
+    struct collector collector;
     bool complete;
     bool is_large;
     bool is_refused;        /* an error goes in place of the reply */
     struct document *reply; /* takes the text's place if it is semantic */
 
-    struct courier courier;
+    struct transmission transmission;
     struct coding coding;
 };
 
@@ -39,7 +39,7 @@ void answerer_init(struct answerer *answerer)
 
 static void free_if_unused(struct answer *answer)
 {
-    if (answer->session || answer->port_joined || answer->courier.working)
+    if (answer->session || answer->port_joined || answer->transmission.working)
         return;
     document_release(answer->reply);
     free(answer);
@@ -50,12 +50,12 @@ static void retire(struct answer *answer)
 {
     struct session *session = answer->session;
 
-    session->answerer.count--;
-    session->answerer.weight -= answer->weight;
+    session->exchanges->answerer.count--;
+    session->exchanges->answerer.weight -= answer->weight;
     session->peer->network->answers_under_way--;
     ibid_list_remove(&answer->in_answerer);
-    courier_recall(&answer->courier);
-    gathering_destroy(&answer->gathering);
+    transmission_cancel(&answer->transmission);
+    collector_destroy(&answer->collector);
     request_roll_back(&answer->coding);
     coding_close(&answer->coding);
     answer->session = NULL;
@@ -68,19 +68,19 @@ static void fail(struct answer *answer, unsigned status, const char *why)
     const size_t size_before = out->size;
 
     frame_write_error(out, &answer->seq, status, why);
-    tab_add_frame(&answer->gathering.tab, out->size - size_before);
+    account_add_frame(&answer->collector.account, out->size - size_before);
     retire(answer);
 }
 
-static struct answer *answer_of(struct courier *courier)
+static struct answer *answer_of(struct transmission *transmission)
 {
-    return IBID_OWNER(courier, struct answer, courier);
+    return IBID_OWNER(transmission, struct answer, transmission);
 }
 
-static struct lane *plan_reply(struct courier *courier, struct encoding *encoding)
+static struct lane *plan_reply(struct transmission *transmission, struct encoding *encoding)
 {
-    struct answer *answer = answer_of(courier);
-    const char *text = answer->gathering.text.data;
+    struct answer *answer = answer_of(transmission);
+    const char *text = answer->collector.text.data;
 
     if (answer->semantic) {
         reply_plan(&answer->coding, answer->reply, answer->likeness, encoding);
@@ -89,28 +89,28 @@ static struct lane *plan_reply(struct courier *courier, struct encoding *encodin
     encoding->coded = (struct coded){
         .form = FORM_RAW,
         .status = answer->status,
-        .headers = ibid_span_between(text + answer->gathering.headers_at,
-                                     text + answer->gathering.body_at - strlen("\r\n")),
-        .bytes = ibid_span_after(ibid_buffer_span(&answer->gathering.text), answer->gathering.body_at),
+        .headers = ibid_span_between(text + answer->collector.headers_at,
+                                     text + answer->collector.body_at - strlen("\r\n")),
+        .bytes = ibid_span_after(ibid_buffer_span(&answer->collector.text), answer->collector.body_at),
     };
     encoding->done = true;
     return NULL;
 }
 
-static void write_reply(struct courier *courier, const struct coded *coded, struct ibid_buffer *out)
+static void write_reply(struct transmission *transmission, const struct coded *coded, struct ibid_buffer *out)
 {
-    frame_write_reply(out, answer_of(courier)->seq, coded);
+    frame_write_reply(out, answer_of(transmission)->seq, coded);
 }
 
-static void refuse_reply(struct courier *courier, const char *why, struct ibid_buffer *out)
+static void refuse_reply(struct transmission *transmission, const char *why, struct ibid_buffer *out)
 {
-    answer_of(courier)->is_refused = true;
-    frame_write_error(out, &answer_of(courier)->seq, 502, why);
+    answer_of(transmission)->is_refused = true;
+    frame_write_error(out, &answer_of(transmission)->seq, 502, why);
 }
 
-static void reply_sent(struct courier *courier, const struct encoding *encoding)
+static void reply_sent(struct transmission *transmission, const struct encoding *encoding)
 {
-    struct answer *answer = answer_of(courier);
+    struct answer *answer = answer_of(transmission);
 
     if (answer->is_refused) {
         retire(answer);
@@ -126,20 +126,20 @@ static void reply_sent(struct courier *courier, const struct encoding *encoding)
 
     if (answer->semantic)
         journal_commit(&peer->journal, &answer->coding, answer->seq, encoding);
-    gathering_note_sent(&answer->gathering);
-    tab_add_frame(&answer->gathering.tab, courier->frame_size);
-    tab_add_reply(&answer->gathering.tab, verdict, why);
+    collector_note_sent(&answer->collector);
+    account_add_frame(&answer->collector.account, transmission->frame_size);
+    account_add_reply(&answer->collector.account, verdict, why);
     retire(answer);
 }
 
-static void courier_returned(struct courier *courier)
+static void transmission_cancelled(struct transmission *transmission)
 {
-    free_if_unused(answer_of(courier));
+    free_if_unused(answer_of(transmission));
 }
 
 static const char *own_name(const struct answer *answer)
 {
-    return answer->session->peer->network->config->node;
+    return answer->session->peer->network->name;
 }
 
 /* The request has run, so it is too late for 503. */
@@ -147,7 +147,7 @@ static bool abort_if_barred(struct answer *answer)
 {
     struct ibid_error why;
 
-    if (ration_allows_parcel(answer->session, &answer->courier.parcel, &why))
+    if (budget_policy_allows_source(answer->session, &answer->transmission.source, &why))
         return false;
     ibid_port_abort(&answer->port, 502, "%s", why.text);
     return true;
@@ -157,19 +157,20 @@ static bool abort_if_barred(struct answer *answer)
 static void stream_or_refuse(struct answer *answer, const struct ibid_span *trailers)
 {
     const struct session *session = answer->session;
-    const struct gathering *gathering = &answer->gathering;
+    const struct collector *collector = &answer->collector;
     struct ibid_error why;
 
     if (abort_if_barred(answer))
         return;
-    if (!ration_has_room(session, &answer->courier.parcel, gathering_least_useful(gathering), &why)) {
+    if (!budget_policy_has_room(session, &answer->transmission.source, collector_least_useful(collector),
+                                &why)) {
         ibid_port_abort(&answer->port, 502, "%s", why.text);
     } else if (!session->compact) {
         ibid_port_abort(&answer->port, 502,
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this reply cannot cross whole: %s",
-                        own_name(answer), session->peer->name, gathering->why);
-    } else if (outflow_begin_reply(&answer->gathering, trailers, &answer->courier.parcel, answer->seq)) {
+                        own_name(answer), session->peer->name, collector->why);
+    } else if (outflow_begin_reply(&answer->collector, trailers, &answer->transmission.source, answer->seq)) {
         answer->port_joined = trailers != NULL;
         request_accept(&answer->coding);
         retire(answer);
@@ -179,20 +180,21 @@ static void stream_or_refuse(struct answer *answer, const struct ibid_span *trai
     }
 }
 
-static void on_overflow(struct gathering *gathering)
+static void on_overflow(struct collector *collector)
 {
-    stream_or_refuse(IBID_OWNER(gathering, struct answer, gathering), NULL);
+    stream_or_refuse(IBID_OWNER(collector, struct answer, collector), NULL);
 }
 
 static void recall_ending(struct answer *answer)
 {
     const struct reference *reference = answer->coding.reference;
-    struct gathering *gathering = &answer->gathering;
+    struct collector *collector = &answer->collector;
 
-    gathering->ending_key = outcomes_key_of_target(&reference->request->message.head);
-    gathering->ended_last_time = outcomes_find(&answer->session->answerer.endings, gathering->ending_key);
-    if (gathering->ended_last_time == OUTCOME_UNKNOWN && reference->replies[0])
-        gathering->ended_last_time = OUTCOME_YES;
+    collector->ending_key = outcomes_key_of_target(&reference->request->message.head);
+    collector->ended_last_time =
+        outcomes_find(&answer->session->exchanges->answerer.endings, collector->ending_key);
+    if (collector->ended_last_time == OUTCOME_UNKNOWN && reference->replies[0])
+        collector->ended_last_time = OUTCOME_YES;
 }
 
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
@@ -205,33 +207,33 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     answer->status = head->status;
     if (answer->semantic && head->status < 400 && head->length)
         recall_ending(answer);
-    gathering_begin(&answer->gathering, head, answer->semantic);
+    collector_begin(&answer->collector, head, answer->semantic);
     dates_write_headers(answer->session, answer->semantic && !is_signed ? &answer->coding : NULL, head,
-                        &answer->gathering.text);
-    gathering_end_head(&answer->gathering, head);
+                        &answer->collector.text);
+    collector_end_head(&answer->collector, head);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
 {
-    gathering_add(&IBID_OWNER(port, struct answer, port)->gathering, data);
+    collector_add(&IBID_OWNER(port, struct answer, port)->collector, data);
 }
 
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct answer *answer = IBID_OWNER(port, struct answer, port);
 
-    if (!gathering_end(&answer->gathering, trailers)) {
+    if (!collector_end(&answer->collector, trailers)) {
         stream_or_refuse(answer, &trailers);
         /* One collapsed reply can be refused thousands of times before the first port closes. */
-        ibid_buffer_free(&answer->gathering.text);
+        ibid_buffer_free(&answer->collector.text);
         return;
     }
-    answer->is_large = answer->gathering.text.size > TRIFLE;
+    answer->is_large = answer->collector.text.size > SMALL_MESSAGE;
     if (answer->is_large && abort_if_barred(answer))
         return;
     if (answer->semantic) {
-        answer->reply = document_new(ibid_buffer_span(&answer->gathering.text));
-        ibid_buffer_free(&answer->gathering.text);
+        answer->reply = document_new(ibid_buffer_span(&answer->collector.text));
+        ibid_buffer_free(&answer->collector.text);
         if (!answer->reply) {
             ibid_port_abort(port, 502, "%s: the reply's head has bytes that HTTP does not allow",
                             own_name(answer));
@@ -239,7 +241,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
         }
     }
     answer->complete = true;
-    courier_post(&answer->courier);
+    transmission_post(&answer->transmission);
 }
 
 static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
@@ -257,21 +259,21 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    static const struct courier_type courier_type = {.plan = plan_reply,
-                                                     .write = write_reply,
-                                                     .refuse = refuse_reply,
-                                                     .sent = reply_sent,
-                                                     .returned = courier_returned};
+    static const struct transmission_type transmission_type = {.plan = plan_reply,
+                                                               .write = write_reply,
+                                                               .refuse = refuse_reply,
+                                                               .sent = reply_sent,
+                                                               .cancelled = transmission_cancelled};
     struct answer *answer = ibid_alloc(sizeof *answer);
 
     answer->port.events = &events;
     answer->session = session;
     answer->seq = seq;
     answer->coding = session_coding(session, ROLE_ANSWERER);
-    courier_init(&answer->courier, &courier_type, &session->outbox);
-    gathering_init(&answer->gathering, session, &answer->port, on_overflow);
-    ibid_list_append(&session->answerer.answers, &answer->in_answerer);
-    session->answerer.count++;
+    transmission_init(&answer->transmission, &transmission_type, &session->scheduler);
+    collector_init(&answer->collector, session, &answer->port, on_overflow);
+    ibid_list_append(&session->exchanges->answerer.answers, &answer->in_answerer);
+    session->exchanges->answerer.count++;
     session->peer->network->answers_under_way++;
     return answer;
 }
@@ -279,7 +281,7 @@ static struct answer *answer_new(struct session *session, uint32_t seq)
 /* Counts a message that the answer keeps, or else ends the answer with `status`. */
 static bool take_on(struct answer *answer, size_t size, unsigned status)
 {
-    struct answerer *answerer = &answer->session->answerer;
+    struct answerer *answerer = &answer->session->exchanges->answerer;
     struct ibid_error why;
 
     if (size > ALWAYS_TAKEN && answerer->weight + size > MOST_WEIGHT) {
@@ -297,14 +299,13 @@ static void run(struct answer *answer, struct message request, const struct fram
 {
     if (!take_on(answer, head_http_size(&request.head) + request.body.size, 503))
         return;
-    struct peer *peer = answer->session->peer;
     struct ibid_head *head = &request.head;
     struct hop_options hop = hop_options_take(&head->headers);
     struct ibid_buffer headers = {0};
 
-    tab_open(&answer->gathering.tab, ROLE_ANSWERER, head, hop.service);
-    tab_add_frame(&answer->gathering.tab, frame_size(frame));
-    tab_add_http(&answer->gathering.tab, head_http_size(head) + request.body.size);
+    account_open(&answer->collector.account, ROLE_ANSWERER, head, hop.service);
+    account_add_frame(&answer->collector.account, frame_size(frame));
+    account_add_http(&answer->collector.account, head_http_size(head) + request.body.size);
     /* A compressed body would hide what changed. */
     if (answer->semantic && !head_is_signed(head)) {
         text_add_headers(&headers, head->headers, "Accept-Encoding", NULL);
@@ -312,10 +313,10 @@ static void run(struct answer *answer, struct message request, const struct fram
         head->headers = ibid_buffer_span(&headers);
     }
     answer->port_joined = true;
-    peer->network->answer(peer->network->context, &answer->port, peer->name, &hop);
+    answer->session->callbacks->answer(answer->session, &answer->port, head, &hop);
     ibid_port_send_head(&answer->port, head);
-    answer->courier.parcel.essential = hop.essential;
-    answer->courier.parcel.priority = hop.priority;
+    answer->transmission.source.essential = hop.essential;
+    answer->transmission.source.priority = hop.priority;
     if (hop.exact || (answer->semantic && ibid_headers_find(head->headers, "Range", NULL)))
         answer->likeness = LIKENESS_EXACT;
     ibid_port_send_data(&answer->port, request.body);
@@ -328,9 +329,9 @@ bool answerer_receive(struct session *session, const struct frame *request)
     struct coded coded;
     struct message message;
 
-    if (!frame_read_coded(request, &coded) || session->answerer.count >= MAX_OUTSTANDING)
+    if (!frame_read_coded(request, &coded) || session->exchanges->answerer.count >= MAX_OUTSTANDING)
         return false;
-    struct answer *answer = answer_new(session, session->answerer.next_seq++);
+    struct answer *answer = answer_new(session, session->exchanges->answerer.next_seq++);
     answer->semantic = !coded_is_fast(&coded);
     if (!answer->semantic) {
         if (text_parse(coded.bytes, &message) && !message.head.status)
@@ -353,7 +354,7 @@ bool answerer_receive(struct session *session, const struct frame *request)
 
 bool answerer_receive_miss(struct session *session, const struct frame *backwards_miss)
 {
-    if (backwards_miss->payload.size != ID_SIZE || session->answerer.count >= MAX_OUTSTANDING)
+    if (backwards_miss->payload.size != ID_SIZE || session->exchanges->answerer.count >= MAX_OUTSTANDING)
         return false;
     struct answer *answer = answer_new(session, backwards_miss->seq & ~SEQ_BACKWARDS);
     const struct pin pin =
@@ -366,13 +367,13 @@ bool answerer_receive_miss(struct session *session, const struct frame *backward
     }
     if (!take_on(answer, pin.request->text.size + pin.reply->text.size, 502))
         return true;
-    tab_open(&answer->gathering.tab, ROLE_ANSWERER, &pin.request->message.head, IBID_SPAN(""));
+    account_open(&answer->collector.account, ROLE_ANSWERER, &pin.request->message.head, IBID_SPAN(""));
     request_reopen(&answer->coding, pin.request);
     answer->semantic = answer->complete = true;
     answer->likeness = LIKENESS_NONE;
     /* The pinned one is a reference by now, and another thread may be reading it. */
     answer->reply = document_new(pin.reply->text);
-    courier_post(&answer->courier);
+    transmission_post(&answer->transmission);
     return true;
 }
 
@@ -380,23 +381,23 @@ bool answerer_receive_reset(struct session *session)
 {
     struct ibid_buffer *out = connection_output(session->connection);
 
-    if (session->answerer.count)
+    if (session->exchanges->answerer.count)
         return false;
-    frame_end(out, frame_begin_reply(out, session->answerer.next_seq, OP_SEQ_RESET));
-    session->answerer.next_seq = 0;
+    frame_end(out, frame_begin_reply(out, session->exchanges->answerer.next_seq, OP_SEQ_RESET));
+    session->exchanges->answerer.next_seq = 0;
     return true;
 }
 
-void answerer_ration(struct session *session)
+void answerer_apply_budget(struct session *session)
 {
     struct ibid_error why;
 
-    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+    IBID_LIST_EACH (answer, &session->exchanges->answerer.answers, struct answer, in_answerer) {
         if (!answer->complete || !answer->is_large ||
-            ration_allows_parcel(session, &answer->courier.parcel, &why))
+            budget_policy_allows_source(session, &answer->transmission.source, &why))
             continue;
-        if (parcel_has_begun(&answer->courier.parcel))
-            ration_cut_short(session, &answer->courier.parcel);
+        if (frame_source_has_begun(&answer->transmission.source))
+            budget_policy_cut_short(session, &answer->transmission.source);
         else
             fail(answer, 502, why.text);
     }
@@ -404,9 +405,9 @@ void answerer_ration(struct session *session)
 
 void answerer_end(struct session *session)
 {
-    IBID_LIST_EACH (answer, &session->answerer.answers, struct answer, in_answerer) {
+    IBID_LIST_EACH (answer, &session->exchanges->answerer.answers, struct answer, in_answerer) {
         ibid_port_abort(&answer->port, IBID_CANCELLED, "lost the link to %s", session->peer->name);
         retire(answer);
     }
-    outcomes_free(&session->answerer.endings);
+    outcomes_free(&session->exchanges->answerer.endings);
 }

@@ -26,7 +26,7 @@ bool answerer_receive_miss(struct session *session, const struct frame *backward
 bool answerer_receive_reset(struct session *session);
 
 /* Withholds the large replies that a budget now bars. */
-void answerer_ration(struct session *session);
+void answerer_apply_budget(struct session *session);
 
 /* Cancels every request under way. */
 void answerer_end(struct session *session);

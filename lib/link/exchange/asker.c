@@ -1,17 +1,17 @@
 #include "link/exchange/asker.h"
 
-#include "link/exchange/courier.h"
 #include "link/exchange/delivery.h"
+#include "link/exchange/exchanges.h"
 #include "link/exchange/inflow.h"
 #include "link/exchange/outflow.h"
-#include "link/session/session.h"
+#include "link/exchange/transmission.h"
 
 #include <stdlib.h>
 
 enum { MAX_MISSES = 3 };
 
 enum stage {
-    GATHERING, /* the request has yet to end */
+    COLLECTING, /* the request has yet to end */
     PARKED,
     SENDING,
     AWAITING,
@@ -30,10 +30,10 @@ struct ask {
     const struct identity *identity;
     struct hop_options hop;
     bool semantic;
-    struct gathering gathering;
+    struct collector collector;
     struct document *request; /* takes the text's place if it is semantic */
 
-    struct courier courier;
+    struct transmission transmission;
     struct coding coding;
     enum verdict verdict; /* of the request */
     uint32_t seq;
@@ -48,7 +48,7 @@ void asker_init(struct asker *asker)
 
 static const char *own_name(const struct session *session)
 {
-    return session->peer->network->config->node;
+    return session->peer->network->name;
 }
 
 static unsigned truthful(const struct ask *ask, unsigned status)
@@ -58,7 +58,7 @@ static unsigned truthful(const struct ask *ask, unsigned status)
 
 static void free_if_unused(struct ask *ask)
 {
-    if (ask->session || !ask->port_closed || ask->courier.working)
+    if (ask->session || !ask->port_closed || ask->transmission.working)
         return;
     document_release(ask->request);
     free(ask);
@@ -67,7 +67,7 @@ static void free_if_unused(struct ask *ask)
 /* Lets parked requests go. When the count of requests nears its limit, waits for a drain and resets it. */
 static void admit(struct session *session)
 {
-    struct asker *asker = &session->asker;
+    struct asker *asker = &session->exchanges->asker;
     const uint32_t limit = session->peer->network->seq_limit;
 
     if (session->connection->closed)
@@ -83,8 +83,8 @@ static void admit(struct session *session)
         ibid_list_append(&asker->asks, &ask->in_asker);
         asker->outstanding++;
         ask->stage = SENDING;
-        pulse_note_request(session);
-        courier_post(&ask->courier);
+        keepalive_note_request(session);
+        transmission_post(&ask->transmission);
     }
 }
 
@@ -94,12 +94,12 @@ static void retire(struct ask *ask)
     struct session *session = ask->session;
 
     if (ask->stage >= AWAITING)
-        ibid_table_remove(&session->asker.by_seq, &ask->by_seq);
+        ibid_table_remove(&session->exchanges->asker.by_seq, &ask->by_seq);
     if (ask->stage >= SENDING)
-        session->asker.outstanding--;
+        session->exchanges->asker.outstanding--;
     ibid_list_remove(&ask->in_asker);
-    courier_recall(&ask->courier);
-    gathering_destroy(&ask->gathering);
+    transmission_cancel(&ask->transmission);
+    collector_destroy(&ask->collector);
     request_roll_back(&ask->coding);
     coding_close(&ask->coding);
     ask->session = NULL;
@@ -107,18 +107,18 @@ static void retire(struct ask *ask)
     admit(session);
 }
 
-static struct ask *ask_of(struct courier *courier)
+static struct ask *ask_of(struct transmission *transmission)
 {
-    return IBID_OWNER(courier, struct ask, courier);
+    return IBID_OWNER(transmission, struct ask, transmission);
 }
 
 /* A diff names its base, which holds still anyway. Only a first request is worth waiting for. */
-static struct lane *plan_request(struct courier *courier, struct encoding *encoding)
+static struct lane *plan_request(struct transmission *transmission, struct encoding *encoding)
 {
-    struct ask *ask = ask_of(courier);
+    struct ask *ask = ask_of(transmission);
 
     if (!ask->semantic) {
-        encoding->coded = (struct coded){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->gathering.text)};
+        encoding->coded = (struct coded){.form = FORM_RAW, .bytes = ibid_buffer_span(&ask->collector.text)};
         encoding->done = true;
         return NULL;
     }
@@ -132,37 +132,38 @@ static struct lane *plan_request(struct courier *courier, struct encoding *encod
     return encoding->coded.first ? ask->coding.lane : NULL;
 }
 
-static void write_request(struct courier *courier, const struct coded *coded, struct ibid_buffer *out)
+static void write_request(struct transmission *transmission, const struct coded *coded,
+                          struct ibid_buffer *out)
 {
-    (void)courier;
+    (void)transmission;
     frame_write_request(out, coded);
 }
 
-static void refuse_request(struct courier *courier, const char *why, struct ibid_buffer *out)
+static void refuse_request(struct transmission *transmission, const char *why, struct ibid_buffer *out)
 {
     (void)out;
-    ibid_port_abort(&ask_of(courier)->port, truthful(ask_of(courier), 503), "%s", why);
+    ibid_port_abort(&ask_of(transmission)->port, truthful(ask_of(transmission), 503), "%s", why);
 }
 
-static void request_sent(struct courier *courier, const struct encoding *encoding)
+static void request_sent(struct transmission *transmission, const struct encoding *encoding)
 {
-    struct ask *ask = ask_of(courier);
-    struct asker *asker = &ask->session->asker;
+    struct ask *ask = ask_of(transmission);
+    struct asker *asker = &ask->session->exchanges->asker;
 
     if (ask->semantic)
         request_commit(&ask->coding, encoding);
-    gathering_note_sent(&ask->gathering);
-    gathering_destroy(&ask->gathering);
-    tab_add_frame(&ask->gathering.tab, courier->frame_size);
+    collector_note_sent(&ask->collector);
+    collector_destroy(&ask->collector);
+    account_add_frame(&ask->collector.account, transmission->frame_size);
     ask->verdict = coded_verdict(&encoding->coded);
     ask->stage = AWAITING;
     ask->seq = asker->next_seq++;
     ibid_table_add(&asker->by_seq, &ask->by_seq, ask->seq);
 }
 
-static void courier_returned(struct courier *courier)
+static void transmission_cancelled(struct transmission *transmission)
 {
-    free_if_unused(ask_of(courier));
+    free_if_unused(ask_of(transmission));
 }
 
 static void write_hop(struct ask *ask)
@@ -174,7 +175,7 @@ static void write_hop(struct ask *ask)
     if (ask->semantic)
         handlers_spell(ask->handlers, ibid_span_of(ask->session->their_handlers), true, &labels);
     hop.handlers = ibid_buffer_span(&labels);
-    hop_options_write(&hop, &ask->gathering.text);
+    hop_options_write(&hop, &ask->collector.text);
     ibid_buffer_free(&labels);
 }
 
@@ -182,17 +183,18 @@ static void write_hop(struct ask *ask)
 static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
 {
     const struct session *session = ask->session;
-    const struct gathering *gathering = &ask->gathering;
+    const struct collector *collector = &ask->collector;
     struct ibid_error why;
 
-    if (!ration_has_room(session, &ask->courier.parcel, gathering_least_useful(gathering), &why)) {
+    if (!budget_policy_has_room(session, &ask->transmission.source, collector_least_useful(collector),
+                                &why)) {
         ibid_port_abort(&ask->port, 503, "%s", why.text);
     } else if (!session->compact) {
-        ibid_port_abort(&ask->port, gathering->status,
+        ibid_port_abort(&ask->port, collector->status,
                         "%s: the link to %s has the strict wire, which has no streams, and "
                         "this request cannot cross whole: %s",
-                        own_name(session), session->peer->name, gathering->why);
-    } else if (outflow_begin_request(&ask->gathering, trailers, &ask->courier.parcel)) {
+                        own_name(session), session->peer->name, collector->why);
+    } else if (outflow_begin_request(&ask->collector, trailers, &ask->transmission.source)) {
         ask->port_closed = true;
         retire(ask);
     } else {
@@ -201,9 +203,9 @@ static void stream_or_refuse(struct ask *ask, const struct ibid_span *trailers)
     }
 }
 
-static void on_overflow(struct gathering *gathering)
+static void on_overflow(struct collector *collector)
 {
-    stream_or_refuse(IBID_OWNER(gathering, struct ask, gathering), NULL);
+    stream_or_refuse(IBID_OWNER(collector, struct ask, collector), NULL);
 }
 
 /* Only a stream can send its head first, and a stream has no reference. So an upload that could be a
@@ -215,8 +217,8 @@ static bool must_await_continue(struct ask *ask, const struct ibid_head *head)
         !ibid_headers_find(head->headers, "Expect", NULL))
         return false;
     if (ask->semantic && (head->length <= MOST_IF_SEMANTIC || head->length == IBID_UNKNOWN_LENGTH))
-        ask->gathering.upload_key = outcomes_key_of_head(head);
-    return outcomes_find(&ask->session->asker.uploads, ask->gathering.upload_key) != OUTCOME_YES;
+        ask->collector.upload_key = outcomes_key_of_head(head);
+    return outcomes_find(&ask->session->exchanges->asker.uploads, ask->collector.upload_key) != OUTCOME_YES;
 }
 
 static void on_head(struct ibid_port *port, const struct ibid_head *head)
@@ -224,31 +226,31 @@ static void on_head(struct ibid_port *port, const struct ibid_head *head)
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
     ask->semantic = ask->handlers && session_is_semantic(ask->session);
-    tab_open(&ask->gathering.tab, ROLE_ASKER, head, ask->hop.service);
-    gathering_begin(&ask->gathering, head, ask->semantic);
+    account_open(&ask->collector.account, ROLE_ASKER, head, ask->hop.service);
+    collector_begin(&ask->collector, head, ask->semantic);
     write_hop(ask);
     const bool awaits_continue = must_await_continue(ask, head);
-    text_add_headers(&ask->gathering.text, head->headers, HOP_HEADER, awaits_continue ? NULL : "Expect");
-    gathering_end_head(&ask->gathering, head);
+    text_add_headers(&ask->collector.text, head->headers, HOP_HEADER, awaits_continue ? NULL : "Expect");
+    collector_end_head(&ask->collector, head);
     if (awaits_continue)
-        gathering_await_continue(&ask->gathering);
+        collector_await_continue(&ask->collector);
 }
 
 static void on_data(struct ibid_port *port, struct ibid_span data)
 {
-    gathering_add(&IBID_OWNER(port, struct ask, port)->gathering, data);
+    collector_add(&IBID_OWNER(port, struct ask, port)->collector, data);
 }
 
 static bool make_document(struct ask *ask)
 {
     struct message message;
 
-    if (!text_parse(ibid_buffer_span(&ask->gathering.text), &message))
+    if (!text_parse(ibid_buffer_span(&ask->collector.text), &message))
         return false;
-    hop_options_rewrite_template(ask->gathering.text.data + ask->gathering.headers_at,
+    hop_options_rewrite_template(ask->collector.text.data + ask->collector.headers_at,
                                  identity_template(ask->identity, &message));
-    ask->request = document_new(ibid_buffer_span(&ask->gathering.text));
-    ibid_buffer_free(&ask->gathering.text);
+    ask->request = document_new(ibid_buffer_span(&ask->collector.text));
+    ibid_buffer_free(&ask->collector.text);
     return true;
 }
 
@@ -256,7 +258,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     struct ask *ask = IBID_OWNER(port, struct ask, port);
 
-    if (!gathering_end(&ask->gathering, trailers)) {
+    if (!collector_end(&ask->collector, trailers)) {
         stream_or_refuse(ask, &trailers);
         return;
     }
@@ -266,7 +268,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
         return;
     }
     ask->stage = PARKED;
-    ibid_list_append(&ask->session->asker.parked, &ask->in_asker);
+    ibid_list_append(&ask->session->exchanges->asker.parked, &ask->in_asker);
     admit(ask->session);
 }
 
@@ -277,7 +279,7 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 
     (void)fault;
     ask->port_closed = true;
-    if (ask->session && ask->stage < AWAITING && !parcel_has_begun(&ask->courier.parcel))
+    if (ask->session && ask->stage < AWAITING && !frame_source_has_begun(&ask->transmission.source))
         retire(ask);
     else
         free_if_unused(ask);
@@ -288,11 +290,11 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct han
 {
     static const struct ibid_port_events events = {
         .head = on_head, .data = on_data, .end = on_end, .closed = on_closed};
-    static const struct courier_type courier_type = {.plan = plan_request,
-                                                     .write = write_request,
-                                                     .refuse = refuse_request,
-                                                     .sent = request_sent,
-                                                     .returned = courier_returned};
+    static const struct transmission_type transmission_type = {.plan = plan_request,
+                                                               .write = write_request,
+                                                               .refuse = refuse_request,
+                                                               .sent = request_sent,
+                                                               .cancelled = transmission_cancelled};
     static const struct identity no_identity;
     struct ask *ask = ibid_alloc(sizeof *ask);
 
@@ -302,11 +304,11 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct han
     ask->identity = identity ? identity : &no_identity;
     ask->hop = *hop;
     ask->coding = session_coding(session, ROLE_ASKER);
-    courier_init(&ask->courier, &courier_type, &session->outbox);
-    ask->courier.parcel.priority = hop->priority;
-    ask->courier.parcel.essential = hop->essential;
-    gathering_init(&ask->gathering, session, &ask->port, on_overflow);
-    ibid_list_append(&session->asker.asks, &ask->in_asker);
+    transmission_init(&ask->transmission, &transmission_type, &session->scheduler);
+    ask->transmission.source.priority = hop->priority;
+    ask->transmission.source.essential = hop->essential;
+    collector_init(&ask->collector, session, &ask->port, on_overflow);
+    ibid_list_append(&session->exchanges->asker.asks, &ask->in_asker);
     ibid_port_join(session->peer->network->loop, port, &ask->port);
 }
 
@@ -323,9 +325,9 @@ static void send_again(struct ask *ask)
         retire(ask);
         return;
     }
-    ibid_table_remove(&session->asker.by_seq, &ask->by_seq);
+    ibid_table_remove(&session->exchanges->asker.by_seq, &ask->by_seq);
     ask->stage = SENDING;
-    courier_post(&ask->courier);
+    transmission_post(&ask->transmission);
 }
 
 static bool receive_miss(struct ask *ask, struct ibid_span hash)
@@ -349,7 +351,7 @@ static bool receive_error(struct ask *ask, const struct frame *frame)
         send_again(ask);
         return true;
     }
-    outcomes_note(&ask->session->asker.uploads, ask->gathering.upload_key, false);
+    outcomes_note(&ask->session->exchanges->asker.uploads, ask->collector.upload_key, false);
     ibid_port_abort(&ask->port, truthful(ask, status), "%.*s", IBID_SPAN_ARGS(why));
     retire(ask);
     return true;
@@ -378,8 +380,9 @@ static void receive_semantic(struct ask *ask, const struct coded *coded)
             .why_full =
                 why_full_of(&ask->coding, reply, ask->stage == RECOVERING || ask->coding.misses, had_base),
         };
-        outcomes_note(&session->asker.uploads, ask->gathering.upload_key, reply->message.head.status < 300);
-        deliver(&ask->gathering.tab, &ask->port, &reply->message, &delivery);
+        outcomes_note(&session->exchanges->asker.uploads, ask->collector.upload_key,
+                      reply->message.head.status < 300);
+        deliver(&ask->collector.account, &ask->port, &reply->message, &delivery);
     } else {
         ibid_port_abort(&ask->port, 502, "%s: the reply from %s does not verify", own_name(session),
                         session->peer->name);
@@ -400,7 +403,7 @@ static bool receive_reply(struct ask *ask, const struct frame *frame)
     }
     const struct message reply = {
         {.status = coded.status, .headers = coded.headers, .length = coded.bytes.size}, coded.bytes};
-    deliver(&ask->gathering.tab, &ask->port, &reply, &delivery_fast);
+    deliver(&ask->collector.account, &ask->port, &reply, &delivery_fast);
     retire(ask);
     return true;
 }
@@ -409,7 +412,7 @@ static bool receive_stream(struct ask *ask, const struct frame *frame)
 {
     const bool was_open = ibid_port_open(&ask->port);
 
-    if (!inflow_receive_reply(ask->session, frame, &ask->gathering, ask->verdict, &ask->courier.parcel))
+    if (!inflow_receive_reply(ask->session, frame, &ask->collector, ask->verdict, &ask->transmission.source))
         return false;
     ask->port_closed |= was_open;
     request_accept(&ask->coding);
@@ -419,7 +422,7 @@ static bool receive_stream(struct ask *ask, const struct frame *frame)
 
 static bool receive_reset(struct session *session, uint32_t their_count)
 {
-    struct asker *asker = &session->asker;
+    struct asker *asker = &session->exchanges->asker;
 
     if (!asker->resetting)
         return false;
@@ -434,14 +437,14 @@ static bool receive_reset(struct session *session, uint32_t their_count)
 
 bool asker_receive(struct session *session, const struct frame *frame)
 {
-    struct ibid_table_link *link = ibid_table_first(&session->asker.by_seq, frame->seq);
+    struct ibid_table_link *link = ibid_table_first(&session->exchanges->asker.by_seq, frame->seq);
 
     if (frame->opcode == OP_SEQ_RESET)
         return receive_reset(session, frame->seq);
     if (!link)
         return false;
     struct ask *ask = IBID_OWNER(link, struct ask, by_seq);
-    tab_add_frame(&ask->gathering.tab, frame_size(frame));
+    account_add_frame(&ask->collector.account, frame_size(frame));
     switch (frame->opcode) {
     case OP_REQ_MISS:
         return receive_miss(ask, frame->payload);
@@ -454,15 +457,15 @@ bool asker_receive(struct session *session, const struct frame *frame)
     }
 }
 
-static void ration_all(struct ibid_list *asks, struct session *session)
+static void refuse_barred(struct ibid_list *asks, struct session *session)
 {
     struct ibid_error why;
 
     IBID_LIST_EACH (ask, asks, struct ask, in_asker) {
-        if (ask->stage >= AWAITING || ration_allows_parcel(session, &ask->courier.parcel, &why))
+        if (ask->stage >= AWAITING || budget_policy_allows_source(session, &ask->transmission.source, &why))
             continue;
-        if (parcel_has_begun(&ask->courier.parcel)) {
-            ration_cut_short(session, &ask->courier.parcel);
+        if (frame_source_has_begun(&ask->transmission.source)) {
+            budget_policy_cut_short(session, &ask->transmission.source);
         } else {
             ibid_port_abort(&ask->port, truthful(ask, 503), "%s", why.text);
             retire(ask);
@@ -470,10 +473,10 @@ static void ration_all(struct ibid_list *asks, struct session *session)
     }
 }
 
-void asker_ration(struct session *session)
+void asker_apply_budget(struct session *session)
 {
-    ration_all(&session->asker.parked, session);
-    ration_all(&session->asker.asks, session);
+    refuse_barred(&session->exchanges->asker.parked, session);
+    refuse_barred(&session->exchanges->asker.asks, session);
 }
 
 static void fail_all(struct ibid_list *asks, const struct session *session)
@@ -489,8 +492,8 @@ static void fail_all(struct ibid_list *asks, const struct session *session)
 
 void asker_end(struct session *session)
 {
-    fail_all(&session->asker.parked, session);
-    fail_all(&session->asker.asks, session);
-    ibid_table_free(&session->asker.by_seq);
-    outcomes_free(&session->asker.uploads);
+    fail_all(&session->exchanges->asker.parked, session);
+    fail_all(&session->exchanges->asker.asks, session);
+    ibid_table_free(&session->exchanges->asker.by_seq);
+    outcomes_free(&session->exchanges->asker.uploads);
 }

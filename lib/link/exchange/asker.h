@@ -3,7 +3,7 @@
 #define LINK_EXCHANGE_ASKER_H
 
 #include "link/exchange/outcomes.h"
-#include "link/peer.h"
+#include "link/peer/peer.h"
 #include "link/wire/frame.h"
 
 struct asker {
@@ -28,7 +28,7 @@ void asker_ask(struct session *session, struct ibid_port *port, const struct han
 bool asker_receive(struct session *session, const struct frame *frame);
 
 /* Refuses the unsent requests that a budget now bars. */
-void asker_ration(struct session *session);
+void asker_apply_budget(struct session *session);
 
 /* Fails every request: with 503 if it had not been sent, otherwise with 502. */
 void asker_end(struct session *session);

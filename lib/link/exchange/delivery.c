@@ -23,17 +23,17 @@ static void add_word(struct ibid_buffer *headers, struct ibid_span label, const 
     }
 }
 
-void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const struct ibid_head *reply,
-                        const struct delivery *delivery)
+void deliver_reply_head(const struct cost_account *account, struct ibid_port *port,
+                        const struct ibid_head *reply, const struct delivery *delivery)
 {
     struct ibid_head head = *reply;
     struct ibid_buffer headers = {0};
 
     ibid_buffer_reserve(&headers, head.headers.size + 256);
-    dates_restore_headers(tab->peer->session, head.headers, &headers);
+    dates_restore_headers(account->peer->session, head.headers, &headers);
     head.headers = ibid_buffer_span(&headers);
-    tab_add_http(tab, head_http_size(&head));
-    tab_add_reply(tab, delivery->reply, delivery->why_full);
+    account_add_http(account, head_http_size(&head));
+    account_add_reply(account, delivery->reply, delivery->why_full);
 
     add_word(&headers, IBID_SPAN(VERDICT_HEADER ": "), verdict_name(delivery->reply));
     add_word(&headers, IBID_SPAN("; handler="), delivery->handler);
@@ -46,11 +46,11 @@ void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const str
     ibid_buffer_free(&headers);
 }
 
-void deliver(const struct tab *tab, struct ibid_port *port, const struct message *reply,
+void deliver(const struct cost_account *account, struct ibid_port *port, const struct message *reply,
              const struct delivery *delivery)
 {
-    tab_add_http(tab, reply->body.size);
-    deliver_reply_head(tab, port, &reply->head, delivery);
+    account_add_http(account, reply->body.size);
+    deliver_reply_head(account, port, &reply->head, delivery);
     ibid_port_send_data(port, reply->body);
     ibid_port_send_end(port, IBID_SPAN(""));
 }

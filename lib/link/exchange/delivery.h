@@ -3,7 +3,7 @@
 #define LINK_EXCHANGE_DELIVERY_H
 
 #include "codec/codec.h"
-#include "link/peer.h"
+#include "link/peer/peer.h"
 
 #define VERDICT_HEADER "Ibid-Verdict"
 
@@ -20,10 +20,10 @@ extern const struct delivery delivery_fast;
  */
 enum why_full why_full_of(const struct coding *coding, struct document *reply, bool missed, bool had_base);
 
-/* Each gives the reply its Date, and counts it on the tab, whose peer must have a session. */
-void deliver(const struct tab *tab, struct ibid_port *port, const struct message *reply,
+/* Each gives the reply its Date, and counts it in the account, whose peer must have a session. */
+void deliver(const struct cost_account *account, struct ibid_port *port, const struct message *reply,
              const struct delivery *delivery);
-void deliver_reply_head(const struct tab *tab, struct ibid_port *port, const struct ibid_head *reply,
-                        const struct delivery *delivery);
+void deliver_reply_head(const struct cost_account *account, struct ibid_port *port,
+                        const struct ibid_head *reply, const struct delivery *delivery);
 
 #endif

@@ -1,8 +1,8 @@
 #include "link/exchange/inflow.h"
 
 #include "link/exchange/delivery.h"
+#include "link/exchange/exchanges.h"
 #include "link/exchange/outflow.h"
-#include "link/session/session.h"
 #include "runtime/runtime.h"
 
 /* A window doubles while its reader keeps up, so that a long fat line fills; a stalled reader can then leave
@@ -12,8 +12,8 @@ enum { LARGEST_WINDOW = 4 << 20, MOST_EXTRA_WINDOW = 16 << 20 };
 /* A window is also how far a stream can run past a budget. */
 static bool may_double(const struct session *session, size_t window)
 {
-    const struct budget *budget = session->connection->link->budget;
-    return window < LARGEST_WINDOW && (!budget || 2 * window <= budget->allowance.limit / 100);
+    const uint64_t limit = meter_read(session->connection->carrier->meter).limit;
+    return window < LARGEST_WINDOW && (!limit || 2 * window <= limit / 100);
 }
 
 static void write_window(const struct stream *stream, size_t more)
@@ -43,11 +43,11 @@ void inflow_grant(struct stream *stream)
         return;
     }
     const bool grows = !in->was_blocked && may_double(session, in->window) &&
-                       session->streams.extra_window + in->window <= MOST_EXTRA_WINDOW;
+                       session->exchanges->streams.extra_window + in->window <= MOST_EXTRA_WINDOW;
     const size_t extra = grows ? in->window : 0;
 
     write_window(stream, in->ungranted + extra);
-    session->streams.extra_window += extra;
+    session->exchanges->streams.extra_window += extra;
     in->window += extra;
     in->ungranted = 0;
     in->was_blocked = false;
@@ -77,20 +77,20 @@ static void deliver_head(struct stream *stream, const struct ibid_head *head, en
     const struct delivery delivery = {.reply = VERDICT_FULL, .request = request, .why_full = WHY_STREAM};
 
     begin(stream, head);
-    outcomes_note(&stream->session->asker.uploads, stream->upload_key, head->status < 300);
-    deliver_reply_head(&stream->tab, &stream->port, head, &delivery);
+    outcomes_note(&stream->session->exchanges->asker.uploads, stream->upload_key, head->status < 300);
+    deliver_reply_head(&stream->account, &stream->port, head, &delivery);
 }
 
 static struct stream *accept_stream(struct session *session, uint32_t id, bool answers)
 {
-    const bool is_theirs = (id & 1) != (session->streams.next_id & 1);
-    return is_theirs && !ibid_table_first(&session->streams.by_id, id) ? stream_new(session, id, answers)
-                                                                       : NULL;
+    const bool is_theirs = (id & 1) != (session->exchanges->streams.next_id & 1);
+    return is_theirs && !ibid_table_first(&session->exchanges->streams.by_id, id)
+               ? stream_new(session, id, answers)
+               : NULL;
 }
 
 static bool receive_request(struct session *session, uint32_t id, struct ibid_reader *in, size_t size)
 {
-    struct peer *peer = session->peer;
     struct ibid_head head;
     struct stream *stream = read_head(in, false, &head) ? accept_stream(session, id, true) : NULL;
 
@@ -100,20 +100,20 @@ static bool receive_request(struct session *session, uint32_t id, struct ibid_re
     begin(stream, &head);
     stream->semantic = hop.semantic;
     stream->port_joined = true;
-    tab_open(&stream->tab, ROLE_ANSWERER, &head, hop.service);
-    tab_add_frame(&stream->tab, size);
-    tab_add_http(&stream->tab, head_http_size(&head));
-    peer->network->answer(peer->network->context, &stream->port, peer->name, &hop);
+    account_open(&stream->account, ROLE_ANSWERER, &head, hop.service);
+    account_add_frame(&stream->account, size);
+    account_add_http(&stream->account, head_http_size(&head));
+    session->callbacks->answer(session, &stream->port, &head, &hop);
     ibid_port_send_head(&stream->port, &head);
-    stream->parcel.priority = hop.priority;
-    stream->parcel.essential = hop.essential;
+    stream->source.priority = hop.priority;
+    stream->source.essential = hop.essential;
     stream->in.owes_continue = ibid_headers_find(head.headers, "Expect", NULL);
     inflow_grant(stream);
     return true;
 }
 
-bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct gathering *asked,
-                          enum verdict request, const struct parcel *whole)
+bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct collector *asked,
+                          enum verdict request, const struct frame_source *whole)
 {
     struct ibid_reader in = {.rest = frame->payload};
     const uint32_t id = (uint32_t)ibid_take_big(&in, 4);
@@ -123,10 +123,10 @@ bool inflow_receive_reply(struct session *session, const struct frame *frame, co
 
     if (!stream)
         return false;
-    stream->tab = asked->tab;
+    stream->account = asked->account;
     stream->upload_key = asked->upload_key;
-    stream->parcel.priority = whole->priority;
-    stream->parcel.essential = whole->essential;
+    stream->source.priority = whole->priority;
+    stream->source.essential = whole->essential;
     stream->out.ended = stream->out.done = true;
     stream->port_joined = ibid_port_open(asked->port);
     if (stream->port_joined)
@@ -149,7 +149,7 @@ static bool receive_data(struct stream *stream, unsigned opcode, struct ibid_spa
     if (valid) {
         in->left -= in->left == IBID_UNKNOWN_LENGTH ? 0 : data.size;
         in->ungranted += data.size;
-        tab_add_http(&stream->tab, data.size);
+        account_add_http(&stream->account, data.size);
         ibid_port_send_data(&stream->port, data);
         inflow_grant(stream);
         stream_note_load(stream);
@@ -210,20 +210,20 @@ bool inflow_receive(struct session *session, const struct frame *frame)
 {
     struct ibid_reader in = {.rest = frame->payload};
     const uint32_t id = (uint32_t)ibid_take_big(&in, 4);
-    struct ibid_table_link *link = ibid_table_first(&session->streams.by_id, id);
+    struct ibid_table_link *link = ibid_table_first(&session->exchanges->streams.by_id, id);
 
     if (in.overrun)
         return false;
     if (frame->opcode == OP_STREAM_REQUEST)
         return receive_request(session, id, &in, frame_size(frame));
-    session->streams.arriving = frame_is_data(frame->opcode) && (frame->opcode & DATA_MORE);
-    if (session->streams.arriving)
-        pulse_note_bulk(&session->pulse);
+    session->keepalive.stream_continues = frame_is_data(frame->opcode) && (frame->opcode & DATA_MORE);
+    if (session->keepalive.stream_continues)
+        keepalive_note_bulk(&session->keepalive);
     /* Frames may cross an abort, and then name a stream that is gone. */
     if (!link)
         return true;
     struct stream *stream = IBID_OWNER(link, struct stream, by_id);
-    tab_add_frame(&stream->tab, frame_size(frame));
+    account_add_frame(&stream->account, frame_size(frame));
     const bool valid = receive_on(stream, frame->opcode, &in);
     stream_advance(stream);
     return valid;

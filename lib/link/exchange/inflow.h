@@ -9,8 +9,8 @@ bool inflow_receive(struct session *session, const struct frame *frame);
 
 /* Takes a STREAM_REPLY, and the request's port with it if that is open. `request` is how the request crossed.
  */
-bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct gathering *asked,
-                          enum verdict request, const struct parcel *whole);
+bool inflow_receive_reply(struct session *session, const struct frame *frame, const struct collector *asked,
+                          enum verdict request, const struct frame_source *whole);
 
 /* Opens the window again, if enough has been taken to be worth a frame. */
 void inflow_grant(struct stream *stream);

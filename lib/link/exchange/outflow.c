@@ -1,7 +1,7 @@
 #include "link/exchange/outflow.h"
 
 #include "link/exchange/delivery.h"
-#include "link/session/session.h"
+#include "link/exchange/exchanges.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -48,9 +48,9 @@ void outflow_post(struct stream *stream)
 {
     const struct outflow *out = &stream->out;
 
-    if (has_frame(stream) && ibid_list_empty(&stream->parcel.link))
-        (backlog(out) > FEW_BYTES && !out->head.size ? outbox_post_lengthy : outbox_post)(
-            &stream->session->outbox, &stream->parcel);
+    if (has_frame(stream) && ibid_list_empty(&stream->source.link))
+        (backlog(out) > FEW_BYTES && !out->head.size ? scheduler_post_lengthy : scheduler_post)(
+            &stream->session->scheduler, &stream->source);
 }
 
 static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frames, unsigned opcode)
@@ -62,10 +62,10 @@ static size_t begin_frame(const struct stream *stream, struct ibid_buffer *frame
     return start;
 }
 
-void outflow_release_gathered(struct stream *stream)
+void outflow_release_collected(struct stream *stream)
 {
-    stream->session->held -= stream->out.gathered;
-    stream->out.gathered = 0;
+    stream->session->exchanges->held -= stream->out.collected;
+    stream->out.collected = 0;
 }
 
 /* Leaves the backlog in no more memory than it needs. */
@@ -79,7 +79,7 @@ static void shrink(struct stream *stream)
     ibid_buffer_free(&out->data);
     out->data = rest;
     out->taken = 0;
-    outflow_release_gathered(stream);
+    outflow_release_collected(stream);
 }
 
 static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size_t room)
@@ -97,7 +97,7 @@ static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size
     out->window -= size;
     frames->data[opcode_at] =
         (char)(OP_STREAM_DATA | (compressed ? DATA_COMPRESSED : 0) | (backlog(out) ? DATA_MORE : 0));
-    if (!backlog(out) || (out->gathered && backlog(out) < PAUSE_AT))
+    if (!backlog(out) || (out->collected && backlog(out) < PAUSE_AT))
         shrink(stream);
     stream_weigh(stream);
     if (backlog(out) < PAUSE_AT)
@@ -105,9 +105,9 @@ static size_t write_data(struct stream *stream, struct ibid_buffer *frames, size
     return start;
 }
 
-static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_t room)
+static void write_frame(struct frame_source *source, struct ibid_buffer *frames, size_t room)
 {
-    struct stream *stream = IBID_OWNER(parcel, struct stream, parcel);
+    struct stream *stream = IBID_OWNER(source, struct stream, source);
     struct outflow *out = &stream->out;
     const size_t size_before = frames->size;
     size_t start;
@@ -131,15 +131,15 @@ static void write_frame(struct parcel *parcel, struct ibid_buffer *frames, size_
         out->done = true;
     }
     frame_end(frames, start);
-    tab_add_frame(&stream->tab, frames->size - size_before);
+    account_add_frame(&stream->account, frames->size - size_before);
 }
 
-static void frame_sent(struct parcel *parcel)
+static void frame_sent(struct frame_source *source)
 {
-    stream_advance(IBID_OWNER(parcel, struct stream, parcel));
+    stream_advance(IBID_OWNER(source, struct stream, source));
 }
 
-const struct parcel_type outflow_parcel_type = {.write = write_frame, .sent = frame_sent};
+const struct frame_source_type outflow_source_type = {.write = write_frame, .sent = frame_sent};
 
 void outflow_on_head(struct ibid_port *port, const struct ibid_head *head)
 {
@@ -151,8 +151,8 @@ void outflow_on_head(struct ibid_port *port, const struct ibid_head *head)
     text_begin(&out->head, head);
     text_add_headers(&out->head, head->headers, VERDICT_HEADER, NULL);
     text_end_head(&out->head);
-    tab_add_http(&stream->tab, head_http_size(head));
-    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
+    account_add_http(&stream->account, head_http_size(head));
+    account_add_reply(&stream->account, VERDICT_FULL, WHY_STREAM);
     stream_advance(stream);
 }
 
@@ -166,7 +166,7 @@ void outflow_on_data(struct ibid_port *port, struct ibid_span data)
         out->taken = 0;
     }
     ibid_buffer_add(&out->data, data);
-    tab_add_http(&stream->tab, data.size);
+    account_add_http(&stream->account, data.size);
     if (backlog(out) >= PAUSE_AT)
         ibid_port_pause(port);
     stream_note_load(stream);
@@ -186,7 +186,7 @@ void outflow_on_end(struct ibid_port *port, struct ibid_span trailers)
     note_end(&stream->out, trailers);
     if (stream->session &&
         ibid_loop_now(stream->session->peer->network->loop) - stream->began_at < LONGEST_WAIT_FOR_PAGE)
-        outcomes_note(&stream->session->answerer.endings, stream->ending_key, true);
+        outcomes_note(&stream->session->exchanges->answerer.endings, stream->ending_key, true);
     stream_advance(stream);
 }
 
@@ -198,7 +198,7 @@ void outflow_continue(struct stream *stream)
         ibid_port_resume(&stream->port);
 }
 
-static void continue_unbidden(void *stream)
+static void continue_unasked(void *stream)
 {
     outflow_continue(stream);
     stream_advance(stream);
@@ -212,46 +212,46 @@ static void await_continue(struct stream *stream)
     stream->out.awaits_continue = true;
     if (stream->session->their_clock.is_set)
         return;
-    ibid_timer_init(&stream->out.continue_timer, peer->network->loop, continue_unbidden, stream);
+    ibid_timer_init(&stream->out.continue_timer, peer->network->loop, continue_unasked, stream);
     ibid_timer_start(&stream->out.continue_timer, IBID_SECOND + 2 * peer->engagement.rtt);
 }
 
-static struct stream *open_stream(struct gathering *gathered, const struct ibid_span *trailers,
-                                  const struct parcel *whole, unsigned opcode)
+static struct stream *open_stream(struct collector *collected, const struct ibid_span *trailers,
+                                  const struct frame_source *whole, unsigned opcode)
 {
-    struct session *session = gathered->session;
-    const uint32_t id = session->streams.next_id;
+    struct session *session = collected->session;
+    const uint32_t id = session->exchanges->streams.next_id;
     struct stream *stream = stream_new(session, id, opcode == OP_STREAM_REPLY);
 
     if (!stream)
         return NULL;
     /* An id is never used twice, so a late frame cannot be taken for another stream's. */
-    if (__builtin_add_overflow(id, 2, &session->streams.next_id))
+    if (__builtin_add_overflow(id, 2, &session->exchanges->streams.next_id))
         connection_close(session->connection, "it has used up its streams' numbers");
-    gathering_note_sent(gathered);
-    stream->tab = gathered->tab;
-    stream->semantic = gathered->semantic;
-    stream->upload_key = gathered->upload_key;
-    stream->ending_key = gathered->ending_key;
-    stream->began_at = gathered->began_at;
-    stream->parcel.priority = whole->priority;
-    stream->parcel.essential = whole->essential;
+    collector_note_sent(collected);
+    stream->account = collected->account;
+    stream->semantic = collected->semantic;
+    stream->upload_key = collected->upload_key;
+    stream->ending_key = collected->ending_key;
+    stream->began_at = collected->began_at;
+    stream->source.priority = whole->priority;
+    stream->source.essential = whole->essential;
     stream->out.head_opcode = opcode;
-    stream->out.length = gathered->length;
-    ibid_buffer_add(&stream->out.head, ibid_span(gathered->text.data, gathered->body_at));
-    stream->out.data = gathered->text;
-    stream->out.taken = gathered->body_at;
-    stream->out.gathered = gathered->counted;
-    gathered->text = (struct ibid_buffer){0};
-    gathered->counted = 0;
+    stream->out.length = collected->length;
+    ibid_buffer_add(&stream->out.head, ibid_span(collected->text.data, collected->body_at));
+    stream->out.data = collected->text;
+    stream->out.taken = collected->body_at;
+    stream->out.collected = collected->counted;
+    collected->text = (struct ibid_buffer){0};
+    collected->counted = 0;
     if (backlog(&stream->out) < PAUSE_AT)
         shrink(stream);
     stream->port_joined = !(stream->answers && trailers);
     if (stream->port_joined)
-        ibid_port_hand_over(gathered->port, &stream->port);
-    if (gathered->awaits_continue)
+        ibid_port_hand_over(collected->port, &stream->port);
+    if (collected->awaits_continue)
         await_continue(stream);
-    if (backlog(&stream->out) < PAUSE_AT && !gathered->awaits_continue)
+    if (backlog(&stream->out) < PAUSE_AT && !collected->awaits_continue)
         ibid_port_resume(&stream->port);
     else
         ibid_port_pause(&stream->port);
@@ -262,15 +262,15 @@ static struct stream *open_stream(struct gathering *gathered, const struct ibid_
     return stream;
 }
 
-bool outflow_begin_request(struct gathering *request, const struct ibid_span *trailers,
-                           const struct parcel *whole)
+bool outflow_begin_request(struct collector *request, const struct ibid_span *trailers,
+                           const struct frame_source *whole)
 {
-    pulse_note_request(request->session);
+    keepalive_note_request(request->session);
     return open_stream(request, trailers, whole, OP_STREAM_REQUEST) != NULL;
 }
 
-bool outflow_begin_reply(struct gathering *reply, const struct ibid_span *trailers,
-                         const struct parcel *whole, uint32_t seq)
+bool outflow_begin_reply(struct collector *reply, const struct ibid_span *trailers,
+                         const struct frame_source *whole, uint32_t seq)
 {
     struct stream *stream = open_stream(reply, trailers, whole, OP_STREAM_REPLY);
 
@@ -278,7 +278,7 @@ bool outflow_begin_reply(struct gathering *reply, const struct ibid_span *traile
         return false;
     stream->seq = seq;
     stream->in.begun = stream->in.ended = true;
-    tab_add_reply(&stream->tab, VERDICT_FULL, WHY_STREAM);
+    account_add_reply(&stream->account, VERDICT_FULL, WHY_STREAM);
     return true;
 }
 

@@ -4,21 +4,21 @@
 
 #include "link/exchange/stream.h"
 
-/* Each carries on with what was gathered, and takes over its text. `trailers` is NULL unless it has ended.
+/* Each carries on with what was collected, and takes over its text. `trailers` is NULL unless it has ended.
  * Its port is taken over too, unless it is a reply that has ended. False if there are too many streams.
- * `whole` is the parcel that it would have been, whose standing the stream takes. */
-bool outflow_begin_request(struct gathering *request, const struct ibid_span *trailers,
-                           const struct parcel *whole);
-bool outflow_begin_reply(struct gathering *reply, const struct ibid_span *trailers,
-                         const struct parcel *whole, uint32_t seq);
+ * `whole` is the frame source that it would have been, whose priority the stream takes. */
+bool outflow_begin_request(struct collector *request, const struct ibid_span *trailers,
+                           const struct frame_source *whole);
+bool outflow_begin_reply(struct collector *reply, const struct ibid_span *trailers,
+                         const struct frame_source *whole, uint32_t seq);
 
-/* The events of a stream's port. Only a reply's head comes this way, since a request's was gathered. */
+/* The events of a stream's port. Only a reply's head comes this way, since a request's was collected. */
 void outflow_on_head(struct ibid_port *port, const struct ibid_head *head);
 void outflow_on_data(struct ibid_port *port, struct ibid_span data);
 void outflow_on_end(struct ibid_port *port, struct ibid_span trailers);
 
-extern const struct parcel_type outflow_parcel_type;
-/* Puts the stream's parcel in the outbox, if it has a frame to send. */
+extern const struct frame_source_type outflow_source_type;
+/* Puts the stream's frame source in the scheduler, if it has a frame to send. */
 void outflow_post(struct stream *stream);
 
 /* Lets a request's body go, if it was waiting for the origin to agree. */
@@ -33,8 +33,8 @@ bool outflow_is_unsent(const struct stream *stream);
 void outflow_fail(struct outflow *out, unsigned status, const char *why);
 /* Throws away what it has yet to send. */
 void outflow_drop(struct stream *stream);
-/* Stops counting what was gathered against the session. */
-void outflow_release_gathered(struct stream *stream);
+/* Stops counting what was collected against the session. */
+void outflow_release_collected(struct stream *stream);
 void outflow_free(struct outflow *out);
 
 #endif

@@ -1,8 +1,8 @@
 #include "link/exchange/stream.h"
 
+#include "link/exchange/exchanges.h"
 #include "link/exchange/inflow.h"
 #include "link/exchange/outflow.h"
-#include "link/session/session.h"
 
 #include <stdlib.h>
 
@@ -13,18 +13,18 @@ void streams_init(struct streams *streams, bool dialled)
 {
     *streams = (struct streams){.next_id = !dialled};
     ibid_list_init(&streams->all);
-    ibid_list_init(&streams->laden);
+    ibid_list_init(&streams->loaded);
 }
 
 static void set_load(struct stream *stream, size_t load)
 {
-    struct streams *streams = &stream->session->streams;
+    struct streams *streams = &stream->session->exchanges->streams;
 
     streams->load += load - stream->load; /* wraps round for a loss */
     if (!load)
-        ibid_list_remove(&stream->in_laden);
+        ibid_list_remove(&stream->in_loaded);
     else if (!stream->load || load < stream->load)
-        ibid_list_append(&streams->laden, &stream->in_laden);
+        ibid_list_append(&streams->loaded, &stream->in_loaded);
     stream->load = load;
 }
 
@@ -47,17 +47,17 @@ static void free_if_unused(struct stream *stream)
 
 static void retire(struct stream *stream)
 {
-    struct streams *streams = &stream->session->streams;
+    struct streams *streams = &stream->session->exchanges->streams;
 
     ibid_timer_stop(&stream->out.continue_timer);
-    outflow_release_gathered(stream);
+    outflow_release_collected(stream);
     set_load(stream, 0);
     streams->counts[stream->id & 1]--;
     streams->extra_window -= stream->in.window - FIRST_WINDOW;
     stream->session->peer->network->answers_under_way -= stream->answers;
     ibid_table_remove(&streams->by_id, &stream->by_id);
     ibid_list_remove(&stream->in_session);
-    parcel_withdraw(&stream->parcel);
+    frame_source_withdraw(&stream->source);
     stream->session = NULL;
     free_if_unused(stream);
 }
@@ -66,7 +66,7 @@ void stream_advance(struct stream *stream)
 {
     const struct outflow *out = &stream->out;
 
-    if (!stream->session || parcel_is_in_fragments(&stream->parcel))
+    if (!stream->session || frame_source_is_in_fragments(&stream->source))
         return;
     if (stream->aborted || (out->done && stream->in.ended) || (out->fault && outflow_is_unsent(stream)))
         retire(stream);
@@ -98,11 +98,11 @@ void stream_note_load(struct stream *stream)
     struct ibid_error why;
 
     stream_weigh(stream);
-    while (session && session->streams.load > MOST_LOAD) {
+    while (session && session->exchanges->streams.load > MOST_LOAD) {
         ibid_fail(&why, "%s: over %d MiB waits in the streams with %s, and this one has stood still longest",
-                  session->peer->network->config->node, MOST_LOAD >> 20, session->peer->name);
+                  session->peer->network->name, MOST_LOAD >> 20, session->peer->name);
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what was freed has left the list */
-        cut(IBID_LIST_FIRST(&session->streams.laden, struct stream, in_laden), why.text);
+        cut(IBID_LIST_FIRST(&session->exchanges->streams.loaded, struct stream, in_loaded), why.text);
     }
 }
 
@@ -127,7 +127,7 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
                                                    .end = outflow_on_end,
                                                    .resumed = on_resumed,
                                                    .closed = on_closed};
-    struct streams *streams = &session->streams;
+    struct streams *streams = &session->exchanges->streams;
 
     if (streams->counts[id & 1] == MAX_STREAMS)
         return NULL;
@@ -136,8 +136,8 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
                               .session = session,
                               .id = id,
                               .answers = answers,
-                              .tab.peer = session->peer,
-                              .parcel.type = &outflow_parcel_type,
+                              .account.peer = session->peer,
+                              .source.type = &outflow_source_type,
                               .out.window = FIRST_WINDOW,
                               .in.window = FIRST_WINDOW};
     streams->counts[id & 1]++;
@@ -147,23 +147,22 @@ struct stream *stream_new(struct session *session, uint32_t id, bool answers)
     return stream;
 }
 
-void streams_ration(struct session *session)
+void streams_apply_budget(struct session *session)
 {
     struct ibid_error why;
 
-    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session)
-        if (!ration_allows_parcel(session, &stream->parcel, &why))
+    IBID_LIST_EACH (stream, &session->exchanges->streams.all, struct stream, in_session)
+        if (!budget_policy_allows_source(session, &stream->source, &why))
             cut(stream, why.text);
 }
 
 void streams_end(struct session *session)
 {
-    IBID_LIST_EACH (stream, &session->streams.all, struct stream, in_session) {
+    IBID_LIST_EACH (stream, &session->exchanges->streams.all, struct stream, in_session) {
         const unsigned status = stream->answers ? IBID_CANCELLED : outflow_is_unsent(stream) ? 503 : 502;
-        ibid_port_abort(&stream->port, status, "%s: lost the link to %s: %s",
-                        session->peer->network->config->node, session->peer->name,
-                        session->connection->why.text);
+        ibid_port_abort(&stream->port, status, "%s: lost the link to %s: %s", session->peer->network->name,
+                        session->peer->name, session->connection->why.text);
         retire(stream);
     }
-    ibid_table_free(&session->streams.by_id);
+    ibid_table_free(&session->exchanges->streams.by_id);
 }

@@ -5,8 +5,8 @@
 #ifndef LINK_EXCHANGE_STREAM_H
 #define LINK_EXCHANGE_STREAM_H
 
-#include "link/exchange/gathering.h"
-#include "link/session/outbox.h"
+#include "link/exchange/collector.h"
+#include "link/session/scheduler.h"
 #include "link/wire/chunks.h"
 
 #include <ibid/table.h>
@@ -21,10 +21,9 @@ struct streams {
     struct ibid_list all;
     size_t counts[2]; /* by the low bit of their ids: 0 for the dialler's, 1 for the listener's */
     uint32_t next_id;
-    size_t extra_window;    /* granted beyond FIRST_WINDOW, in all */
-    struct ibid_list laden; /* those with data waiting, the one that has stood still longest first */
-    size_t load;            /* that data, in all */
-    bool arriving;          /* data in the current read said that more was on its way */
+    size_t extra_window;     /* granted beyond FIRST_WINDOW, in all */
+    struct ibid_list loaded; /* those with data waiting, the one that has stood still longest first */
+    size_t load;             /* that data, in all */
 };
 
 struct outflow {
@@ -33,7 +32,7 @@ struct outflow {
     uint64_t length;
     struct ibid_buffer data;
     size_t taken;
-    size_t gathered; /* counted in the session's `held`, until little of it is left */
+    size_t collected; /* counted in the session's `held`, until little of it is left */
     uint64_t window;
     bool awaits_continue; /* no data is sent meanwhile */
     struct ibid_timer continue_timer;
@@ -62,7 +61,7 @@ struct stream {
     struct session *session; /* NULL once the link's part is over */
     struct ibid_table_link by_id;
     struct ibid_list in_session;
-    struct ibid_list in_laden;
+    struct ibid_list in_loaded;
     size_t load;
     uint32_t id;
     uint32_t seq; /* that the head answers, if it is a STREAM_REPLY */
@@ -70,13 +69,13 @@ struct stream {
     bool semantic;
     bool aborted; /* on the link, by either end */
 
-    /* As in the gathering that it carries on. */
+    /* As in the collector that it carries on. */
     uint64_t upload_key;
     uint64_t ending_key;
     uint64_t began_at;
 
-    struct tab tab;
-    struct parcel parcel;
+    struct cost_account account;
+    struct frame_source source;
     struct outflow out;
     struct inflow in;
 };
@@ -84,7 +83,7 @@ struct stream {
 void streams_init(struct streams *streams, bool dialled);
 
 /* Aborts the streams that a budget now bars, and drops what they have yet to send. */
-void streams_ration(struct session *session);
+void streams_apply_budget(struct session *session);
 
 /* Aborts every stream. */
 void streams_end(struct session *session);

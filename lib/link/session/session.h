@@ -3,59 +3,79 @@
 #define LINK_SESSION_SESSION_H
 
 #include "link/connection/connection.h"
-#include "link/exchange/answerer.h"
-#include "link/exchange/asker.h"
-#include "link/exchange/stream.h"
-#include "link/session/outbox.h"
-#include "link/session/pulse.h"
-#include "link/session/ration.h"
+#include "link/session/budget_policy.h"
+#include "link/session/keepalive.h"
 
-/* The most requests that one end may have unanswered. */
-enum { MAX_OUTSTANDING = 4096 };
+/* What a node's calendar said at a moment of this node's loop. */
+struct clock_reading {
+    bool is_set;
+    int64_t date;
+    uint64_t at;
+};
+
+enum { CLOCK_SIZE = 5 };
+
+/* What the other end said of itself in the handshake. */
+struct offer {
+    bool compact;
+    bool contested; /* it has, or may be about to have, another connection with this node */
+    unsigned rank;
+    unsigned mode;
+    uint8_t incarnation[INCARNATION_SIZE];
+    uint32_t replies_received;
+    char *handlers;
+    struct clock_reading clock; /* release 0.1.0 sends none */
+};
+
+/* How the layers above hear of a session. */
+struct session_callbacks {
+    /* Takes a frame of an exchange. False if it is malformed or out of place. */
+    bool (*receive)(struct session *session, const struct frame *frame);
+
+    /* Joins `asker` to whatever answers the peer's request, as the network's `answer` does. */
+    void (*answer)(struct session *session, struct ibid_port *asker, const struct ibid_head *request,
+                   struct hop_options *hop);
+
+    /* What the budgets allow may have changed. `by_peer` if the peer has just told of its own. */
+    void (*budget_changed)(struct session *session, bool by_peer);
+
+    /* It is about to be freed, and speaks for its peer no more. */
+    void (*ended)(struct session *session);
+};
 
 struct session {
+    const struct session_callbacks *callbacks;
     struct ibid_connection *connection;
-    const struct link_config *config;
+    const struct link_settings *settings;
     struct peer *peer;
     struct signer *signer;
     bool compact;
-    bool announced; /* to the services */
+    bool announced; /* for the network's owner; a budget that stops bulk clears it */
     unsigned their_mode;
     char *their_handlers;
     struct clock_reading their_clock, clock_told; /* the first is unset if the peer is of release 0.1.0 */
-    uint64_t amendments_sent, amendments_heard;   /* to the offers of the handshake */
 
-    struct outbox outbox;
+    struct scheduler scheduler;
     struct reassembly reassembly;
-    struct pulse pulse;
-    struct asker asker;
-    struct answerer answerer;
-    struct streams streams;
-    struct ration ration;
-    size_t held; /* bytes of messages gathered to cross whole */
+    struct keepalive keepalive;
+    struct budget_policy budget;
+    struct exchanges *exchanges; /* the state of the layer above */
 };
 
-/* Sets the connection's session. The peer must have none. */
-void session_begin(struct ibid_connection *connection, const struct offer *offer);
+/* Becomes the connection's user and the peer's session. The peer must have none. */
+struct session *session_begin(struct ibid_connection *connection, struct peer *peer,
+                              const struct link_settings *settings, const struct offer *offer,
+                              const struct session_callbacks *callbacks);
 
-/* Fails its exchanges and frees it. The connection must be closed, with its reason. */
+/* The connection must be closed, with its reason. */
 void session_end(struct session *session);
 
 /* The mode of the exchanges that this end asks. */
-bool session_is_semantic(const struct session *session);
+static inline bool session_is_semantic(const struct session *session)
+{
+    return engagement_is_semantic(&session->peer->engagement, session->settings->mode, session->their_mode);
+}
 
-/* Whether any exchange that this end asked is unfinished. */
-bool session_is_asking(const struct session *session);
-
-/* A turn that is ready to use. */
 struct coding session_coding(const struct session *session, enum role role);
-
-/* From the connection. */
-void session_receive(struct session *session, struct ibid_span message);
-bool session_fill(struct session *session, struct ibid_buffer *out, size_t credit);
-void session_note_sent(struct session *session, size_t size);
-void session_note_received(struct session *session, size_t size);
-void session_note_mid_frame(struct session *session, bool mid_frame);
-void session_note_writable(struct session *session);
 
 #endif

@@ -27,7 +27,7 @@ static bool try_compressing(struct chunks *chunks, struct ibid_span data, struct
 {
     const size_t start = out->size;
 
-    squeeze(data, ibid_buffer_span(&chunks->history), LEVEL, out);
+    zstd_frame_compress(data, ibid_buffer_span(&chunks->history), LEVEL, out);
     if (out->size - start < data.size - data.size / 64) {
         chunks->pause = 0;
         return true;
@@ -56,7 +56,7 @@ size_t chunks_write(struct chunks *chunks, struct ibid_span data, size_t room, b
 
 bool chunks_read(struct chunks *chunks, struct ibid_span *chunk, bool compressed, struct ibid_buffer *scratch)
 {
-    if (compressed && !unsqueeze(*chunk, ibid_buffer_span(&chunks->history), MAX_CHUNK_SIZE, scratch))
+    if (compressed && !zstd_frame_expand(*chunk, ibid_buffer_span(&chunks->history), MAX_CHUNK_SIZE, scratch))
         return false;
     if (compressed)
         *chunk = ibid_buffer_span(scratch);

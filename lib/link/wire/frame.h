@@ -47,7 +47,7 @@ enum { DATA_COMPRESSED = 1, DATA_MORE = 2 };
 
 enum { LENGTH_SIZE = 4 };
 
-/* A typed packet can outgrow its text by 11 bytes a field. */
+/* A typed body can outgrow its text by 11 bytes a field. */
 enum { MAX_FRAME_SIZE = MAX_TEXT_SIZE + (1 << 20) };
 
 /* Set in the seq of a REQ_MISS that asks for a reply again. Real ones never get near it. */
@@ -93,7 +93,7 @@ static inline bool frame_is_of_stream(unsigned opcode)
     return (opcode >= OP_STREAM_REQUEST && opcode <= OP_STREAM_ABORT) || frame_is_data(opcode);
 }
 
-/* Of a request or reply; the packet's spans point into the frame. False if it is malformed. */
+/* Of a request or reply; its spans point into the frame. False if it is malformed. */
 bool frame_read_coded(const struct frame *frame, struct coded *coded);
 /* A status that is no error's is read as 502. */
 bool frame_read_error(const struct frame *frame, unsigned *status, struct ibid_span *why);

@@ -1,4 +1,6 @@
-#include "runtime/base/version.h"
+/* Tells what a later ibid stored from what is damaged. */
+#include <ibid/file.h>
+#include <ibid/text.h>
 
 #include <ctype.h>
 #include <fcntl.h>

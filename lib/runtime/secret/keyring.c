@@ -1,6 +1,5 @@
 #include "runtime/secret/keyring.h"
 
-#include "runtime/base/version.h"
 
 #include <dirent.h>
 #include <errno.h>

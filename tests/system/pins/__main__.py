@@ -2,13 +2,11 @@
 
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig import ibid
 
-from . import FOLDER, capture, interface, state
-from .scenes import SCENES
+from . import FOLDER, interface, state
 
 
 def pin(release):
@@ -16,11 +14,6 @@ def pin(release):
     ibid("keygen", release / "link.secret", check=True)
     interface.pin(release)
     state.pin(release)
-    (release / "wire").mkdir()
-    # A recording spends its time waiting for silence.
-    with ThreadPoolExecutor(len(SCENES)) as pool:
-        list(pool.map(lambda title: capture.pin(release, title, SCENES[title]), SCENES))
-    capture.pin_client_hello(release)
 
 
 def main():

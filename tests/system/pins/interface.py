@@ -11,6 +11,7 @@ LIBRARIES = ["libibid.so", "libibid-http.so", "libibid-nats.so"]
 # A handler, both sorts of transport, a store, and a service with an origin.
 PLUGINS = {"gauges": "doc/example/gauges.c", "udp": "doc/example/udp.c", "tcp": "transports/tcp/*.[ch]",
            "memory": "plugins/memory/*.[ch]", "http": "plugins/http/*.[ch]"}
+PARAMETER_NAME = re.compile(r"(?:(?<=\w )|(?<=[ *]\*))\w+(?=(?:\[\w*\])?(?:\)|,[^;]*\);))")
 EVERY_KEY = Path(__file__).with_name("every-key.yaml")
 
 
@@ -22,15 +23,16 @@ def exported():
 
 
 def declarations(headers):
-    """Each macro, prototype and type in a folder of headers, with no comments or needless spaces."""
+    """Each macro's name, prototype and type in a folder of headers, as far as a caller can tell them."""
     found = set()
     for header in headers.rglob("*.h"):
         text = re.sub(r"(?s)/\*.*?\*/|\\\n", "", header.read_text())
-        found.update(re.findall(r"(?m)^#define .*", text))
+        found.update(re.findall(r"(?m)^#define \w+", text))
         text = re.sub(r"(?m)^#.*", "", text)
         text = re.sub(r"(?ms)^\{$.*?^\}$", ";", text)  # the body of an inline function
         found.update(re.findall(r"(?ms)^(?:struct|enum) [\w ]*\{(?:[^\n]*|.*?^)\};|^\w[^;]*;", text))
-    return {re.sub(r" ?(\W) ?", r"\1", " ".join(text.split())).replace(",}", "}") for text in found}
+    unnamed = (PARAMETER_NAME.sub("", " ".join(text.split())) for text in found)
+    return {re.sub(r" ?(\W) ?", r"\1", text).replace(",}", "}") for text in unnamed}
 
 
 def config_keys():

@@ -1,0 +1,41 @@
+/* A meter counts the bytes of one or more links, and says how much they may still carry. The links tell their
+ * peers of that, and stop what it bars. A service gives one through its `meter`. */
+#ifndef IBID_METER_H
+#define IBID_METER_H
+
+#include <ibid/loop.h>
+#include <ibid/text.h>
+
+IBID_BEGIN_DECLARATIONS
+
+struct ibid_node;
+
+/* These numbers cross the link. Only what is essential crosses an exhausted one. */
+enum ibid_budget_stage { IBID_BUDGET_OK, IBID_BUDGET_WARNING, IBID_BUDGET_NO_BULK, IBID_BUDGET_EXHAUSTED };
+
+struct ibid_meter_state {
+    uint64_t limit; /* in bytes; 0 for none */
+    enum ibid_budget_stage stage;
+    bool is_changing;       /* ibid_meter_changed may be about to be called, so nothing is sent this turn */
+    uint64_t room_for_bulk; /* bytes until bulk stops; UINT64_MAX if it has, or never will */
+    uint64_t renews_at;     /* by the loop's time */
+    IBID_SPARE(2);
+};
+
+/* Keep it inside its owner, for as long as the node. Neither callback may call the node. */
+struct ibid_meter {
+    void (*count)(struct ibid_meter *meter, size_t bytes);
+    struct ibid_meter_state (*read)(struct ibid_meter *meter);
+    IBID_SPARE(2);
+};
+
+/* Call it when a meter begins or ceases to bar anything, and when the end of that moves. */
+void ibid_meter_changed(struct ibid_node *node, const struct ibid_meter *meter);
+
+/* Whole seconds until the meter renews, and at least 1; and that time by the system's clock. */
+uint64_t ibid_renewal_seconds(const struct ibid_loop *loop, uint64_t renews_at);
+struct ibid_date_text ibid_renewal_spell(const struct ibid_loop *loop, uint64_t renews_at);
+
+IBID_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,94 @@
+#include "node/links.h"
+
+#include "node/peers.h"
+
+static bool serves(const struct pipeline_config *pipeline, const char *peer)
+{
+    for (size_t i = 0; i < pipeline->match.from.count; i++)
+        if (strcmp(pipeline->match.from.items[i], peer) == 0)
+            return true;
+    return pipeline->origin && !pipeline->match.from.count;
+}
+
+static bool next_route(void *context, const char *peer, size_t *index, struct route_hint *route)
+{
+    const struct config *config = ((const struct ibid_node *)context)->config;
+
+    while (*index < config->pipeline_count) {
+        const struct pipeline_config *pipeline = &config->pipelines[(*index)++];
+        if (serves(pipeline, peer)) {
+            *route = (struct route_hint){pipeline->match.host, pipeline->match.path, pipeline->match.port,
+                                         pipeline->essential, pipeline->priority == IBID_PRIORITY_BULK};
+            return true;
+        }
+    }
+    return false;
+}
+
+static void hold(const struct link_settings *settings)
+{
+    config_hold(link_config_of(settings)->generation);
+}
+
+static void release(const struct link_settings *settings)
+{
+    config_release(link_config_of(settings)->generation);
+}
+
+void node_init_network(struct ibid_node *node)
+{
+    static const struct network_callbacks callbacks = {.answer = peers_answer,
+                                                       .peer_changed = peers_note_change,
+                                                       .next_route = next_route,
+                                                       .hold = hold,
+                                                       .release = release};
+
+    node->network = (struct network){.loop = node->loop,
+                                     .name = ibid_node_name(node),
+                                     .pool = &node->archive.pool,
+                                     .callbacks = &callbacks,
+                                     .context = node,
+                                     .handlers = &node->config->handlers,
+                                     .labels = node->config->labels};
+    network_init(&node->network);
+}
+
+struct ibid_link *node_open_link(struct ibid_node *node, const struct link_config *entry,
+                                 struct ibid_error *error)
+{
+    struct ibid_link *link = link_open(&node->network, &entry->settings, error);
+
+    if (!link)
+        config_blame(entry->generation, &entry->transport, error);
+    return link;
+}
+
+static struct ibid_meter *meter_of(const struct ibid_node *node, const struct link_config *entry)
+{
+    const struct key_owner *owner = entry->meter_owner;
+
+    if (!owner)
+        return NULL;
+    return owner->service->meter(key_service_find(&node->key_services, owner->service)->state,
+                                 owner->links[entry - node->config->links].settings);
+}
+
+void node_start_links(struct ibid_node *node)
+{
+    bool any_is_metered = false;
+
+    EACH_LINK (link, &node->network) {
+        any_is_metered |= link->carrier.meter != NULL;
+        if (!link->departing)
+            link->carrier.meter = meter_of(node, link_config_of(link->settings));
+        any_is_metered |= link->carrier.meter != NULL;
+    }
+    links_rank(&node->network);
+    if (any_is_metered)
+        network_review_budgets(&node->network, NULL);
+}
+
+void ibid_meter_changed(struct ibid_node *node, const struct ibid_meter *meter)
+{
+    network_review_budgets(&node->network, meter);
+}

@@ -1,0 +1,17 @@
+/* All the links and peers of one end. */
+#ifndef LINK_CONTROL_NETWORK_H
+#define LINK_CONTROL_NETWORK_H
+
+#include "link/peer/meter.h"
+#include "link/peer/peer.h"
+
+/* Completes a network whose user has set its first members, and zeroed the rest. */
+void network_init(struct network *network);
+
+/* Every link must be closed and every exchange over. */
+void network_destroy(struct network *network);
+
+/* Acts on a change of this meter, or of any if it is NULL. */
+void network_review_budgets(struct network *network, const struct ibid_meter *meter);
+
+#endif

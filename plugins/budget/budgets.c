@@ -1,0 +1,285 @@
+#include "budgets.h"
+
+#include "usage_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Saves come quickly at first, so that a node which keeps crashing still counts. */
+#define FIRST_SAVE_INTERVAL IBID_SECOND
+#define LONGEST_SAVE_INTERVAL (900 * IBID_SECOND)
+#define CHECK_INTERVAL (60 * IBID_SECOND)
+/* A renewal that moves by less than this is not news. */
+#define SLIGHTLY (3 * IBID_SECOND)
+
+/* A save also follows each such share of a limit. */
+enum { SAVES_IN_A_LIMIT = 200 };
+
+#define EACH_BUDGET(budget, budgets) IBID_LIST_EACH (budget, &(budgets)->all, struct budget, in_budgets)
+
+struct save {
+    struct budgets *budgets;
+    struct ibid_buffer text;
+    bool written;
+    struct ibid_error error;
+};
+
+static void save(void *context);
+
+static void write_save(void *context)
+{
+    struct save *job = context;
+    job->written =
+        usage_file_write(ibid_node_state_dir(job->budgets->node), ibid_buffer_span(&job->text), &job->error);
+}
+
+static void finish_save(void *context)
+{
+    struct save *job = context;
+    struct budgets *budgets = job->budgets;
+
+    if (!job->written && !budgets->failing)
+        ibid_log(IBID_ERROR, "%s; budgets still hold, but a restart would forget what has been used",
+                 job->error.text);
+    budgets->failing = !job->written;
+    budgets->saving = false;
+    ibid_buffer_free(&job->text);
+    free(job);
+    if (budgets->save_again)
+        save(budgets);
+}
+
+static void save(void *context)
+{
+    struct budgets *budgets = context;
+
+    ibid_timer_stop(&budgets->save);
+    budgets->save_again = budgets->saving;
+    if (budgets->saving)
+        return;
+    struct save *job = ibid_alloc(sizeof *job);
+    job->budgets = budgets;
+    EACH_BUDGET (budget, budgets) {
+        usage_file_add(&job->text, budget->config.name, &budget->usage.reading);
+        budget->unsaved = 0;
+    }
+    budgets->saving = true;
+    ibid_loop_work(budgets->loop, write_save, finish_save, job);
+}
+
+static void save_in_time(struct budgets *budgets)
+{
+    if (ibid_timer_running(&budgets->save))
+        return;
+    ibid_timer_start(&budgets->save, budgets->save_interval);
+    budgets->save_interval = MIN(2 * budgets->save_interval, LONGEST_SAVE_INTERVAL);
+}
+
+static enum ibid_budget_stage stage_reached(const struct budget *budget)
+{
+    const uint64_t used = budget->usage.reading.used;
+
+    return used >= budget->config.limit          ? IBID_BUDGET_EXHAUSTED
+           : used >= budget->config.stop_bulk_at ? IBID_BUDGET_NO_BULK
+           : used >= budget->config.warn_at      ? IBID_BUDGET_WARNING
+                                                 : IBID_BUDGET_OK;
+}
+
+static void log_stage(const struct budget *budget)
+{
+    static const char *const consequences[] = {"has room again", "is running low", "has stopped bulk",
+                                               "is exhausted, so only essential pipelines cross"};
+
+    ibid_log(budget->stage == IBID_BUDGET_OK ? IBID_INFO : IBID_WARNING,
+             "the budget %s %s: %" PRIu64 " bytes of %s are used, and it renews at %s", budget->config.name,
+             consequences[budget->stage], budget->usage.reading.used, budget->config.as_written,
+             ibid_renewal_spell(budget->budgets->loop, budget->renews_at).text);
+}
+
+static void check(void *context)
+{
+    struct budget *budget = context;
+    struct budgets *budgets = budget->budgets;
+    const struct budget before = *budget;
+
+    usage_advance(&budget->usage, budget->config.cycle, budgets->loop);
+    budget->renews_at =
+        budget->usage.read_at + (uint64_t)usage_time_left(&budget->usage, budget->config.cycle) * IBID_SECOND;
+    budget->stage = stage_reached(budget);
+    ibid_timer_start(&budget->check, MIN(CHECK_INTERVAL, budget->renews_at - ibid_loop_now(budgets->loop)));
+
+    const bool is_new_stage = budget->stage != before.stage;
+    const bool has_moved =
+        MAX(budget->renews_at, before.renews_at) - MIN(budget->renews_at, before.renews_at) > SLIGHTLY;
+    if (is_new_stage)
+        log_stage(budget);
+    if (is_new_stage || has_moved || budget->usage.reading.used != before.usage.reading.used)
+        save(budgets);
+    else if (!usage_follows_clock(&budget->usage) || budgets->failing)
+        save_in_time(budgets);
+    if (MAX(budget->stage, before.stage) >= IBID_BUDGET_NO_BULK && (is_new_stage || has_moved))
+        ibid_meter_changed(budgets->node, &budget->meter);
+}
+
+static struct ibid_meter_state read_meter(struct ibid_meter *meter)
+{
+    struct budget *budget = IBID_OWNER(meter, struct budget, meter);
+
+    if (!budget->in_use)
+        return (struct ibid_meter_state){.room_for_bulk = UINT64_MAX};
+
+    const bool is_overdue = usage_is_overdue(&budget->usage, budget->budgets->loop);
+    const enum ibid_budget_stage reached = stage_reached(budget);
+    const struct ibid_meter_state state = {.limit = budget->config.limit,
+                                           .stage = is_overdue ? IBID_BUDGET_OK : budget->stage,
+                                           .is_changing = is_overdue || reached != budget->stage,
+                                           .room_for_bulk =
+                                               reached >= IBID_BUDGET_NO_BULK
+                                                   ? UINT64_MAX
+                                                   : budget->config.stop_bulk_at - budget->usage.reading.used,
+                                           .renews_at = budget->renews_at};
+    if (state.is_changing)
+        ibid_task_post(&budget->urgent_check);
+    return state;
+}
+
+static void count(struct ibid_meter *meter, size_t bytes)
+{
+    struct budget *budget = IBID_OWNER(meter, struct budget, meter);
+
+    if (!budget->in_use)
+        return;
+    usage_add(&budget->usage, bytes);
+    budget->unsaved += bytes;
+    if (read_meter(meter).is_changing)
+        return;
+    if (budget->stage != IBID_BUDGET_EXHAUSTED && budget->unsaved > budget->config.limit / SAVES_IN_A_LIMIT)
+        save(budget->budgets);
+    else
+        save_in_time(budget->budgets);
+}
+
+static struct budget *find(const struct budgets *budgets, const char *name)
+{
+    EACH_BUDGET (budget, budgets)
+        if (strcmp(budget->config.name, name) == 0)
+            return budget;
+    return NULL;
+}
+
+struct budget *budget_of(const struct budgets *budgets, size_t link)
+{
+    struct budget_config config;
+
+    return budget_config_of(budgets->config, link, &config) ? find(budgets, config.name) : NULL;
+}
+
+static struct budget *add(struct budgets *budgets, const char *name)
+{
+    struct budget *budget = ibid_alloc(sizeof *budget);
+
+    budget->meter = (struct ibid_meter){.count = count, .read = read_meter};
+    budget->budgets = budgets;
+    snprintf(budget->config.name, sizeof budget->config.name, "%s", name);
+    budget->usage.read_at = ibid_loop_now(budgets->loop);
+    ibid_timer_init(&budget->check, budgets->loop, check, budget);
+    ibid_task_init(&budget->urgent_check, budgets->loop, check, budget);
+    ibid_list_append(&budgets->all, &budget->in_budgets);
+    return budget;
+}
+
+static void restore(void *budgets, const char *name, const struct usage_reading *reading)
+{
+    add(budgets, name)->usage.reading = *reading;
+}
+
+void *budgets_start(struct ibid_node *node, const void *settings, struct ibid_error *error)
+{
+    const char *folder = ibid_node_state_dir(node);
+    struct ibid_error damage;
+
+    (void)settings;
+    if (!usage_file_check_version(folder, error))
+        return NULL;
+
+    struct budgets *budgets = ibid_alloc(sizeof *budgets);
+    *budgets =
+        (struct budgets){.node = node, .loop = ibid_node_loop(node), .save_interval = FIRST_SAVE_INTERVAL};
+    ibid_list_init(&budgets->all);
+    ibid_timer_init(&budgets->save, budgets->loop, save, budgets);
+    if (!usage_file_read(folder, restore, budgets, &damage))
+        ibid_log(IBID_ERROR, "%s; a budget whose count is lost begins again from 0", damage.text);
+    return budgets;
+}
+
+/* A budget under a new name, while another has lost its link, is taken to be that one after an edit. If
+ * several have, it is the fullest, since to count too much is the cheaper mistake. */
+static struct budget *inherit(struct budgets *budgets, const char *name)
+{
+    struct budget *fullest = NULL;
+
+    EACH_BUDGET (budget, budgets)
+        if (!budget->in_use && (!fullest || budget->usage.reading.used > fullest->usage.reading.used))
+            fullest = budget;
+    if (!fullest)
+        return add(budgets, name);
+    ibid_log(IBID_INFO, "the budget %s carries on from %s, which no link has now", name,
+             fullest->config.name);
+    return fullest;
+}
+
+static void set_aside(struct budget *budget)
+{
+    budget->in_use = false;
+    ibid_timer_stop(&budget->check);
+    ibid_task_cancel(&budget->urgent_check);
+}
+
+void budgets_commit(void *service, const struct ibid_config *config)
+{
+    struct budgets *budgets = service;
+    struct budget_config wanted;
+
+    budgets->config = config;
+    EACH_BUDGET (budget, budgets)
+        set_aside(budget);
+    for (size_t i = 0; i < config->link_count; i++) {
+        struct budget *known = budget_of(budgets, i);
+        if (known)
+            known->in_use = true;
+    }
+    for (size_t i = 0; i < config->link_count; i++) {
+        if (!budget_config_of(config, i, &wanted))
+            continue;
+        struct budget *budget = find(budgets, wanted.name);
+        if (!budget)
+            budget = inherit(budgets, wanted.name);
+        budget->in_use = true;
+        budget->config = wanted;
+        check(budget);
+    }
+}
+
+void budgets_stop(void *service)
+{
+    struct budgets *budgets = service;
+
+    EACH_BUDGET (budget, budgets) {
+        if (budget->in_use)
+            usage_advance(&budget->usage, budget->config.cycle, budgets->loop);
+        set_aside(budget);
+    }
+    if (!ibid_list_empty(&budgets->all))
+        save(budgets);
+}
+
+void budgets_release(void *service)
+{
+    struct budgets *budgets = service;
+
+    EACH_BUDGET (budget, budgets)
+        free(budget);
+    free(budgets);
+}

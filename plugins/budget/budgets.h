@@ -1,0 +1,44 @@
+/* A node's budgets. They outlast its links and its configs. */
+#ifndef BUDGET_BUDGETS_H
+#define BUDGET_BUDGETS_H
+
+#include "usage.h"
+
+#include <ibid/service.h>
+
+struct budget {
+    struct ibid_meter meter;
+    struct budgets *budgets;
+    struct ibid_list in_budgets;
+    struct budget_config config;
+    bool in_use; /* otherwise no link has it now, and only its name and reading are kept */
+    struct usage usage;
+    uint64_t unsaved; /* bytes */
+    enum ibid_budget_stage stage;
+    uint64_t renews_at; /* by the loop's time */
+    struct ibid_timer check;
+    struct ibid_task urgent_check;
+};
+
+struct budgets {
+    struct ibid_node *node;
+    struct ibid_loop *loop;
+    const struct ibid_config *config; /* NULL before the first */
+    struct ibid_list all;
+    struct ibid_timer save;
+    uint64_t save_interval;
+    bool saving;
+    bool save_again;
+    bool failing; /* the last save did */
+};
+
+/* These are the service's callbacks of the same names. */
+void *budgets_start(struct ibid_node *node, const void *settings, struct ibid_error *error);
+void budgets_commit(void *service, const struct ibid_config *config);
+void budgets_stop(void *service);
+void budgets_release(void *service);
+
+/* Of that link of the present config, or NULL. */
+struct budget *budget_of(const struct budgets *budgets, size_t link);
+
+#endif
