@@ -15,7 +15,8 @@ SYSTEM_TESTS = \
 	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
 	tests/system/test_files_kinds.py tests/system/test_files_loss.py \
 	tests/system/test_files_killed.py tests/system/test_files_limits.py \
-	tests/system/test_files_links.py tests/system/test_handler_rules.py tests/system/test_handlers.py \
+	tests/system/test_files_links.py tests/system/test_filters.py \
+	tests/system/test_handler_rules.py tests/system/test_handlers.py \
 	tests/system/test_https.py tests/system/test_init.py tests/system/test_install.py \
 	tests/system/test_layers.py tests/system/test_limits.py tests/system/test_limits_link.py \
 	tests/system/test_links.py tests/system/test_log.py tests/system/test_manual.py \
@@ -74,7 +75,7 @@ endif
 endif
 
 # Plugins that tests load through plugin_path. Without -rpath, libtool would not make them shared.
-check_LTLIBRARIES += tests/mock/files.la tests/mock/hog.la tests/mock/nonsense.la
+check_LTLIBRARIES += tests/mock/files.la tests/mock/hog.la tests/mock/nonsense.la tests/mock/probe.la
 tests_mock_files_la_SOURCES = tests/mock/files.c
 tests_mock_files_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_files_la_LIBADD = libibid.la
@@ -84,6 +85,9 @@ tests_mock_hog_la_LIBADD = libibid.la
 tests_mock_nonsense_la_SOURCES = tests/mock/nonsense.c
 tests_mock_nonsense_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_nonsense_la_LIBADD = libibid.la
+tests_mock_probe_la_SOURCES = tests/mock/probe.c
+tests_mock_probe_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_probe_la_LIBADD = libibid.la
 
 # It runs before a sanitizer has started. Tail calls let the leak checker see who asked, and excuse the loader.
 check_LTLIBRARIES += tests/mock/mishap.la

@@ -216,10 +216,12 @@ void ibid_pass_request_data(struct ibid_exchange *exchange, struct ibid_span dat
 {
     struct stage *stage = stage_of(exchange);
 
-    if (stage->is_passed)
+    if (stage->is_passed) {
         relay_request_data(&stage->relay.near, data);
-    else if (!stage->is_answered)
+    } else if (!stage->is_answered) {
         ibid_buffer_add(&stage->held, data);
+        ibid_port_pause(&stage->relay.near);
+    }
 }
 
 void ibid_pass_request_end(struct ibid_exchange *exchange, struct ibid_span trailers)

@@ -7,6 +7,7 @@
 int compare_macs(const void *a, const void *b, size_t size) INSTEAD_OF(CRYPTO_memcmp);
 
 __typeof__(plugin_load) load_from_build INSTEAD_OF(plugin_load), load THE_REAL(plugin_load);
+__typeof__(plugin_find) find_in_build INSTEAD_OF(plugin_find);
 __typeof__(coded_decode) decode_noting_hash INSTEAD_OF(coded_decode), decode THE_REAL(coded_decode);
 __typeof__(request_receive) receive_mending_hash INSTEAD_OF(request_receive), receive
     THE_REAL(request_receive);
@@ -29,6 +30,11 @@ const union plugin *load_from_build(struct ibid_texts folders, const char *name,
 {
     (void)folders;
     return load((struct ibid_texts){(const char *const[]){PLUGIN_FOLDER}, 1}, name, kind, error);
+}
+
+const union plugin *find_in_build(struct ibid_texts folders, const char *name)
+{
+    return load_from_build(folders, name, ANY_KIND, &(struct ibid_error){0});
 }
 
 const union plugin *built_plugin(const char *name, enum ibid_kind kind)

@@ -58,7 +58,7 @@ if HAVE_SQLITE
 FUZZERS += tests/fuzz-core
 tests_fuzz_core_CPPFLAGS = $(FUZZ_INCLUDES) $(CORE_CFLAGS)
 tests_fuzz_core_LDFLAGS = $(FUZZ_LINK) \
-	-Wl,--wrap=CRYPTO_memcmp,--wrap=coded_decode,--wrap=plugin_load,--wrap=request_receive \
+	-Wl,--wrap=CRYPTO_memcmp,--wrap=coded_decode,--wrap=plugin_load,--wrap=plugin_find,--wrap=request_receive \
 	-Wl,--wrap=keyring_read_file,--wrap=keyring_read_folder,--wrap=crc32_z,--wrap=listener_adopt \
 	-Wl,--wrap=ibid_socket_adopt,--wrap=ibid_socket_write,--wrap=ibid_socket_end,--wrap=ibid_socket_close
 tests_fuzz_core_LDADD = libqueue.la libcore.la

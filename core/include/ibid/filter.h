@@ -25,7 +25,8 @@ struct ibid_exchange {
 };
 
 /* Passes the request's head on, at most once. Until then the client is paused, and any body that has come is
- * kept. A filter that changes the body must give its new length, or IBID_UNKNOWN_LENGTH. */
+ * kept. Only a filter whose `request_data` keeps the body to itself can read all of it first, and it must set
+ * its own limit. A filter that changes the body must give its new length, or IBID_UNKNOWN_LENGTH. */
 void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *request);
 void ibid_pass_request_data(struct ibid_exchange *exchange, struct ibid_span data);
 void ibid_pass_request_end(struct ibid_exchange *exchange, struct ibid_span trailers);
