@@ -10,6 +10,7 @@ SYSTEM_TESTS = \
 	tests/system/test_sloppy.py \
 	tests/system/test_exporter.py tests/system/test_fairness.py tests/system/test_faults_clock.py \
 	tests/system/test_faults_damage.py tests/system/test_faults_disk.py tests/system/test_faults_handler.py \
+	tests/system/test_cxx.py tests/system/test_faults_plugin.py \
 	tests/system/test_faults_memory.py tests/system/test_files.py tests/system/test_files_busy.py \
 	tests/system/test_files_continuous.py tests/system/test_files_faulty.py \
 	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
@@ -88,6 +89,13 @@ tests_mock_nonsense_la_LIBADD = libibid.la
 tests_mock_probe_la_SOURCES = tests/mock/probe.c
 tests_mock_probe_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
 tests_mock_probe_la_LIBADD = libibid.la
+
+check_LTLIBRARIES += tests/mock/broken.la
+tests_mock_broken_la_SOURCES = tests/mock/broken.c
+tests_mock_broken_la_LDFLAGS = $(PLUGIN_LINK) -rpath $(plugindir)
+tests_mock_broken_la_LIBADD = libibid.la
+
+EXTRA_DIST += tests/mock/every_kind.cpp
 
 # It runs before a sanitizer has started. Tail calls let the leak checker see who asked, and excuse the loader.
 check_LTLIBRARIES += tests/mock/mishap.la

@@ -143,8 +143,10 @@ static const union plugin *load_file(const char *path, const char *name, struct 
     const struct ibid_stamp *declaration = library ? dlsym(library, "ibid_plugin") : NULL;
     const union plugin *plugin = declaration ? plugin_register(declaration, error) : NULL;
 
-    if (plugin && strcmp(plugin->name, name) == 0)
+    if (plugin && strcmp(plugin->name, name) == 0) {
+        backtrace_add_plugin(plugin->name, declaration);
         return plugin;
+    }
     if (plugin) {
         struct loaded *misnamed = loaded_plugins;
         ibid_fail(error, "it calls itself \"%s\", so its file must be %s.so", plugin->name, plugin->name);

@@ -96,6 +96,12 @@ static void run_for(uint64_t time)
     }
 }
 
+static void ignore_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    (void)port;
+    (void)head;
+}
+
 static void on_data(struct ibid_port *port, struct ibid_span data)
 {
     ibid_buffer_add(&IBID_OWNER(port, struct party, port)->body, data);
@@ -113,7 +119,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
     IBID_OWNER(port, struct party, port)->is_over = !fault;
 }
 
-static const struct ibid_port_events events = {.data = on_data, .end = on_end, .closed = on_closed};
+static const struct ibid_port_events events = {
+    .head = ignore_head, .data = on_data, .end = on_end, .closed = on_closed};
 
 static void answer(void *context, struct ibid_port *asker, const char *peer, struct hop_options *hop)
 {

@@ -32,6 +32,18 @@ uint64_t offer_hash(const struct ibid_link *link)
     return hash;
 }
 
+static void ignore_head(struct ibid_port *port, const struct ibid_head *head)
+{
+    (void)port;
+    (void)head;
+}
+
+static void ignore_data(struct ibid_port *port, struct ibid_span data)
+{
+    (void)port;
+    (void)data;
+}
+
 static void on_end(struct ibid_port *port, struct ibid_span trailers)
 {
     const struct control_port *control = IBID_OWNER(port, struct control_port, port);
@@ -53,7 +65,8 @@ static void on_closed(struct ibid_port *port, const struct ibid_fault *fault)
 
 static struct ibid_port *port_new(struct peer *peer, unsigned status)
 {
-    static const struct ibid_port_events events = {.end = on_end, .closed = on_closed};
+    static const struct ibid_port_events events = {
+        .head = ignore_head, .data = ignore_data, .end = on_end, .closed = on_closed};
     struct control_port *control = ibid_alloc(sizeof *control);
 
     *control = (struct control_port){.port.events = &events, .peer = peer, .status = status};
