@@ -156,8 +156,9 @@ class Receiver(QueueCase):
 
     def test_a_resend_waits_for_the_first_run(self):
         self.lose_the_reply()
+        before = self.shore.status()["active_requests"]
         self.relay.mend()
-        wait_until(lambda: self.shore.status()["active_requests"] == 2, "the resend has arrived")
+        wait_until(lambda: self.shore.status()["active_requests"] > before, "the resend has arrived")
         self.origin.release()
         self.await_empty()
         self.assertEqual(self.received(), ["a"])
