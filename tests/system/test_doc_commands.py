@@ -63,11 +63,13 @@ class Plugins(Case):
 
     def test_the_fragments_of_c_compile(self):
         row, report = examples("doc/reference/plugins.md", "c")
-        (self.folder / "fragments.c").write_text(f"""#include <ibid/service.h>
+        (self.folder / "fragments.c").write_text(f"""#include <ibid/filter.h>
             struct settings {{ uint64_t baud; }};
             struct uploader {{ uint64_t sent, size; }};
             const struct ibid_option rows[] = {{{row}}};
             {report}
+            {commands_in("doc/guides/writing-a-filter.md", "ibid_refuse", "c")}
+            const struct ibid_filter filter = {{.request = require_key}};
             const struct ibid_service service = {{.report = report}};""")
 
         self.compile("-fsyntax-only", "fragments.c")

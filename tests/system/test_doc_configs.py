@@ -5,13 +5,14 @@ import re
 import shutil
 import unittest
 
-from rig import SOURCE, Case, Reply, wait_until
+from rig import SOURCE, Case, Reply, run, wait_until
 from rig.cable import Cable
 from rig.files import await_contents, noise, write
 from rig.fossil import FossilCase, fossil, hashes
 from rig.manual import adapt, commands_in, ends, has_plugin, mention, without_numbers
 from rig.nats import PROGRAM as NATS_SERVER, NatsCase
 from rig.relay import Relay
+from rig.tools import IBID
 
 ORIGIN = "http://127.0.0.1:8080"
 needs_nats = unittest.skipUnless(has_plugin("nats") and NATS_SERVER, "needs NATS")
@@ -88,6 +89,45 @@ class Requests(Case):
         self.assertEqual((refusal.status, self.ship.get("/alarms").status), (503, 200))
         shown = commands_in("doc/reference/budget.md", "503", "").partition("\n\n")[2]
         self.assertEqual(without_numbers(refusal.text), without_numbers(shown))
+
+    def start_hub_and_site(self, hub_example, site_example):
+        """The hub guide's two nodes, with the keys of these examples in place of their own."""
+        page, link = "doc/guides/hub.md", self.address()
+        hub, site = self.new_node("hub"), self.new_node("petrel")
+        run("sh", "-ec", adapt(commands_in(page, "keygen"), {"ibid": IBID}), cwd=hub.folder, check=True)
+        shutil.copy(hub.folder / "vessels" / "petrel.secret", site.folder)
+        for node, text, example in (
+                (hub, config_in(page, "node: hub", {"0.0.0.0:9109": link}), hub_example),
+                (site, config_in(page, "node: petrel", {"hub.example:9109": link}), site_example)):
+            text = text.partition(example.partition("\n")[0])[0] + example if example else text
+            node.start(text=text.replace("127.0.0.1:8100", str(hub.http))
+                       .replace("http://127.0.0.1:8280", self.origin.url))
+        hub.await_log("petrel is up")
+        return hub
+
+    def test_a_hub_polls_its_site(self):
+        hub = self.start_hub_and_site("", "")
+
+        self.assertEqual([hub.get("/", {"Host": "petrel.fleet"}).verdict for _ in "12"], ["full", "same"])
+
+    def test_each_device_has_its_own_name_under_localhost(self):
+        page = "doc/guides/device-pages.md"
+        hub = self.start_hub_and_site(config_in(page, "services"), config_in(page, "192.168", {
+            "http://192.168.1.20": f"{self.origin.url}/camera", "http://192.168.1.1": self.origin.url}))
+
+        for host in "petrel.localhost", "camera.petrel.localhost":
+            run("curl", "-f", "--noproxy", "*", f"http://{host}:{hub.http.port}/page", check=True)
+
+        self.assertEqual([request.target for request in self.origin.requests], ["/page", "/camera/page"])
+
+    def test_a_metered_link(self):
+        self.plan_pair()
+        self.shore.start()
+        start_with(self.ship, config_in("doc/guides/metered-link.md", "budget", {
+            "shore.example:9009": self.link_address}))
+        self.await_link()
+
+        self.assertEqual([self.ship.get().verdict, self.ship.get().verdict], ["full", "same"])
 
     def test_a_fallback_link(self):
         self.plan_pair()

@@ -4,7 +4,7 @@ import re
 import unittest
 
 from rig import SOURCE, Case, ibid, run
-from rig.manual import PAGES, ends, examples, prose
+from rig.manual import PAGES, commands_in, ends, examples, prose
 from rig.trouble import TroubleCase
 
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -25,17 +25,17 @@ class References(unittest.TestCase):
         links = [(page, path, anchor) for page in PAGES
                  for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))]
 
-        self.assertIn((SOURCE / "README.md", "doc/reference/config.md", "reloading"), links)
+        self.assertIn((SOURCE / "doc/reference/commands.md", "config.md", "reloading"), links)
         for page, path, anchor in links:
             with self.subTest(page=page.name, link=f"{path}#{anchor}"):
                 target = page.parent / path if path else page
                 self.assertTrue(target.exists())
                 self.assertTrue(not anchor or anchor in anchors(target))
 
-    def test_the_readme_lists_every_page(self):
-        listed = re.findall(r"(?m)^\| \[(doc/.+?)\]", PAGES[0].read_text())
+    def test_the_index_lists_every_page(self):
+        listed = re.findall(r"\]\((\w+/.+?)\)", PAGES[1].read_text())
 
-        self.assertEqual(sorted(SOURCE / name for name in listed), PAGES[1:])
+        self.assertEqual(sorted(SOURCE / "doc" / name for name in listed), PAGES[2:])
 
     def test_every_test_that_is_cited_exists(self):
         cited = re.findall(r"`((?:unit|sim|system)/[\w.]+)(?:: (\w+))?`", MANUAL)
@@ -48,7 +48,7 @@ class References(unittest.TestCase):
 
     def test_every_flag_that_is_shown_is_taken(self):
         usage = ibid("--help").stdout
-        lines = re.findall(r"(?m)(?:^|`|\$ |/)ibid (\w+)\b([^`#\n]*)", MANUAL)
+        lines = re.findall(r"(?m)(?:^|`|\$ |/)ibid ([\w-]+)([^`#\n]*)", MANUAL)
         used = {(command, flag) for command, rest in lines
                 for flag in re.findall(r"(?<=[ \[])--[\w-]+", rest)}
 
@@ -110,7 +110,10 @@ class Configs(Case):
 
     def test_every_config_in_the_manual_is_accepted(self):
         (self.folder / "vessels").mkdir()
-        for plugin in (SOURCE / "doc" / "example").glob("*.c"):
+        ibid("keygen", self.folder / "petrel.secret")
+        stamp = self.folder / "stamp.c"
+        stamp.write_text(commands_in("doc/guides/writing-a-filter.md", "IBID_FILTER", "c"))
+        for plugin in stamp, *(SOURCE / "doc" / "example").glob("*.c"):
             run("cc", "-shared", "-fPIC", "-I", SOURCE / "core" / "include", plugin, "-o",
                 self.folder / f"{plugin.stem}.so", check=True)
         built = ibid("plugins").stdout.split()

@@ -38,9 +38,9 @@ class Installed(Case):
         self.assertEqual((result.returncode, result.stderr), (0, ""), command)
         return result.stdout
 
-    def follow_the_tutorial(self, name):
+    def follow_the_tutorial(self, page, name):
         shutil.copy(SOURCE / "doc" / "example" / f"{name}.c", self.folder)
-        commands = commands_in("doc/reference/plugins.md", f"{name}.c")
+        commands = commands_in(page, f"{name}.c")
         plugindir = self.shell("pkg-config --variable=plugindir ibid").strip()
         self.assertEqual(os.path.realpath(plugindir), os.path.realpath(installed("json.so").parent))
 
@@ -48,7 +48,7 @@ class Installed(Case):
         self.addCleanup(installed(f"{name}.so").unlink)
 
     def test_the_readmes_two_nodes_carry_a_request(self):
-        (self.folder / "doc").symlink_to(installed("README.md").with_name("doc"))
+        (self.folder / "doc").symlink_to(installed("CHANGELOG.md").with_name("doc"))
         self.secret.unlink()
         origin, link, http, admin = (self.address() for _ in range(4))
         # Ports of our own, and a note of what to stop.
@@ -62,14 +62,14 @@ class Installed(Case):
         self.assertEqual(re.findall(r"Ibid-Verdict: (\w+)", output), ["full", "same"])
 
     def test_the_readmes_handler_builds(self):
-        (self.folder / "doc").symlink_to(installed("README.md").with_name("doc"))
+        (self.folder / "doc").symlink_to(installed("CHANGELOG.md").with_name("doc"))
         self.shell(commands_in("README.md", "gauges.c"))
         (self.folder / "node.yaml").write_text("{node: ship, state_dir: state, plugin_path: .}")
 
         self.assertIn("big_endian", self.shell("ibid plugins -c node.yaml gauges"))
 
     def test_links_within_the_manual_lead_somewhere(self):
-        manual = installed("README.md").parent
+        manual = installed("CHANGELOG.md").parent
         targets = {(page.parent / link).resolve() for page in manual.rglob("*.md")
                    for link in re.findall(r"\]\(((?:doc/|\.\./)(?!\.\./tests)[^)#]*)", page.read_text())}
 
@@ -105,8 +105,20 @@ class Installed(Case):
         self.assertIn(str(STAGE), self.shell("pkg-config --cflags ibid"))
         self.shell("cc -std=c11 -Wall -Wextra -Wpedantic -Werror -c $(pkg-config --cflags ibid) *.c")
 
+    def test_the_tutorials_filter_sets_its_header(self):
+        page, node = "doc/guides/writing-a-filter.md", self.new_node("trial")
+        (node.folder / "stamp.c").write_text(commands_in(page, "IBID_FILTER", "c"))
+        self.shell(f"cd '{node.folder}' && {commands_in(page, 'stamp.so')}")
+        config = adapt(commands_in(page, "stamp", "yaml"), {
+            "127.0.0.1:8000": node.http, "http://127.0.0.1:8080": self.origin.url})
+        node.start(self.installed_ibid, text=config)
+
+        node.get("/", {"X-Site": "forged"})
+
+        self.assertEqual(self.origin.requests[0].headers.get_all("X-Site"), ["petrel"])
+
     def test_the_tutorials_handler_shrinks_an_exchange(self):
-        self.follow_the_tutorial("gauges")
+        self.follow_the_tutorial("doc/guides/writing-a-handler.md", "gauges")
         self.assertIn("big_endian: true|false", run(*self.installed_ibid, "plugins", "gauges").stdout)
         self.plan_pair(wire="strict")
         for node in self.shore, self.ship:
@@ -129,7 +141,7 @@ class Installed(Case):
         self.assertNotIn("handler", self.cross(gauges(levels)[:-1], "/ours").details)
 
     def test_the_tutorials_transport_joins_two_nodes(self):
-        self.follow_the_tutorial("udp")
+        self.follow_the_tutorial("doc/reference/plugins.md", "udp")
         link = {"transport": "udp", "address": str(self.address()), "mode": "semantic"}
         self.shore = self.new_node("shore", links=[link], pipelines=[{"origin": self.origin.url}])
         self.ship = self.new_node("ship", links=[{**link, "peer": "shore"}], pipelines=[{"via": "shore"}])

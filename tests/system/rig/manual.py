@@ -4,7 +4,7 @@ import re
 
 from .tools import BUILD, SOURCE
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "doc").glob("*/*.md"))]
+PAGES = [SOURCE / "README.md", SOURCE / "doc/README.md", *sorted((SOURCE / "doc").glob("*/*.md"))]
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 
 
