@@ -13,7 +13,7 @@ tests_simulation_LDFLAGS = -export-dynamic
 tests_simulation_LDADD = libcore.la $(UNIT_LIBS)
 EXTRA_tests_simulation_DEPENDENCIES = $(CORE_TEST_PLUGINS)
 tests_simulation_SOURCES = $(SCRATCH) \
-	tests/sim/call.c tests/sim/call.h tests/sim/disk.c tests/sim/disk.h tests/sim/ledger.c tests/sim/ledger.h \
+	tests/sim/call.c tests/sim/call.h tests/sim/disk.c tests/sim/disk.h tests/sim/oracle.c tests/sim/oracle.h \
 	tests/sim/line.c tests/sim/line.h tests/sim/origin.c tests/sim/origin.h tests/sim/pair.c tests/sim/pair.h \
 	tests/sim/resource.c tests/sim/resource.h tests/sim/site.c tests/sim/site.h tests/sim/world.c \
 	tests/sim/world.h \
@@ -29,5 +29,5 @@ tests_core_LDFLAGS = -export-dynamic
 tests_core_LDADD = libcore.la $(UNIT_LIBS)
 EXTRA_tests_core_DEPENDENCIES = $(CORE_TEST_PLUGINS)
 tests_core_SOURCES = $(SCRATCH) \
-	tests/unit/core_loader_test.c tests/unit/core_match_test.c tests/unit/core_rig.c tests/unit/core_rig.h
+	tests/unit/core_loader_test.c tests/unit/core_match_test.c
 endif

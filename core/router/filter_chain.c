@@ -291,17 +291,20 @@ bool ibid_client_waits(const struct ibid_exchange *exchange)
     return ibid_port_open(&IBID_OWNER(exchange, const struct stage, exchange)->relay.near);
 }
 
-void ibid_exchange_set_word(struct ibid_exchange *exchange, const char *name, const char *value)
+bool ibid_exchange_set_word(struct ibid_exchange *exchange, const char *name, const char *value)
 {
     struct stage *stage = stage_of(exchange);
     struct ibid_buffer words = {0};
 
+    if (!hop_word_is_valid(name, value))
+        return false;
     hop_words_copy(exchange->hop.words, name, &words);
     if (value)
         ibid_buffer_printf(&words, "%s%s%s%s", words.size ? ";" : "", name, *value ? "=" : "", value);
     ibid_buffer_free(&stage->words);
     stage->words = words;
     exchange->hop.words = ibid_buffer_span(&words);
+    return true;
 }
 
 void ibid_exchange_adopt(struct ibid_exchange *exchange, struct ibid_port *port)

@@ -7,7 +7,7 @@
 #define PREFIX HOP_HEADER ": "
 #define TEMPLATE_PREFIX PREFIX "template="
 #define OWN_WORDS "template,handlers,user,exact,essential,priority,service,hops"
-enum { TEMPLATE_DIGITS = 8 };
+enum { TEMPLATE_DIGITS = 8, MAX_WORD_VALUE = 1024 };
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -122,6 +122,14 @@ struct hop_options hop_options_take(struct ibid_span *headers)
     if (take_line(headers, &header) && !ibid_span_to_number(header.value, &hop.counter))
         hop.counter = 0;
     return hop;
+}
+
+bool hop_word_is_valid(const char *name, const char *value)
+{
+    for (const char *c = value; c && *c; c++)
+        if (*c <= ' ' || *c > '~' || *c == ';' || c - value == MAX_WORD_VALUE)
+            return false;
+    return ibid_is_token(ibid_span_of(name)) && !ibid_words_contain(IBID_SPAN(OWN_WORDS), ibid_span_of(name));
 }
 
 void hop_words_copy(struct ibid_span words, const char *except, struct ibid_buffer *out)

@@ -38,4 +38,7 @@ struct hop_options hop_options_take(struct ibid_span *headers);
 /* Adds plugins' words to `out`, but for the one called `except`, which may be NULL. */
 void hop_words_copy(struct ibid_span words, const char *except, struct ibid_buffer *out);
 
+/* Whether a plugin may set this word. `value` may be NULL. */
+bool hop_word_is_valid(const char *name, const char *value);
+
 #endif

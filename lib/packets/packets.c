@@ -24,7 +24,7 @@ struct packet_layer {
     struct secret secret;
     uint8_t nonce[PACKET_NONCE_SIZE];
 
-    struct ibid_timer disowning; /* runs from a stranger's packet until its UNKNOWN is sent */
+    struct ibid_timer unknown_timer; /* runs from a stranger's packet until its UNKNOWN is sent */
     struct ibid_buffer stranger;
 };
 
@@ -168,14 +168,14 @@ static void send_unknown(void *context)
 }
 
 /* Answers one stranger at a time, once the line has had time to fall quiet. */
-static void disown(struct packet_layer *layer, struct ibid_span from)
+static void answer_unknown(struct packet_layer *layer, struct ibid_span from)
 {
-    if (ibid_timer_running(&layer->disowning))
+    if (ibid_timer_running(&layer->unknown_timer))
         return;
     const struct ibid_line line = line_described(layer->outlet.transport, layer->outlet.state);
     layer->stranger.size = 0;
     ibid_buffer_add(&layer->stranger, from);
-    ibid_timer_start(&layer->disowning, line_answer_time(&line) / 2);
+    ibid_timer_start(&layer->unknown_timer, line_answer_time(&line) / 2);
 }
 
 static void receive_flow(struct packet_layer *layer, struct ibid_span from, struct ibid_span packet)
@@ -194,7 +194,7 @@ static void receive_flow(struct packet_layer *layer, struct ibid_span from, stru
         return;
     }
     if (!address_is_known)
-        disown(layer, from);
+        answer_unknown(layer, from);
 }
 
 void packet_layer_receive(struct packet_layer *layer, const struct keyring *keyring, struct ibid_span from,
@@ -241,7 +241,7 @@ struct packet_layer *packet_layer_new(struct ibid_loop *loop, const struct ibid_
     ibid_list_init(&layer->conversations);
     ibid_list_init(&layer->pending);
     ibid_timer_init(&layer->dialling, loop, send_open, layer);
-    ibid_timer_init(&layer->disowning, loop, send_unknown, layer);
+    ibid_timer_init(&layer->unknown_timer, loop, send_unknown, layer);
     return layer;
 }
 
@@ -254,7 +254,7 @@ void packet_layer_free(struct packet_layer *layer)
     IBID_LIST_EACH (conversation, &layer->pending, struct conversation, link)
         finish(conversation);
     ibid_timer_stop(&layer->dialling);
-    ibid_timer_stop(&layer->disowning);
+    ibid_timer_stop(&layer->unknown_timer);
     ibid_table_free(&layer->by_address);
     ibid_buffer_free(&layer->outlet.packet);
     ibid_buffer_free(&layer->stranger);

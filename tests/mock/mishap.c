@@ -118,7 +118,8 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     const int result = NEXT_OF_TIME(clock_gettime)(clock, now);
     const int64_t stopped_at = orders ? orders->stopped_at : 0;
 
-    if (stopped_at &&
+    /* The thread that watches for a hung loop sleeps until a time, which must go on moving. */
+    if (stopped_at && gettid() == getpid() &&
         (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME))
         *now = (struct timespec){stopped_at / SECOND, stopped_at % SECOND};
     if (orders && clock == CLOCK_BOOTTIME)

@@ -33,7 +33,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
     (void)trailers;
     call->status = reply.head.status;
     call->world->replies++;
-    EXPECT(call->world, ledger_vouches(call->question, &reply));
+    EXPECT(call->world, oracle_vouches(call->question, &reply));
     EXPECT(call->world, reply.head.length == reply.body.size || reply.head.length == IBID_UNKNOWN_LENGTH);
 }
 
@@ -101,7 +101,7 @@ struct call *call_begin(struct site *from, const struct site *to, struct request
                                    .target = ibid_span_of(request.target),
                                    .headers = ibid_span_of(headers)};
 
-    *call = (struct call){.question = ledger_ask(world, &(struct message){head, request.body}),
+    *call = (struct call){.question = oracle_ask(world, &(struct message){head, request.body}),
                           .began_at = world_now(world),
                           .verdict = "",
                           .world = world,

@@ -1,8 +1,8 @@
-/* A client's request and its outcome. Each whole reply is checked against the ledger as it arrives. */
+/* A client's request and its outcome. Each whole reply is checked against the oracle as it arrives. */
 #ifndef SIM_CALL_H
 #define SIM_CALL_H
 
-#include "ledger.h"
+#include "oracle.h"
 #include "site.h"
 
 /* Only the target is needed. */

@@ -239,7 +239,7 @@ TEST(nodes_that_dial_each_other_settle_on_one_connection)
     }
 }
 
-/* The ledger sees to it that no write runs twice and that no 503 is untrue. */
+/* The oracle sees to it that no write runs twice and that no 503 is untrue. */
 TEST(no_write_runs_twice_while_three_lines_come_and_go)
 {
     for (unsigned seed = 0; seed < 6; seed++) {

@@ -1,6 +1,6 @@
 #include "origin.h"
 
-#include "ledger.h"
+#include "oracle.h"
 #include "resource.h"
 #include "site.h"
 
@@ -50,7 +50,7 @@ static void reply(void *context)
 
     visit->first_part = world_between(visit->world, 0, body.size);
     if (visit->fate != BREAKS_OFF)
-        ledger_answer(visit->world, visit->question, &(struct message){head, body});
+        oracle_answer(visit->world, visit->question, &(struct message){head, body});
     ibid_port_send_head(&visit->port, &head);
     ibid_port_send_data(&visit->port, ibid_span(body.data, visit->first_part));
     ibid_timer_init(&visit->timer, visit->timer.loop, finish_reply, visit);
@@ -95,7 +95,7 @@ static void on_end(struct ibid_port *port, struct ibid_span trailers)
     (void)trailers;
     visit->fate = resource && world_chance(world, resource->trouble) ? PICK(world, troubles) : 200;
     if (visit->fate != REFUSES)
-        visit->question = ledger_run(world, &request);
+        visit->question = oracle_run(world, &request);
     if (!visit->question || !resource) {
         ibid_port_abort(port, 503, "the origin refused");
         return;

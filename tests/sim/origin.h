@@ -1,4 +1,4 @@
-/* The service behind `origin: sim://`. It serves the world's resources, and tells the ledger what it does. */
+/* The service behind `origin: sim://`. It serves the world's resources, and tells the oracle what it does. */
 #ifndef SIM_ORIGIN_H
 #define SIM_ORIGIN_H
 

@@ -1,4 +1,4 @@
-/* Both nodes ask and answer while lines are cut, nodes restart and stores are lost. The ledger judges every
+/* Both nodes ask and answer while lines are cut, nodes restart and stores are lost. The oracle judges every
  * outcome. SIM_SEEDS=N runs N seeds, and SIM_SEED=N begins with that one; alone, it runs only that one. */
 #include "link/link.h"
 #include "pair.h"

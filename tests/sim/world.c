@@ -1,6 +1,6 @@
 #include "world.h"
 
-#include "ledger.h"
+#include "oracle.h"
 #include "runtime/base/log.h"
 #include "site.h"
 
@@ -69,7 +69,7 @@ void world_end(struct world *world)
     IBID_LIST_EACH (site, &world->sites, struct site, in_world)
         if (site->node)
             site_stop(site);
-    ledger_audit(world);
+    oracle_audit(world);
     IBID_LIST_EACH (site, &world->sites, struct site, in_world)
         site_destroy(site);
     loop_destroy(&world->loop);

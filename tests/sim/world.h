@@ -32,7 +32,7 @@ struct world {
 
 struct world *world_new(uint64_t seed);
 
-/* Stops every node, checks the ledger, and frees all that was made in the world. */
+/* Stops every node, checks the oracle, and frees all that was made in the world. */
 void world_end(struct world *world);
 
 /* Readies a node's loop to run on the world's clock. */

@@ -219,8 +219,9 @@ class Repositories(FossilCase):
 
         wait_until(lambda: activity(node, "logs")["state"] == "failed", "seeding has failed")
 
-        self.assertRegex(shown(node),
-                         r"\ncharts +fossil +idle .* serving\nlogs +fossil +failed .* cannot seed it: ")
+        # It keeps trying, and is shown as running meanwhile.
+        rows = re.compile(r"\ncharts +fossil +idle .* serving\nlogs +fossil +failed .* cannot seed it: ")
+        wait_until(lambda: rows.search(shown(node)), "the failure is shown")
         self.assertNotIn("hunter2", shown(node, "--json"))
 
     def plan_slow_pair(self, **entry):

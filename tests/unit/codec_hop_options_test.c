@@ -75,3 +75,11 @@ TEST(a_counter_that_is_no_number_is_none)
         CU_ASSERT(hop_options_take(&headers).counter == 0);
     }
 }
+
+TEST(a_plugins_word_cannot_become_another_word_or_header)
+{
+    CU_ASSERT(hop_word_is_valid("tenant", "a=b,c") && hop_word_is_valid("tenant", NULL));
+    CU_ASSERT(!hop_word_is_valid("tenant", "a;essential") && !hop_word_is_valid("tenant", "a\r\nHost: b"));
+    CU_ASSERT(!hop_word_is_valid("a;b", "") && !hop_word_is_valid("", "") &&
+              !hop_word_is_valid("service", "files"));
+}

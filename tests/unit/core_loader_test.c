@@ -1,6 +1,8 @@
-#include "core_rig.h"
 #include "plugin/loader.h"
+#include "runner.h"
 #include "scratch.h"
+
+#define PLUGIN_PATH ((struct ibid_texts){(const char *const[]){PLUGIN_FOLDER}, 1})
 
 static struct ibid_error error;
 
@@ -74,7 +76,9 @@ TEST(a_wrong_name_kind_or_file_is_explained)
     struct scratch scratch = scratch_new();
 
     scratch_write(&scratch, "notes.so", IBID_SPAN("not a library"));
-    CU_ASSERT(!plugin_load(TEXTS(scratch.folder), "notes", ANY_KIND, &error) && says("cannot use"));
+    CU_ASSERT(!plugin_load((struct ibid_texts){(const char *const[]){scratch.folder}, 1}, "notes", ANY_KIND,
+                           &error) &&
+              says("cannot use"));
     CU_ASSERT(!plugin_load(PLUGIN_PATH, "jsno", IBID_KIND_HANDLER, &error) && says("closest: \"json\""));
     CU_ASSERT(!plugin_load(PLUGIN_PATH, "json", IBID_KIND_STORE, &error) &&
               says("is a handler, not a store"));

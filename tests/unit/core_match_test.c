@@ -1,13 +1,19 @@
-#include "core_rig.h"
 #include "router/match.h"
+#include "runner.h"
+
+#include <stdlib.h>
+
+#define TEXTS(...)                                                                                           \
+    ((struct ibid_texts){(const char *const[]){__VA_ARGS__}, IBID_COUNT_OF(((const char *[]){__VA_ARGS__}))})
 
 static bool takes(struct pipeline_config pipeline, const char *host, const char *target, const char *from)
 {
-    struct document *request = document_of("GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", target, host);
-    const struct address address = address_of(&request->message.head, from);
+    char *headers = ibid_format("Host: %s\r\n", host);
+    const struct ibid_head request = {.target = ibid_span_of(target), .headers = ibid_span_of(headers)};
+    const struct address address = address_of(&request, from);
     const bool matches = pipeline_matches(&pipeline, &address);
 
-    document_release(request);
+    free(headers);
     return matches;
 }
 

@@ -12,7 +12,7 @@
 #define DIFF_PACKET "\5\2\0\0\0\0\0\0"
 enum { SEQ_NUMBER = 0x01020304 };
 
-static bool read_packet(struct ibid_span bytes, struct coded *coded)
+static bool read_coded(struct ibid_span bytes, struct coded *coded)
 {
     struct frame frame;
 
@@ -20,7 +20,7 @@ static bool read_packet(struct ibid_span bytes, struct coded *coded)
            frame_read_coded(&frame, coded);
 }
 
-static bool packets_equal(const struct coded *a, const struct coded *b)
+static bool coded_equal(const struct coded *a, const struct coded *b)
 {
     return a->form == b->form && memcmp(a->id, b->id, ID_SIZE) == 0 && a->base == b->base &&
            a->first == b->first && a->passing == b->passing && a->status == b->status &&
@@ -40,7 +40,7 @@ static bool travels_as(struct coded coded, bool is_reply, struct ibid_span wire)
         frame_write_request(&out, &coded);
     const bool written = ibid_span_equal(ibid_buffer_span(&out), wire);
     ibid_buffer_free(&out);
-    return written && read_packet(ibid_span_after(wire, LENGTH_SIZE), &read) && packets_equal(&coded, &read);
+    return written && read_coded(ibid_span_after(wire, LENGTH_SIZE), &read) && coded_equal(&coded, &read);
 }
 
 #define ASSERT_REQUEST(wire, ...) CU_ASSERT(travels_as((struct coded){__VA_ARGS__}, false, IBID_SPAN(wire)))
@@ -124,9 +124,9 @@ TEST(a_malformed_frame_is_refused)
     struct coded coded;
 
     for (size_t i = 0; i < IBID_COUNT_OF(frames); i++)
-        CU_ASSERT(!read_packet(frames[i], &coded));
+        CU_ASSERT(!read_coded(frames[i], &coded));
     for (size_t size = 0; size <= whole.size; size++)
-        CU_ASSERT(read_packet(ibid_span(whole.data, size), &coded) == (size == whole.size));
+        CU_ASSERT(read_coded(ibid_span(whole.data, size), &coded) == (size == whole.size));
 }
 
 TEST(fragments_of_two_frames_may_alternate)

@@ -68,39 +68,39 @@ TEST(an_endless_delay_does_not_wrap_round)
     loop_destroy(&loop);
 }
 
-struct errand {
+struct job {
     struct ibid_task task;
     char name;
     struct ibid_buffer *order;
-    struct errand *follower;
+    struct job *follower;
 };
 
-static void run_errand(void *context)
+static void run_job(void *context)
 {
-    struct errand *errand = context;
+    struct job *job = context;
 
-    ibid_buffer_add_byte(errand->order, (unsigned char)errand->name);
-    if (errand->follower)
-        ibid_task_post(&errand->follower->task);
+    ibid_buffer_add_byte(job->order, (unsigned char)job->name);
+    if (job->follower)
+        ibid_task_post(&job->follower->task);
 }
 
 TEST(tasks_run_once_in_the_order_posted)
 {
     struct ibid_buffer order = {0};
-    struct errand errands[4];
+    struct job jobs[4];
     struct ibid_loop loop;
 
     loop_init(&loop, NULL, 0);
-    for (size_t i = 0; i < IBID_COUNT_OF(errands); i++) {
-        errands[i] = (struct errand){.name = (char)('a' + i), .order = &order};
-        ibid_task_init(&errands[i].task, &loop, run_errand, &errands[i]);
+    for (size_t i = 0; i < IBID_COUNT_OF(jobs); i++) {
+        jobs[i] = (struct job){.name = (char)('a' + i), .order = &order};
+        ibid_task_init(&jobs[i].task, &loop, run_job, &jobs[i]);
     }
-    errands[1].follower = &errands[3];
-    ibid_task_post(&errands[1].task);
-    ibid_task_post(&errands[2].task);
-    ibid_task_post(&errands[0].task);
-    ibid_task_post(&errands[1].task);
-    ibid_task_cancel(&errands[2].task);
+    jobs[1].follower = &jobs[3];
+    ibid_task_post(&jobs[1].task);
+    ibid_task_post(&jobs[2].task);
+    ibid_task_post(&jobs[0].task);
+    ibid_task_post(&jobs[1].task);
+    ibid_task_cancel(&jobs[2].task);
     loop_settle(&loop);
     CU_ASSERT(ibid_span_is(ibid_buffer_span(&order), "bad"));
     ibid_buffer_free(&order);

@@ -49,9 +49,10 @@ void ibid_cancel(struct ibid_exchange *exchange, const char *why);
 /* Whether the client still waits for the reply, or for the rest of it. */
 bool ibid_client_waits(const struct ibid_exchange *exchange);
 
-/* Sets a word of the exchange's `hop`. An empty `value` gives a bare word, and NULL removes the word. The
- * name is a token, and the value has no ';' or control character. */
-void ibid_exchange_set_word(struct ibid_exchange *exchange, const char *name, const char *value);
+/* Sets a word of the exchange's `hop`. An empty `value` gives a bare word, and NULL removes the word. False,
+ * and nothing changes, unless the name is a token that the core does not use, and the value has at most 1,024
+ * printable ASCII characters, none of them ';' or a space. */
+bool ibid_exchange_set_word(struct ibid_exchange *exchange, const char *name, const char *value);
 
 /* For a request that was never passed on: takes the rest of its reply from `port`, which is the open asker of
  * another exchange, such as one begun by ibid_pipeline_ask. That port gets no `closed`. */

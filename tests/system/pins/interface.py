@@ -28,7 +28,7 @@ def declarations(headers):
     for header in headers.rglob("*.h"):
         text = re.sub(r"(?s)/\*.*?\*/|\\\n", "", header.read_text())
         found.update(re.findall(r"(?m)^#define \w+", text))
-        text = re.sub(r"(?m)^#.*", "", text)
+        text = re.sub(r"(?m)^#.*|^IBID_(BEGIN|END)_DECLARATIONS$", "", text)
         text = re.sub(r"(?ms)^\{$.*?^\}$", ";", text)  # the body of an inline function
         found.update(re.findall(r"(?ms)^(?:struct|enum) [\w ]*\{(?:[^\n]*|.*?^)\};|^\w[^;]*;", text))
     unnamed = (PARAMETER_NAME.sub("", " ".join(text.split())) for text in found)

@@ -1,6 +1,6 @@
 /* What clients asked and what origins did about it, against which every outcome is judged. */
-#ifndef SIM_LEDGER_H
-#define SIM_LEDGER_H
+#ifndef SIM_ORACLE_H
+#define SIM_ORACLE_H
 
 #include "runtime/message/text.h"
 #include "world.h"
@@ -20,18 +20,18 @@ struct question {
 };
 
 /* Notes that a client asks. */
-struct question *ledger_ask(struct world *world, const struct message *request);
+struct question *oracle_ask(struct world *world, const struct message *request);
 
 /* Notes that an origin runs a request. Fails, and returns NULL, if no client made it. */
-struct question *ledger_run(struct world *world, const struct message *request);
+struct question *oracle_run(struct world *world, const struct message *request);
 
 /* Notes that an origin begins a reply that it will finish. */
-void ledger_answer(struct world *world, struct question *question, const struct message *reply);
+void oracle_answer(struct world *world, struct question *question, const struct message *reply);
 
 /* Whether an origin gave this very reply, and lately enough that it cannot have come from a cache. */
-bool ledger_vouches(const struct question *question, const struct message *reply);
+bool oracle_vouches(const struct question *question, const struct message *reply);
 
 /* Checks that every call has ended and that no request ran more often than it may. */
-void ledger_audit(struct world *world);
+void oracle_audit(struct world *world);
 
 #endif

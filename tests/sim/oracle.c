@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "oracle.h"
 
 #include "call.h"
 #include "link/exchange/delivery.h"
@@ -40,7 +40,7 @@ static struct question *find(const struct world *world, struct ibid_span text)
     return NULL;
 }
 
-struct question *ledger_ask(struct world *world, const struct message *request)
+struct question *oracle_ask(struct world *world, const struct message *request)
 {
     const struct ibid_span text = keep(world, request);
     struct question *question = find(world, text);
@@ -58,7 +58,7 @@ struct question *ledger_ask(struct world *world, const struct message *request)
     return question;
 }
 
-struct question *ledger_run(struct world *world, const struct message *request)
+struct question *oracle_run(struct world *world, const struct message *request)
 {
     struct question *asked_by_a_client = find(world, keep(world, request));
 
@@ -68,7 +68,7 @@ struct question *ledger_run(struct world *world, const struct message *request)
     return asked_by_a_client;
 }
 
-void ledger_answer(struct world *world, struct question *question, const struct message *reply)
+void oracle_answer(struct world *world, struct question *question, const struct message *reply)
 {
     struct answer *answer = arena_alloc(&world->arena, sizeof *answer);
 
@@ -78,7 +78,7 @@ void ledger_answer(struct world *world, struct question *question, const struct 
 }
 
 /* A call may share the reply to an identical one that was already waiting, but no older reply. */
-bool ledger_vouches(const struct question *question, const struct message *reply)
+bool oracle_vouches(const struct question *question, const struct message *reply)
 {
     struct ibid_buffer text = spell(reply);
     bool given = false;
@@ -90,7 +90,7 @@ bool ledger_vouches(const struct question *question, const struct message *reply
     return given;
 }
 
-void ledger_audit(struct world *world)
+void oracle_audit(struct world *world)
 {
     EXPECT(world, world->open_calls == 0);
     IBID_LIST_EACH (call, &world->calls, struct call, in_world) {
