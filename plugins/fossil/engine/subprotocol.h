@@ -28,8 +28,7 @@ struct session {
     bool pushes;
     bool with_private;
 
-    /* At the client; NULL and 0 at the server. A clone's first round with the subprotocols is their round 1.
-     */
+    /* At the client; NULL and 0 at the server. A clone's first round with subprotocols is round 1. */
     const struct sync_options *options;
     unsigned round; /* of the request being written, or just answered */
 

@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* For all of an instance's requests and replies together: one of the largest, and room for others beside it.
- */
+/* For all of an instance's requests and replies together: one of the largest, and room for others. */
 enum { MOST_HELD = MAX_MESSAGE_SIZE + (48 << 20) };
 
 enum { PIECE_SIZE = 256 << 10 };
@@ -225,8 +224,7 @@ static void read_http_head(struct incoming_request *incoming, const struct ibid_
         reply_in_words(incoming, 415, "a sync is a POST of " MEDIA_COMPRESSED);
     } else if (ibid_headers_find(head->headers, "Origin", &(struct ibid_span){0})) {
         /* A page that points its own name here (DNS rebinding) would have the rights of `nobody`. Host cannot
-         * tell it from a proxy's client, but a browser sends Origin with every POST, and Fossil never does.
-         */
+         * tell it from a proxy's client, but every POST of a browser has Origin, and none of Fossil's. */
         reply_in_words(incoming, 403, "a web page may not sync, and the request has an Origin");
     } else {
         incoming->login = login_in(head->headers);

@@ -35,8 +35,7 @@ struct instance {
     struct ibid_list jobs;
 };
 
-/* The instance of the same node that has this name, or for an empty one the first with a repository; or NULL.
- */
+/* The same node's instance of this name, or for an empty one the first with a repository; or NULL. */
 struct instance *instance_named(const struct instance *any, struct ibid_span name);
 
 #endif

@@ -56,8 +56,7 @@ void channel_keep_waiting(struct channel *channel);
 /* Turns away a request, with no channel needed. */
 void channel_refuse(struct endpoint *endpoint, const char *far);
 
-/* Nothing more is sent or told, and the endpoint is not used again. `incoming` stays. Harmless if not open.
- */
+/* Nothing more is sent or told, and the endpoint is let go. `incoming` stays. Harmless if not open. */
 void channel_close(struct channel *channel);
 
 /* Closes it, and leaves it as if zeroed. */
