@@ -59,7 +59,9 @@ class Completion(unittest.TestCase):
         return set(result.stdout.split())
 
     def test_commands(self):
-        self.assertEqual(self.offers(""), set(re.findall(r"(?m)^  ibid ([\w-]+)", ibid("--help").stdout)))
+        commands = re.findall(r"(?m)^  ibid (\w[\w-]*)", ibid("--help").stdout)
+
+        self.assertEqual(self.offers(""), set(commands))
         self.assertEqual(self.offers("ch"), {"check"})
         self.assertEqual(self.offers("--"), {"--help", "--version"})
 
