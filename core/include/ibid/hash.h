@@ -2,7 +2,6 @@
 #ifndef IBID_HASH_H
 #define IBID_HASH_H
 
-#include <endian.h>
 #include <ibid/span.h>
 
 IBID_BEGIN_DECLARATIONS
@@ -20,7 +19,10 @@ static inline uint64_t ibid_hash_span(uint64_t seed, struct ibid_span span)
 
     for (; span.size >= sizeof word; span = ibid_span_after(span, sizeof word)) {
         memcpy(&word, span.data, sizeof word);
-        hash = ibid_hash_step(hash, le64toh(word));
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ /* le64toh is hidden under -std=c11 */
+        word = __builtin_bswap64(word);
+#endif
+        hash = ibid_hash_step(hash, word);
     }
     word = 0;
     for (size_t i = 0; i < span.size; i++)
