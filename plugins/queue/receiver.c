@@ -167,7 +167,7 @@ void arrival_failed(struct arrival *arrival, const struct ibid_fault *fault)
         conclude(arrival, status_after(fault));
 }
 
-static void run(struct arrival *arrival)
+static void run(struct backlog *backlog, struct arrival *arrival)
 {
     struct ibid_head request = *arrival->request;
     struct ibid_buffer headers = {0};
@@ -177,7 +177,7 @@ static void run(struct arrival *arrival)
     request.headers = ibid_buffer_span(&headers);
     request.length = arrival->body.size;
     ibid_list_remove(&arrival->in_list);
-    arrival->backlog->busy = arrival->has_run = true;
+    backlog->busy = arrival->has_run = true;
     ibid_pass_request(arrival->exchange, &request);
     ibid_pass_request_data(arrival->exchange, ibid_buffer_span(&arrival->body));
     ibid_pass_request_end(arrival->exchange, IBID_SPAN(""));
@@ -212,9 +212,9 @@ static struct arrival *choose_next(struct backlog *backlog)
     return earliest;
 }
 
-static bool is_due(const struct arrival *arrival)
+static bool is_due(const struct backlog *backlog, const struct arrival *arrival)
 {
-    return !arrival->tag.follows || arrival->tag.number == arrival->backlog->series->settled + 1;
+    return !arrival->tag.follows || arrival->tag.number == backlog->series->settled + 1;
 }
 
 /* Nothing runs while the series is unsaved, and a write is saved as begun before it runs, so a crash leaves
@@ -224,7 +224,7 @@ static void advance(struct backlog *backlog)
     if (backlog->busy)
         return;
     struct arrival *next = choose_next(backlog);
-    const uint64_t begins = next && is_due(next) && !next->tag.idempotent ? next->tag.number : 0;
+    const uint64_t begins = next && is_due(backlog, next) && !next->tag.idempotent ? next->tag.number : 0;
     if (!backlog->series->saved || backlog->series->begun != begins) {
         backlog->series->begun = begins;
         backlog->busy = true;
@@ -232,9 +232,9 @@ static void advance(struct backlog *backlog)
         history_save(&backlog->receiver->history, backlog->series, &backlog->saving);
     } else if (!next) {
         free_backlog(backlog);
-    } else if (is_due(next)) {
+    } else if (is_due(backlog, next)) {
         ibid_timer_stop(&backlog->gap);
-        run(next);
+        run(backlog, next);
     } else if (!ibid_timer_running(&backlog->gap)) {
         ibid_timer_start(&backlog->gap, GAP_WAIT);
     }

@@ -1,6 +1,5 @@
 #include "runtime/secret/keyring.h"
 
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
