@@ -1,6 +1,6 @@
-#include "history.h"
-#include "record.h"
-#include "redact.h"
+#include "../../plugins/queue/history.h"
+#include "../../plugins/queue/record.h"
+#include "../../plugins/queue/redact.h"
 #include "runner.h"
 
 TEST(a_series_remembers_its_latest_statuses)
