@@ -64,7 +64,7 @@ static const struct route *admit(struct ibid_exchange *exchange, const struct ib
         ibid_refuse(exchange, 400, "%s: a path must begin with / and have no . or .. segment", node);
     else if (!(route = find_route(position->routing, address)))
         ibid_refuse(exchange, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
-                    IBID_SPAN_ARGS(address->host), IBID_SPAN_ARGS(bare_path(address->path)),
+                    IBID_SPAN_ARGS(address->host), IBID_SPAN_ARGS(ibid_bare_path(address->path)),
                     from ? from : "local");
     return route;
 }

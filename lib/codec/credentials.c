@@ -65,7 +65,7 @@ static uint64_t term(struct ibid_span credential)
 {
     uint8_t digest[DIGEST_SIZE];
 
-    sha256(credential, digest);
+    ibid_sha256(credential, digest);
     return ibid_load_big(digest, sizeof(uint64_t));
 }
 

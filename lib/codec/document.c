@@ -16,7 +16,7 @@ struct document *document_new(struct ibid_span text)
         free(document);
         return NULL;
     }
-    sha256(document->text, document->digest);
+    ibid_sha256(document->text, document->digest);
     return document;
 }
 

@@ -63,7 +63,7 @@ void record_write(const struct record *record, struct ibid_buffer *value)
     }
     ibid_put_big(value, RECORD_VERSION, 1);
     ibid_buffer_add(value, ibid_span(record->secret.id, SECRET_ID_SIZE));
-    seal(record->secret.store_key, ibid_buffer_span(&plain), value);
+    ibid_seal(record->secret.store_key, ibid_buffer_span(&plain), value);
     ibid_buffer_free(&plain);
 }
 
@@ -103,7 +103,7 @@ bool record_read(struct record *record, struct ibid_span value, const struct key
         return false;
     record->secret = *secret;
     const bool read =
-        unseal(secret->store_key, in.rest, &plain) && read_plain(record, ibid_buffer_span(&plain));
+        ibid_unseal(secret->store_key, in.rest, &plain) && read_plain(record, ibid_buffer_span(&plain));
     ibid_buffer_free(&plain);
     return read;
 }

@@ -66,7 +66,7 @@ static void lane_key(const struct document *request, uint8_t digest[DIGEST_SIZE]
     ibid_put_counted(&parts, hop.handlers, 2);
     if (user)
         ibid_put_big(&parts, user, 8);
-    sha256(ibid_buffer_span(&parts), digest);
+    ibid_sha256(ibid_buffer_span(&parts), digest);
     ibid_buffer_free(&parts);
 }
 

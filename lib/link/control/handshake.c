@@ -112,7 +112,7 @@ static void finish(struct link_connection *connection)
     }
     if (connection->base.tls)
         tls_export_binding(connection->base.tls, &handshake->transcript);
-    sha256(ibid_buffer_span(&handshake->transcript), connection->base.binding);
+    ibid_sha256(ibid_buffer_span(&handshake->transcript), connection->base.binding);
     connection->peer = peer_get(network, handshake->name);
     ibid_timer_stop(&handshake->deadline);
     connection_note_proved(&connection->base);

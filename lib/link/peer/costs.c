@@ -81,7 +81,7 @@ void account_open(struct cost_account *account, enum role role, const struct ibi
                   struct ibid_span service)
 {
     const struct ibid_span method = service.size ? IBID_SPAN("CALL") : request->method;
-    const struct ibid_span path = service.size ? IBID_SPAN("") : bare_path(request->target);
+    const struct ibid_span path = service.size ? IBID_SPAN("") : ibid_bare_path(request->target);
     struct ibid_span host = service;
 
     if (!service.size)

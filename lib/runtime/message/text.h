@@ -35,8 +35,6 @@ bool headers_are_valid(struct ibid_span headers);
 /* What the head would take as HTTP/1.1, with its Content-Length. */
 size_t head_http_size(const struct ibid_head *head);
 
-#define bare_path ibid_bare_path
-
 /* Whether a signature or digest covers the message, so that not a byte of it may change. */
 bool head_is_signed(const struct ibid_head *head);
 

@@ -7,10 +7,6 @@
 
 enum { DIGEST_SIZE = IBID_DIGEST_SIZE, KEY_SIZE = IBID_KEY_SIZE, TAG_SIZE = 16 };
 
-#define sha256 ibid_sha256
-#define seal ibid_seal
-#define unseal ibid_unseal
-
 /* HKDF-SHA-256 with no salt. */
 void derive_key(const uint8_t secret[KEY_SIZE], const char *label, uint8_t *key, size_t size);
 
