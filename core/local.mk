@@ -1,12 +1,12 @@
 pkginclude_HEADERS += \
 	core/include/ibid/buffer.h core/include/ibid/bytes.h core/include/ibid/config.h \
 	core/include/ibid/crypto.h core/include/ibid/file.h core/include/ibid/filter.h \
-	core/include/ibid/handler.h core/include/ibid/hash.h core/include/ibid/head.h core/include/ibid/list.h \
-	core/include/ibid/log.h core/include/ibid/loop.h core/include/ibid/map.h core/include/ibid/memory.h \
-	core/include/ibid/meter.h core/include/ibid/option.h core/include/ibid/peer.h core/include/ibid/plugin.h \
-	core/include/ibid/port.h core/include/ibid/service.h core/include/ibid/socket.h core/include/ibid/span.h \
-	core/include/ibid/store.h core/include/ibid/table.h core/include/ibid/text.h \
-	core/include/ibid/transport.h core/include/ibid/url.h
+	core/include/ibid/handler.h core/include/ibid/hash.h core/include/ibid/head.h core/include/ibid/hop.h \
+	core/include/ibid/list.h core/include/ibid/log.h core/include/ibid/loop.h core/include/ibid/map.h \
+	core/include/ibid/memory.h core/include/ibid/meter.h core/include/ibid/option.h core/include/ibid/peer.h \
+	core/include/ibid/plugin.h core/include/ibid/port.h core/include/ibid/service.h \
+	core/include/ibid/socket.h core/include/ibid/span.h core/include/ibid/store.h core/include/ibid/table.h \
+	core/include/ibid/text.h core/include/ibid/transport.h core/include/ibid/url.h
 pkgconfig_DATA += core/ibid.pc
 
 # The tests link this, to reach what libibid hides.

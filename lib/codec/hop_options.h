@@ -3,7 +3,7 @@
 #ifndef CODEC_HOP_OPTIONS_H
 #define CODEC_HOP_OPTIONS_H
 
-#include <ibid/peer.h>
+#include <ibid/hop.h>
 
 #define HOP_HEADER "Ibid-Hop"
 

@@ -2,7 +2,6 @@
 #include <ibid/file.h>
 #include <ibid/filter.h>
 
-#include <ctype.h>
 #include <stdlib.h>
 
 enum { MAX_VALUE_FILE = 16 << 10 };
@@ -133,29 +132,15 @@ static void *open_edits(struct ibid_node *node, const void *given, struct ibid_e
     return NULL;
 }
 
-/* An origin that gives its programs headers as variables cannot tell X_User from X-User. */
-static int fold(char c)
-{
-    return c == '_' ? '-' : tolower((unsigned char)c);
-}
-
-static bool is_same_name(struct ibid_span one, struct ibid_span other)
-{
-    for (size_t i = 0; i < one.size && i < other.size; i++)
-        if (fold(one.data[i]) != fold(other.data[i]))
-            return false;
-    return one.size == other.size;
-}
-
 static bool is_dropped(const struct edit *edit, struct ibid_span name)
 {
     struct ibid_span added = ibid_buffer_span(&edit->added);
 
     for (struct ibid_header header; ibid_headers_next(&added, &header);)
-        if (is_same_name(header.name, name))
+        if (ibid_header_names_match(header.name, name))
             return true;
     for (size_t i = 0; i < edit->removed.count; i++)
-        if (is_same_name(name, ibid_span_of(edit->removed.items[i])))
+        if (ibid_header_names_match(name, ibid_span_of(edit->removed.items[i])))
             return true;
     return false;
 }

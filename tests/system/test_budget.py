@@ -284,7 +284,7 @@ class Mistakes(Budgets):
     def test_each_is_named(self):
         self.plan_pair()
         for budget, cause in [("200MB", "/day, /week or /month"), ("0/day", "above 0"),
-                              ("200MB/year", "200MB/year"), ({}, '"limit"'), (["1MB/day"], "a budget"),
+                              ("200MB/year", "200MB/year"), ({}, '"limit"'), (["1MB/day"], "key: value"),
                               ({"limit": "1MB/month", "renews_on": 32}, "1 to 31"),
                               ({"limit": "1MB/week", "renews_on": 3}, "weekday"),
                               ({"limit": "1MB/day", "renews_on": 3}, "week or month"),

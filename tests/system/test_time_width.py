@@ -45,7 +45,8 @@ class Passed(unittest.TestCase):
                   if (found := re.search(r"\b((?:ev[eu]|[A-Z])\w+)\s*\(", declaration))}
         self.assertLessEqual({"event_add", "X509_cmp_time"}, takers)
 
-        calls = {(source.name, line.strip()) for part in ("core", "plugins", "transports", "handlers")
+        calls = {(source.name, line.strip())
+                 for part in ("cli", "core", "lib", "plugins", "transports", "handlers")
                  for source in (SOURCE / part).rglob("*.[ch]") for line in source.read_text().splitlines()
                  if takers & set(re.findall(r"(\w+)\(", line)) or "event_struct.h" in line}
         self.assertEqual(calls, {("reactor.c", "if (event_add(watch->event, NULL) != 0)")})

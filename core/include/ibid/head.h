@@ -44,7 +44,11 @@ bool ibid_headers_find(struct ibid_span headers, const char *name, struct ibid_s
 bool ibid_headers_list(struct ibid_span headers, const char *name, const char *token);
 
 void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct ibid_span value);
-/* Adds all of `others` but those of this name, in any case. */
+
+/* Whether some origin would take the two for one header: it ignores case, and CGI reads '-' as '_'. */
+bool ibid_header_names_match(struct ibid_span one, struct ibid_span other);
+
+/* Adds all of `others` but those whose names match this one. */
 void ibid_headers_add_except(struct ibid_buffer *headers, struct ibid_span others, const char *name);
 void ibid_headers_add_date(struct ibid_buffer *headers, int64_t date);
 

@@ -3,36 +3,12 @@
 #define IBID_PEER_H
 
 #include <ibid/config.h>
+#include <ibid/hop.h>
 #include <ibid/port.h>
 
 IBID_BEGIN_DECLARATIONS
 
 struct ibid_node;
-
-/* The most links that one request crosses. */
-enum { IBID_MAX_HOPS = 16 };
-
-/* Whose frames go first on a busy link. */
-enum ibid_priority { IBID_PRIORITY_NORMAL, IBID_PRIORITY_HIGH, IBID_PRIORITY_LOW, IBID_PRIORITY_BULK };
-
-/* What goes with a request from one node to the next, where no client can set it and no origin sees it. */
-struct ibid_hop {
-    enum ibid_priority priority;
-    bool essential;         /* no budget stops it */
-    bool exact;             /* its reply must arrive byte for byte */
-    bool never_waits;       /* for a link, whatever its pipeline says; this does not cross */
-    struct ibid_span nodes; /* those that it has passed, separated by commas */
-
-    /* Plugins' own, each "name" or "name=value", separated by ';'. Nodes that do not know a word pass it on.
-     * A word that repeats from one request to the next costs nothing. */
-    struct ibid_span words;
-    uint64_t counter; /* a number that goes with them and costs next to nothing while it rises by one; 0 for
-                         none */
-    IBID_SPARE(2);
-};
-
-/* Whether `hop` has the word. `value` may be NULL. */
-bool ibid_hop_find(const struct ibid_hop *hop, const char *name, struct ibid_span *value);
 
 struct ibid_peer_state {
     bool is_up;

@@ -1,5 +1,6 @@
 #include <ibid/head.h>
 
+#include <ctype.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -54,10 +55,23 @@ void ibid_headers_add(struct ibid_buffer *headers, struct ibid_span name, struct
     ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
 
+static int fold(char c)
+{
+    return c == '_' ? '-' : tolower((unsigned char)c);
+}
+
+bool ibid_header_names_match(struct ibid_span one, struct ibid_span other)
+{
+    for (size_t i = 0; one.size == other.size && i < one.size; i++)
+        if (fold(one.data[i]) != fold(other.data[i]))
+            return false;
+    return one.size == other.size;
+}
+
 void ibid_headers_add_except(struct ibid_buffer *headers, struct ibid_span others, const char *name)
 {
     for (struct ibid_header header; ibid_headers_next(&others, &header);)
-        if (!ibid_span_is_nocase(header.name, name))
+        if (!ibid_header_names_match(header.name, ibid_span_of(name)))
             ibid_buffer_add(headers, header.line);
 }
 
