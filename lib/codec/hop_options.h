@@ -3,6 +3,8 @@
 #ifndef CODEC_HOP_OPTIONS_H
 #define CODEC_HOP_OPTIONS_H
 
+#include <ibid/buffer.h>
+#include <ibid/head.h>
 #include <ibid/hop.h>
 
 #define HOP_HEADER "Ibid-Hop"

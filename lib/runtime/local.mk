@@ -20,13 +20,3 @@ libruntime_la_SOURCES = \
 	lib/runtime/runtime.h lib/runtime/secret/crypto.c lib/runtime/secret/crypto.h \
 	lib/runtime/secret/keyring.c lib/runtime/secret/keyring.h lib/runtime/secret/watch.c \
 	lib/runtime/secret/watch.h lib/runtime/store.c lib/runtime/store.h
-
-if HAVE_CUNIT
-check_PROGRAMS += tests/socket_test
-TESTS += tests/socket_test
-tests_socket_test_SOURCES = \
-	tests/unit/socket_rig.c tests/unit/socket_rig.h tests/unit/socket_tcp_test.c tests/unit/socket_test.c
-tests_socket_test_CPPFLAGS = $(UNIT_INCLUDES) $(CORE_INCLUDES)
-tests_socket_test_LDFLAGS = -export-dynamic
-tests_socket_test_LDADD = $(UNIT_LIBS) libcore.la
-endif

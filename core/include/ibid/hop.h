@@ -2,7 +2,7 @@
 #ifndef IBID_HOP_H
 #define IBID_HOP_H
 
-#include <ibid/span.h>
+#include <ibid/memory.h>
 
 IBID_BEGIN_DECLARATIONS
 
