@@ -367,6 +367,7 @@ static bool read_pipeline(const struct reading *reading, const struct tree *entr
         return false;
     if (origin->check && !origin->check(pipeline->origin, service->settings, source->error))
         return source_fail(source, service->line, "%s", source->error->text);
+    pipeline->generation = reading->config;
     pipeline->match.path = normal_path(reading, pipeline->match.path);
     pipeline->summary = (struct ibid_pipeline){pipeline->match.host, (unsigned)pipeline->match.port,
                                                pipeline->match.path, pipeline->origin,

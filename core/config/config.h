@@ -41,7 +41,8 @@ struct match {
 enum via_kind { VIA_PEER, VIA_HOST, VIA_SERVICE };
 
 struct pipeline_config {
-    struct ibid_pipeline summary; /* for plugins */
+    struct ibid_pipeline summary;    /* for plugins */
+    const struct config *generation; /* that it is a part of */
     struct match match;
     const char *origin; /* either this, or `via` */
     struct plugin_use origin_service;

@@ -6,6 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* What has been passed of a message whose head has yet to be. */
+struct held {
+    struct ibid_buffer data, trailers;
+    bool has_ended;
+};
+
 struct stage {
     struct ibid_exchange exchange;
     const struct ibid_filter *plugin;
@@ -16,9 +22,7 @@ struct stage {
     bool is_answered; /* a reply has begun */
     bool is_last;     /* no other stage comes after it */
 
-    /* What has come of a request that has yet to go on. */
-    struct ibid_buffer held, held_trailers;
-    bool has_ended;
+    struct held request, reply;
 
     struct ibid_buffer words; /* once the filter has changed them */
     max_align_t tail[];       /* the filter's state, and then the texts of the hop */
@@ -39,6 +43,31 @@ static struct stage *of_far(struct ibid_port *port)
     return IBID_OWNER(port, struct stage, relay.far);
 }
 
+static void drop(struct held *held)
+{
+    ibid_buffer_free(&held->data);
+    ibid_buffer_free(&held->trailers);
+    held->has_ended = false;
+}
+
+static void send_with_held(struct ibid_port *port, const struct ibid_head *head, struct held *held)
+{
+    struct held taken = *held;
+
+    *held = (struct held){0};
+    ibid_port_send_head(port, head);
+    ibid_port_send_data(port, ibid_buffer_span(&taken.data));
+    if (taken.has_ended)
+        ibid_port_send_end(port, ibid_buffer_span(&taken.trailers));
+    drop(&taken);
+}
+
+static void hold_end(struct held *held, struct ibid_span trailers)
+{
+    held->has_ended = true;
+    ibid_buffer_add(&held->trailers, trailers);
+}
+
 static void finish_if_done(struct stage *stage)
 {
     if (relay_is_joined(&stage->relay))
@@ -46,8 +75,8 @@ static void finish_if_done(struct stage *stage)
     if (stage->plugin->finished)
         stage->plugin->finished(&stage->exchange);
     ibid_list_remove(&stage->in_router);
-    ibid_buffer_free(&stage->held);
-    ibid_buffer_free(&stage->held_trailers);
+    drop(&stage->request);
+    drop(&stage->reply);
     ibid_buffer_free(&stage->words);
     routing_release(stage->position.routing);
     free(stage);
@@ -203,11 +232,7 @@ void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *r
     stage->is_passed = relay->far_joined = true;
     filter_chain_join(stage->position, &relay->far, &exchange->hop, request);
     stage->is_last = !ibid_port_open(&relay->far) || relay->far.other->events != &near_events;
-    ibid_port_send_head(&relay->far, request);
-    ibid_port_send_data(&relay->far, ibid_buffer_span(&stage->held));
-    ibid_buffer_free(&stage->held);
-    if (stage->has_ended)
-        ibid_port_send_end(&relay->far, ibid_buffer_span(&stage->held_trailers));
+    send_with_held(&relay->far, request, &stage->request);
     /* The answerer may not want the body yet. */
     (ibid_port_blocked(&relay->far) ? ibid_port_pause : ibid_port_resume)(&relay->near);
 }
@@ -219,7 +244,7 @@ void ibid_pass_request_data(struct ibid_exchange *exchange, struct ibid_span dat
     if (stage->is_passed) {
         relay_request_data(&stage->relay.near, data);
     } else if (!stage->is_answered) {
-        ibid_buffer_add(&stage->held, data);
+        ibid_buffer_add(&stage->request.data, data);
         ibid_port_pause(&stage->relay.near);
     }
 }
@@ -228,45 +253,68 @@ void ibid_pass_request_end(struct ibid_exchange *exchange, struct ibid_span trai
 {
     struct stage *stage = stage_of(exchange);
 
-    stage->has_ended = true;
     if (stage->is_passed)
         ibid_port_send_end(&stage->relay.far, trailers);
     else
-        ibid_buffer_add(&stage->held_trailers, trailers);
+        hold_end(&stage->request, trailers);
 }
 
 void ibid_pass_reply(struct ibid_exchange *exchange, const struct ibid_head *reply)
 {
     struct stage *stage = stage_of(exchange);
+    struct relay *relay = &stage->relay;
+    const bool was_paused = stage->reply.data.size > 0;
 
+    if (stage->is_answered) {
+        ibid_refuse(exchange, 502, "%s: the %s filter answered after a reply had begun",
+                    ibid_node_name(exchange->node), stage->plugin->name);
+        return;
+    }
     stage->is_answered = true;
-    ibid_port_send_head(&stage->relay.near, reply);
+    send_with_held(&relay->near, reply, &stage->reply);
+    if (was_paused && !ibid_port_blocked(&relay->near))
+        ibid_port_resume(&relay->far);
     if (!stage->is_passed)
-        ibid_port_resume(&stage->relay.near);
+        ibid_port_resume(&relay->near);
 }
 
 void ibid_pass_reply_data(struct ibid_exchange *exchange, struct ibid_span data)
 {
-    struct relay *relay = &stage_of(exchange)->relay;
+    struct stage *stage = stage_of(exchange);
+    struct relay *relay = &stage->relay;
 
-    if (exchange->never_pauses || !relay->far_joined)
+    if (!stage->is_answered) {
+        ibid_buffer_add(&stage->reply.data, data);
+        if (data.size)
+            ibid_port_pause(&relay->far);
+    } else if (exchange->never_pauses || !relay->far_joined) {
         ibid_port_send_data(&relay->near, data);
-    else
+    } else {
         relay_reply_data(&relay->far, data);
+    }
 }
 
 void ibid_pass_reply_end(struct ibid_exchange *exchange, struct ibid_span trailers)
 {
-    ibid_port_send_end(&stage_of(exchange)->relay.near, trailers);
+    struct stage *stage = stage_of(exchange);
+
+    if (stage->is_answered)
+        ibid_port_send_end(&stage->relay.near, trailers);
+    else
+        hold_end(&stage->reply, trailers);
 }
 
 void ibid_answer(struct ibid_exchange *exchange, const struct ibid_head *reply, struct ibid_span body)
 {
+    struct stage *stage = stage_of(exchange);
     struct ibid_head whole = *reply;
 
     whole.length = body.size;
+    if (stage->reply.data.size)
+        ibid_port_resume(&stage->relay.far);
+    drop(&stage->reply);
     ibid_pass_reply(exchange, &whole);
-    ibid_port_send_data(&stage_of(exchange)->relay.near, body);
+    ibid_port_send_data(&stage->relay.near, body);
     ibid_pass_reply_end(exchange, IBID_SPAN(""));
 }
 
@@ -313,6 +361,14 @@ void ibid_exchange_adopt(struct ibid_exchange *exchange, struct ibid_port *port)
 
     stage->is_passed = stage->relay.far_joined = true;
     ibid_port_hand_over(port, &stage->relay.far);
+}
+
+struct routing *filter_chains_find_routing(const struct router *router, const struct config *config)
+{
+    IBID_LIST_EACH (stage, &router->stages, struct stage, in_router)
+        if (stage->position.routing->config == config)
+            return stage->position.routing;
+    return NULL;
 }
 
 static void abort_stages(struct router *router, bool only_last)

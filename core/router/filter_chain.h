@@ -31,6 +31,9 @@ void filter_chain_insert(struct position position, const struct ibid_filter *plu
 /* A filter may set `route` and `next` in it, before it passes the request on. */
 struct position *exchange_position(struct ibid_exchange *exchange);
 
+/* That of this config, if some exchange still goes by it; or NULL. */
+struct routing *filter_chains_find_routing(const struct router *router, const struct config *config);
+
 /* Aborts every exchange, and lets the loop deliver that. */
 void filter_chains_abort(struct router *router);
 

@@ -60,8 +60,9 @@ static const struct route *admit(struct ibid_exchange *exchange, const struct ib
         ibid_refuse(exchange, 508, "%s: the request is going round in a loop, by way of %.*s and %s", node,
                     IBID_SPAN_ARGS(exchange->hop.nodes), from);
     else if ((!ibid_span_starts_with(head->target, "/") && !ibid_span_is(head->target, "*")) ||
-             path_has_dot_segment(address->path))
-        ibid_refuse(exchange, 400, "%s: a path must begin with / and have no . or .. segment", node);
+             path_has_dot_segment(address->path) || memchr(address->path.data, '#', address->path.size))
+        ibid_refuse(exchange, 400, "%s: a path must begin with / and have no . or .. segment, and no #",
+                    node);
     else if (!(route = find_route(position->routing, address)))
         ibid_refuse(exchange, 404, "%s: no pipeline matches host \"%.*s\" and path \"%.*s\" from %s", node,
                     IBID_SPAN_ARGS(address->host), IBID_SPAN_ARGS(ibid_bare_path(address->path)),
@@ -142,9 +143,11 @@ void router_ask_after(struct router *router, const struct ibid_pipeline *pipelin
     /* A stage that passes everything, to hold the routing and to have the next filters asked once there is a
      * head. */
     static const struct ibid_filter transparent;
-    const struct route *route =
-        &router->routing->routes[pipeline_config_of(pipeline) - router->routing->config->pipelines];
-    struct position position = {.router = router, .routing = router->routing, .route = route};
+    const struct config *config = pipeline_config_of(pipeline)->generation;
+    struct routing *routing =
+        config == router->routing->config ? router->routing : filter_chains_find_routing(router, config);
+    const struct route *route = &routing->routes[pipeline_config_of(pipeline) - config->pipelines];
+    struct position position = {.router = router, .routing = routing, .route = route};
     struct ibid_hop whole = *hop;
 
     for (size_t i = 0; i < route->filter_count; i++)

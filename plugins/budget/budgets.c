@@ -132,14 +132,14 @@ static struct ibid_meter_state read_meter(struct ibid_meter *meter)
 
     const bool is_overdue = usage_is_overdue(&budget->usage, budget->budgets->loop);
     const enum ibid_budget_stage reached = stage_reached(budget);
-    const struct ibid_meter_state state = {.limit = budget->config.limit,
-                                           .stage = is_overdue ? IBID_BUDGET_OK : budget->stage,
-                                           .is_changing = is_overdue || reached != budget->stage,
-                                           .room_for_bulk =
-                                               reached >= IBID_BUDGET_NO_BULK
-                                                   ? UINT64_MAX
-                                                   : budget->config.stop_bulk_at - budget->usage.reading.used,
-                                           .renews_at = budget->renews_at};
+    const struct ibid_meter_state state = {
+        .limit = budget->config.limit,
+        .stage = is_overdue ? IBID_BUDGET_OK : budget->stage,
+        .is_changing = !budget->budgets->is_stopping && (is_overdue || reached != budget->stage),
+        .room_for_bulk = reached >= IBID_BUDGET_NO_BULK
+                             ? UINT64_MAX
+                             : budget->config.stop_bulk_at - budget->usage.reading.used,
+        .renews_at = budget->renews_at};
     if (state.is_changing)
         ibid_task_post(&budget->urgent_check);
     return state;
@@ -155,7 +155,8 @@ static void count(struct ibid_meter *meter, size_t bytes)
     budget->unsaved += bytes;
     if (read_meter(meter).is_changing)
         return;
-    if (budget->stage != IBID_BUDGET_EXHAUSTED && budget->unsaved > budget->config.limit / SAVES_IN_A_LIMIT)
+    if (budget->budgets->is_stopping ||
+        (budget->stage != IBID_BUDGET_EXHAUSTED && budget->unsaved > budget->config.limit / SAVES_IN_A_LIMIT))
         save(budget->budgets);
     else
         save_in_time(budget->budgets);
@@ -230,9 +231,8 @@ static struct budget *inherit(struct budgets *budgets, const char *name)
     return fullest;
 }
 
-static void set_aside(struct budget *budget)
+static void stop_checking(struct budget *budget)
 {
-    budget->in_use = false;
     ibid_timer_stop(&budget->check);
     ibid_task_cancel(&budget->urgent_check);
 }
@@ -243,8 +243,10 @@ void budgets_commit(void *service, const struct ibid_config *config)
     struct budget_config wanted;
 
     budgets->config = config;
-    EACH_BUDGET (budget, budgets)
-        set_aside(budget);
+    EACH_BUDGET (budget, budgets) {
+        budget->in_use = false;
+        stop_checking(budget);
+    }
     for (size_t i = 0; i < config->link_count; i++) {
         struct budget *known = budget_of(budgets, i);
         if (known)
@@ -269,8 +271,9 @@ void budgets_stop(void *service)
     EACH_BUDGET (budget, budgets) {
         if (budget->in_use)
             usage_advance(&budget->usage, budget->config.cycle, budgets->loop);
-        set_aside(budget);
+        stop_checking(budget);
     }
+    budgets->is_stopping = true;
     if (!ibid_list_empty(&budgets->all))
         save(budgets);
 }

@@ -27,6 +27,7 @@ struct budgets {
     struct ibid_list all;
     struct ibid_timer save;
     uint64_t save_interval;
+    bool is_stopping; /* so no timer starts, and the last bytes are saved as they cross */
     bool saving;
     bool save_again;
     bool failing; /* the last save did */

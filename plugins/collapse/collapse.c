@@ -70,7 +70,7 @@ struct member {
     bool is_write;
     struct group *group; /* that it leads or waits in, or NULL */
     struct ibid_list in_group;
-    struct ibid_timer patience;
+    struct ibid_timer timeout;
 };
 
 static struct member *member_of(const struct ibid_exchange *exchange)
@@ -123,7 +123,7 @@ static void stop_waiting(struct member *waiter)
     group->leader->never_pauses = --group->waiter_count && !group->is_of_probes;
     waiter->group = NULL;
     ibid_list_remove(&waiter->in_group);
-    ibid_timer_stop(&waiter->patience);
+    ibid_timer_stop(&waiter->timeout);
 }
 
 /* A leader whose own client had gone went on only for its waiters. */
@@ -162,6 +162,13 @@ static void disband(void *context)
     free(group);
 }
 
+/* A word may say who asks. */
+static bool hops_are_alike(const struct ibid_hop *one, const struct ibid_hop *other)
+{
+    return one->exact == other->exact && one->counter == other->counter &&
+           ibid_span_equal(one->words, other->words);
+}
+
 static struct group *find_group(uint64_t hash, const struct ibid_exchange *exchange,
                                 const struct ibid_head *request, bool is_probe)
 {
@@ -169,7 +176,7 @@ static struct group *find_group(uint64_t hash, const struct ibid_exchange *excha
 
     IBID_TABLE_EACH (group, &collapse->groups, hash, struct group, link)
         if (group->leader->pipeline == exchange->pipeline &&
-            group->leader->hop.exact == exchange->hop.exact && group->is_of_probes == is_probe &&
+            hops_are_alike(&group->leader->hop, &exchange->hop) && group->is_of_probes == is_probe &&
             ibid_span_equal(group->request->method, request->method) &&
             ibid_span_equal(group->request->target, request->target) &&
             ibid_span_equal(group->request->headers, request->headers))
@@ -192,10 +199,10 @@ static void wait_in(struct group *group, struct ibid_exchange *exchange)
     group->waiter_count++;
     group->leader->never_pauses = !group->is_of_probes;
     ibid_list_append(&group->waiters, &waiter->in_group);
-    ibid_timer_init(&waiter->patience, loop, go_alone, waiter);
-    ibid_timer_start(&waiter->patience, configured            ? configured
-                                        : group->is_of_probes ? LONGEST_WAIT
-                                                              : group->held_at - ibid_loop_now(loop));
+    ibid_timer_init(&waiter->timeout, loop, go_alone, waiter);
+    ibid_timer_start(&waiter->timeout, configured            ? configured
+                                       : group->is_of_probes ? LONGEST_WAIT
+                                                             : group->held_at - ibid_loop_now(loop));
 }
 
 /* An origin that replies at once disbands the group, so `request` is the group's own only for a probe. */
@@ -304,7 +311,7 @@ static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *rep
     group->reply = ibid_head_copy(reply);
     IBID_LIST_EACH (waiter, &group->waiters, struct member, in_group)
         if (group->held_at != UINT64_MAX)
-            ibid_timer_start(&waiter->patience, LONGEST_WAIT);
+            ibid_timer_start(&waiter->timeout, LONGEST_WAIT);
     if (reply->length == IBID_UNKNOWN_LENGTH)
         ibid_timer_start(&group->stream_timer, STREAM_AFTER);
 }

@@ -15,7 +15,7 @@ struct settings {
 
 struct state {
     struct ibid_exchange *exchange;
-    struct ibid_head *request;
+    struct ibid_head *request, *reply;
     struct ibid_timer delay;
     struct ibid_list in_held;
 };
@@ -80,7 +80,13 @@ static void on_request(struct ibid_exchange *exchange, const struct ibid_head *r
                                value && strcmp(value, "bare") == 0 ? "" : value);
     }
 
-    if (is_told(exchange, "/answer")) {
+    if (is_told(exchange, "/count")) {
+        static unsigned count;
+        char *number = ibid_format("%u", ++count);
+        ibid_exchange_set_word(exchange, "count", number);
+        free(number);
+        ibid_pass_request(exchange, request);
+    } else if (is_told(exchange, "/answer")) {
         answer(exchange, label_of(exchange));
     } else if (is_told(exchange, "/refuse")) {
         ibid_refuse(exchange, 403, "%s will not have it", label_of(exchange));
@@ -98,12 +104,26 @@ static void on_request(struct ibid_exchange *exchange, const struct ibid_head *r
     }
 }
 
+static void pass_reply(void *context)
+{
+    const struct state *state = context;
+
+    pass_head(state->exchange, *state->reply);
+}
+
 static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *reply)
 {
-    if (is_told(exchange, "/replace"))
+    struct state *state = exchange->state;
+
+    if (is_told(exchange, "/replace")) {
         answer(exchange, "replaced");
-    else
+    } else if (is_told(exchange, "/delay-reply")) {
+        state->reply = ibid_head_copy(reply);
+        ibid_timer_init(&state->delay, ibid_node_loop(exchange->node), pass_reply, state);
+        ibid_timer_start(&state->delay, DELAY);
+    } else {
         pass_head(exchange, *reply);
+    }
 }
 
 static void pass_data(struct ibid_exchange *exchange, struct ibid_span data,
@@ -163,6 +183,7 @@ static void on_finished(struct ibid_exchange *exchange)
     ibid_timer_stop(&state->delay);
     ibid_list_remove(&state->in_held);
     free(state->request);
+    free(state->reply);
 }
 
 static bool skips(const struct ibid_exchange *exchange, const struct ibid_head *request)

@@ -1,5 +1,6 @@
 """Filters: the interface as tests/mock/probe.c uses it, the headers filter, and the manual's example."""
 
+import contextlib
 import time
 import unittest
 
@@ -87,6 +88,29 @@ class Interface(Filtering):
         self.assertEqual(self.ship.post("/delay", body).text, "hello")
         self.assertGreater(time.monotonic() - began_at, 0.09)
         self.assertEqual(self.origin.requests[0].body, body)
+
+    def test_it_delays_a_reply_and_the_body_is_kept(self):
+        self.filtered_pair([probe("a")], [probe("b")])
+        for body in b"short", bytes(range(256)) * 8000:
+            self.origin.answer = lambda asked: Reply(body)
+            answer = self.ship.get("/delay-reply")
+            self.assertEqual((answer.body, answer.headers.get_all("Probe")), (body, ["b", "a"]))
+
+    def test_its_answer_to_a_failure_is_not_added_to_a_reply_that_has_begun(self):
+        self.alone(probe("a"), raw=True)
+        client, origin = self.begin(request("GET /rescue"))
+        origin.say(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n")
+        self.assertEqual(client.hear_head().status, 200)
+        origin.close()
+        with contextlib.suppress(ConnectionResetError):
+            self.assertEqual(client.hear_rest(), b"4\r\npart\r\n")
+
+    def test_reads_that_differ_only_in_a_word_share_no_reply(self):
+        self.alone(probe("a"), raw=True)
+        exchanges = [self.begin(request("GET /count")) for _ in range(2)]
+        for number, (client, origin) in enumerate(exchanges):
+            origin.say(reply(b"%d" % number))
+            self.assertEqual(client.hear_message(), b"%d" % number)
 
     def test_a_client_whose_request_is_held_is_paused(self):
         self.alone(probe("a"))

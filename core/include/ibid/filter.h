@@ -31,7 +31,8 @@ void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *r
 void ibid_pass_request_data(struct ibid_exchange *exchange, struct ibid_span data);
 void ibid_pass_request_end(struct ibid_exchange *exchange, struct ibid_span trailers);
 
-/* These three send the client a reply, whether the one that came or one of the filter's own. */
+/* These three send the client a reply, whether the one that came or one of the filter's own. What is passed
+ * before the head is kept until then, and the answerer is paused. A second head breaks the reply off. */
 void ibid_pass_reply(struct ibid_exchange *exchange, const struct ibid_head *reply);
 void ibid_pass_reply_data(struct ibid_exchange *exchange, struct ibid_span data);
 void ibid_pass_reply_end(struct ibid_exchange *exchange, struct ibid_span trailers);
@@ -110,9 +111,9 @@ enum { IBID_BEFORE_ROUTING = -1000 };
 
 #define IBID_FILTER(...) IBID_PLUGIN_(ibid_filter, IBID_KIND_FILTER, __VA_ARGS__)
 
-/* Joins `asker` to one of the present config's pipelines, as if `filter`, which is a filter's name, had
- * passed a request on. Send the request next. `hop` is copied, and gains what the pipeline itself asks for.
- */
+/* Joins `asker` to a pipeline, as if its last filter named `filter` had passed on a local client's request.
+ * Send the request next. The pipeline is the present config's, or that of an exchange which has not finished.
+ * `hop` is copied, and gains what the pipeline itself asks for. */
 void ibid_pipeline_ask(struct ibid_node *node, const struct ibid_pipeline *pipeline, const char *filter,
                        struct ibid_port *asker, const struct ibid_hop *hop);
 

@@ -122,7 +122,8 @@ struct ibid_service {
     /* Whether that is finished. NULL means at once. */
     bool (*is_drained)(const void *service);
 
-    /* Aborts what is left and frees the state. The loop runs on until every port has had its `closed`. */
+    /* Aborts what is left and, unless it has `keys`, frees the state. The loop runs on until every port has
+     * had its `closed`. */
     void (*stop)(void *service);
 
     /* Each of the rest may be NULL. */
@@ -183,7 +184,8 @@ struct ibid_service {
     /* The config now holds. It lasts until the next `commit` has returned. */
     void (*commit)(void *service, const struct ibid_config *config);
 
-    /* Frees the state, in place of `stop`, once the loop has no more work on other threads. */
+    /* Frees the state, once the loop has no more work on other threads. Such a service's `stop` must free
+     * nothing, since its filter's exchanges end, and its meters count, after that. */
     void (*release)(void *service);
 
     /* Asked after each `commit`, for each link that has the key named after the service, with its settings

@@ -127,9 +127,11 @@ void connection_reap(struct ibid_connection *connection)
     ibid_buffer_free(&connection->input);
     ibid_buffer_free(&connection->output);
     ibid_buffer_free(&connection->wire);
-    free(connection->remote);
     explicit_bzero(&connection->secret, sizeof connection->secret);
+
+    char *remote = connection->remote;
     connection->carrier->callbacks->ended(connection);
+    free(remote);
 }
 
 static const struct secret *find_secret(void *context, const uint8_t id[SECRET_ID_SIZE])
