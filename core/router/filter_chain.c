@@ -1,5 +1,6 @@
 #include "router/filter_chain.h"
 
+#include "router/match.h"
 #include "router/router.h"
 
 #include <stdarg.h>
@@ -222,6 +223,14 @@ struct position *exchange_position(struct ibid_exchange *exchange)
     return &stage_of(exchange)->position;
 }
 
+static bool host_has_lost_its_peer(const struct pipeline_config *pipeline, const struct ibid_head *request)
+{
+    for (size_t i = 0; i < pipeline->via.count; i++)
+        if (pipeline->via_kinds[i] == VIA_HOST)
+            return !host_matches(pipeline->match.host, ibid_request_host(request), &(struct ibid_span){0});
+    return false;
+}
+
 void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *request)
 {
     struct stage *stage = stage_of(exchange);
@@ -229,6 +238,14 @@ void ibid_pass_request(struct ibid_exchange *exchange, const struct ibid_head *r
 
     if (stage->is_passed || !relay->near_joined)
         return;
+    if (exchange->pipeline && stage->plugin->name &&
+        host_has_lost_its_peer(stage->position.route->pipeline, request)) {
+        ibid_refuse(
+            exchange, 500,
+            "%s: the %s filter has changed Host, which names the peer; change it at that peer instead",
+            ibid_node_name(exchange->node), stage->plugin->name);
+        return;
+    }
     stage->is_passed = relay->far_joined = true;
     filter_chain_join(stage->position, &relay->far, &exchange->hop, request);
     stage->is_last = !ibid_port_open(&relay->far) || relay->far.other->events != &near_events;

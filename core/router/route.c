@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
-static int rank_of(const struct filter_use *use)
+static int rank_of(const struct route *route, const struct ibid_filter *filter)
 {
-    return use->plugin->service ? use->plugin->rank : 0;
+    if (!filter->service)
+        return 0;
+    return filter->origin_rank && route->pipeline && route->pipeline->origin ? filter->origin_rank
+                                                                             : filter->rank;
 }
 
 /* Keeps them in order of rank, and those of one rank in the order in which they are added. */
@@ -13,7 +16,7 @@ static void add_filter(struct route *route, struct filter_use use)
     size_t at = route->filter_count++;
 
     route->filters = ibid_resize(route->filters, route->filter_count, sizeof use);
-    for (; at && rank_of(&route->filters[at - 1]) > rank_of(&use); at--)
+    for (; at && rank_of(route, route->filters[at - 1].plugin) > rank_of(route, use.plugin); at--)
         route->filters[at] = route->filters[at - 1];
     route->filters[at] = use;
 }
@@ -78,10 +81,11 @@ struct routing *routing_open(struct config *config, struct ibid_node *node, void
         routing_hold(ibid_alloc(sizeof *routing + config->pipeline_count * sizeof *routing->routes));
 
     routing->config = config_hold(config);
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        routing->routes[i].pipeline = &config->pipelines[i];
     add_filters_of_keys(routing, key_owners);
     add_filter(&routing->before_routing, (struct filter_use){.plugin = chooser});
     for (size_t i = 0; i < config->pipeline_count; i++) {
-        routing->routes[i].pipeline = &config->pipelines[i];
         if (!route_open(&routing->routes[i], config, node, error)) {
             routing_release(routing);
             return NULL;

@@ -173,7 +173,13 @@ static void pass_edited(struct ibid_exchange *exchange, const struct edit *edit,
 
 static void on_request(struct ibid_exchange *exchange, const struct ibid_head *request)
 {
-    pass_edited(exchange, &((const struct edits *)exchange->filter)->request, *request);
+    const struct settings *settings = exchange->settings;
+
+    if (settings->request.set_from_file.count && ibid_span_is_nocase(request->method, "TRACE"))
+        ibid_refuse(exchange, 405, "%s: TRACE would show a header that is read from a file",
+                    ibid_node_name(exchange->node));
+    else
+        pass_edited(exchange, &((const struct edits *)exchange->filter)->request, *request);
 }
 
 static void on_reply(struct ibid_exchange *exchange, const struct ibid_head *reply)

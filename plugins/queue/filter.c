@@ -229,8 +229,11 @@ IBID_FILTER_SERVICE(queue_service, .keys = &settings_keys, .check_config = setti
                     .usage = COMMANDS_USAGE, .report = report, .drain = drain, .stop = stop,
                     .release = release);
 
+/* A write passes the listed filters before it is stored. Beside the origin it passes them once it is known
+ * not to be a repeat, and what they answer is remembered. */
 IBID_FILTER(.name = PLUGIN_NAME,
             .summary = "Keeps writes through an outage, and delivers each once and in order",
-            .service = &queue_service, .rank = 200, .state_size = sizeof(struct role), .skips = skips,
-            .request = on_request, .request_data = on_request_data, .request_end = on_request_end,
-            .reply = on_reply, .cancelled = on_cancelled, .failed = on_failed, .finished = on_finished);
+            .service = &queue_service, .rank = 200, .origin_rank = -50, .state_size = sizeof(struct role),
+            .skips = skips, .request = on_request, .request_data = on_request_data,
+            .request_end = on_request_end, .reply = on_reply, .cancelled = on_cancelled, .failed = on_failed,
+            .finished = on_finished);

@@ -137,13 +137,20 @@ static struct series_state *series_of(const struct arrival *arrival)
     return history_series(&arrival->receiver->history, arrival->tag.series, arrival->share->peer);
 }
 
-/* The sender takes an abort for an outage. So an origin that had the write and then failed is told as a
- * reply, which counts against the write. If a reply has begun, that must wait for the resend. */
+/* A filter may refuse a write for good, and the origin may have had it and then failed. */
+static bool counts_as_reply(const struct ibid_fault *fault)
+{
+    return status_leaves_fate_unknown(fault->status) ||
+           (fault->status < IBID_CANCELLED && !status_is_transient(fault->status, false));
+}
+
+/* The sender takes an abort for an outage, so what counts against the write is told as a reply. If a reply
+ * has begun, that must wait for the resend. */
 static void pass_on_fault(struct arrival *arrival, const struct ibid_fault *fault)
 {
     if (status_is_transient(arrival->status, arrival->tag.idempotent) && ibid_client_waits(arrival->exchange))
         series_of(arrival)->untold = (struct failure){arrival->tag.number, arrival->status};
-    if (!arrival->status && status_leaves_fate_unknown(fault->status))
+    if (!arrival->status && counts_as_reply(fault))
         ibid_answer(arrival->exchange,
                     &(struct ibid_head){.status = fault->status,
                                         .headers = IBID_SPAN("Content-Type: text/plain\r\n")},
@@ -155,7 +162,7 @@ static void pass_on_fault(struct arrival *arrival, const struct ibid_fault *faul
 /* For a write that got no reply. Any other fault comes before the origin is reached. */
 static unsigned status_after(const struct ibid_fault *fault)
 {
-    if (status_leaves_fate_unknown(fault->status))
+    if (counts_as_reply(fault))
         return fault->status;
     return fault->status == IBID_CANCELLED ? 502 : 503;
 }

@@ -112,6 +112,19 @@ class Interface(Filtering):
             origin.say(reply(b"%d" % number))
             self.assertEqual(client.hear_message(), b"%d" % number)
 
+    def test_a_queued_write_that_it_refuses_is_set_aside_and_holds_up_no_other(self):
+        self.plan_pair(ship_pipeline={"queue": {"max": "1MB"}}, shore_pipeline={"filters": [probe("a")]})
+        self.relay.cut()
+        self.start_pair()
+        for target in "/1", "/refuse", "/answer", "/2":
+            self.assertEqual(self.ship.post(target, "x").status, 202)
+        self.relay.mend()
+        wait_until(lambda: self.ship.status()["queues"][0]["waiting"] == 0, "the queue is empty")
+        self.assertEqual([asked.target for asked in self.origin.requests], ["/1", "/2"])
+        self.assertEqual([(write["target"], write["status"])
+                          for write in self.ship.status()["queues"][0]["rejections"]], [("/refuse", 403)])
+        self.assertEqual(self.shore.log.count("finished /2"), 1)
+
     def test_a_client_whose_request_is_held_is_paused(self):
         self.alone(probe("a"))
         client = self.client(request("POST /hold", f"Content-Length: {32 << 20}"))
@@ -206,6 +219,18 @@ class Headers(Filtering):
                              [["quay"], ["a/b", "c/d"], ["sesame"], None, ["kept"]])
             self.assertEqual([answer.headers.get_all(name) for name in ("Server", "Cache-Control", "X-Site")],
                              [None, ["no-store"], ["kept"]])
+
+    def test_trace_cannot_show_a_value_from_a_file(self):
+        self.alone(headers(set_from_file={"X-Key": self.key_file(b"sesame")}))
+        client = self.client(request("TRACE /"))
+        self.assertEqual((client.hear_head().status, self.origin.requests), (405, []))
+
+    def test_a_host_that_names_the_peer_cannot_be_changed(self):
+        self.pair(ship_pipeline={"match": {"host": "{peer}.fleet"}, "via": "{peer}",
+                                 "filters": [headers(set={"Host": "shore.local"})]})
+        answer = self.ship.get("/", {"Host": "shore.fleet"})
+        self.assertEqual((answer.status, self.origin.requests), (500, []))
+        self.assertIn("the headers filter has changed Host", answer.text)
 
     def test_the_clients_host_is_kept(self):
         edit = headers(set={"X-Site": "quay"})

@@ -98,6 +98,7 @@ struct ibid_filter {
 
     /* Where such a filter sits. Lower ranks are nearer the client, and those under `filters` have rank 0. */
     int rank;
+    int origin_rank; /* in place of that, in a pipeline that has an origin; 0 for the same */
 };
 
 /* A filter of this rank sees every request before its pipeline is chosen, even one that is then refused. It

@@ -44,7 +44,8 @@ static uint64_t longest_backoff(const struct ibid_link *link)
     return MAX(link->settings->redial_max, link->dials_over_budget ? OVER_BUDGET_BACKOFF : 0);
 }
 
-/* The pause is partly random, so that a fleet does not come back all at once. */
+/* The pause is partly random, so that a fleet does not come back all at once. It grows more slowly than
+ * ibid_back_off, since a link is often back within seconds. */
 void dialling_schedule(struct ibid_link *link, uint64_t head_start)
 {
     if (!link->settings->dials || link->departing || link->dialling || ibid_timer_running(&link->redial))

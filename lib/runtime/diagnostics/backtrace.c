@@ -47,8 +47,17 @@ void backtrace_add_plugin(const char *name, const void *address)
 
 struct search {
     unsigned frames;
-    const char *found;
+    struct plugins_on_stack *found;
 };
+
+static void add(struct plugins_on_stack *found, const char *name)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (found->names[i] == name)
+            return;
+    if (found->count < IBID_COUNT_OF(found->names))
+        found->names[found->count++] = name;
+}
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context)
 {
@@ -57,14 +66,14 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
 
     for (const struct plugin_code *code = plugins; code; code = code->next)
         if (address >= code->begin && address < code->end)
-            search->found = code->name;
-    return search->found || ++search->frames == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
+            add(search->found, code->name);
+    return ++search->frames == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-const char *backtrace_find_plugin(void)
+struct plugins_on_stack backtrace_find_plugins(void)
 {
-    struct search search = {0};
+    struct plugins_on_stack found = {0};
 
-    _Unwind_Backtrace(visit_frame, &search);
-    return search.found;
+    _Unwind_Backtrace(visit_frame, &(struct search){.found = &found});
+    return found;
 }

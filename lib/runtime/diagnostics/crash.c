@@ -32,10 +32,12 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     alarm(REPORT_SECONDS);
     /* This line comes first, since the stack may be too damaged to read. */
     ibid_log(IBID_ERROR, "%s %s", info->si_code == SI_USER ? "was sent" : "crashed with", fatal->name);
-    const char *plugin = backtrace_find_plugin();
-    if (plugin)
+    const struct plugins_on_stack plugins = backtrace_find_plugins();
+    if (plugins.count)
         ibid_log(IBID_ERROR, "%s came in the plugin \"%s\", or in something that it called", fatal->name,
-                 plugin);
+                 plugins.names[0]);
+    for (size_t i = 1; i < plugins.count; i++)
+        ibid_log(IBID_ERROR, "that was reached by way of the plugin \"%s\"", plugins.names[i]);
     alarm(0);
 
     /* An instruction that faulted does so again on return, so the core dump shows that and not this. */

@@ -74,7 +74,7 @@ static void on_sample_signal(int number)
     const int saved_errno = errno;
 
     (void)number;
-    monitor.sampled_plugin = backtrace_find_plugin();
+    monitor.sampled_plugin = backtrace_find_plugins().names[0];
     sem_post(&monitor.sampled);
     errno = saved_errno;
 }

@@ -148,10 +148,11 @@ unsigned converse(struct job *job, const char *peer, struct ibid_buffer *body, s
                   struct ibid_error *error)
 {
     unsigned status = STATUS_EXHAUSTED;
+    uint64_t pause = 0;
 
     for (unsigned tries = 0; status == STATUS_EXHAUSTED && tries < MOST_TRIES_WHILE_BUSY; tries++) {
         struct ibid_buffer copy = {0};
-        if (tries && !job_sleep(job, IBID_SECOND << tries >> 1, error))
+        if (tries && !job_sleep(job, ibid_back_off(&pause, IBID_SECOND, UINT64_MAX / 2), error))
             break;
         ibid_buffer_add(&copy, ibid_buffer_span(body));
         ibid_buffer_free(reply);
