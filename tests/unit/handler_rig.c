@@ -68,7 +68,9 @@ static const struct ibid_handler *load(const char *name)
 
 static char *exact_copy(struct ibid_span body)
 {
-    return memcpy(ibid_alloc(body.size), body.data, body.size);
+    char *copy = ibid_alloc(body.size);
+
+    return body.size ? memcpy(copy, body.data, body.size) : copy;
 }
 
 static void add_text(struct ibid_buffer *buffer, const char *text)
