@@ -17,3 +17,10 @@ bin_PROGRAMS = ibid
 ibid_SOURCES = cli/main.c
 ibid_CPPFLAGS = $(CORE_INCLUDES)
 ibid_LDADD = libibid.la
+
+# In the build tree, `ibid` is a script of libtool's that triples the time of a start. The tests run this instead.
+noinst_PROGRAMS = tests/ibid
+tests_ibid_SOURCES = cli/main.c
+tests_ibid_CPPFLAGS = $(CORE_INCLUDES)
+tests_ibid_LDFLAGS = -no-install
+tests_ibid_LDADD = libibid.la

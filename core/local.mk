@@ -31,7 +31,7 @@ libcore_la_SOURCES = \
 lib_LTLIBRARIES += libibid.la
 libibid_la_SOURCES =
 libibid_la_LIBADD = libcli.la libcore.la
-libibid_la_LDFLAGS = -version-info 2:0:1 -export-symbols-regex '^ibid_'
+libibid_la_LDFLAGS = -version-info 2:0:1 -Wl,-Bsymbolic-functions -export-symbols-regex '^ibid_'
 
 # libibid looks for its plugins beside itself, in the build tree as when installed.
 all-local: plugins/linked

@@ -100,13 +100,15 @@ static void add_value(struct ibid_buffer *headers, struct ibid_span value, bool 
 {
     const struct ibid_span trimmed = trim(value);
     const size_t start = headers->size;
+    bool has_control = false;
 
     ibid_buffer_add(headers, trimmed);
-    for (size_t i = start; i < headers->size; i++)
+    for (size_t i = 0; i < value.size; i++)
+        has_control |= is_control(value.data[i]);
+    for (size_t i = start; has_control && i < headers->size; i++)
         if (is_control(headers->data[i]))
             headers->data[i] = ' ';
-    for (size_t i = 0; i < value.size; i++)
-        *is_sloppy |= is_control(value.data[i]);
+    *is_sloppy |= has_control;
     ibid_buffer_add(headers, IBID_SPAN("\r\n"));
 }
 

@@ -1,5 +1,10 @@
 #include "sharing.h"
 
+static inline bool lists(struct ibid_header header, const char *name, const char *token)
+{
+    return ibid_span_is_nocase(header.name, name) && ibid_headers_list(header.line, name, token);
+}
+
 static bool is_zero_age(struct ibid_span directive)
 {
     return ibid_span_is_nocase(directive, "max-age=0") || ibid_span_is_nocase(directive, "s-maxage=0");
@@ -26,7 +31,7 @@ bool request_may_share(const struct ibid_head *request)
     struct ibid_span headers = request->headers;
 
     for (struct ibid_header header; ibid_headers_next(&headers, &header);)
-        if (forbids_reuse(header) || ibid_headers_list(header.line, "Prefer", "wait"))
+        if (forbids_reuse(header) || lists(header, "Prefer", "wait"))
             return false;
     return true;
 }
@@ -38,8 +43,7 @@ static bool is_for_one_caller(struct ibid_header header)
            ibid_span_is_nocase(header.name, "WWW-Authenticate") ||
            (ibid_span_is_nocase(header.name, "Expires") &&
             (ibid_span_is(header.value, "0") || ibid_span_is(header.value, "-1"))) ||
-           ibid_headers_list(header.line, "Vary", "*") ||
-           ibid_headers_list(header.line, "Content-Type", "text/event-stream");
+           lists(header, "Vary", "*") || lists(header, "Content-Type", "text/event-stream");
 }
 
 bool reply_may_be_shared(const struct ibid_head *reply)

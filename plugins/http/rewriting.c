@@ -12,7 +12,7 @@ struct rewriting {
 typedef void rewriter(const struct rewriting *rewriting, struct ibid_span value);
 
 struct rule {
-    const char *header;
+    struct ibid_span header;
     rewriter *rewrite;
 };
 
@@ -183,6 +183,11 @@ static void cookie(const struct rewriting *rewriting, struct ibid_span value)
     }
 }
 
+#define RULE(name, rewrite)                                                                                  \
+    {                                                                                                        \
+        {name, sizeof(name) - 1}, rewrite                                                                    \
+    }
+
 static void apply(const struct rule *rules, const struct mapping *mapping, struct ibid_span request,
                   struct ibid_span headers, struct ibid_buffer *out)
 {
@@ -193,9 +198,10 @@ static void apply(const struct rule *rules, const struct mapping *mapping, struc
     ibid_headers_find(request, "Origin", &rewriting.origin_header);
     for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
         const struct rule *rule = rules;
-        while (rule->header && !ibid_span_is_nocase(header.name, rule->header))
+        while (rule->rewrite &&
+               (header.name.size != rule->header.size || !ibid_span_equal_nocase(header.name, rule->header)))
             rule++;
-        if (rule->header) {
+        if (rule->rewrite) {
             ibid_buffer_add(out, ibid_span_between(header.line.data, header.value.data));
             rule->rewrite(&rewriting, header.value);
             ibid_buffer_add(out, IBID_SPAN("\r\n"));
@@ -208,8 +214,8 @@ static void apply(const struct rule *rules, const struct mapping *mapping, struc
 void rewriting_of_request(const struct mapping *mapping, struct ibid_span headers, struct ibid_buffer *out)
 {
     static const struct rule rules[] = {
-        {"Destination", destination}, {"Content-Location", destination}, {"If", conditions},
-        {"Origin", site_or_page},     {"Referer", site_or_page},         {0},
+        RULE("Destination", destination), RULE("Content-Location", destination), RULE("If", conditions),
+        RULE("Origin", site_or_page),     RULE("Referer", site_or_page),         {{0}, NULL},
     };
 
     apply(rules, mapping, headers, headers, out);
@@ -219,13 +225,13 @@ void rewriting_of_reply(const struct mapping *mapping, struct ibid_span request,
                         struct ibid_buffer *out)
 {
     static const struct rule rules[] = {
-        {"Location", location},
-        {"Content-Location", location},
-        {"Link", links},
-        {"Refresh", refresh},
-        {"Set-Cookie", cookie},
-        {"Access-Control-Allow-Origin", allowed_origin},
-        {0},
+        RULE("Location", location),
+        RULE("Content-Location", location),
+        RULE("Link", links),
+        RULE("Refresh", refresh),
+        RULE("Set-Cookie", cookie),
+        RULE("Access-Control-Allow-Origin", allowed_origin),
+        {{0}, NULL},
     };
 
     apply(rules, mapping, request, headers, out);

@@ -11,6 +11,7 @@
 
 /* In seconds. Two clocks that are read at different moments differ by one more or less each time. */
 enum { TOLERANCE = 2, SLIGHTLY_BEHIND = 5 };
+enum { MAX_DATE_SIZE = 64 };
 
 /* Ten thousand years. No sum of two such numbers overflows. */
 #define MOST_SECONDS INT64_C(315569520000)
@@ -19,12 +20,12 @@ enum { TOLERANCE = 2, SLIGHTLY_BEHIND = 5 };
 #define READING_LIFETIME (IBID_SECOND * 6 * 3600)
 
 /* The three forms of HTTP, and the spellings of GMT that devices use. */
-static bool read_date(struct ibid_span value, int64_t *date)
+static bool parse_date(struct ibid_span value, int64_t *date)
 {
     static const char *const forms[] = {"%a, %d %b %Y %T", "%a, %d-%b-%y %T", "%a, %d-%b-%Y %T",
                                         "%a %b %d %T %Y"};
     static const char *const zones[] = {" GMT", " UTC", " +0000", ""};
-    char text[64] = "";
+    char text[MAX_DATE_SIZE] = "";
 
     if (value.size == 0 || value.size >= sizeof text)
         return false;
@@ -40,6 +41,24 @@ static bool read_date(struct ibid_span value, int64_t *date)
         }
     }
     return false;
+}
+
+/* Thousands of replies a second share one Date. */
+static bool read_date(struct ibid_span value, int64_t *date)
+{
+    static _Thread_local struct {
+        char text[MAX_DATE_SIZE];
+        size_t size;
+        int64_t date;
+    } last;
+
+    if (!value.size || !ibid_span_equal(value, ibid_span(last.text, last.size))) {
+        if (!parse_date(value, &last.date))
+            return false;
+        memcpy(last.text, value.data, last.size = value.size);
+    }
+    *date = last.date;
+    return true;
 }
 
 static bool take_seconds(struct ibid_span *text, int64_t *seconds)

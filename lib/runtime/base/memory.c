@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void *ibid_allocated(void *pointer)
 {
@@ -14,9 +15,17 @@ void *ibid_allocated(void *pointer)
     return pointer;
 }
 
+/* glibc's calloc passes its thread cache by. The compiler would turn malloc and memset back into calloc. */
 void *ibid_alloc(size_t size)
 {
-    return ibid_allocated(calloc(1, size ? size : 1));
+    enum { LARGEST_CACHED = 1024 };
+
+    if (size > LARGEST_CACHED)
+        return ibid_allocated(calloc(1, size));
+
+    void *block = ibid_allocated(malloc(size ? size : 1));
+    explicit_bzero(block, size);
+    return block;
 }
 
 void *ibid_resize(void *old, size_t count, size_t item_size)

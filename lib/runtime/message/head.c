@@ -18,26 +18,32 @@ bool ibid_headers_next(struct ibid_span *rest, struct ibid_header *header)
     return true;
 }
 
-bool ibid_headers_find(struct ibid_span headers, const char *name, struct ibid_span *value)
+/* Takes off `rest` all up to the next header of this name. Most lines are told from it by one byte. */
+static bool next_named(struct ibid_span *rest, struct ibid_span name, struct ibid_span *value)
 {
-    const struct ibid_span wanted = ibid_span_of(name);
-
-    for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
-        if (ibid_span_equal_nocase(header.name, wanted)) {
-            if (value)
-                *value = header.value;
+    for (const char *end; rest->size > name.size && (end = memchr(rest->data, '\n', rest->size));) {
+        const char *line = rest->data;
+        *rest = ibid_span_after(*rest, (size_t)(end + 1 - line));
+        if (line[name.size] == ':' && end - line >= (ptrdiff_t)name.size + 3 &&
+            ibid_span_equal_nocase(ibid_span(line, name.size), name)) {
+            *value = ibid_span_between(line + name.size + 2, end - 1);
             return true;
         }
     }
     return false;
 }
 
+bool ibid_headers_find(struct ibid_span headers, const char *name, struct ibid_span *value)
+{
+    return next_named(&headers, ibid_span_of(name), value ? value : &(struct ibid_span){0});
+}
+
 bool ibid_headers_list(struct ibid_span headers, const char *name, const char *token)
 {
-    for (struct ibid_header header; ibid_headers_next(&headers, &header);) {
-        if (!ibid_span_is_nocase(header.name, name))
-            continue;
-        for (struct ibid_span item, word, bare; ibid_span_cut(&header.value, ',', &item);) {
+    const struct ibid_span wanted = ibid_span_of(name);
+
+    for (struct ibid_span value; next_named(&headers, wanted, &value);) {
+        for (struct ibid_span item, word, bare; ibid_span_cut(&value, ',', &item);) {
             ibid_span_cut(&item, ';', &word);
             ibid_span_cut(&word, '=', &bare);
             if (ibid_span_is_nocase(ibid_span_trim(bare), token))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("IBID_BUILD", SOURCE / "build"))
-IBID = BUILD / "ibid"
+IBID = BUILD / "tests/ibid"
 HOST = "127.0.0.1"
 # Seconds. Only a failing test waits this long.
 PATIENCE = 30
