@@ -1,35 +1,34 @@
-# Whole-program tests, by what they need besides Python, the bdb store and the http service.
+# Whole-program tests, by what they need besides Python, the bdb store and the http service. The slowest come
+# first, so that no core waits for them at the end.
 SYSTEM_TESTS = \
-	tests/system/test_late_network.py tests/system/test_suspend.py tests/system/test_time_width.py \
-	tests/system/test_browser.py tests/system/test_budget.py tests/system/test_bulk.py \
-	tests/system/test_clones.py tests/system/test_users.py \
-	tests/system/test_collapse.py tests/system/test_compact.py tests/system/test_config.py \
-	tests/system/test_doc_commands.py tests/system/test_doc_configs.py tests/system/test_doc_pages.py \
-	tests/system/test_connections.py tests/system/test_dates.py tests/system/test_estimate.py \
-	tests/system/test_expect.py tests/system/test_logins.py tests/system/test_pauses.py \
-	tests/system/test_sloppy.py \
-	tests/system/test_exporter.py tests/system/test_fairness.py tests/system/test_faults_clock.py \
-	tests/system/test_faults_damage.py tests/system/test_faults_disk.py tests/system/test_faults_handler.py \
-	tests/system/test_cxx.py tests/system/test_faults_plugin.py \
-	tests/system/test_faults_memory.py tests/system/test_files.py tests/system/test_files_busy.py \
-	tests/system/test_files_continuous.py tests/system/test_files_faulty.py \
-	tests/system/test_files_interface.py tests/system/test_files_interrupted.py \
-	tests/system/test_files_kinds.py tests/system/test_files_loss.py \
-	tests/system/test_files_killed.py tests/system/test_files_limits.py \
-	tests/system/test_files_links.py tests/system/test_filters.py \
-	tests/system/test_handler_rules.py tests/system/test_handlers.py \
-	tests/system/test_https.py tests/system/test_init.py tests/system/test_install.py \
-	tests/system/test_layers.py tests/system/test_limits.py tests/system/test_limits_link.py \
-	tests/system/test_links.py tests/system/test_log.py tests/system/test_manual.py \
+	tests/system/test_serial.py tests/system/test_files_continuous.py tests/system/test_streams.py \
+	tests/system/test_admin_hosts.py tests/system/test_browser.py tests/system/test_budget.py \
+	tests/system/test_bulk.py tests/system/test_clones.py tests/system/test_collapse.py \
+	tests/system/test_compact.py tests/system/test_config.py tests/system/test_connections.py \
+	tests/system/test_cxx.py tests/system/test_dates.py tests/system/test_doc_commands.py \
+	tests/system/test_doc_configs.py tests/system/test_doc_pages.py tests/system/test_estimate.py \
+	tests/system/test_expect.py tests/system/test_exporter.py tests/system/test_fairness.py \
+	tests/system/test_faults_clock.py tests/system/test_faults_damage.py tests/system/test_faults_disk.py \
+	tests/system/test_faults_handler.py tests/system/test_faults_memory.py \
+	tests/system/test_faults_plugin.py tests/system/test_files.py tests/system/test_files_busy.py \
+	tests/system/test_files_faulty.py tests/system/test_files_interface.py \
+	tests/system/test_files_interrupted.py tests/system/test_files_killed.py \
+	tests/system/test_files_kinds.py tests/system/test_files_limits.py tests/system/test_files_links.py \
+	tests/system/test_files_loss.py tests/system/test_filters.py tests/system/test_handler_rules.py \
+	tests/system/test_handlers.py tests/system/test_https.py tests/system/test_init.py \
+	tests/system/test_install.py tests/system/test_late_network.py tests/system/test_layers.py \
+	tests/system/test_limits.py tests/system/test_limits_link.py tests/system/test_links.py \
+	tests/system/test_log.py tests/system/test_logins.py tests/system/test_manual.py \
 	tests/system/test_networks.py tests/system/test_operation.py tests/system/test_origins.py \
-	tests/system/test_page.py tests/system/test_programs.py tests/system/test_prometheus.py \
-	tests/system/test_admin_hosts.py tests/system/test_queue_durable.py tests/system/test_queue_fate.py \
-	tests/system/test_queue.py tests/system/test_queue_killed.py tests/system/test_queue_paths.py \
+	tests/system/test_page.py tests/system/test_pauses.py tests/system/test_programs.py \
+	tests/system/test_prometheus.py tests/system/test_queue.py tests/system/test_queue_durable.py \
+	tests/system/test_queue_fate.py tests/system/test_queue_killed.py tests/system/test_queue_paths.py \
 	tests/system/test_queue_rejected.py tests/system/test_queue_stored.py tests/system/test_references.py \
 	tests/system/test_reload.py tests/system/test_reload_services.py tests/system/test_restart.py \
-	tests/system/test_routing.py tests/system/test_security.py tests/system/test_serial.py \
-	tests/system/test_status.py tests/system/test_streams.py tests/system/test_systemd.py \
-	tests/system/test_tls.py tests/system/test_transparency.py tests/system/test_wire.py
+	tests/system/test_routing.py tests/system/test_security.py tests/system/test_sloppy.py \
+	tests/system/test_status.py tests/system/test_suspend.py tests/system/test_systemd.py \
+	tests/system/test_time_width.py tests/system/test_tls.py tests/system/test_transparency.py \
+	tests/system/test_users.py tests/system/test_wire.py
 FOSSIL_TESTS = \
 	tests/system/test_fossil_busy.py tests/system/test_fossil_client.py tests/system/test_fossil_commands.py \
 	tests/system/test_fossil_crosslink.py tests/system/test_fossil_gaps.py tests/system/test_fossil_killed.py \
