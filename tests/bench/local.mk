@@ -11,7 +11,7 @@ tests_stopwatch_SOURCES = tests/bench/stopwatch.c
 tests_stopwatch_CPPFLAGS = $(CORE_INCLUDES)
 # The handlers that it loads must call this copy of the core, not libibid's.
 tests_stopwatch_LDFLAGS = -export-dynamic
-tests_stopwatch_LDADD = libcore.la
+tests_stopwatch_LDADD = libcli.la libcore.la
 
 tests_peers_SOURCES = tests/bench/peers.c
 tests_peers_CPPFLAGS = $(tests_stopwatch_CPPFLAGS)
